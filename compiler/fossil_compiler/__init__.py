@@ -1,0 +1,1 @@
+"""A compiler from SPIR-V to AMD GCN and RDNA machine code."""

@@ -1,0 +1,1 @@
+"""The scalar SSA IR with structured control flow."""

@@ -1,0 +1,1 @@
+"""The instruction set: targets, opcodes, encoding and assembly text."""

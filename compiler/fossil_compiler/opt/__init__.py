@@ -1,0 +1,1 @@
+"""Optimisation and lowering passes on the IR."""

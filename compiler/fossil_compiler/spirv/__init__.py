@@ -1,0 +1,1 @@
+"""Reading SPIR-V and translating it to the IR."""

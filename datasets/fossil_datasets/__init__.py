@@ -1,0 +1,1 @@
+"""Shader corpora: Fossilize archives, loose files and the bundled applications."""

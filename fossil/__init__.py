@@ -1,0 +1,1 @@
+"""Compile a shader corpus under two configurations and compare the statistics."""

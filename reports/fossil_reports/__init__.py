@@ -1,0 +1,1 @@
+"""Comparisons of two runs, and every way to show one."""
