@@ -1,0 +1,50 @@
+"""The results of one configuration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from fossil_reports.statistics import FIXED_COLUMNS, Statistic, in_order
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A row per shader, and what produced it.
+
+    `frame` has `FIXED_COLUMNS`, then a nullable column per statistic. Imported results have the target "".
+    `compile_ms` is the whole pipeline's time, on each of its rows.
+
+    `metadata` is JSON. Reports read these entries, all optional:
+
+    - `statistics`: directions and line order, from `statistics.describe`
+    - `configuration`: the words that the user typed
+    - `sample`: `{"pipelines": 200, "of": 1416}` when only part of the corpus was compiled
+    - `cached`: how many results came from the cache, and so were timed in another run
+    - `cpu_seconds`: the compile time of a run whose rows have none
+    - `decimals`: how many digits of a fraction the file has kept
+    """
+
+    frame: pd.DataFrame
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    name: str = "the run"
+    """What messages call it: its file, if it has one."""
+
+    @property
+    def statistics(self) -> list[Statistic]:
+        """Every statistic that has a column, in line order."""
+        columns = [
+            name
+            for name, dtype in self.frame.dtypes.items()
+            if isinstance(name, str) and name not in FIXED_COLUMNS and pd.api.types.is_numeric_dtype(dtype)
+        ]
+        listed = {
+            entry["name"]: Statistic(entry["name"], entry["more_is_better"])
+            for entry in self.metadata.get("statistics", ())
+        }
+        return [listed.get(name) or Statistic.named(name) for name in in_order(columns, list(listed) or None)]
+
+    @property
+    def title(self) -> str:
+        return str(self.metadata.get("configuration") or self.name)

@@ -1,0 +1,77 @@
+"""Where shaders come from: naming archives and folders, and finding the same one in another run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+
+from fossil_reports.errors import ReportError
+from fossil_reports.words import listing
+
+_ARCHIVE_ENDING = re.compile(r"(\.\d+)?\.foz$")
+_APPLICATION_HASH = re.compile(r"(?<=.)\.[0-9a-f]{16}$")
+
+
+def source_name(path: str) -> str:
+    """`x/bloom.f93c6e96adcd7946.1.foz` is `x/bloom.f93c6e96adcd7946`: a capture's parts are one source."""
+    return _ARCHIVE_ENDING.sub("", path.replace("\\", "/"))
+
+
+def app_name(source: str) -> str:
+    return _APPLICATION_HASH.sub("", _parts(source)[-1])
+
+
+def _parts(source: str) -> tuple[str, ...]:
+    return PurePosixPath(source_name(source)).parts or (".",)
+
+
+def pair_sources(before: Iterable[str], after: Iterable[str]) -> dict[str, str]:
+    """AFTER's name for each source of BEFORE that has one: the path with the longest common ending."""
+    left = {source: _parts(source) for source in before}
+    right = {source: _parts(source) for source in after}
+    pairs = {source: source for source in left if source in right}
+    for source in pairs:
+        del left[source], right[source]
+    for length in range(max(map(len, left.values()), default=0), 0, -1):
+        candidates = _by_ending(right, length)
+        for ending, old in _by_ending(left, length).items():
+            new = candidates.get(ending)
+            if not new:
+                continue
+            if len(old) > 1 or len(new) > 1:
+                raise ReportError(
+                    f"cannot tell which sources are the same: BEFORE has {listing(sorted(old))} and AFTER has "
+                    f"{listing(sorted(new))}. Make both runs from the same corpus folder"
+                )
+            pairs[old[0]] = new[0]
+            del left[old[0]], right[new[0]]
+    return pairs
+
+
+def _by_ending(paths: Mapping[str, tuple[str, ...]], length: int) -> dict[tuple[str, ...], list[str]]:
+    groups = defaultdict(list)
+    for source, parts in paths.items():
+        if len(parts) >= length:
+            groups[parts[-length:]].append(source)
+    return groups
+
+
+def shown_names(apps: Mapping[str, str]) -> dict[str, str]:
+    """Each source's short name, with as much of its path as tells it from its namesakes."""
+    namesakes = defaultdict(list)
+    for source, app in apps.items():
+        namesakes[app].append(source)
+    shown = {}
+    for app, sources in namesakes.items():
+        shown |= {sources[0]: app} if len(sources) == 1 else _told_apart(app, sources)
+    return shown
+
+
+def _told_apart(app: str, sources: list[str]) -> dict[str, str]:
+    paths = [_parts(source) for source in sources]
+    for keep_hash in (False, True):
+        for length in range(1, max(map(len, paths)) + 1):
+            names = [str(PurePosixPath(*parts[-length:-1], parts[-1] if keep_hash else app)) for parts in paths]
+            if len(set(names)) == len(names):
+                return dict(zip(sources, names, strict=True))
+    return {source: source for source in sources}

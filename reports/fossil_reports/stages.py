@@ -1,0 +1,35 @@
+"""One short name for each stage, whatever a driver of whichever year calls it."""
+
+import re
+from functools import cache
+
+_SPELLINGS = {
+    "vs": ("vertex", "vert"),
+    "tcs": ("tessellation control", "tess ctrl"),
+    "tes": ("tessellation evaluation", "tess eval"),
+    "gs": ("geometry", "geom"),
+    "fs": ("fragment", "frag"),
+    "cs": ("compute",),
+    "gs_copy": ("gs copy", "geometry copy"),
+    "binning_vs": ("binning vs", "bvert"),
+    "mesh": (),
+    "task": (),
+}
+_SHORT = {word: short for short, words in _SPELLINGS.items() for word in (short.replace("_", " "), *words)}
+_WIDTH = re.compile(r"\b(?:simd\d+(?:x\d+)?|vec4)\b")
+
+
+@cache
+def stage_name(executable: str) -> str:
+    """`Vertex + Geometry Shader` is `vs_gs`, `SIMD16 fragment` is `fs_simd16`; an unknown word is kept."""
+    words = executable.lower().replace("_", " ").removeprefix("mesa shader ").strip()
+    widths = _WIDTH.findall(words)
+    parts = re.sub(r" shaders?$", "", _WIDTH.sub("", words).strip()).split("+")
+    stages = [_SHORT.get(part.strip(), "") for part in parts]
+    return "_".join(stages + widths) if all(stages) else executable.strip()
+
+
+def is_stage(stage: str, wanted: str) -> bool:
+    """Whether `--stage wanted` takes in `stage`: `fs` covers every width of Intel's."""
+    wanted = stage_name(wanted).casefold()
+    return wanted in (stage.casefold(), re.sub(r"_(simd[\dx]+|vec4)$", "", stage))
