@@ -1,0 +1,74 @@
+"""The IR: scalar SSA values in a tree of regions.
+
+A region is a list of nodes that ends in `yield` or `break`. A value is visible only after its node,
+in its own region and those nested in it; values leave a region as the arguments of its last node.
+`yield` hands them to the results of an `If`, or to the parameters of a `Loop`'s next iteration.
+`break` leaves the innermost loop and hands them to its results. There is no other jump.
+Constants and `undef` stand in no region.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fossil_compiler.interface import Launch, Stage
+from fossil_compiler.ir.opcodes import Op
+
+
+class Node:
+    __slots__ = ("args", "attr", "bits", "op", "precise", "relaxed")
+
+    def __init__(
+        self,
+        op: Op,
+        args: "tuple[Node, ...]",
+        bits: int,
+        attr: Any = None,
+        precise: bool = False,
+        relaxed: bool = False,
+    ) -> None:
+        self.op = op
+        self.args = args
+        self.bits = bits  # 1, 16 or 32; 128 or 256 for a descriptor; 0 without a single value
+        self.attr = attr  # hashable; ir/opcodes.py says what it is for each opcode
+        self.precise = precise  # NoContraction, or feeds an invariant output
+        self.relaxed = relaxed  # RelaxedPrecision
+
+
+Region = list[Node]
+
+
+class If(Node):
+    """`args` is the condition. `results` are `phi` nodes, which stand in no region."""
+
+    __slots__ = ("otherwise", "results", "then")
+    then: Region
+    otherwise: Region
+    results: list[Node]
+
+
+class Loop(Node):
+    """`args` are the first values of `params`. Those and `results` are `phi` nodes."""
+
+    __slots__ = ("body", "params", "results")
+    body: Region
+    params: list[Node]
+    results: list[Node]
+
+
+@dataclass(frozen=True)
+class FloatControls:
+    """What the shader demands of one float width."""
+
+    denormals: str | None = None  # "flush", "preserve", or None when either will do
+    rounding: str | None = None  # "rtne", "rtz", or None when either will do
+    preserve_special: bool = False  # signed zeros, infinities and NaNs
+
+
+@dataclass
+class Function:
+    stage: Stage
+    body: Region  # ends in a `yield` without arguments
+    launch: Launch  # translation fills in bindings, constant data, workgroup size, LDS and scratch
+    float16: FloatControls = field(default_factory=FloatControls)
+    float32: FloatControls = field(default_factory=FloatControls)
+    fp16_overflow_clamp: bool = False  # Vulkan cannot ask for it; IR text can

@@ -1,0 +1,30 @@
+"""The switches of the optional passes."""
+
+from dataclasses import dataclass, fields
+
+
+@dataclass(frozen=True)
+class Options:
+    algebraic: bool = True
+    cse: bool = True
+    unroll: bool = True
+    if_convert: bool = True
+    link: bool = True
+    merge_loads: bool = True
+    modifiers: bool = True
+    mad32: bool = True
+    schedule: bool = True
+    coalesce: bool = True
+    mad16: bool = True
+    legacy_mul: bool = True
+    mad_mix: bool = True
+    mediump: bool = True
+    f2fmp: bool = True
+    fp_mode: bool = True
+
+    validate: bool = False  # run the validators after every pass, and the allocation checker
+    max_vgprs: int = 256
+    max_sgprs: int = 102
+
+
+SWITCHES = tuple(option.name for option in fields(Options) if option.default is True)
