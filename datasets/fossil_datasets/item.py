@@ -1,0 +1,93 @@
+"""The unit of work: a small reference to a pipeline or a file, which a worker loads."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, NoReturn, Protocol
+
+from fossil_datasets.errors import CorpusError
+from fossil_datasets.pipeline import Pipeline
+
+MAX_FILE_BYTES = 256 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A plain file, for compilers that do not take SPIR-V."""
+
+    path: Path
+    data: bytes
+
+
+class Origin(Protocol):
+    """Where an item's content is, and how to read it."""
+
+    def load(self) -> Pipeline | File: ...
+
+    def stage_names(self) -> list[str]: ...
+
+
+class Item(NamedTuple):
+    source: str
+    app: str
+    name: str
+    """The `pipeline` column of a run."""
+    kind: str
+    """`graphics`, `compute`, `raytracing` or `file`."""
+    size: int
+    """Bytes of shader code, for a first guess at compile time."""
+    digest: str
+    """Equal only for items that load to the same content, wherever they are."""
+    origin: Origin
+
+    def load(self) -> Pipeline | File:
+        """Read the content. A CorpusError concerns this item alone."""
+        return self.origin.load()
+
+    def pipeline(self) -> Pipeline:
+        """`load`, for callers that know the item to be a pipeline."""
+        content = self.load()
+        if not isinstance(content, Pipeline):
+            raise CorpusError(f"{content.path} is not a pipeline")
+        return content
+
+
+@dataclass(frozen=True, slots=True)
+class Broken:
+    """An item that cannot be read. It stays in the corpus, so that a run accounts for it."""
+
+    message: str
+
+    def load(self) -> NoReturn:
+        raise CorpusError(self.message)
+
+    def stage_names(self) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True, slots=True)
+class FileOrigin:
+    path: Path
+    digest: str
+
+    def load(self) -> File:
+        data = read_file(self.path)
+        if content_digest(data) != self.digest:
+            raise CorpusError(f"{self.path} changed during the run; run again")
+        return File(self.path, data)
+
+    def stage_names(self) -> list[str]:
+        return []
+
+
+def content_digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:32]
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise CorpusError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise CorpusError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,16 @@
+"""How files become the `source` and `app` of a row."""
+
+import re
+
+_PART = re.compile(r"(\.\d{1,9})?\.foz$", re.IGNORECASE)
+_APPLICATION_HASH = re.compile(r"(?<=.)\.[0-9a-f]{16}$")
+
+
+def source_name(archive: str) -> str:
+    """`x/bloom.f93c6e96adcd7946.1.foz` is a part of the source `x/bloom.f93c6e96adcd7946`."""
+    return _PART.sub("", archive)
+
+
+def app_name(source: str) -> str:
+    """People call the source `x/bloom.f93c6e96adcd7946` `bloom`."""
+    return _APPLICATION_HASH.sub("", source.rpartition("/")[2])
