@@ -1,0 +1,128 @@
+"""The inputs and results of one execution, as the API sees them.
+
+The interpreter and the emulator are given the same workload, and neither changes it.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fossil_compiler.interface import Stage
+
+Bytes = NDArray[np.uint8]
+Words = NDArray[np.uint32]
+Floats = NDArray[np.float32]
+Lanes = NDArray[np.bool_]
+
+WAVE = 64
+
+Descriptor = tuple[int, int, int]
+"""Set, binding and array element."""
+
+Dimension = Literal["1d", "2d", "3d", "cube", "buffer"]
+Numeric = Literal["float", "int", "uint"]
+
+
+@dataclass
+class Image:
+    """An image or a texel buffer. `texture.py` says what reading it gives."""
+
+    descriptor: Descriptor
+    dimension: Dimension  # a storage cube is an arrayed "2d"; an input attachment is "2d"
+    arrayed: bool
+    numeric: Numeric
+    size: tuple[int, int, int]  # width, height, and depth or layers (six for each cube)
+    levels: int = 1
+    samples: int = 1  # above 1 exactly if the image is multisampled
+    texels: Words | None = None
+    """Storage images and all texel buffers: [sample, z or layer, y, x, channel], 1 to 4 channels of 32 bits."""
+
+
+class VertexBuffer(NamedTuple):
+    data: Bytes
+    stride: int
+
+
+@dataclass
+class Vertices:
+    """One wave of vertices."""
+
+    live: Lanes
+    vertex_id: Words  # without the base
+    instance_id: Words
+    base_vertex: int
+    base_instance: int
+    draw_index: int
+    buffers: dict[int, VertexBuffer]  # by binding
+
+
+@dataclass
+class Fragments:
+    """One wave of fragments. A lane that is not live is a helper if its quad has a live lane."""
+
+    live: Lanes
+    varyings: dict[tuple[int, int], Words]
+    """By location and component: [vertex, lane], equal within a quad, 16-bit values widened.
+
+    The interpolated value is v0 + i * (v1 - v0) + j * (v2 - v0), and the flat one v0.
+    """
+    barycentrics: dict[str, Floats]  # by the ABI's six names: [i or j, lane]
+    position: Floats  # [component, lane]; the fourth is w, not 1/w
+    front_face: Lanes
+    sample_index: Words
+    layer: Words
+    coverage: Words
+    sample_positions: Floats  # [sample, x or y]
+
+
+@dataclass
+class Dispatch:
+    """Some of the workgroups of a dispatch, which run in this order."""
+
+    count: tuple[int, int, int]
+    workgroups: list[tuple[int, int, int]]
+
+
+@dataclass
+class Workload:
+    """A descriptor that is not listed is null: it reads as 0 and drops writes."""
+
+    stage: Stage
+    invocations: Vertices | Fragments | Dispatch
+    buffers: dict[Descriptor, Bytes] = field(default_factory=dict)
+    images: dict[Descriptor, Image] = field(default_factory=dict)
+    texel_buffers: dict[Descriptor, Image] = field(default_factory=dict)
+    samplers: list[Descriptor] = field(default_factory=list)  # a combined one has its image's descriptor
+    push_constants: bytes = b""
+    view_index: int = 0
+
+
+class Export(NamedTuple):
+    """What one channel of one export target received, per lane."""
+
+    bits: Words  # a packed export's half is in the low 16 bits
+    written: Lanes  # the lanes in EXEC
+    poisoned: Lanes  # the lanes whose value came from an undefined register or memory
+    packed: bool = False
+
+
+class Memory(NamedTuple):
+    """The final content of a buffer (bytes) or of an image's `texels` (words)."""
+
+    data: Bytes | Words
+    poisoned: NDArray[np.bool_]  # of the same shape
+
+
+@dataclass
+class Result:
+    """What the machine code did with a workload. Memory that is not listed was not written."""
+
+    exports: dict[tuple[str, int, int], Export] = field(default_factory=dict)
+    """By target ("pos", "param", "mrt" or "mrtz"), its number (0 for "mrtz") and channel."""
+    survivors: Lanes | None = None  # fragment shaders: EXEC at the last export
+    buffers: dict[Descriptor, Memory] = field(default_factory=dict)
+    images: dict[Descriptor, Memory] = field(default_factory=dict)
+    texel_buffers: dict[Descriptor, Memory] = field(default_factory=dict)
+    executed: set[int] = field(default_factory=set)  # byte offsets of the instructions run with EXEC nonzero
