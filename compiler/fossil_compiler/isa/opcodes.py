@@ -1,6 +1,15 @@
-"""Machine opcodes."""
+"""Machine opcodes, read from opcodes.csv.
 
+A row gives the opcode's hexadecimal number on each target that has it, its operand types and its
+traits. A VALU row gives the VOP3 number, from whose range the 32-bit encoding follows, if there
+is one. Names are LLVM's for gfx900; `spellings` lists the targets that print another.
+"""
+
+import csv
 from enum import Enum
+from importlib.resources import files
+
+from fossil_compiler.isa.targets import TARGETS, Target
 
 
 class Format(Enum):
@@ -23,15 +32,128 @@ class Format(Enum):
     MIMG = "mimg"
     EXP = "exp"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and formats are keys of hot tables
+
+
+FLOAT_TYPES = ("f32", "f16", "f16x2")
+_LEVELS = {target.name: target.level for target in TARGETS.values()}
+
+
+def first_vop1(level: int) -> int:
+    """The VOP3 number of VOP1's opcode 0."""
+    return 0x180 if level >= 100 else 0x140
+
+
+def _valu_format(number: int, level: int) -> Format:
+    if number < 0x100:
+        return Format.VOPC
+    if number < 0x140:
+        return Format.VOP2
+    return Format.VOP1 if 0 <= number - first_vop1(level) < 0x80 else Format.VOP3
+
 
 class Opcode:
-    name: str
-    format: Format  # the shortest encoding
-    valu: bool  # VOP1, VOP2, VOPC, VOP3 or VOP3P
-    swapped: "Opcode | None"  # computes the same with the first two sources exchanged; may be itself
-    reads_scc: bool
-    writes_scc: bool
-    tied: int | None  # the source that shares the result's register
+    def __init__(self, row: dict[str, str]) -> None:
+        kind, traits = row["format"], row["traits"].split()
+        self.name = row["name"]
+        self.numbers = {level: int(row[name], 16) for name, level in _LEVELS.items() if row[name]}
+        self.formats = {
+            level: _valu_format(number, level) if kind == "valu" else Format(kind)
+            for level, number in self.numbers.items()
+        }
+        self.format = self.formats.get(90) or next(iter(self.formats.values()))  # the shortest encoding
+        self.spellings = dict(each.split(":") for each in row["spellings"].split())
+        self.result = row["result"]  # f32, f16, f16x2, mask, or b and a number of bits
+        self.sources = tuple(row["sources"].split())
+
+        self.pseudo = self.name.startswith("p_")
+        self.valu = kind in ("valu", "vop3p")
+        self.salu = kind.startswith("sop")  # program control too
+        self.vmem = kind in ("mubuf", "mtbuf", "mimg")
+        self.smem = kind == "smem"
+        self.ds = kind == "ds"
+        self.vintrp = kind == "vintrp"
+        self.export = kind == "exp"
+        self.branch = "branch" in traits
+        self.loads = "loads" in traits  # an atomic both loads and stores
+        self.stores = "stores" in traits
+        self.sampler = "sampler" in traits
+        self.two_offsets = "two_offsets" in traits
+
+        self.reads_scc = "reads_scc" in traits
+        self.writes_scc = "writes_scc" in traits
+        self.reads_vcc = "reads_vcc" in traits  # these two without an operand that says so
+        self.writes_exec = "writes_exec" in traits
+        self.carry = "carry" in traits  # the second def is a carry mask
+        self.mask_source = self.sources[-1:] == ("mask",)
+        self.lane_select = "lane_select" in traits  # the second source names a lane
+        self.tied = _position(traits, "tied")  # the source that shares the result's register
+        self.literal = _position(traits, "literal")  # the K of an ak or mk form
+
+        self.mix = "mix" in traits
+        self.op_sel = "op_sel" in traits  # from gfx900, its VOP3 encoding can name halves
+        self.short_only = "short_only" in traits  # neither VOP3, SDWA nor DPP
+        self.exact = "exact" in traits  # a float result that does not depend on the rounding mode
+        self.transcendental = "transcendental" in traits
+        self.quarter_rate = "quarter_rate" in traits
+        self.conversion = "conversion" in traits
+
+        # Bit i: source i takes neg and abs.
+        floats = [self.valu and not self.short_only and each in FLOAT_TYPES for each in self.sources]
+        self.float_sources = sum(1 << index for index, is_float in enumerate(floats) if is_float)
+
+        # Computes the same with the first two sources exchanged; may be itself.
+        self.swapped: Opcode | None = self if "commutes" in traits else None
+        self.inverse: Opcode | None = None  # the compare that holds exactly when this one does not
+        self.general: Opcode | None = None  # the mad or fma that a mac, ak or mk form abbreviates
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def exists(self, target: Target) -> bool:
+        return target.level in self.numbers
+
+    def mnemonic(self, target: Target) -> str:
+        return self.spellings.get(target.name, self.name)
 
 
-OPCODES: dict[str, Opcode] = {}
+def _position(traits: list[str], prefix: str) -> int | None:
+    return next((int(trait.removeprefix(prefix)) for trait in traits if trait.startswith(prefix)), None)
+
+
+_MIRRORED = {"lt": "gt", "le": "ge", "nlt": "ngt", "nle": "nge"}
+_INTEGER_INVERSES = {"lt": "ge", "le": "gt", "eq": "ne"}
+_FLOAT_INVERSES = {"lt": "nlt", "le": "nle", "gt": "ngt", "ge": "nge", "eq": "neq", "lg": "nlg", "o": "u"}
+
+
+def _partner(condition: str, pairs: dict[str, str]) -> str | None:
+    return pairs.get(condition) or next((left for left, right in pairs.items() if right == condition), None)
+
+
+def _relate(opcodes: dict[str, Opcode]) -> None:
+    """Fills in the relations that an opcode's name implies."""
+    for name, op in opcodes.items():
+        if name.startswith(("v_cmp_", "s_cmp_")) and "class" not in name:
+            unit, _, condition, operand = name.split("_")
+            inverses = _FLOAT_INVERSES if operand[0] == "f" else _INTEGER_INVERSES
+            if unit == "s":
+                inverses = inverses | {"eq": "lg"}
+            op.swapped = opcodes[f"{unit}_cmp_{_partner(condition, _MIRRORED) or condition}_{operand}"]
+            op.inverse = opcodes[f"{unit}_cmp_{_partner(condition, inverses)}_{operand}"]
+        elif name.startswith(("v_subrev_", "v_subbrev_")):
+            op.swapped = opcodes[name.replace("rev_", "_")]
+            op.swapped.swapped = op
+        elif name.startswith(("v_mac_", "v_madak_", "v_madmk_")):
+            op.general = opcodes["v_mad_" + name.split("_", 2)[2]]
+        elif name.startswith(("v_fmac_", "v_fmaak_", "v_fmamk_")):
+            op.general = opcodes["v_fma_" + name.split("_", 2)[2]]
+
+
+def _load() -> dict[str, Opcode]:
+    table = files(__package__).joinpath("opcodes.csv").read_text(encoding="ascii")
+    opcodes = {row["name"]: Opcode(row) for row in csv.DictReader(table.splitlines())}
+    _relate(opcodes)
+    return opcodes
+
+
+OPCODES = _load()
