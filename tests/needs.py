@@ -1,6 +1,7 @@
 """What a test needs from outside the project. Absent, the test skips; in CI it fails."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -24,3 +25,21 @@ def shared(relative):
 
 def program(name):
     return shutil.which(name) or missing(name)
+
+
+def radv():
+    """The configuration for the installed Mesa 22.3.6."""
+    if not list(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json")):
+        missing("RADV (Debian's mesa-vulkan-drivers)")
+    return "radv"
+
+
+def mesa25_libraries():
+    folders = list((ROOT / ".deps/mesa25/usr/lib").glob("*-linux-gnu"))
+    return folders[0] if folders else missing("Mesa 25 (.ci/unpack-mesa25)")
+
+
+def mesa25():
+    """The configuration for Mesa 25.0.7."""
+    folder = mesa25_libraries()
+    return shlex.join(["radv", f"icd={folder}/libvulkan_radeon.so", f"LD_LIBRARY_PATH={folder}"])

@@ -1,0 +1,3 @@
+from fossil.cli import main
+
+main()

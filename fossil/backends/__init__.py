@@ -1,0 +1,23 @@
+"""The compilers that can be run. Each is imported only when it is used."""
+
+from pkgutil import resolve_name
+
+from fossil.backends.base import Backend
+from fossil.configuration import Configuration
+from fossil.errors import UserError
+
+BACKENDS = {
+    "radv": "fossil.backends.radv:Radv",
+    "vulkan": "fossil.backends.vulkan.backend:Vulkan",
+}
+
+
+def backend_class(name: str) -> type[Backend]:
+    if name not in BACKENDS:
+        raise UserError(f"unknown back end {name!r}; use {', '.join(BACKENDS)} or a name from fossil.toml")
+    found: type[Backend] = resolve_name(BACKENDS[name])
+    return found
+
+
+def create(configuration: Configuration) -> Backend:
+    return backend_class(configuration.backend)(configuration)

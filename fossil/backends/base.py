@@ -1,0 +1,148 @@
+"""What a back end provides: a `Backend` in the parent process and a `Compiler` in each worker.
+
+Workers import this module, so it stays light.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from fossil.configuration import Configuration
+from fossil.errors import UserError
+from fossil_datasets import File, Pipeline
+
+Outcome = Literal["ok", "unsupported", "error", "crash", "timeout"]
+Content = TypeVar("Content", Pipeline, File)
+
+WHOLE_PIPELINE = "*"
+DEFAULT_TARGET = "navi10"
+# Rows carry the first name, so that every back end's results pair.
+TARGETS = {"fiji": "gfx803", "vega10": "gfx900", "navi10": "gfx1010", "navi21": "gfx1030"}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """The result for one shader, or with the stage `WHOLE_PIPELINE` why a pipeline has none."""
+
+    stage: str
+    statistics: Mapping[str, int | float] = field(default_factory=dict)
+    """By the run's column name. Leave out what is not known."""
+    code_hash: str | None = None
+    outcome: Outcome = "ok"
+    """A result with a `crash` or `timeout` row is never cached."""
+    message: str | None = None
+    function: str | None = None
+    """For an item with several functions; the row's `pipeline` is then `name:function`."""
+
+
+def failed(outcome: Outcome, message: str) -> list[Row]:
+    """The one row of a pipeline that fails as a whole."""
+    return [Row(WHOLE_PIPELINE, outcome=outcome, message=message)]
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A text that the compiler shows of one shader. A shader's listings are in pass order, assembly last."""
+
+    stage: str
+    name: str
+    text: str
+    function: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    """Which compiler a worker has loaded. All of it is part of the cache key."""
+
+    compiler: str
+    """Name and version, for people."""
+    device: str
+    files: Mapping[str, Path]
+    """Every file whose content can change the results, under a label that is the same on any machine."""
+    target: str | None = None
+    """The `target` column, where the compiler decides it and not the user."""
+
+
+class Compiler(ABC, Generic[Content]):
+    """One configuration and target, for the life of a worker process.
+
+    The constructor and `describe` raise UserError for a bad set-up, which ends the run. An exception
+    from any other method costs only that item. `runner.run_task` can call further methods by name.
+    """
+
+    def __init__(self, target: str, options: Mapping[str, str]) -> None:
+        self.target = target
+        self.options = options
+        self.warnings: list[str] = []
+        """Anything appended here is shown to the user, once."""
+
+    @abstractmethod
+    def describe(self) -> Description: ...
+
+    @abstractmethod
+    def compile(self, content: Content) -> list[Row]: ...
+
+    def listings(self, content: Content) -> tuple[list[Row], list[Listing]]:
+        """Compile as `compile` does, and keep the intermediate forms and the assembly."""
+        return self.compile(content), []
+
+
+class Backend:
+    """A configuration, checked, and the way to start workers for it."""
+
+    summary: ClassVar[str]
+    """One line for `doctor`."""
+    how_to_get: ClassVar[str] = ""
+    """What `doctor` advises when the back end does not work."""
+    doctor_options: ClassVar[Sequence[str]] = ()
+    """Words that `doctor` adds in order to start a worker, where an option is required."""
+    compiler: ClassVar[str]
+    """The worker's `Compiler` class, as `module:Class`."""
+    statistic_order: ClassVar[Sequence[str] | None] = None
+    """The block's line order; by default that of today's Mesa."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self.configuration = configuration
+        self.options = dict(configuration.options)
+        """What the Compiler receives. A subclass may complete it, as by making paths absolute."""
+        known = self.known_options()
+        for name in self.options:
+            if known is not None and name not in known:
+                raise UserError(
+                    f"{configuration.backend} has no option {name!r}. Its options: {', '.join(known)}. "
+                    f"For an environment variable in lower case, write env.{name}=..."
+                )
+
+    def known_options(self) -> Sequence[str] | None:
+        """None leaves the check to the worker."""
+        return ()
+
+    def targets(self, requested: Sequence[str]) -> list[str]:
+        """The rows' names for the user's `--target` values. Raises UserError for one that is not known."""
+        chips = {processor: chip for chip, processor in TARGETS.items()}
+        names = [name.strip().lower() for name in requested] or [DEFAULT_TARGET]
+        return list(dict.fromkeys(chips.get(name, name) for name in names))
+
+    def file_patterns(self) -> Sequence[str]:
+        """Globs of the plain files that the compiler takes; none if it takes pipelines."""
+        return ()
+
+    def environment(self, target: str) -> dict[str, str]:
+        """Variables to set before a worker starts, over those of the parent."""
+        return dict(self.configuration.environment)
+
+    def python_path(self) -> Sequence[str]:
+        """Folders that workers search for modules before all others."""
+        return ()
+
+    def path_option(self, name: str) -> Path | None:
+        """An option that names a file, which must exist. It is stored absolute."""
+        if name not in self.options:
+            return None
+        path = Path(self.options[name]).absolute()
+        if not path.is_file():
+            raise UserError(f"{name}={self.options[name]}: there is no such file")
+        self.options[name] = str(path)
+        return path

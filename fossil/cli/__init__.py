@@ -1,0 +1,78 @@
+"""The `fossil-db` command. Command modules import nothing heavy until they run, so `--help` is quick."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from fossil.errors import UserError
+from fossil_compiler.errors import CompileError
+from fossil_datasets.errors import CorpusError
+from fossil_reports.errors import ReportError
+
+# Each command is a function, or a Typer for a group: "module:name" in this package, in the order of --help.
+COMMANDS = {
+    "compare": "compare:compare",
+    "run": "run:run",
+    "report": "report:report",
+    "plot": "plot:plot",
+    "corpus": "corpus:app",
+    "cache": "cache:app",
+    "doctor": "doctor:doctor",
+}
+USER_ERRORS = (UserError, CorpusError, ReportError, CompileError)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from fossil import __version__
+
+        print(f"fossil-db {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compile a shader corpus under two compilers and report what changed."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """With every command, or just the one that is about to run."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in [only] if only in COMMANDS else COMMANDS:
+        module, _, attribute = COMMANDS[name].partition(":")
+        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Always ends in SystemExit: 0 done, 1 a rule or a check failed, 2 bad input or set-up."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        build_app(words[0] if words else None)(words, prog_name="fossil-db")
+    except USER_ERRORS as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    print(f"fossil-db: error: {message}", file=sys.stderr)
+    sys.exit(2)
