@@ -1,21 +1,28 @@
 """Opening a corpus: archives, loose shaders or plain files, as a list of items."""
 
 import hashlib
+import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fossil_datasets import foz
-from fossil_datasets.capture import Capture
+from fossil_datasets.capture import Capture, CapturedPipeline
 from fossil_datasets.errors import CorpusError
-from fossil_datasets.item import FileOrigin, Item, content_digest, read_file
+from fossil_datasets.item import Broken, FileOrigin, Item, content_digest, read_file
+from fossil_datasets.loose import glslang
+from fossil_datasets.loose.shaders import SPIRV_SUFFIXES, source_shaders, spirv_shaders
 from fossil_datasets.names import app_name, source_name
 from fossil_datasets.walk import Found, find_files
 
 BUNDLED = Path(__file__).parent / "bundled"
 
+_HASH_PREFIX = re.compile("[0-9a-f]{4,}")
+_SHADER_FILES = ".foz, .spv, GLSL or HLSL"
 _STRAY_FILES_NAMED = 10
 
 
@@ -33,6 +40,23 @@ class Corpus:
         keys = (f"{item.source}\0{item.name}\0{item.digest}\n" for item in self.items)
         return content_digest("".join(sorted(keys)).encode())
 
+    def archives(self) -> set[Path]:
+        """The real paths of the archives that hold the pipelines."""
+        origins = (item.origin for item in self.items if isinstance(item.origin, CapturedPipeline))
+        return {Path(path).resolve() for path in {origin.node.entry.path for origin in origins}}
+
+    def select(self, names: Sequence[str]) -> "Corpus":
+        """The items called `[APP/]PIPELINE[/STAGE]`, as reports print them. A hash may be cut short."""
+        chosen: set[int] = set()
+        for name in names:
+            matches = [i for i, item in enumerate(self.items) if _is_called(item, name)]
+            if not matches:
+                raise CorpusError(f"the corpus has no pipeline {name}; `corpus list --pipelines` names them")
+            if len(candidates := sorted({self.items[i].name for i in matches})) > 1:
+                raise CorpusError(f"{name} fits several pipelines, such as {' and '.join(candidates[:2])}")
+            chosen.update(matches)
+        return replace(self, items=[self.items[i] for i in sorted(chosen)])
+
     def sample(self, count: int) -> "Corpus":
         """The same `count` items on every machine. A larger sample contains every smaller one."""
         if count >= len(self.items):
@@ -42,15 +66,34 @@ class Corpus:
         return replace(self, items=[self.items[i] for i in sorted(chosen)], sampled_from=len(self.items))
 
 
+def _is_called(item: Item, name: str) -> bool:
+    for path in (name, name.rpartition("/")[0]):
+        place, _, pipeline = path.rpartition("/")
+        folder = item.source.rpartition("/")[0]
+        places = (f"/{folder}/{item.app}", f"/{item.source}")
+        named = item.name == pipeline or (_HASH_PREFIX.fullmatch(pipeline) and item.name.startswith(pipeline))
+        if named and (not place or any(known.endswith(f"/{place}") for known in places)):
+            return True
+    return False
+
+
 def open_corpus(paths: Sequence[str | Path] = ()) -> Corpus:
     """Index the pipelines in archives, shaders and folders of them; by default, the bundled corpus."""
     given = tuple(Path(path) for path in paths)
     warnings: list[str] = []
     root, files = find_files(given or [BUNDLED], warnings.append)
-    archives = [file for file in files if file.path.suffix.lower() == ".foz"]
-    items = _archive_items(root, archives, warnings.append)
-    _report_strays([file for file in files if file.path.suffix.lower() != ".foz"], ".foz", warnings.append)
-    return _corpus(given, items, warnings, "pipelines (.foz)")
+    archives, shaders, strays = [], [], []
+    for file in files:
+        suffix = file.path.suffix.lower()
+        if suffix == ".foz":
+            archives.append(file)
+        elif suffix in SPIRV_SUFFIXES or suffix in glslang.SUFFIXES:
+            shaders.append(file)
+        else:
+            strays.append(file)
+    _report_strays(strays, _SHADER_FILES, warnings.append)
+    items = _archive_items(root, archives, warnings.append) + _loose_items(root, shaders, warnings.append)
+    return _corpus(given, items, warnings, f"usable {_SHADER_FILES} files")
 
 
 def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
@@ -103,6 +146,47 @@ def _archive_items(root: Path, archives: list[Found], warn: Callable[[str], None
     return items
 
 
+def _loose_items(root: Path, files: list[Found], warn: Callable[[str], None]) -> list[Item]:
+    program = glslang.find_glslang()
+    sources = [file for file in files if file.path.suffix.lower() not in SPIRV_SUFFIXES]
+    if sources and not program:
+        _pass_over(
+            max(sources, key=lambda file: file.named),
+            CorpusError(f"{_some_of(sources)}: {glslang.MISSING}"),
+            warn,
+        )
+    items = []
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        compiled = {
+            file: pool.submit(source_shaders, file.path, root, program) for file in sources if program
+        }
+        for file in files:
+            try:
+                if file.path.suffix.lower() in SPIRV_SUFFIXES:
+                    shaders = spirv_shaders(file.path)
+                else:
+                    shaders = compiled[file].result() if file in compiled else []
+            except CorpusError as error:
+                _pass_over(file, error, warn)
+                continue
+            source, app, name = _loose_names(root, file.path)
+            for entry, *content in shaders:
+                item = Item._make([source, app, f"{name}:{entry}" if entry else name, *content])
+                if isinstance(item.origin, Broken):
+                    warn(item.origin.message)
+                items.append(item)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return items
+
+
+def _some_of(files: list[Found]) -> str:
+    names = ", ".join(str(file.path) for file in files[:_STRAY_FILES_NAMED])
+    rest = len(files) - _STRAY_FILES_NAMED
+    return f"{names} and {rest} more" if rest > 0 else names
+
+
 def _loose_names(root: Path, path: Path) -> tuple[str, str, str]:
     source = path.parent.relative_to(root).as_posix()
     return _printable(source), _printable(path.parent.name or source), _printable(path.name)
@@ -124,6 +208,4 @@ def _report_strays(strays: list[Found], wanted: str, warn: Callable[[str], None]
         if file.named:
             raise CorpusError(f"{file.path} cannot be part of a corpus: expected {wanted}")
     if strays:
-        names = ", ".join(str(file.path) for file in strays[:_STRAY_FILES_NAMED])
-        rest = len(strays) - _STRAY_FILES_NAMED
-        warn(f"passed over {names}{f' and {rest} more' if rest > 0 else ''}: not {wanted}")
+        warn(f"passed over {_some_of(strays)}: not {wanted}")

@@ -1,0 +1,1 @@
+"""Shaders outside any archive, made into pipelines from what they declare."""

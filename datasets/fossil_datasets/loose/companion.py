@@ -1,0 +1,218 @@
+"""The stages that complete a loose shader's pipeline.
+
+A driver links a pipeline's stages: it removes outputs that nobody reads, forwards constant and
+repeated ones, and moves arithmetic across the boundary. So a companion threads one integer through
+all its inputs and outputs. The integer starts from a value that only its own stage has, and is
+multiplied between steps, so that no output is constant or equal to another and no part of the work
+can move into the user's shader.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from fossil_compiler.spirv import enums
+from fossil_compiler.spirv.reader import Decorations
+from fossil_datasets.loose.builder import BUILTINS, Builder
+from fossil_datasets.loose.reflection import Shader, Variable
+from fossil_datasets.loose.types import Type
+from fossil_datasets.pipeline import COMPANION
+
+MAX_PATCH_POINTS = 32
+
+_COPIED = ("Location", "Component", "Flat", "NoPerspective", "Patch", "BuiltIn", "Block", "PerPrimitiveEXT")
+_MULTIPLIER = 0x9E3779B1
+_INT = Type("Int", (32, 1))
+_FLOAT = Type("Float", (32,))
+_VEC4 = Type("Vector", element=_FLOAT, count=4)
+_SEEDS = {
+    "vs": ("VertexIndex", _INT),
+    "tcs": ("InvocationId", _INT),
+    "tes": ("TessCoord", Type("Vector", element=_FLOAT, count=3)),
+    "fs": ("FragCoord", _VEC4),
+}
+_DOMAIN_POINTS = {"Quads": 4, "Triangles": 3, "Isolines": 2}
+# Either tessellation stage may state these; the companion adds the first of a group that is missing.
+_TESSELLATION_MODES = (
+    tuple(_DOMAIN_POINTS),
+    ("SpacingEqual", "SpacingFractionalEven", "SpacingFractionalOdd"),
+    ("VertexOrderCcw", "VertexOrderCw"),
+)
+
+
+def companions(shader: Shader) -> dict[str, bytes]:
+    """The SPIR-V of each other stage that a pipeline around `shader` needs."""
+    varyings = [
+        v for v in shader.outputs if not v.has("BuiltIn") and v.decorations.get("Stream", (0,)) == (0,)
+    ]
+    needed: dict[str, tuple[Sequence[Variable], Sequence[Variable]]] = {}
+    if shader.stage in ("tcs", "gs", "fs"):
+        needed["vs"] = (), shader.inputs
+    if shader.stage == "tcs":
+        needed["tes"], needed["fs"] = (shader.outputs, ()), ((), ())
+    if shader.stage == "tes":
+        needed["vs"], needed["tcs"] = ((), ()), ((), shader.inputs)
+    if shader.stage in ("vs", "tes", "gs", "mesh"):
+        needed["fs"] = varyings, ()
+    return {stage: _Companion(stage, shader).build(*interface) for stage, interface in needed.items()}
+
+
+def patch_points(shader: Shader) -> int:
+    """GLSL declares every patch with the largest size, so then the shader's own output is a guide."""
+    declared = max((variable.vertices for variable in shader.inputs), default=0)
+    if 0 < declared < MAX_PATCH_POINTS:
+        return declared
+    if "OutputVertices" in shader.modes:
+        return min(shader.modes["OutputVertices"][0], MAX_PATCH_POINTS)
+    return next((points for domain, points in _DOMAIN_POINTS.items() if domain in shader.modes), 4)
+
+
+def _builtin(name: str, type: Type, **decorations: tuple[int, ...]) -> Variable:
+    return Variable(type, {"BuiltIn": (BUILTINS[name],), **decorations})
+
+
+def _builtin_name(variable: Variable, path: tuple[int, ...]) -> str | None:
+    decorations = variable.decorations
+    if variable.type.kind == "Struct" and path:
+        decorations = variable.type.member_decorations[path[0]]
+    return enums.BUILTINS.get(decorations["BuiltIn"][0], "?") if "BuiltIn" in decorations else None
+
+
+def _copied(decorations: Decorations) -> Decorations:
+    return {name: decorations[name] for name in _COPIED if name in decorations}
+
+
+class _Companion:
+    def __init__(self, stage: str, shader: Shader) -> None:
+        self._stage, self._shader = stage, shader
+        self._spirv = Builder(stage, COMPANION)
+        self._types: dict[Type, int] = {}
+        self._state = 0
+        # Compilers declare all of gl_PerVertex; a capability shows which members a shader uses.
+        declared = set(shader.capabilities)
+        self._passed = {None, "Position"} | declared & {"ClipDistance", "CullDistance"}
+        self._spirv.capabilities |= declared & {"ClipDistance", "CullDistance"}
+        if "TessellationPointSize" in declared and stage in ("tcs", "tes"):
+            self._spirv.capabilities.add("TessellationPointSize")
+        if declared & {"TessellationPointSize", "GeometryPointSize"} and (
+            stage == "vs" or "TessellationPointSize" in declared
+        ):
+            self._passed.add("PointSize")
+
+    def build(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> bytes:
+        spirv = self._spirv
+        self._set_modes()
+        pointer, scalar = next(self._pointers("Input", _builtin(*_SEEDS[self._stage]), own=True))
+        self._state = invocation = self._load(pointer, scalar)
+        for variable in inputs:
+            for pointer, scalar in self._pointers("Input", variable, spirv.constant(0)):
+                self._state = spirv.value("BitwiseXor", spirv.uint, self._step(), self._load(pointer, scalar))
+        for variable in outputs:
+            self._write(self._pointers("Output", variable, invocation))
+        for variable in self._own_outputs(outputs):
+            self._write(self._pointers("Output", variable, own=True))
+        return spirv.finish()
+
+    def _set_modes(self) -> None:
+        spirv = self._spirv
+        if self._stage == "fs":
+            spirv.modes["OriginUpperLeft"] = ()
+        elif self._stage != "vs":
+            spirv.capabilities.add("Tessellation")
+            for group in _TESSELLATION_MODES:
+                spirv.modes[next((mode for mode in group if mode in self._shader.modes), group[0])] = ()
+            if self._stage == "tcs":
+                spirv.modes["OutputVertices"] = (patch_points(self._shader),)
+
+    def _own_outputs(self, outputs: Sequence[Variable]) -> list[Variable]:
+        if self._stage == "fs":
+            return [Variable(_VEC4, {"Location": (0,)})]
+        if self._stage == "tcs":
+            levels = {"TessLevelOuter": 4, "TessLevelInner": 2}
+            return [
+                _builtin(name, Type("Array", element=_FLOAT, count=n), Patch=()) for name, n in levels.items()
+            ]
+        written = {
+            _builtin_name(variable, path) for variable in outputs for path, _ in variable.type.leaves()
+        }
+        return [] if "Position" in written else [_builtin("Position", _VEC4)]
+
+    def _pointers(
+        self, storage: str, variable: Variable, vertex: int = 0, own: bool = False
+    ) -> Iterator[tuple[int, Type]]:
+        """Declare `variable` in this stage, and point to each of its scalars that passes between stages."""
+        spirv = self._spirv
+        leaves = [
+            leaf for leaf in variable.type.leaves() if own or _builtin_name(variable, leaf[0]) in self._passed
+        ]
+        if not leaves:
+            return
+        type, decorations = self._type(variable.type), _copied(variable.decorations)
+        outer = []
+        if variable.vertices and self._stage in ("tcs", "tes"):
+            points = patch_points(self._shader) if self._stage == "tcs" else MAX_PATCH_POINTS
+            type, outer = spirv.type("Array", type, spirv.constant(points)), [vertex]
+        if self._stage == "fs" and storage == "Input":
+            if any(scalar.kind == "Int" or scalar.width == 64 for _, scalar in leaves):
+                decorations.pop("NoPerspective", None)
+                decorations["Flat"] = ()
+        else:
+            decorations = {k: v for k, v in decorations.items() if k not in ("Flat", "NoPerspective")}
+        if variable.has("PerPrimitiveEXT"):
+            spirv.version = 0x10400
+            spirv.capabilities.add("MeshShadingEXT")
+            spirv.extensions.add("SPV_EXT_mesh_shader")
+        id = spirv.variable(storage, type, decorations)
+        for path, scalar in leaves:
+            indices = [*outer, *map(spirv.constant, path)]
+            pointer_type = spirv.pointer(storage, self._type(scalar))
+            yield spirv.value("AccessChain", pointer_type, id, *indices) if indices else id, scalar
+
+    def _type(self, type: Type) -> int:
+        if type not in self._types:
+            self._types[type] = self._new_type(type)
+        return self._types[type]
+
+    def _new_type(self, type: Type) -> int:
+        spirv = self._spirv
+        if type.is_scalar:
+            if type.width != 32:
+                spirv.capabilities.add(f"{type.kind}{16 if type.width == 16 else 64}")
+            if type.width == 16:
+                spirv.capabilities.add("StorageInputOutput16")
+                spirv.extensions.add("SPV_KHR_16bit_storage")
+            return spirv.type(type.kind, *type.literals)
+        if type.kind != "Struct":
+            count = spirv.constant(type.count) if type.kind == "Array" else type.count
+            return spirv.type(type.kind, self._type(type.inner()), count)
+        id = spirv.type("Struct", *map(self._type, type.members))
+        spirv.decorate(id, _copied(type.decorations))
+        for index, decorations in enumerate(type.member_decorations):
+            spirv.decorate(id, _copied(decorations), index)
+        return id
+
+    def _step(self) -> int:
+        spirv = self._spirv
+        return spirv.value("IMul", spirv.uint, self._state, spirv.constant(_MULTIPLIER))
+
+    def _load(self, pointer: int, scalar: Type) -> int:
+        spirv = self._spirv
+        value = spirv.value("Load", self._type(scalar), pointer)
+        if scalar.width != 32:
+            op, wide = ("FConvert", spirv.float) if scalar.kind == "Float" else ("UConvert", spirv.uint)
+            value = spirv.value(op, wide, value)
+        if scalar.kind == "Float" or scalar.literals == _INT.literals:
+            value = spirv.value("Bitcast", spirv.uint, value)
+        return value
+
+    def _write(self, pointers: Iterator[tuple[int, Type]]) -> None:
+        spirv = self._spirv
+        for pointer, scalar in pointers:
+            self._state = value = self._step()
+            if scalar.kind == "Float":
+                value = spirv.value("Bitcast", spirv.float, value)
+            if scalar.width != 32:
+                value = spirv.value(
+                    "FConvert" if scalar.kind == "Float" else "SConvert", self._type(scalar), value
+                )
+            elif scalar.literals == _INT.literals:
+                value = spirv.value("Bitcast", self._type(scalar), value)
+            spirv.store(pointer, value)

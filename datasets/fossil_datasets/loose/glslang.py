@@ -1,0 +1,86 @@
+"""GLSL and HLSL to SPIR-V, through glslang."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fossil_datasets.errors import CorpusError
+
+TIMEOUT_SECONDS = 60
+MISSING = "GLSL and HLSL need glslang; install it (Debian: glslang-tools) or give .spv files"
+
+_STAGE_WORDS = {
+    "vert": ("vs", "vsh", "vertex"),
+    "tesc": ("tcs", "hs", "hull", "tesscontrol"),
+    "tese": ("tes", "ds", "domain", "tesseval"),
+    "geom": ("gs", "geometry"),
+    "frag": ("fs", "fsh", "ps", "pixel", "fragment"),
+    "comp": ("cs", "compute"),
+    **dict.fromkeys(("mesh", "task", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall"), ()),
+}
+_STAGES = {word: stage for stage, words in _STAGE_WORDS.items() for word in (stage, *words)}
+# Other short words are also the suffixes of C# and PostScript.
+SUFFIXES = frozenset(f".{word}" for word in (*_STAGE_WORDS, "vs", "fs", "vsh", "fsh", "glsl", "hlsl"))
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_PRAGMA = re.compile(r"#\s*pragma\s+shader_stage\s*\(\s*(\w+)\s*\)")
+_HLSL_ENTRY = re.compile(r"\b(([vhdgpc]s)_?main|main_?([vhdgpc]s))\s*\(", re.IGNORECASE)
+_GLSL_OPTIONS = ("-R",)
+# HLSL numbers each kind of register from zero, and Vulkan has one range of bindings for all.
+_HLSL_OPTIONS = (
+    *("-D", "--hlsl-iomap", "--shift-texture-binding", "128", "--shift-sampler-binding", "256"),
+    *("--shift-UAV-binding", "384"),
+)
+
+
+class Entry(NamedTuple):
+    stage: str
+    function: str
+
+
+def find_glslang() -> str | None:
+    return shutil.which("glslang") or shutil.which("glslangValidator")
+
+
+def entries(path: Path, source: bytes) -> list[Entry]:
+    """The shaders in a source file; none in a file that is only included."""
+    text = _COMMENT.sub(" ", source.decode("latin-1"))
+    if _is_hlsl(path):
+        named = {m[1]: _STAGES[(m[2] or m[3]).lower()] for m in _HLSL_ENTRY.finditer(text)}
+        if named:
+            return [Entry(stage, function) for function, stage in named.items()]
+    words = re.split(r"[._-]", path.name.lower())
+    word = words[-2] if words[-1] in ("glsl", "hlsl") else words[-1]
+    if pragma := _PRAGMA.search(text):
+        word = pragma[1]
+    return [Entry(_STAGES[word], "main")] if word in _STAGES else []
+
+
+def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str] = ()) -> bytes:
+    language = (*_HLSL_OPTIONS, "-e", entry.function) if _is_hlsl(path) else _GLSL_OPTIONS
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "shader.spv"
+        command = [glslang, "-V", "--target-env", "vulkan1.2", "--auto-map-bindings", "--auto-map-locations"]
+        command += ["-S", entry.stage, *language, *options, "-o", str(output), str(path.absolute())]
+        try:
+            done = subprocess.run(command, capture_output=True, errors="replace", timeout=TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise CorpusError(f"glslang did not finish {path} in {TIMEOUT_SECONDS} s") from None
+        except OSError as error:
+            raise CorpusError(f"cannot run {glslang}: {error.strerror}") from None
+        # For HLSL this is only a warning, and the result is an empty shader.
+        if "Entry point not found" in done.stdout:
+            raise CorpusError(f"{path} has no function named {entry.function}")
+        if done.returncode or not output.exists():
+            lines = [line for line in (done.stdout + done.stderr).splitlines() if "error" in line.lower()]
+            cause = lines[0].removeprefix("ERROR: ").strip() if lines else f"exit status {done.returncode}"
+            raise CorpusError(f"glslang rejects {path.name}: {cause}")
+        return output.read_bytes()
+
+
+def _is_hlsl(path: Path) -> bool:
+    return ".hlsl" in (suffix.lower() for suffix in path.suffixes)

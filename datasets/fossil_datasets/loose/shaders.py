@@ -1,0 +1,84 @@
+"""The shaders in a loose file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from fossil_compiler.errors import CompileError
+from fossil_compiler.spirv import reader
+from fossil_datasets.errors import CorpusError
+from fossil_datasets.item import Broken, FileOrigin, Origin, content_digest, read_file
+from fossil_datasets.loose import glslang
+from fossil_datasets.loose.reflection import STAGES
+from fossil_datasets.loose.synthesis import pipeline_for
+from fossil_datasets.pipeline import Pipeline
+
+SPIRV_SUFFIXES = frozenset({".spv", ".spirv"})
+
+
+@dataclass(frozen=True, slots=True)
+class LooseShader:
+    spirv: FileOrigin | bytes
+    entry_index: int
+    stage: str
+
+    def load(self) -> Pipeline:
+        spirv = self.spirv if isinstance(self.spirv, bytes) else self.spirv.load().data
+        return pipeline_for(spirv, self.entry_index)
+
+    def stage_names(self) -> list[str]:
+        return [self.stage]
+
+
+class Shader(NamedTuple):
+    """The fields of an item that follow from a file's content."""
+
+    entry: str
+    """What tells it from the file's other shaders; empty if there are none."""
+    kind: str
+    size: int
+    digest: str
+    origin: Origin
+
+
+def spirv_shaders(path: Path) -> list[Shader]:
+    spirv = read_file(path)
+    try:
+        return _shaders(spirv, FileOrigin(path, content_digest(spirv)))
+    except CompileError as error:
+        raise CorpusError(f"{path} is not a SPIR-V shader: {error}") from None
+
+
+def source_shaders(path: Path, root: Path, program: str) -> list[Shader]:
+    """Sources are compiled while indexing, so that the digest covers includes and glslang's version."""
+    entries = glslang.entries(path, read_file(path))
+    if not entries:
+        raise CorpusError(
+            f"{path} names no stage; unless it is only included, give it a name like NAME.frag{path.suffix}"
+        )
+    shaders = []
+    for entry in entries:
+        try:
+            spirv = glslang.compile_source(program, path, entry, [f"-I{root}"])
+            shader = _shaders(spirv, spirv)[0]
+        except (CorpusError, CompileError) as error:
+            kind = "compute" if entry.stage == "comp" else "graphics"
+            shader = Shader("", kind, 0, content_digest(ascii(error).encode()), Broken(str(error)))
+        shaders.append(shader._replace(entry=entry.function if len(entries) > 1 else ""))
+    return shaders
+
+
+def _shaders(spirv: bytes, origin: FileOrigin | bytes) -> list[Shader]:
+    entries = reader.entry_points(spirv)
+    if not entries:
+        raise CompileError("it has no entry point")
+    names_differ = len({entry.name for entry in entries}) == len(entries)
+    content = origin.digest if isinstance(origin, FileOrigin) else content_digest(spirv)
+    shaders = []
+    for index, entry in enumerate(entries):
+        stage = STAGES.get(entry.model, entry.model)
+        name = "" if len(entries) == 1 else entry.name if names_differ else f"{entry.name}.{stage}"
+        digest = content_digest(f"{content} entry {index}".encode())
+        kind = "compute" if stage == "cs" else "graphics"
+        shaders.append(Shader(name, kind, len(spirv), digest, LooseShader(origin, index, stage)))
+    return shaders

@@ -1,0 +1,145 @@
+"""SPIR-V types as trees, as far as pipeline state depends on them."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fossil_compiler.spirv import enums
+from fossil_compiler.spirv.reader import Decorations, Instruction, Module
+from fossil_datasets.errors import CorpusError, UnsupportedShaderError
+
+MAX_DEPTH = 64
+
+_SPEC_OPERATIONS = {
+    "IAdd": operator.add,
+    "ISub": operator.sub,
+    "IMul": operator.mul,
+    "UDiv": operator.floordiv,
+    "SDiv": operator.floordiv,
+}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Type:
+    kind: str
+    """The opcode without `Type`: `Float`, `Vector`, `Struct`, ..."""
+    literals: tuple[int, ...] = ()
+    """Of a scalar its width and signedness; of an image the operands after the sampled type."""
+    element: "Type | None" = None
+    count: int = 0
+    members: tuple["Type", ...] = ()
+    decorations: Decorations = field(default_factory=dict)
+    member_decorations: tuple[Decorations, ...] = ()
+    scalars: int = 1
+
+    def inner(self) -> "Type":
+        if self.element is None:
+            raise CorpusError(f"a {self.kind.lower()} stands where an array or vector is required")
+        return self.element
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.kind in ("Int", "Float")
+
+    @property
+    def width(self) -> int:
+        return self.literals[0]
+
+    def leaves(self) -> Iterator[tuple[tuple[int, ...], "Type"]]:
+        """Each scalar inside, with the indices that lead to it."""
+        if self.kind not in ("Struct", "Array", "Matrix", "Vector"):
+            yield (), self
+            return
+        children = self.members if self.kind == "Struct" else [self.inner()] * self.count
+        for index, child in enumerate(children):
+            for path, leaf in child.leaves():
+                yield (index, *path), leaf
+
+    def byte_size(self, member: Decorations | None = None) -> int:
+        """The extent of an explicitly laid out type; `member` decorates the member that it is."""
+        member = member or {}
+        if self.kind == "Struct" and self.members:
+            # Members do not overlap, so the last by offset ends the struct.
+            last = max(range(len(self.members)), key=lambda i: self.member_decorations[i].get("Offset", (0,)))
+            decorations = self.member_decorations[last]
+            return decorations.get("Offset", (0,))[0] + self.members[last].byte_size(decorations)
+        if self.kind == "Matrix":
+            vectors = self.inner().count if "RowMajor" in member else self.count
+            return vectors * member.get("MatrixStride", (16,))[0]
+        if self.kind in ("Array", "Vector"):
+            size = self.inner().byte_size(member)
+            return (self.count - 1) * self.decorations.get("ArrayStride", (size,))[0] + size
+        return self.width // 8 if self.is_scalar else 8
+
+
+class Types:
+    """Builds the types of one module on demand."""
+
+    def __init__(self, module: Module, specialization: dict[int, bytes]) -> None:
+        self._module = module
+        self._specialization = specialization
+        self._declarations = {declaration.result: declaration for declaration in module.declarations}
+        self._types: dict[int, Type] = {}
+        self._constants: dict[int, int] = {}
+
+    def pointee(self, variable: Instruction) -> Type:
+        pointer = self._declaration(variable.type, 0)
+        if pointer.op != "TypePointer":
+            raise UnsupportedShaderError(f"{variable} has the type Op{pointer.op}")
+        return self._type(pointer.operands[1], 0)
+
+    def _declaration(self, id: int, depth: int) -> Instruction:
+        if depth > MAX_DEPTH:
+            raise CorpusError(f"id %{id} is nested more than {MAX_DEPTH} deep")
+        if not id or id not in self._declarations:
+            raise CorpusError(f"id %{id} is used but not declared")
+        return self._declarations[id]
+
+    def _type(self, id: int, depth: int) -> Type:
+        if id not in self._types:
+            self._types[id] = self._new_type(self._declaration(id, depth), depth + 1)
+        return self._types[id]
+
+    def _new_type(self, declaration: Instruction, depth: int) -> Type:
+        kind, operands = declaration.op.removeprefix("Type"), declaration.operands
+        decorations = self._module.decorations.get(declaration.result, {})
+        if kind == "Struct":
+            members = tuple(self._type(member, depth) for member in operands)
+            of_members = self._module.member_decorations
+            return Type(
+                kind,
+                members=members,
+                decorations=decorations,
+                member_decorations=tuple(
+                    of_members.get((declaration.result, i), {}) for i in range(len(members))
+                ),
+                scalars=max(1, sum(member.scalars for member in members)),
+            )
+        if kind in ("Vector", "Matrix", "Array", "RuntimeArray"):
+            element = self._type(operands[0], depth)
+            count = 0 if kind == "RuntimeArray" else operands[1]
+            if kind == "Array":
+                count = self._constant(count, depth)
+            return Type(kind, (), element, count, (), decorations, (), max(1, count) * element.scalars)
+        if kind in ("Image", "SampledImage"):
+            return Type(kind, operands[1:], self._type(operands[0], depth))
+        return Type(kind, operands)
+
+    def _constant(self, id: int, depth: int) -> int:
+        if id not in self._constants:
+            self._constants[id] = self._evaluate(self._declaration(id, depth), depth + 1) & 0xFFFFFFFF
+        return self._constants[id]
+
+    def _evaluate(self, constant: Instruction, depth: int) -> int:
+        if constant.op in ("Constant", "SpecConstant"):
+            spec_id = self._module.decorations.get(constant.result, {}).get("SpecId")
+            if spec_id and spec_id[0] in self._specialization:
+                return int.from_bytes(self._specialization[spec_id[0]], "little")
+            return constant.operands[0]
+        if constant.op == "SpecConstantOp":
+            operation = _SPEC_OPERATIONS.get(enums.OPCODES.get(constant.operands[0], ""))
+            if operation:
+                left, right = (self._constant(constant.operands[i], depth) for i in (1, 2))
+                if right or operation is not operator.floordiv:
+                    return int(operation(left, right))
+        raise UnsupportedShaderError(f"the length of an interface array comes from {constant}")

@@ -1,0 +1,102 @@
+"""Writing pipelines as archives that fossilize-replay accepts."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from fossil_datasets import foz
+from fossil_datasets.errors import CorpusError
+from fossil_datasets.item import Item, content_digest
+from fossil_datasets.payload import encode_document, encode_record
+from fossil_datasets.pipeline import Key, Pipeline, Tag
+
+_NOTHING_TO_PACK = "none of the pipelines could be read, so there is nothing to pack"
+
+
+def pack(
+    items: Sequence[Item], output: Path, warn: Callable[[str], None], keep: Collection[Path] = ()
+) -> dict[Path, int]:
+    """Write one archive if `output` ends in `.foz`, else a folder with an archive per source.
+
+    Never overwrites a file in `keep`. Returns the number of pipelines in each archive.
+    """
+    archives = {output: items} if output.suffix.lower() == ".foz" else _by_source(items, output, warn)
+    for path in archives:
+        if path.resolve() in keep:
+            raise CorpusError(f"{path} is part of the corpus being packed; give -o another path")
+    return {
+        path: write_archive(path, (p for _, p in _loaded(group, warn))) for path, group in archives.items()
+    }
+
+
+def _by_source(
+    items: Sequence[Item], folder: Path, warn: Callable[[str], None]
+) -> dict[Path, Sequence[Item]]:
+    sources: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    for item, pipeline in _loaded(items, warn):
+        sources[item.app if item.source == "." else item.source][_application_hash(pipeline)].append(item)
+    if not sources:
+        raise CorpusError(_NOTHING_TO_PACK)
+    # The index keeps a source such as `game.2` from being read back as a part of `game`.
+    return {
+        folder / (f"{source}.1.foz" if len(applications) == 1 else f"{source}.{application}.1.foz"): group
+        for source, applications in sources.items()
+        for application, group in applications.items()
+    }
+
+
+def write_archive(path: Path, pipelines: Iterable[Pipeline]) -> int:
+    """Write atomically, each object once and after those that it names. Returns the pipeline count."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    written: dict[Key, str] = {}
+    application = None
+    packed = set()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            foz.write_header(file)
+            for pipeline in pipelines:
+                if application is None:
+                    application = _application_hash(pipeline)
+                    foz.write_entry(file, Tag.APPLICATION, application, encode_document(pipeline.application))
+                elif application != _application_hash(pipeline):
+                    raise _conflict("their application info or features differ")
+                for record in [*pipeline.dependencies.values(), pipeline.record]:
+                    payload = encode_record(record)
+                    key, digest = (record.tag, record.hash), content_digest(payload)
+                    if key not in written:
+                        written[key] = digest
+                        foz.write_entry(file, record.tag, record.hash, payload)
+                    elif written[key] != digest:
+                        raise _conflict(f"they give the hash {record.hash} to different objects")
+                packed.add((pipeline.record.tag, pipeline.record.hash))
+        if not packed:
+            raise CorpusError(_NOTHING_TO_PACK)
+        partial.replace(path)
+    except OSError as error:
+        raise CorpusError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+    return len(packed)
+
+
+def _conflict(cause: str) -> CorpusError:
+    return CorpusError(
+        f"these pipelines cannot share an archive: {cause}; give -o a folder to get one for each source"
+    )
+
+
+def _application_hash(pipeline: Pipeline) -> str:
+    return content_digest(encode_document(pipeline.application))[:16]
+
+
+def _loaded(items: Iterable[Item], warn: Callable[[str], None]) -> Iterator[tuple[Item, Pipeline]]:
+    for item in items:
+        try:
+            pipeline = item.pipeline()
+        except CorpusError as error:
+            warn(f"left out {item.app}/{item.name}: {error}")
+        else:
+            yield item, pipeline

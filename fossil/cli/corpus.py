@@ -1,0 +1,98 @@
+"""`fossil-db corpus`: describe a corpus, pull shaders out of a binary, write an archive."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fossil.settings import load_settings
+from fossil_datasets import Corpus, CorpusError, open_corpus
+from fossil_datasets.extract import extract
+from fossil_datasets.listing import pipeline_table, source_table
+from fossil_datasets.pack import pack
+
+app = typer.Typer(help="Describe a corpus, extract SPIR-V, or write a .foz archive.", no_args_is_help=True)
+
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[PATH]...",
+        help="Archives, shaders or folders. Default: the corpus in fossil.toml, else the bundled one.",
+        show_default=False,
+    ),
+]
+CorpusOption = Annotated[
+    list[Path] | None,
+    typer.Option("--corpus", metavar="PATH", help="The same as a PATH.", show_default=False),
+]
+Sample = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Only the N pipelines that `run --sample N` compiles.")
+]
+
+
+@app.command("list")
+def list_command(
+    paths: Paths = None,
+    corpus: CorpusOption = None,
+    pipelines: Annotated[bool, typer.Option("--pipelines", help="A line for each pipeline.")] = False,
+    sample: Sample = None,
+) -> None:
+    """Count the pipelines and shaders of each source."""
+    opened = _open(paths, corpus)
+    table = pipeline_table if pipelines else source_table
+    typer.echo(table((opened.sample(sample) if sample else opened).items, _warn))
+
+
+@app.command("extract")
+def extract_command(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Programs, libraries or archives.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
+) -> None:
+    """Write each distinct SPIR-V module in a program, a library or a .foz as a .spv file."""
+    written = {module for file in files for module in extract(file, output, _warn)}
+    if not written:
+        raise CorpusError(
+            f"found no SPIR-V in {', '.join(map(str, files))}; "
+            "if the shaders are compressed or made at run time, capture the program with Fossilize"
+        )
+    typer.echo(f"{output}: {_count(len(written), 'module')}")
+
+
+@app.command("pack")
+def pack_command(
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="PATH", help="A .foz file, or a folder for one per source."),
+    ],
+    paths: Paths = None,
+    corpus: CorpusOption = None,
+    pipeline: Annotated[
+        list[str] | None,
+        typer.Option(metavar="APP/PIPELINE", help="Only this pipeline; may be repeated.", show_default=False),
+    ] = None,
+    sample: Sample = None,
+) -> None:
+    """Write shaders, or pipelines out of a corpus, as an archive for fossilize-replay."""
+    opened = _open(paths, corpus)
+    inputs = opened.archives()
+    if pipeline:
+        opened = opened.select(pipeline)
+    if sample:
+        opened = opened.sample(sample)
+    for archive, count in pack(opened.items, output, _warn, keep=inputs).items():
+        typer.echo(f"{archive}: {_count(count, 'pipeline')}")
+
+
+def _open(paths: list[Path] | None, more: list[Path] | None) -> Corpus:
+    corpus = open_corpus([*(paths or ()), *(more or ())] or load_settings().corpus)
+    for warning in corpus.warnings:
+        _warn(warning)
+    return corpus
+
+
+def _warn(message: str) -> None:
+    typer.echo(f"warning: {message}", err=True)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
