@@ -24,6 +24,7 @@ class Run:
     - `cached`: how many results came from the cache, and so were timed in another run
     - `cpu_seconds`: the compile time of a run whose rows have none
     - `decimals`: how many digits of a fraction the file has kept
+    - `doubts`: what an importer could not be sure of, a sentence each
     """
 
     frame: pd.DataFrame

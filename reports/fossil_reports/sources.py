@@ -1,6 +1,5 @@
-"""Where shaders come from: naming archives and folders, and finding the same one in another run."""
+"""Finding the same archive or folder in another run, and showing namesakes apart."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
@@ -8,21 +7,9 @@ from pathlib import PurePosixPath
 from fossil_reports.errors import ReportError
 from fossil_reports.words import listing
 
-_ARCHIVE_ENDING = re.compile(r"(\.\d+)?\.foz$")
-_APPLICATION_HASH = re.compile(r"(?<=.)\.[0-9a-f]{16}$")
-
-
-def source_name(path: str) -> str:
-    """`x/bloom.f93c6e96adcd7946.1.foz` is `x/bloom.f93c6e96adcd7946`: a capture's parts are one source."""
-    return _ARCHIVE_ENDING.sub("", path.replace("\\", "/"))
-
-
-def app_name(source: str) -> str:
-    return _APPLICATION_HASH.sub("", _parts(source)[-1])
-
 
 def _parts(source: str) -> tuple[str, ...]:
-    return PurePosixPath(source_name(source)).parts or (".",)
+    return PurePosixPath(source).parts or (".",)
 
 
 def pair_sources(before: Iterable[str], after: Iterable[str]) -> dict[str, str]:
@@ -40,8 +27,8 @@ def pair_sources(before: Iterable[str], after: Iterable[str]) -> dict[str, str]:
                 continue
             if len(old) > 1 or len(new) > 1:
                 raise ReportError(
-                    f"cannot tell which sources are the same: BEFORE has {listing(sorted(old))} and AFTER has "
-                    f"{listing(sorted(new))}. Make both runs from the same corpus folder"
+                    f"cannot tell which sources are the same: BEFORE has {listing(sorted(old))} and "
+                    f"AFTER has {listing(sorted(new))}. Make both runs from the same corpus folder"
                 )
             pairs[old[0]] = new[0]
             del left[old[0]], right[new[0]]
@@ -71,7 +58,9 @@ def _told_apart(app: str, sources: list[str]) -> dict[str, str]:
     paths = [_parts(source) for source in sources]
     for keep_hash in (False, True):
         for length in range(1, max(map(len, paths)) + 1):
-            names = [str(PurePosixPath(*parts[-length:-1], parts[-1] if keep_hash else app)) for parts in paths]
+            names = [
+                str(PurePosixPath(*parts[-length:-1], parts[-1] if keep_hash else app)) for parts in paths
+            ]
             if len(set(names)) == len(names):
                 return dict(zip(sources, names, strict=True))
     return {source: source for source in sources}

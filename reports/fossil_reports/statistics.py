@@ -4,7 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 KEY_COLUMNS = ("target", "source", "pipeline", "stage")
-FIXED_COLUMNS = ("target", "source", "app", "pipeline", "stage", "outcome", "message", "code_hash", "compile_ms")
+FIXED_COLUMNS = (
+    "target",
+    "source",
+    "app",
+    "pipeline",
+    "stage",
+    "outcome",
+    "message",
+    "code_hash",
+    "compile_ms",
+)
 
 ORDER_TODAY = (
     "MaxWaves", "Instrs", "CodeSize", "SGPRs", "VGPRs", "SpillSGPRs", "SpillVGPRs", "PrivVGPRs", "LDS",
@@ -113,6 +123,10 @@ def statistic_name(column: str) -> str | None:
     return _NAMES.get(folded, column)
 
 
+def is_known(column: str) -> bool:
+    return column.casefold() in _NAMES
+
+
 def code_hash_column(columns: Iterable[str]) -> str | None:
     """Which of a driver's columns identifies the code. `Driver pipeline hash` never does."""
     found = {column.strip().casefold(): column for column in columns}
@@ -124,7 +138,9 @@ def from_driver(values: Mapping[str, int | float]) -> tuple[dict[str, int | floa
     statistics: dict[str, int | float] = {}
     for column, value in values.items():
         if name := statistic_name(column):
-            statistics[column if name in statistics else name] = int(value) if isinstance(value, bool) else value
+            statistics[column if name in statistics else name] = (
+                int(value) if isinstance(value, bool) else value
+            )
     hashed = code_hash_column(values)
     return statistics, None if hashed is None else str(values[hashed])
 
@@ -133,7 +149,9 @@ def in_order(names: Iterable[str], order: Sequence[str] | None = None) -> list[s
     """`names` in line order, unlisted ones last. By default the order of the era that they come from."""
     names = list(dict.fromkeys(names))
     if order is None:
-        from_2020 = "VMEMScore" in names or ("Cycles" in names and "VGPRs" in names and "Latency" not in names)
+        from_2020 = "VMEMScore" in names or (
+            "Cycles" in names and "VGPRs" in names and "Latency" not in names
+        )
         order = ORDER_2020 if from_2020 else ORDER_TODAY
     return [name for name in order if name in names] + [name for name in names if name not in order]
 
@@ -141,7 +159,8 @@ def in_order(names: Iterable[str], order: Sequence[str] | None = None) -> list[s
 def describe(names: Iterable[str], order: Sequence[str] | None = None) -> list[dict[str, object]]:
     """The `statistics` entry of a run's metadata: each one's direction, in line order."""
     return [
-        {"name": name, "more_is_better": Statistic.named(name).more_is_better} for name in in_order(names, order)
+        {"name": name, "more_is_better": Statistic.named(name).more_is_better}
+        for name in in_order(names, order)
     ]
 
 

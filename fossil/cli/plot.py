@@ -1,0 +1,44 @@
+"""`plot`: a comparison as a picture."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fossil.cli.report import (
+    AppsOption,
+    FilesArgument,
+    LabelOption,
+    ReportRequest,
+    StageOption,
+    StatsOption,
+    TargetFilterOption,
+    compare_runs,
+    load_runs,
+)
+from fossil_reports.choices import Chart, picture_format
+
+
+def plot(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .png, .svg or .pdf file.", show_default=False)
+    ],
+    files: FilesArgument = None,
+    chart: Annotated[Chart, typer.Option("--chart", help="summary holds the other four.")] = Chart.summary,
+    top: Annotated[
+        int, typer.Option("--top", min=1, max=20, metavar="N", help="How many shaders to name.")
+    ] = 5,
+    label: LabelOption = None,
+    stats: StatsOption = None,
+    apps: AppsOption = None,
+    stage: StageOption = None,
+    target: TargetFilterOption = None,
+) -> None:
+    """Draw what regressed, and where."""
+    picture_format(output)
+    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target, output=output)
+    comparison = compare_runs(*load_runs(files, output), request)
+
+    from fossil_reports.plots.figure import plot_comparison
+
+    plot_comparison(comparison, output, chart, label, top, in_given_order=bool(stats))

@@ -1,0 +1,47 @@
+"""The fixed values of the report options. The command line imports this before it knows it needs pandas."""
+
+from enum import StrEnum
+from pathlib import Path
+
+from fossil_reports.errors import ReportError
+
+
+class Format(StrEnum):
+    block = "block"
+    full = "full"
+    shader_db = "shader-db"
+    markdown = "markdown"
+    json = "json"
+    csv = "csv"
+    html = "html"
+
+
+class Rank(StrEnum):
+    relative = "relative"
+    absolute = "absolute"
+    small = "small"
+    """The relative change over the shader's size: large changes that are quick to read."""
+
+
+class Listing(StrEnum):
+    shaders = "shaders"
+    apps = "apps"
+    lost = "lost"
+    gained = "gained"
+    best = "best"
+    worst = "worst"
+
+
+class Chart(StrEnum):
+    summary = "summary"
+    overview = "overview"
+    scatter = "scatter"
+    curve = "curve"
+    heatmap = "heatmap"
+
+
+def picture_format(path: Path) -> str:
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise ReportError(f"cannot tell what kind of picture {path} is. End its name in .png, .svg or .pdf")
+    return kind

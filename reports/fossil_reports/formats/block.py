@@ -1,0 +1,90 @@
+"""The block that goes into a commit message."""
+
+from collections.abc import Iterable
+
+from fossil_reports.comparison import Comparison, TargetComparison
+from fossil_reports.figures import Number, number, percent, share
+from fossil_reports.measure import Total
+from fossil_reports.statistics import Statistic
+from fossil_reports.words import counted, printable
+
+_FAILURES = ("crash", "timeout", "error", "unsupported")
+_BLUE, _RED, _PLAIN = "\x1b[34m", "\x1b[31m", "\x1b[0m"
+
+
+def block(comparison: Comparison, label: str | None = None, colour: bool = False) -> str:
+    """A heading and the affected shaders' totals for each target."""
+    return "\n".join(
+        lines([heading(comparison, target, label), *affected_totals(comparison, target, colour)])
+        for target in comparison.targets
+    )
+
+
+def lines(texts: Iterable[str]) -> str:
+    return "".join(f"{text}\n" for text in texts)
+
+
+def target_title(comparison: Comparison, target: TargetComparison, label: str | None) -> str:
+    """The label stands in for the target's name, unless there are several targets to tell apart."""
+    parts = [label, target.target] if len(comparison.targets) > 1 else [label or target.target]
+    return printable(", ".join(filter(None, parts)))
+
+
+def heading(comparison: Comparison, target: TargetComparison, label: str | None) -> str:
+    title = target_title(comparison, target, label)
+    return f"fossil-db ({title}):" if title else "fossil-db:"
+
+
+def affected_totals(comparison: Comparison, target: TargetComparison, colour: bool = False) -> list[str]:
+    compared, affected = len(target.shaders), target.affected_count
+    first = (
+        f"Totals from {affected} ({share(affected, compared)} of {compared}) affected shaders:"
+        if compared
+        else "No shader compiled on both sides."
+    )
+    return [first, *total_lines(target.totals(), colour), *caveats(comparison, target)]
+
+
+def caveats(comparison: Comparison, target: TargetComparison) -> list[str]:
+    """What a reader of the totals must know; nothing for a whole corpus that compiled on both sides."""
+    notes = []
+    unpaired = []
+    if len(target.lost):
+        counts = target.lost["outcome"].value_counts()
+        reasons = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _FAILURES if outcome in counts)
+        unpaired.append(f"{counted(len(target.lost), 'shader')} lost" + (f" ({reasons})" if reasons else ""))
+    if len(target.gained):
+        unpaired.append(f"{counted(len(target.gained), 'shader')} gained")
+    if unpaired:
+        notes.append(f"Not in the totals: {', '.join(unpaired)}")
+    return notes + sample_note(comparison)
+
+
+def sample_note(comparison: Comparison) -> list[str]:
+    sample = comparison.sample
+    return (
+        [f"From a sample of {sample['pipelines']} of the corpus's {sample['of']} pipelines"] if sample else []
+    )
+
+
+def total_lines(totals: list[Total], colour: bool = False) -> list[str]:
+    return [total_line(total, colour) for total in totals if total.changed]
+
+
+def total_line(total: Total, colour: bool = False) -> str:
+    def change(after: Number) -> str:
+        text = percent(total.before, after)
+        return painted(text, total.statistic, after - total.before) if colour else text
+
+    line = f"{printable(total.statistic.printed)}: {number(total.before)} -> {number(total.after)}"
+    line += f" ({change(total.after)})"
+    if total.helped and total.hurt:
+        line += f"; split: {change(total.before + total.helped_by)}, {change(total.before + total.hurt_by)}"
+    return line
+
+
+def painted(text: str, statistic: Statistic, change: Number) -> str:
+    """Blue for better and red for worse, as in the plots."""
+    if not change:
+        return text
+    return f"{_BLUE if (change > 0) == statistic.more_is_better else _RED}{text}{_PLAIN}"

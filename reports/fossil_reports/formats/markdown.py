@@ -1,0 +1,81 @@
+"""A comment for a merge request."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from fossil_reports.choices import Rank
+from fossil_reports.comparison import Comparison, TargetComparison
+from fossil_reports.figures import number, percent
+from fossil_reports.findings import compile_time, findings
+from fossil_reports.formats.block import affected_totals, caveats, lines, target_title
+from fossil_reports.formats.lists import change_cells
+from fossil_reports.measure import Total
+from fossil_reports.rankings import ranked
+from fossil_reports.words import printable
+
+_DEFAULT_TOP = 3
+
+
+def markdown(
+    comparison: Comparison, label: str | None = None, rank: Rank = Rank.relative, top: int | None = None
+) -> str:
+    return "\n".join(
+        _target(comparison, target, label, rank, top or _DEFAULT_TOP) for target in comparison.targets
+    )
+
+
+def _target(comparison: Comparison, target: TargetComparison, label: str | None, rank: Rank, top: int) -> str:
+    title = target_title(comparison, target, label)
+    parts = [
+        [f"### fossil-db ({code(title)})" if title else "### fossil-db"],
+        affected_totals(comparison, target)[:1],
+    ]
+    if target.moving:
+        header = ["Statistic", "Before", "After", "Change", "Helped", "Hurt"]
+        parts.append(_table(header, 1, (_total_cells(target.total(measure)) for measure in target.moving)))
+    parts += [[f"**{caveat}**"] for caveat in caveats(comparison, target)]
+    if found := findings(target):
+        parts.append([f"- {finding.worded(code)}" for finding in found])
+    for hurt, kind in ((True, "regressions"), (False, "improvements")):
+        rows = [
+            [code(measure.statistic.printed, in_table=True), code(name, in_table=True), *values]
+            for measure in target.moving
+            for name, *values in change_cells(target, measure, ranked(target, measure, rank, top, hurt=hurt))
+        ]
+        if rows:
+            table = _table(["Statistic", "Shader", "Before", "After", "Delta", "Change"], 2, rows)
+            parts += [[f"<details><summary>Largest {kind} ({rank})</summary>"], table, ["</details>"]]
+    if timing := compile_time(target):
+        parts.append([f"_{timing}_"])
+    return "\n".join(map(lines, parts))
+
+
+def _total_cells(total: Total) -> list[str]:
+    change = percent(total.before, total.after) if total.changed else "0"
+    groups = [
+        f"{count} ({percent(total.before, total.before + amount)})" if count else "0"
+        for count, amount in ((total.helped, total.helped_by), (total.hurt, total.hurt_by))
+    ]
+    return [
+        code(total.statistic.printed, in_table=True),
+        number(total.before),
+        number(total.after),
+        f"**{change}** (worse)" if total.worsening > 0 else change,
+        *groups,
+    ]
+
+
+def _table(header: Sequence[str], text_columns: int, rows: Iterable[Sequence[str]]) -> list[str]:
+    rule = ["---"] * text_columns + ["--:"] * (len(header) - text_columns)
+    return [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+
+
+def code(text: str, in_table: bool = False) -> str:
+    """A code span: the one place where GitHub and GitLab make no link, mention, emoji or tag of a name."""
+    text = printable(text)
+    if in_table:
+        # A table's reader takes a backslash before the escape as escaping it.
+        text = re.sub(r"(\\*)\|", lambda match: match[1] * 2 + r"\|", text)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{text}{padding}{fence}"

@@ -1,0 +1,1 @@
+"""A comparison as pictures. Only this package imports matplotlib."""

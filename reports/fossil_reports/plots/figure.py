@@ -1,0 +1,140 @@
+"""Lays the charts of a comparison out on a page."""
+
+import math
+from pathlib import Path
+
+from matplotlib.figure import Figure, SubFigure
+
+from fossil_reports.choices import Chart
+from fossil_reports.comparison import Comparison, TargetComparison
+from fossil_reports.formats.block import affected_totals, caveats, heading
+from fossil_reports.measure import Measure
+from fossil_reports.plots.shaders import curve, scatter
+from fossil_reports.plots.style import FAINT, encoded, house_style, save, shortened
+from fossil_reports.plots.totals import heatmap, overview
+from fossil_reports.rankings import by_concern
+
+_MOST_BARS = 26
+_SUMMARY_APPS, _SUMMARY_COLUMNS = 16, 12
+_MOST_APPS, _MOST_PANELS = 70, 6
+_HEADING_INCHES = 0.9
+
+
+def plot_comparison(
+    comparison: Comparison,
+    path: Path,
+    chart: Chart = Chart.summary,
+    label: str | None = None,
+    named: int = 5,
+    in_given_order: bool = False,
+) -> None:
+    """Write a chart for each target, one under another.
+
+    Where only some statistics fit, the worst come first, or with `in_given_order` the first shown.
+    """
+    pages = [_Page(comparison, target, chart, label, named, in_given_order) for target in comparison.targets]
+    with house_style():
+        save(_figure(pages), path)
+
+
+def summary_png(comparison: Comparison, target: TargetComparison, label: str | None) -> bytes:
+    with house_style():
+        return encoded(_figure([_Page(comparison, target, Chart.summary, label, 5, False)]), "png")
+
+
+def _figure(pages: list["_Page"]) -> Figure:
+    widths, heights = zip(*(page.inches for page in pages), strict=True)
+    figure = Figure(figsize=(max(widths), sum(heights)), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.12, h_pad=0.08)  # type: ignore[union-attr, call-arg]
+    parts = figure.subfigures(len(pages), squeeze=False, height_ratios=heights, hspace=0)
+    for page, part in zip(pages, parts.flat, strict=True):
+        page.draw(part)
+    return figure
+
+
+class _Page:
+    """One target's part of the figure."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        target: TargetComparison,
+        chart: Chart,
+        label: str | None,
+        named: int,
+        in_given_order: bool,
+    ) -> None:
+        self.target, self.chart, self.named = target, chart, named
+        self.measures = target.moving if in_given_order else by_concern(target)
+        count = affected_totals(comparison, target)[0].removeprefix("Totals from ").rstrip(":")
+        self.title = [
+            f"{shortened(heading(comparison, target, label), 50)} {count}",
+            f"{shortened(comparison.before.title, 44)}  →  {shortened(comparison.after.title, 44)}",
+            *caveats(comparison, target),
+        ]
+
+    def _first(self, count: int) -> list[Measure]:
+        """The `count` statistics that matter most, in line order."""
+        return [measure for measure in self.target.moving if measure in self.measures[:count]]
+
+    @property
+    def _panels(self) -> tuple[int, int]:
+        count = min(len(self.measures), _MOST_PANELS)
+        columns = 2 if count == 4 else min(count, 3)
+        return math.ceil(count / columns), columns
+
+    @property
+    def inches(self) -> tuple[float, float]:
+        statistics = min(len(self.measures), _MOST_BARS)
+        names = 0.18 * self.named
+        if not statistics:
+            return 9, 2.4
+        match self.chart:
+            case Chart.summary:
+                width, height = 14, 8.2 + names + 0.12 * max(0, statistics - 18)
+            case Chart.overview:
+                width, height = 9, 1 + 0.3 * max(statistics, 5)
+            case Chart.heatmap:
+                apps = len(set(self.target.apps[1][self.target.affected].tolist()))
+                width, height = max(9, 2.5 + 0.55 * statistics), 1.4 + 0.22 * min(max(apps, 8), _MOST_APPS)
+            case _:
+                rows, columns = self._panels
+                width, height = max(9, 5.8 * columns), rows * (4.4 + names * (self.chart is Chart.scatter))
+        return width, height + _HEADING_INCHES
+
+    def draw(self, part: SubFigure) -> None:
+        part.suptitle("\n".join(self.title), x=0.01, ha="left", size=11.5, linespacing=1.4)
+        target, measures = self.target, self.measures
+        if not measures:
+            part.text(0.5, 0.35, self._why_empty(), ha="center", size=14, color=FAINT)
+        elif self.chart is Chart.summary:
+            self._draw_summary(part)
+        elif self.chart is Chart.overview:
+            overview(part.subplots(), target, self._first(_MOST_BARS))
+        elif self.chart is Chart.heatmap:
+            heatmap(part.subplots(), target, self._first(_MOST_BARS), measures[0], _MOST_APPS)
+        else:
+            grid = part.add_gridspec(*self._panels)
+            for place, measure in enumerate(measures[:_MOST_PANELS]):
+                if self.chart is Chart.scatter:
+                    scatter(part.add_subplot(grid[place]), target, measure, self.named)
+                else:
+                    curve(part.add_subplot(grid[place]), target, measure)
+
+    def _draw_summary(self, part: SubFigure) -> None:
+        # Separate rows, so that the labels of one chart do not squeeze the chart under it.
+        top, bottom = part.subfigures(2, 1, hspace=0)
+        lead = self.measures[0]
+        left, right = top.subplots(1, 2, width_ratios=(4, 5))
+        overview(left, self.target, self._first(_MOST_BARS))
+        heatmap(right, self.target, self._first(_SUMMARY_COLUMNS), lead, _SUMMARY_APPS)
+        left, right = bottom.subfigures(1, 2, wspace=0)
+        scatter(left.subplots(), self.target, lead, self.named)
+        curve(right.subplots(), self.target, lead)
+
+    def _why_empty(self) -> str:
+        if not len(self.target.shaders):
+            return "Nothing to draw."
+        if self.target.affected_count:
+            return "The code changed, but none of the shown statistics did."
+        return f"No change in any of the {len(self.target.shaders):,} compared shaders."

@@ -1,0 +1,75 @@
+"""The user's filters: which targets, applications, stages and statistics a report is about."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from fossil_reports.errors import unknown
+from fossil_reports.measure import Mask
+from fossil_reports.pairing import Side
+from fossil_reports.stages import is_stage
+from fossil_reports.statistics import SUBGROUP_SIZE, Statistic, find
+
+
+@dataclass(frozen=True)
+class Selection:
+    """An empty filter takes everything. `stats` picks and orders lines, and changes no number."""
+
+    apps: Sequence[str] = ()
+    stages: Sequence[str] = ()
+    stats: Sequence[str] = ()
+    targets: Sequence[str] = ()
+
+    def rows(self, sides: Sequence[tuple[Side, Mapping[str, str]]]) -> list[Mask]:
+        """For each side, given with its sources' shown names, the rows that pass the filters."""
+        names = [
+            [(shown[source], side.apps[source]) for source in side.sources.values] for side, shown in sides
+        ]
+        for wanted in self.apps:
+            if not any(_is_app(name, wanted) for each in names for pair in each for name in pair):
+                raise unknown("application", wanted, sorted(pair[0] for each in names for pair in each))
+        stages = sorted({stage for side, _ in sides for stage in side.stages.values} - {"*"})
+        for wanted in self.stages:
+            if not any(is_stage(stage, wanted) for stage in stages):
+                raise unknown("stage", wanted, stages)
+
+        masks = []
+        for (side, _), each in zip(sides, names, strict=True):
+            apps = _passing(each, self.apps, _is_app)
+            in_stage = _passing(((stage,) for stage in side.stages.values), self.stages, is_stage)
+            masks.append(apps[side.sources.codes] & in_stage[side.stages.codes])
+        return masks
+
+    def lines(self, statistics: Sequence[Statistic]) -> list[Statistic]:
+        """The statistics to show, in order."""
+        if self.stats:
+            return list(dict.fromkeys(require(wanted, statistics) for wanted in self.stats))
+        is_amd = any(statistic.name == "VGPRs" for statistic in statistics)
+        return [statistic for statistic in statistics if not (is_amd and statistic.name == SUBGROUP_SIZE)]
+
+    def check_targets(self, targets: Sequence[str]) -> None:
+        for wanted in self.targets:
+            if wanted not in targets:
+                raise unknown("target", wanted, filter(None, targets))
+
+
+def require(wanted: str, statistics: Sequence[Statistic]) -> Statistic:
+    statistic = find(wanted, statistics)
+    if statistic is None:
+        raise unknown("statistic", wanted, (each.printed for each in statistics))
+    return statistic
+
+
+def _is_app(name: str, wanted: str) -> bool:
+    return name == wanted or fnmatchcase(name, wanted)
+
+
+def _passing(
+    names: Iterable[Sequence[str]], filters: Sequence[str], test: Callable[[str, str], bool]
+) -> Mask:
+    return np.array(
+        [not filters or any(test(name, wanted) for name in each for wanted in filters) for each in names],
+        bool,
+    )
