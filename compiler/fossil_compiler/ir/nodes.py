@@ -7,11 +7,13 @@ in its own region and those nested in it; values leave a region as the arguments
 Constants and `undef` stand in no region.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from fossil_compiler.interface import Launch, Stage
 from fossil_compiler.ir.opcodes import Op
+from fossil_compiler.isa.targets import TARGETS, Target
 
 
 class Node:
@@ -72,3 +74,26 @@ class Function:
     float16: FloatControls = field(default_factory=FloatControls)
     float32: FloatControls = field(default_factory=FloatControls)
     fp16_overflow_clamp: bool = False  # Vulkan cannot ask for it; IR text can
+    target: Target = TARGETS["gfx1010"]
+
+
+def walk(region: Region) -> Iterator[Node]:
+    """Every node of a region and of those nested in it, in program order."""
+    stack = [iter(region)]
+    while stack:
+        for node in stack[-1]:
+            yield node
+            if node.bits:
+                continue
+            if isinstance(node, If):
+                stack.append(iter(node.then + node.otherwise))
+                break
+            if isinstance(node, Loop):
+                stack.append(iter(node.body))
+                break
+        else:
+            stack.pop()
+
+
+def opcodes_in(region: Region) -> set[str]:
+    return {node.op.name for node in walk(region)}

@@ -6,12 +6,21 @@ of its operands, 16 or 32. Booleans have one bit. Shift counts are taken modulo 
 
 from typing import NamedTuple
 
+FLOAT = -1  # in a signature: 16 or 32 bits, the same throughout
+ANY = -2  # any width, the same throughout
+
+Widths = tuple[int, ...]
+
 
 class Op:
-    __slots__ = ("commutative", "effect", "name", "pure")
+    __slots__ = ("bits", "commutative", "effect", "name", "pure", "takes")
 
-    def __init__(self, name: str, commutative: bool, pure: bool, effect: bool) -> None:
+    def __init__(
+        self, name: str, takes: Widths | None, bits: int, commutative: bool, pure: bool, effect: bool
+    ) -> None:
         self.name = name
+        self.takes = takes  # the arguments' widths; None if their number varies
+        self.bits = bits  # the result's width; only a default for loads, descriptors and `extract`
         self.commutative = commutative
         self.pure = pure  # depends on its arguments alone
         self.effect = effect  # stays even if its value is unused
@@ -59,72 +68,106 @@ class Input(NamedTuple):
     sampling: str = "center"  # center, centroid, sample, or offset (the arguments are x and y in pixels)
 
 
+class Local(NamedTuple):
+    """An element of a local array: the index argument plus `offset`."""
+
+    variable: int
+    length: int
+    offset: int = 0
+    stride: int = 1  # divides the index argument
+
+
 OPS: dict[str, Op] = {}
 
 
-def _define(names: str, commutative: bool = False, pure: bool = True, effect: bool = False) -> None:
+def _define(
+    names: str,
+    takes: Widths | None,
+    bits: int,
+    commutative: bool = False,
+    pure: bool = True,
+    effect: bool = False,
+) -> None:
     for name in names.split():
-        OPS[name] = Op(name, commutative, pure, effect)
+        OPS[name] = Op(name, takes, bits, commutative, pure and not effect, effect)
 
 
-_define("const")  # attr: the bit pattern
-_define("undef")
-_define("phi", pure=False)
-_define("if loop yield break", pure=False, effect=True)
-_define("extract")  # (node with several values); attr: which one
+_define("const", (), 32)  # attr: the bit pattern
+_define("undef", (), 32)
+_define("phi", (), 32, pure=False)
+_define("if", (1,), 0, effect=True)  # attr: None, "flatten" or "keep"
+_define("loop", None, 0, effect=True)  # attr: None, "unroll" or "keep"
+_define("yield break", None, 0, effect=True)
+_define("extract", (0,), 32)  # (node with several values); attr: which one
 
-_define("fadd fmul fmul_legacy fmin fmax feq fne", commutative=True)  # fne is true for NaN
-_define("flt fge")  # false for NaN
-_define("ffma")  # always fused
-_define("fneg fabs fsat frcp frsq fsqrt fexp2 flog2 ffloor fceil ftrunc fround_even ffract")
-_define("fsin_turns fcos_turns")  # the angle is in whole turns
-_define("fldexp frexp_mantissa frexp_exponent")  # f32 only
-_define("fcanonicalize")  # flushes a denormal if the mode does
-_define("cube_face cube_s cube_t cube_major")  # (x, y, z), as v_cubeid, v_cubesc, v_cubetc, v_cubema
-_define("f2f32 f2fmp")
-_define("f2f16")  # attr: None for the shader's rounding, or rtne, rtz, rtpi, rtni
-_define("pack_half_rtz")  # two f32 to one word
-_define("f2i f2u i2f u2f")  # between f32 and 32-bit integers; f2i and f2u saturate
-_define("low16 high16")  # a word's half, as a 16-bit value
-_define("zext16")  # a 16-bit value's bits, as a word
-_define("pack16")  # (low, high)
+_define("fadd fmul fmin fmax", (FLOAT, FLOAT), FLOAT, commutative=True)
+_define("fmul_legacy", (32, 32), 32, commutative=True)
+_define("feq fne", (FLOAT, FLOAT), 1, commutative=True)  # fne is true for NaN
+_define("flt fge", (FLOAT, FLOAT), 1)  # false for NaN
+_define("ffma", (FLOAT, FLOAT, FLOAT), FLOAT)  # always fused
+_define("fneg fabs fsat frcp frsq fsqrt fexp2 flog2 ffloor fceil ftrunc fround_even ffract", (FLOAT,), FLOAT)
+_define("fsin_turns fcos_turns", (FLOAT,), FLOAT)  # the angle is in whole turns
+_define("fldexp", (32, 32), 32)
+_define("frexp_mantissa frexp_exponent", (32,), 32)
+_define("fcanonicalize", (FLOAT,), FLOAT)  # flushes a denormal if the mode does
+_define("cube_face cube_s cube_t cube_major", (32, 32, 32), 32)  # as v_cubeid, v_cubesc, v_cubetc, v_cubema
+_define("f2f32", (16,), 32)
+_define("f2fmp", (32,), 16)  # as f2f16, but widening it again may give back the argument
+_define("f2f16", (32,), 16)  # attr: None for the shader's rounding, or rtne, rtz, rtpi, rtni
+_define("pack_half_rtz", (32, 32), 32)  # two f32 to one word
+_define("f2i f2u i2f u2f", (32,), 32)  # between f32 and 32-bit integers; f2i and f2u saturate
+_define("low16 high16", (32,), 16)  # a word's half, as a 16-bit value
+_define("zext16", (16,), 32)  # a 16-bit value's bits, as a word
+_define("pack16", (16, 16), 32)  # (low, high)
 
-_define("iadd imul umul_high imul_high imin imax umin umax ieq ine", commutative=True)
-_define("and or xor", commutative=True)  # on words or booleans
-_define("not")
-_define("isub ilt ige ult uge shl ushr ishr bit_count bit_reverse")
-_define("ubfe ibfe")  # (value, offset, width), both modulo 32
-_define("find_lsb")  # -1 for 0
-_define("leading_zeros leading_signs")  # as v_ffbh_u32 and v_ffbh_i32: -1 if there is no such bit
-_define("select")  # (condition, if true, if false), of any width
+_define("iadd imul umul_high imul_high imin imax umin umax", (32, 32), 32, commutative=True)
+_define("ieq ine", (32, 32), 1, commutative=True)
+_define("ilt ige ult uge", (32, 32), 1)
+_define("and or xor", (ANY, ANY), ANY, commutative=True)  # on words or booleans
+_define("not", (ANY,), ANY)
+_define("isub shl ushr ishr", (32, 32), 32)
+_define("bit_count bit_reverse", (32,), 32)
+_define("ubfe ibfe", (32, 32, 32), 32)  # (value, offset, width), both modulo 32
+_define("find_lsb", (32,), 32)  # -1 for 0
+_define("leading_zeros leading_signs", (32,), 32)  # as v_ffbh_u32 and v_ffbh_i32: -1 if there is no such bit
+_define("select", (1, ANY, ANY), ANY)  # (condition, if true, if false)
 
 # These depend on which lanes are active, so they do not move across control flow.
-_define("ddx ddy ddx_fine ddy_fine", pure=False)  # f32
-_define("vote_all vote_any", pure=False)
-_define("read_first", pure=False)  # (word, condition): from the first active lane where it holds
-_define("is_helper", pure=False)
+_define("ddx ddy ddx_fine ddy_fine", (32,), 32, pure=False)
+_define("vote_all vote_any", (1,), 1, pure=False)
+_define("read_first", (32, 1), 32, pure=False)  # from the first active lane where the condition holds
+_define("is_helper", (), 1, pure=False)
 
-_define("input")  # attr: Input. 32 bits; 16-bit variables are converted from and to 32 bits
-_define("builtin")  # attr: (SPIR-V BuiltIn name, component)
-_define("output", pure=False, effect=True)  # (value); attr: (location or BuiltIn name, component)
-_define("push_constant")  # (address); attr: Access
-_define("descriptor")  # (uniform byte offset); attr: Descriptor
-_define("descriptor_word")  # (descriptor); attr: which dword
+_define("input", None, 32)  # attr: Input. 16-bit variables are converted from and to 32 bits
+_define("builtin", (), 32)  # attr: (SPIR-V BuiltIn name, component)
+_define("output", (32,), 0, effect=True)  # attr: (location or BuiltIn name, component)
+_define("push_constant", (32,), 32)  # (address); attr: Access
+_define("descriptor", (32,), 128)  # (uniform byte offset); attr: Descriptor
+_define("descriptor_word", (ANY,), 32)  # (descriptor); attr: which dword
 
-_define("load_buffer", pure=False)  # (descriptor, address); attr: Access
-_define("load_shared load_scratch", pure=False)  # (address)
-_define("store_buffer", pure=False, effect=True)  # (descriptor, address, *consecutive values)
-_define("store_shared store_scratch", pure=False, effect=True)  # (address, *consecutive values)
-_define("atomic_buffer", pure=False, effect=True)  # (descriptor, address, value[, comparand])
-_define("atomic_shared", pure=False, effect=True)  # (address, value[, comparand])
-_define("image_read", pure=False)  # (image[, sampler], *addresses); attr: ImageAccess; four values
-_define("image_write", pure=False, effect=True)  # (image, *addresses, *values)
-_define("image_atomic", pure=False, effect=True)  # (image, *addresses, value[, comparand])
-_define("barrier", pure=False, effect=True)  # attr: (waits for the workgroup, orders LDS, orders memory)
-_define("discard demote", pure=False, effect=True)  # (condition)
+_define("load_buffer", (128, 32), 32, pure=False)  # (descriptor, address); attr: Access
+_define("load_shared load_scratch", (32,), 32, pure=False)  # (address)
+_define("store_buffer", None, 0, effect=True)  # (descriptor, address, *consecutive values)
+_define("store_shared store_scratch", None, 0, effect=True)  # (address, *consecutive values)
+_define("atomic_buffer", None, 32, effect=True)  # (descriptor, address, value[, comparand])
+_define("atomic_shared", None, 32, effect=True)  # (address, value[, comparand])
+_define("image_read", None, 0, pure=False)  # (image[, sampler], *addresses); attr: ImageAccess; four values
+_define("image_write", None, 0, effect=True)  # (image, *addresses, *values)
+_define("image_atomic", None, 32, effect=True)  # (image, *addresses, value[, comparand])
+_define("barrier", (), 0, effect=True)  # attr: (waits for the workgroup, orders LDS, orders memory)
+_define("discard demote", (1,), 0, effect=True)  # (condition)
+
+# The optimiser lowers these, once unrolling has shown which of their arguments are constant.
+_define("udiv umod idiv irem", (32, 32), 32)
+_define("load_local", (32,), 32, pure=False)  # (index); attr: Local
+_define("store_local", (32, ANY), 0, effect=True)  # (index, value); attr: Local
 
 # Lowering the interface replaces input, builtin and output with these.
-_define("argument")  # attr: (in a VGPR, kind, number)
-_define("interpolate")  # (i, j), or no arguments for flat; attr: slot
-_define("fetch_vertex")  # (descriptor, index); attr: (offset, bits per channel, channels, number format)
-_define("export", pure=False, effect=True)  # (four values, or two packed); attr: target
+_define("argument", (), 32)  # attr: (in a VGPR, kind, number)
+_define("interpolate", None, 32)  # (i, j), or no arguments for flat; attr: slot
+_define("fetch_vertex", (128, 32), 0)  # (descriptor, index); attr: (offset, channel bits, channels, format)
+_define("export", None, 0, effect=True)  # (four values, or two packed); attr: target
+
+CONST, UNDEF, PHI, IF, LOOP, YIELD, BREAK = (
+    OPS[name] for name in ("const", "undef", "phi", "if", "loop", "yield", "break")
+)

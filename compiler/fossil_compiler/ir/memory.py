@@ -1,0 +1,55 @@
+"""Addresses in their canonical form, and what is known to be in memory."""
+
+from fossil_compiler.ir.facts import Facts
+from fossil_compiler.ir.fold import WORD, signed
+from fossil_compiler.ir.nodes import Node
+from fossil_compiler.ir.opcodes import CONST, Access
+
+SPACES = {"push_constant": "push"} | {
+    f"{verb}_{space}": space
+    for verb in ("load", "store", "atomic")
+    for space in ("buffer", "shared", "scratch")
+}
+_MAX_ALIGN_LOG = 4
+_MAX_OFFSET = 1 << 20
+_MAX_REMEMBERED = 64
+
+
+def split_address(address: Node, access: Access, facts: Facts, wraps: bool) -> tuple[Node | None, Access]:
+    """Move the address's constant term into the offset; None stands for an address of zero.
+
+    Range checks see the sum before it wraps, so unless `wraps` the rest must be known not to be negative.
+    """
+    base: Node | None = address
+    offset = access.offset
+    if address.op is CONST and 0 <= offset + signed(address.attr) < _MAX_OFFSET:
+        base, offset = None, offset + signed(address.attr)
+    elif address.op.name == "iadd" and address.args[1].op is CONST:
+        rest, term = address.args[0], signed(address.args[1].attr)
+        if 0 <= offset + term < _MAX_OFFSET and (wraps or term < 0 or facts.bound(rest) + term <= WORD):
+            base, offset = rest, offset + term
+    align = 1 << (_MAX_ALIGN_LOG if base is None else min(facts.low_zeros(base), _MAX_ALIGN_LOG))
+    if base is address:
+        align = max(align, access.align)
+    if (offset, align) != (access.offset, access.align):
+        access = Access(offset, access.size, align, *access[3:])
+    return base, access
+
+
+Place = tuple[str, tuple[Node, ...], int, int]  # space, descriptor and address, offset, size
+
+
+class Contents(dict[Place, Node]):
+    """The values last loaded from or stored to writable memory by this invocation."""
+
+    def overwrite(self, space: str, address: tuple[Node, ...], start: int, end: int) -> None:
+        """Any other address may be the same place, even through another descriptor."""
+        for place in list(self):
+            apart = place[1] == address and (place[2] >= end or place[2] + place[3] <= start)
+            if place[0] == space and not apart:
+                del self[place]
+
+    def remember(self, place: Place, value: Node) -> None:
+        if len(self) >= _MAX_REMEMBERED:
+            del self[next(iter(self))]
+        self[place] = value
