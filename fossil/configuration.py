@@ -33,8 +33,13 @@ def split_words(text: str) -> list[str]:
 
 
 def parse(text: str) -> Configuration:
-    """Read what a user typed."""
-    return from_words(split_words(text), text)
+    """Read what a user typed, with the names of fossil.toml. A revision is built unless it has been."""
+    from fossil.revisions import resolve  # Workers import this module, and have no use for git.
+    from fossil.settings import load_settings
+
+    words = split_words(text)
+    from_words(words, text)  # A slip is found before a long build.
+    return from_words(resolve(words, load_settings()), text)
 
 
 def from_words(words: Sequence[str], text: str | None = None) -> Configuration:
@@ -58,3 +63,7 @@ def from_words(words: Sequence[str], text: str | None = None) -> Configuration:
         else:
             options[key] = value
     return Configuration(text, tuple(words), words[0], options, environment)
+
+
+def variable_word(name: str, value: str) -> str:
+    return f"{name}={value}" if _VARIABLE.fullmatch(name) else f"env.{name}={value}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
 
-from fossil.configuration import Configuration
+from fossil.configuration import Configuration, variable_word
 from fossil.errors import UserError
 from fossil_datasets import File, Pipeline
 
@@ -118,6 +118,12 @@ class Backend:
     def known_options(self) -> Sequence[str] | None:
         """None leaves the check to the worker."""
         return ()
+
+    def words(self) -> list[str]:
+        """The configuration as it is recorded: it runs the same compiler from any folder."""
+        variables = [variable_word(name, value) for name, value in self.configuration.environment.items()]
+        options = [f"{name}={self.options.get(name, value)}" for name, value in self.configuration.options.items()]
+        return [self.configuration.backend, *options, *variables]
 
     def targets(self, requested: Sequence[str]) -> list[str]:
         """The rows' names for the user's `--target` values. Raises UserError for one that is not known."""

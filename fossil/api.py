@@ -1,0 +1,92 @@
+"""The Python API. A run is a DataFrame with a row per shader; its `attrs` say what produced it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from fossil.errors import UserError
+from fossil.importers import load_results
+from fossil.options import DEFAULT_TIMEOUT, RunOptions
+from fossil.runner import run_all
+from fossil_reports import comparison
+from fossil_reports.formats.block import block
+from fossil_reports.run import Run
+from fossil_reports.statistics import FIXED_COLUMNS
+
+PathLike = str | os.PathLike[str]
+
+
+class Comparison:
+    """What changed between two runs. Printing it gives the commit-message block."""
+
+    def __init__(self, compared: comparison.Comparison) -> None:
+        self._compared = compared
+
+    @property
+    def shaders(self) -> pd.DataFrame:
+        """A row for each shader that compiled on both sides."""
+        return self._compared.shaders
+
+    @property
+    def totals(self) -> pd.DataFrame:
+        """A row for each target and statistic, summed over the affected shaders."""
+        return self._compared.totals
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._compared.warnings)
+
+    def block(self, label: str | None = None) -> str:
+        return block(self._compared, label)
+
+    def __repr__(self) -> str:
+        return self.block()
+
+
+def run(
+    configuration: str,
+    corpus: PathLike | Sequence[PathLike] | None = None,
+    target: str | Sequence[str] | None = None,
+    *,
+    output: PathLike | None = None,
+    jobs: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    cache: bool = True,
+    scheduler: str | None = None,
+    sample: int | None = None,
+) -> pd.DataFrame:
+    """Compile a corpus, as `fossil-db run` does."""
+    paths = [corpus] if isinstance(corpus, str | os.PathLike) else corpus or ()
+    targets = [target] if isinstance(target, str) else target
+    options = RunOptions([Path(path) for path in paths], targets, jobs, timeout, cache, scheduler, sample)
+    [results] = run_all([configuration], options)
+    if output is not None:
+        results.save(Path(output))
+    return _frame(results.to_run())
+
+
+def load(path: PathLike) -> pd.DataFrame:
+    """Read a run, a Fossilize CSV or a shader-db log."""
+    return _frame(load_results(Path(path)))
+
+
+def compare(before: pd.DataFrame | PathLike, after: pd.DataFrame | PathLike) -> Comparison:
+    """Compare two runs, each a DataFrame from `run` or `load`, or a file."""
+    return Comparison(comparison.compare(_run(before, "before"), _run(after, "after")))
+
+
+def _frame(results: Run) -> pd.DataFrame:
+    results.frame.attrs.update(results.metadata)
+    return results.frame
+
+
+def _run(side: pd.DataFrame | PathLike, name: str) -> Run:
+    if not isinstance(side, pd.DataFrame):
+        return load_results(Path(side))
+    if missing := [column for column in FIXED_COLUMNS if column not in side]:
+        raise UserError(f"`{name}` is not a run: it lacks the columns {', '.join(missing)}")
+    frame = side.reset_index(drop=True)
+    frame.attrs = {}
+    return Run(frame, {str(key): value for key, value in side.attrs.items()}, f"`{name}`")

@@ -1,0 +1,69 @@
+"""`fossil-db compare`."""
+
+from typing import Annotated
+
+import typer
+
+from fossil.cli.options import (
+    CONFIGURATION_HELP,
+    CorpusOption,
+    JobsOption,
+    NoCacheOption,
+    SampleOption,
+    SchedulerOption,
+    TargetOption,
+    TimeoutOption,
+)
+from fossil.cli.report import (
+    AppsOption,
+    FailOnOption,
+    FormatOption,
+    LabelOption,
+    ListOption,
+    OutputOption,
+    RankOption,
+    ReportRequest,
+    StageOption,
+    StatsOption,
+    TopOption,
+    present,
+)
+from fossil.messages import note
+from fossil.options import DEFAULT_TIMEOUT, RunOptions
+from fossil_reports.choices import Rank
+
+
+def compare(
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help=CONFIGURATION_HELP)],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="The configuration with the change.")],
+    corpus: CorpusOption = None,
+    target: TargetOption = None,
+    jobs: JobsOption = None,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+    no_cache: NoCacheOption = False,
+    scheduler: SchedulerOption = None,
+    sample: SampleOption = None,
+    format: FormatOption = None,
+    label: LabelOption = None,
+    stats: StatsOption = None,
+    apps: AppsOption = None,
+    stage: StageOption = None,
+    top: TopOption = None,
+    rank: RankOption = Rank.relative,
+    listing: ListOption = None,
+    fail_on: FailOnOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Compile a corpus with two configurations, store both runs and print what changed."""
+    from fossil.runner import require_results, run_all
+
+    request = ReportRequest(format, label, stats, apps, stage, None, top, rank, listing, fail_on, output)
+    options = RunOptions(corpus, target, jobs, timeout, not no_cache, scheduler, sample)
+    old, new = run_all([before, after], options)
+    require_results(old)
+    require_results(new)
+
+    from fossil.store import save_comparison
+
+    note(f"Both runs are in {save_comparison(old, new)}")
+    present(old.to_run(), new.to_run(), request)

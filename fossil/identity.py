@@ -1,0 +1,131 @@
+"""What a cached result depends on, besides the pipeline. A stale hit is the worst fault we can have."""
+
+import hashlib
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+import fossil_datasets
+import fossil_reports
+from fossil import __version__
+from fossil.errors import UserError
+from fossil.folders import cache_folder, write_atomically
+
+# What differs between two terminals, logins or CI jobs, and credentials. Every other variable counts.
+_HARMLESS = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|HOME|HOSTNAME|USER|LOGNAME|MAIL|TMPDIR|PS1|COLUMNS|LINES|TERM|TERM_.*|COLORTERM"
+    r"|NO_COLOR|LS_COLORS|DISPLAY|WAYLAND_DISPLAY|WINDOWID|XAUTHORITY|STY|TMUX|TMUX_PANE|MAKEFLAGS|MAKELEVEL"
+    r"|MFLAGS|MAKE_TERM.*|XDG_(SESSION_.*|RUNTIME_DIR|CACHE_HOME)|FOSSIL_DB_CACHE"
+    r"|(SSH|DBUS|GIT|GNOME_TERMINAL|KONSOLE|KITTY|VSCODE|JPY|PYTEST|SLURM|DASK|CI|GITHUB|RUNNER)_.*"
+    r"|(.*_)?(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)"
+)
+_REMEMBER_FROM_BYTES = 1 << 20
+# A file changed this recently could change again without a new time stamp.
+_SETTLED_NS = 2_000_000_000
+
+
+def is_harmless(variable: str) -> bool:
+    return _HARMLESS.fullmatch(variable) is not None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The compiler that a worker has really loaded."""
+
+    compiler: str
+    device: str
+    target: str
+    digests: Mapping[str, str]
+    """Of each file, by label, and of our own code."""
+
+    def difference(self, other: "Identity") -> str | None:
+        """In words; None if the two are one compiler."""
+        if (self.compiler, self.device) != (other.compiler, other.device):
+            return f"{other.compiler} on {other.device} instead of {self.compiler} on {self.device}"
+        labels = sorted({label for label, _ in self.digests.items() ^ other.digests.items()})
+        return f"another {', '.join(labels[:5])}{' and more' if labels[5:] else ''}" if labels else None
+
+
+def digest_of(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def digest_files(files: Mapping[str, Path], loaded_since_ns: int) -> dict[str, str]:
+    digests = {label: _file_digest(path) for label, path in files.items()}
+    for path in files.values():
+        if loaded_since_ns < path.stat().st_ctime_ns <= time.time_ns():
+            raise UserError(f"{path} changed while it was being loaded; let the build finish, then run again")
+    return digests
+
+
+def own_digest() -> str:
+    """Of our version and the code that makes rows, which a checkout changes without a new version."""
+    reports = Path(fossil_reports.__file__).parent
+    files = [
+        *Path(fossil_datasets.__file__).parent.glob("*.py"),
+        *(Path(__file__).parent / "backends").rglob("*.py"),
+        *(Path(__file__).parent / "backends").rglob("*.json"),
+        reports / "statistics.py",
+        reports / "stages.py",
+    ]
+    return digest_of(__version__, sorted(map(_file_digest, files)))
+
+
+def _file_digest(path: Path) -> str:
+    """Large files, such as LLVM, are hashed once for each state that the file system shows."""
+    status = path.stat()
+    state = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    remember = status.st_size >= _REMEMBER_FROM_BYTES and time.time_ns() - status.st_ctime_ns > _SETTLED_NS
+    if not remember:
+        return _hash(path)
+    memo = cache_folder() / "digests" / digest_of(str(path), state)
+    with suppress(OSError):
+        if known := memo.read_text():
+            return known
+    digest = _hash(path)
+    with suppress(OSError):
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        with write_atomically(memo) as temporary:
+            temporary.write_text(digest)
+    return digest
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def loaded_libraries() -> dict[str, Path]:
+    """The shared libraries in this process, less Python's own."""
+    python = (os.path.realpath(sys.executable), *EXTENSION_SUFFIXES[:-1])
+    paths = set()
+    for line in os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines():
+        _, permissions, _, _, _, *name = line.split(maxsplit=5)
+        if "x" in permissions and name and name[0].startswith("/") and not name[0].startswith("/memfd:"):
+            paths.add(name[0])
+    for path in paths:
+        if path.endswith(" (deleted)"):
+            raise UserError(f"{path} changed while it was being loaded; let the build finish, then run again")
+    return labelled([Path(path) for path in paths if not path.endswith(python) and "/libpython" not in path])
+
+
+def linked_libraries(program: Path) -> dict[str, Path]:
+    """The shared libraries that `program` would load in this environment; none for a script."""
+    import subprocess
+
+    listing = subprocess.run(["ldd", program], capture_output=True, stdin=subprocess.DEVNULL).stdout
+    paths = re.findall(r"^\s*(?:\S+ => )?(.*/.*) \(0x[0-9a-f]+\)$", os.fsdecode(listing), re.MULTILINE)
+    return labelled([Path(path) for path in paths])
+
+
+def labelled(paths: list[Path]) -> dict[str, Path]:
+    """Files by their names, or where two share a name by their paths."""
+    names = [path.name for path in paths]
+    return {path.name if names.count(path.name) == 1 else str(path): path for path in paths}

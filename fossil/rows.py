@@ -1,0 +1,103 @@
+"""From workers' rows to a run's table.
+
+A pipeline's rows are kept as lines of JSON: the cache stores those bytes, and Arrow parses them by the
+thousand, so a cached result never becomes Python objects.
+"""
+
+import io
+import json
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from fossil.backends.base import Row
+from fossil_datasets import Item
+from fossil_reports.statistics import FIXED_COLUMNS, in_order
+
+MAX_MESSAGE = 2000
+
+_CHUNK_PIPELINES = 8192
+_TEXT_FIELDS = ("stage", "outcome", "message", "code_hash", "function")
+_FIELDS = pa.schema([*((name, pa.string()) for name in _TEXT_FIELDS), ("compile_ms", pa.float64())])
+# Keeps a statistic's name apart from the fields, whatever a compiler calls it.
+_STATISTIC = "s:"
+
+
+def encode(rows: Sequence[Row], milliseconds: float) -> bytes:
+    lines = []
+    seen: dict[tuple[str | None, str], int] = {}
+    for row in rows:
+        # A driver may give two executables one name, but the key of a row is unique.
+        repeats = seen[row.function, row.stage] = seen.get((row.function, row.stage), 0) + 1
+        fields: dict[str, object] = {
+            "stage": row.stage if repeats == 1 else f"{row.stage}#{repeats}",
+            "outcome": row.outcome,
+            "message": row.message and row.message[:MAX_MESSAGE],
+            "code_hash": row.code_hash,
+            "function": row.function,
+            "compile_ms": round(milliseconds, 3),
+        }
+        fields |= {_STATISTIC + name: value + 0 for name, value in row.statistics.items() if math.isfinite(value)}
+        known = {name: value for name, value in fields.items() if value is not None}
+        lines.append(json.dumps(known, ensure_ascii=False, separators=(",", ":")) + "\n")
+    return "".join(lines).encode(errors="replace")
+
+
+class TableBuilder:
+    """Collects the results for one corpus on several targets, in any order."""
+
+    def __init__(self, items: Sequence[Item], targets: Sequence[str]) -> None:
+        self._items = items
+        self._targets = targets
+        self._chunks: list[pa.Table] = []
+        self._places: list[int] = []
+        self._encoded: list[bytes] = []
+
+    def add(self, target: int, item: int, encoded: bytes) -> None:
+        self._places.append(target * len(self._items) + item)
+        self._encoded.append(encoded)
+        if len(self._places) >= _CHUNK_PIPELINES:
+            self._parse()
+
+    def finish(self, order: Sequence[str] | None) -> pa.Table:
+        """The table, by target and then in the corpus's order."""
+        self._parse()
+        merged = pa.concat_tables(self._chunks, promote_options="permissive")
+        columns = dict(zip(merged.column_names, merged.columns, strict=True))
+        self._chunks.clear()
+        del merged
+        places = columns.pop("place").to_numpy()
+        ranks = np.argsort(places, kind="stable")
+        for name in columns:  # One at a time, so that the table is never in memory twice.
+            columns[name] = columns[name].take(ranks)
+        targets, items = np.divmod(places[ranks], len(self._items))
+        names = pa.array([item.name for item in self._items], pa.string()).take(items)
+        columns |= {
+            "target": pa.array(self._targets, pa.string()).take(targets),
+            "source": pa.array([item.source for item in self._items], pa.string()).take(items),
+            "app": pa.array([item.app for item in self._items], pa.string()).take(items),
+            "pipeline": pc.coalesce(pc.binary_join_element_wise(names, columns["function"], ":"), names),
+        }
+        found = [name.removeprefix(_STATISTIC) for name in columns if name.startswith(_STATISTIC)]
+        statistics = {
+            f"{name} (statistic)" if name in FIXED_COLUMNS else name: columns[_STATISTIC + name]
+            for name in in_order(found, order)
+        }
+        return pa.table({name: columns[name] for name in FIXED_COLUMNS} | statistics)
+
+    def _parse(self) -> None:
+        if not self._places:
+            return
+        text = b"".join(self._encoded)
+        table = pyarrow.json.read_json(
+            io.BytesIO(text),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=_FIELDS),
+        )
+        places = np.repeat(self._places, [encoded.count(b"\n") for encoded in self._encoded])
+        self._chunks.append(table.append_column("place", pa.array(places)))
+        self._places, self._encoded = [], []

@@ -1,0 +1,117 @@
+"""Runs on disk: a Parquet file for each, and a folder for each comparison."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fossil.errors import UserError
+from fossil.folders import write_atomically
+from fossil_reports.statistics import FIXED_COLUMNS
+
+if TYPE_CHECKING:
+    from fossil_reports.run import Run
+
+FORMAT_VERSION = 1
+METADATA_KEY = b"fossil-db"
+RUNS_FOLDER = Path("fossil-runs")
+BEFORE, AFTER = "before.parquet", "after.parquet"
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """A run as it is stored."""
+
+    table: pa.Table
+    metadata: Mapping[str, Any]
+
+    def outcomes(self) -> Counter[str]:
+        counts = pc.value_counts(self.table["outcome"]).to_pylist()
+        return Counter({entry["values"]: entry["counts"] for entry in counts})
+
+    def save(self, path: Path) -> None:
+        described = json.dumps({**self.metadata, "format_version": FORMAT_VERSION})
+        metadata = {METADATA_KEY: described, b"pandas": _pandas_metadata(self.table.schema)}
+        with write_atomically(path) as temporary, temporary.open("wb") as file:
+            pq.write_table(self.table.replace_schema_metadata(metadata), file, row_group_size=1 << 17)
+
+    def to_run(self, name: str | None = None) -> "Run":
+        import pandas as pd
+
+        from fossil_reports.run import Run
+
+        nullable = {pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
+        frame = self.table.replace_schema_metadata().to_pandas(types_mapper=nullable.get)
+        return Run(frame, self.metadata, name or repr(self.metadata.get("configuration", "the run")))
+
+
+def _pandas_metadata(schema: pa.Schema) -> str:
+    """Has plain `pandas.read_parquet` keep integers that have nulls as integers."""
+    kinds = {pa.int64(): ("int64", "Int64"), pa.float64(): ("float64", "Float64")}
+    columns = [
+        dict(zip(("pandas_type", "numpy_type"), kinds[column.type], strict=True))
+        | {"name": column.name, "field_name": column.name, "metadata": None}
+        for column in schema
+        if column.type in kinds
+    ]
+    return json.dumps({"index_columns": [], "column_indexes": [], "columns": columns})
+
+
+def load(path: Path) -> "Run":
+    try:
+        with path.open("rb") as file:
+            table = pq.ParquetFile(file).read()
+        stored = table.schema.metadata or {}
+        # A run that was filtered in pandas and saved again has no metadata, or has it in `attrs`.
+        metadata = json.loads(stored.get(METADATA_KEY) or stored.get(b"PANDAS_ATTRS") or "{}")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror or 'the file is damaged'}") from None
+    except (pa.ArrowException, ValueError):
+        raise UserError(f"{path} is damaged or cut off; make it again with `fossil-db run`") from None
+    if missing := [name for name in FIXED_COLUMNS if name not in table.column_names]:
+        raise UserError(f"{path} is not a fossil-db run: it lacks the columns {', '.join(missing)}")
+    version = metadata.get("format_version", FORMAT_VERSION) if isinstance(metadata, dict) else None
+    if version != FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version} and this fossil-db reads {FORMAT_VERSION}; upgrade fossil-db"
+        )
+    table = table.select([name for name in table.column_names if not name.startswith("__index_level_")])
+    return Results(table, metadata).to_run(str(path))
+
+
+def save_comparison(before: Results, after: Results) -> Path:
+    """Keep both runs in a new folder, named by the time."""
+    RUNS_FOLDER.mkdir(exist_ok=True)
+    # The folder usually lies in the user's checkout.
+    if not (ignore := RUNS_FOLDER / ".gitignore").exists():
+        ignore.write_text("*\n")
+    stamp = time.strftime("%Y-%m-%d-%H%M%S")
+    for attempt in count(1):
+        folder = RUNS_FOLDER / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    before.save(folder / BEFORE)
+    after.save(folder / AFTER)
+    return folder
+
+
+def latest_comparison() -> tuple[Path, Path]:
+    complete = [after for after in RUNS_FOLDER.glob(f"*/{AFTER}") if after.with_name(BEFORE).exists()]
+    if not complete:
+        raise UserError(
+            f"there is no comparison in {RUNS_FOLDER.absolute()}; run `fossil-db compare` here first, "
+            "or name two result files"
+        )
+    after = max(complete, key=lambda path: (path.stat().st_mtime_ns, path))
+    return after.with_name(BEFORE), after
