@@ -1,0 +1,102 @@
+"""The data formats of typed buffer accesses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fossil_compiler.check.emulator.floats import F16
+from fossil_compiler.check.emulator.instruction import Fault
+from fossil_compiler.check.emulator.lanes import Array
+
+# Channel widths, lowest bits first, by the data format number of gfx803 and gfx900.
+_LAYOUTS = dict(
+    enumerate(
+        [
+            (8,),
+            (16,),
+            (8, 8),
+            (32,),
+            (16, 16),
+            (11, 11, 10),
+            (10, 11, 11),
+            (2, 10, 10, 10),
+            (10, 10, 10, 2),
+            (8, 8, 8, 8),
+            (32, 32),
+            (16, 16, 16, 16),
+            (32, 32, 32),
+            (32, 32, 32, 32),
+        ],
+        start=1,
+    )
+)
+_NUMERICS = {0: "unorm", 1: "snorm", 2: "uscaled", 3: "sscaled", 4: "uint", 5: "sint", 7: "float"}
+
+
+class DataFormat(NamedTuple):
+    widths: tuple[int, ...]
+    numeric: str
+
+    @property
+    def size(self) -> int:
+        return sum(self.widths) // 8
+
+    @property
+    def one(self) -> int:
+        return 1 if self.numeric.endswith("int") else 0x3F800000
+
+    def unpack(self, data: Array, poison: Array) -> list[tuple[Array, Array]]:
+        """Each channel's 32 bits and poisoned lanes, from [lane, byte]."""
+        channels, start = [], 0
+        for width in self.widths:
+            span = slice(start // 8, (start + width + 7) // 8)
+            chunk = data[:, span].astype(np.int64)
+            bits = (chunk << 8 * np.arange(chunk.shape[1])).sum(axis=1) >> start % 8 & (1 << width) - 1
+            channels.append((self._convert(bits, width), poison[:, span].any(axis=1)))
+            start += width
+        return channels
+
+    def _convert(self, bits: Array, width: int) -> Array:
+        sign = 1 << width - 1
+        value = (bits ^ sign) - sign if self.numeric[0] == "s" else bits
+        if self.numeric.endswith("int") or width == 32:
+            return value.astype(np.uint32)
+        if self.numeric == "float":  # the 10- and 11-bit ones are an f16 without sign and last bits
+            value = F16.value(bits if width == 16 else bits << 15 - width)
+        elif self.numeric.endswith("norm"):
+            value = np.maximum(value / (sign - 1 if self.numeric == "snorm" else 2 * sign - 1), -1.0)
+        return value.astype(np.float32).view(np.uint32)
+
+
+def _exists(widths: tuple[int, ...], numeric: str) -> bool:
+    if widths[0] == 32:
+        return numeric in ("uint", "sint", "float")
+    return numeric != "float" or 16 in widths or 11 in widths
+
+
+_SPLIT = {
+    layout | number << 4: DataFormat(widths, numeric)
+    for layout, widths in _LAYOUTS.items()
+    for number, numeric in _NUMERICS.items()
+    if _exists(widths, numeric)
+}
+# gfx1010 numbers the same formats consecutively.
+_UNIFIED = dict(enumerate(_SPLIT.values(), start=1))
+
+
+def data_format(code: int, gfx: int) -> DataFormat:
+    """`code` is as in an MTBUF instruction."""
+    found = (_UNIFIED if gfx >= 1010 else _SPLIT).get(code)
+    if found is None:
+        raise Fault("encoding", f"{code:#x} is no buffer format")
+    return found
+
+
+def descriptor_format(word: int, gfx: int) -> DataFormat:
+    """From dword 3 of a buffer descriptor."""
+    return data_format(word >> 12 & 0x7F if gfx >= 1010 else word >> 15 & 15 | (word >> 12 & 7) << 4, gfx)
+
+
+def descriptor_format_bits(wanted: DataFormat, gfx: int) -> int:
+    code = next(code for code, found in (_UNIFIED if gfx >= 1010 else _SPLIT).items() if found == wanted)
+    return code << 12 if gfx >= 1010 else (code & 15) << 15 | code >> 4 << 12
