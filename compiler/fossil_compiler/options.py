@@ -9,6 +9,7 @@ class Options:
     cse: bool = True
     unroll: bool = True
     if_convert: bool = True
+    licm: bool = True
     link: bool = True
     merge_loads: bool = True
     modifiers: bool = True

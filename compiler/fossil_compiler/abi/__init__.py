@@ -1,0 +1,1 @@
+"""The shader ABI: arguments, stage inputs and outputs, and linking."""

@@ -1,0 +1,48 @@
+"""Fits the shaders of a pipeline to each other and to its state."""
+
+from fossil_compiler.abi.inputs import InputLowering
+from fossil_compiler.abi.outputs import export_fragment, export_vertex
+from fossil_compiler.abi.usage import Outputs, keep_outputs
+from fossil_compiler.abi.varyings import plan_varyings
+from fossil_compiler.interface import Pipeline
+from fossil_compiler.ir.builder import Builder
+from fossil_compiler.ir.nodes import Function, Node
+from fossil_compiler.isa.targets import Target
+from fossil_compiler.opt import rebuild
+from fossil_compiler.options import Options
+
+
+def link(functions: list[Function], pipeline: Pipeline, options: Options) -> None:
+    """Drop the outputs that nothing consumes, and give the varyings their slots."""
+    stages = {function.stage: function for function in functions}
+    vertex, fragment = stages.get("vs"), stages.get("fs")
+    if fragment and pipeline.color_targets is not None:
+        channels = {target.location: target.channels for target in pipeline.color_targets}
+        keep_outputs(fragment, lambda at, part: isinstance(at, str) or channels.get(at, 0) >> part & 1 == 1)
+    varyings = plan_varyings(vertex, fragment, pipeline.linked and options.link)
+    for function in functions:
+        function.launch.varyings = varyings
+    if vertex:
+        exported = {(each.location, each.component) for each in varyings if each.slot is not None}
+        unused = () if pipeline.draws_points else ("PointSize",)
+        keep_outputs(
+            vertex, lambda at, part: at not in unused if isinstance(at, str) else (at, part) in exported
+        )
+
+
+def lower_interface(function: Function, pipeline: Pipeline, target: Target, options: Options) -> None:
+    inputs = InputLowering(function, pipeline, target)
+    outputs: Outputs = {}
+
+    def collect(b: Builder, node: Node, args: tuple[Node, ...]) -> None:
+        if args[0].op.name != "undef":
+            outputs[node.attr] = args[0]
+
+    def export(b: Builder) -> None:
+        if function.stage == "vs":
+            export_vertex(b, outputs, function.launch.varyings)
+        elif function.stage == "fs":
+            export_fragment(b, outputs, pipeline.color_targets)
+
+    lower = {"input": inputs.input, "builtin": inputs.builtin, "push_constant": inputs.push_constant}
+    rebuild(function, options, {**lower, "output": collect}, export)

@@ -1,0 +1,74 @@
+"""Lowers a shader's outputs to exports."""
+
+from fossil_compiler.abi.tables import DEPTH_TARGET, NULL_TARGET, PARAMETER_TARGET, POSITION_TARGET
+from fossil_compiler.abi.usage import Outputs
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.interface import ColorTarget, Varying
+from fossil_compiler.ir.builder import Builder
+from fossil_compiler.ir.nodes import Node
+
+Vector = list[Node | None]
+_VERTEX_BUILTINS = ("Position", "PointSize", "Layer", "ViewportIndex", "ClipDistance", "CullDistance")
+_DEPTH_BUILTINS = ("FragDepth", "FragStencilRefEXT", "SampleMask")
+_COLOR_TARGETS = 8
+
+
+def _export(b: Builder, target: int, vector: Vector, last: bool) -> None:
+    b.emit("export", *(value or b.undef(32) for value in vector), bits=0, attr=(target, last))
+
+
+def _refuse_others(outputs: Outputs, known: tuple[str, ...]) -> None:
+    for where, _ in outputs:
+        if isinstance(where, str) and where not in known:
+            raise Unsupported(f"the output built-in {where}")
+
+
+def export_vertex(b: Builder, outputs: Outputs, varyings: list[Varying]) -> None:
+    _refuse_others(outputs, _VERTEX_BUILTINS)
+    positions: list[Vector] = [[outputs.get(("Position", i)) or b.float(float(i == 3)) for i in range(4)]]
+    extras = [outputs.get((name, 0)) for name in ("PointSize", "", "Layer", "ViewportIndex")]
+    if any(extras):
+        positions.append(extras)
+    distances: Vector = []
+    for name in ("ClipDistance", "CullDistance"):
+        count = max((index + 1 for where, index in outputs if where == name), default=0)
+        distances += [outputs.get((name, index)) for index in range(count)]
+    if len(distances) > 8:
+        raise Unsupported("more than 8 clip and cull distances")
+    positions += [[*distances[i : i + 4], None, None, None][:4] for i in range(0, len(distances), 4)]
+    for i, vector in enumerate(positions):
+        _export(b, POSITION_TARGET + i, vector, last=i == len(positions) - 1)
+
+    parameters: dict[int, Vector] = {}
+    for location, component, slot, _ in varyings:
+        if slot is not None and (location, component) in outputs:
+            parameters.setdefault(slot >> 2, [None] * 4)[slot & 3] = outputs[location, component]
+    for parameter, vector in sorted(parameters.items()):
+        _export(b, PARAMETER_TARGET + parameter, vector, last=False)
+
+
+def _pack(b: Builder, low: Node | None, high: Node | None) -> Node | None:
+    if low is None and high is None:
+        return None
+    if all(value is None or value.op.name == "f2f32" for value in (low, high)):
+        return b.emit("pack16", *(value.args[0] if value else b.undef(16) for value in (low, high)), bits=32)
+    return b.emit("pack_half_rtz", low or b.const(0), high or b.const(0), bits=32)
+
+
+def export_fragment(b: Builder, outputs: Outputs, targets: tuple[ColorTarget, ...] | None) -> None:
+    _refuse_others(outputs, _DEPTH_BUILTINS)
+    exports: list[tuple[int, Vector]] = []
+    depth = [outputs.get((name, 0)) for name in _DEPTH_BUILTINS]
+    if any(depth):
+        exports.append((DEPTH_TARGET, [*depth, None]))
+    packed = {target.location for target in targets or () if target.packed}
+    for location in sorted({where for where, _ in outputs if isinstance(where, int)}):
+        if location >= _COLOR_TARGETS:
+            raise Unsupported(f"a colour output at location {location}")
+        color = [outputs.get((location, channel)) for channel in range(4)]
+        exports.append(
+            (location, [_pack(b, *color[:2]), _pack(b, *color[2:])] if location in packed else color)
+        )
+    exports = exports or [(NULL_TARGET, [None] * 4)]
+    for i, (target, vector) in enumerate(exports):
+        _export(b, target, vector, last=i == len(exports) - 1)

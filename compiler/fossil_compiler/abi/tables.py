@@ -1,0 +1,21 @@
+"""Numbers that the ABI fixes."""
+
+from fossil_compiler.ir.opcodes import DRIVER_TABLE
+
+VERTEX_BUFFERS = -2
+TABLE_POINTERS = {DRIVER_TABLE: "driver_table", VERTEX_BUFFERS: "vertex_buffers"}
+"""The descriptor tables that are not the application's sets, and the arguments that point to them."""
+
+USER_SGPRS = 16
+
+DEPTH_TARGET, NULL_TARGET, POSITION_TARGET, PARAMETER_TARGET = 8, 9, 12, 32
+PARAMETERS = 32
+
+RASTERISER_VARYINGS = {
+    "PointCoord": 32,
+    "PrimitiveId": 33,
+    "ViewportIndex": 34,
+    "ClipDistance": 35,
+    "CullDistance": 37,
+}
+"""Built-in fragment inputs that arrive as varyings, and their first locations."""

@@ -1,0 +1,45 @@
+"""Turns register constraints into parallel copies, most of which coalescing removes again."""
+
+from fossil_compiler.backend.groups import source_groups
+from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.mir.model import NONE, SGPR, VCC, VGPR, Instr, Program
+
+_COPY = OPCODES["p_copy"]
+
+
+def isolate_phis(program: Program) -> None:
+    """A phi becomes a copy at the end of each predecessor, also one that has another successor.
+
+    That needs no edge to be split: the phi's register is free there, and a lane or wave that goes
+    the other way writes it again before it arrives.
+    """
+    for block in program.blocks:
+        copy = Instr(_COPY, [], [], {"edge": True})
+        for successor in block.succs:
+            position = successor.preds.index(block)
+            copy.defs += [phi.defs[0] for phi in successor.phis]
+            copy.srcs += [phi.srcs[position] for phi in successor.phis]
+        if copy.defs:
+            block.instrs.append(copy)
+    for block in program.blocks:
+        block.phis = []
+
+
+def isolate_operands(program: Program) -> None:
+    """Operands that must be consecutive, or in VCC, get short-lived temporaries of their own."""
+    for block in program.blocks:
+        out = []
+        for instr in block.instrs:
+            if instr.op.vmem or instr.op.ds:
+                indices = [i for group in source_groups(instr, program.target) for i in group]
+                if indices:
+                    out.append(Instr(_COPY, [], [instr.srcs[i] for i in indices]))
+                    for i in indices:
+                        instr.srcs[i] = program.temp(VGPR)
+                        out[-1].defs.append(instr.srcs[i])
+            out.append(instr)
+            if instr.fields and instr.fields.pop("needs_vcc", False):
+                mask, instr.defs[-1] = instr.defs[-1], program.temp(SGPR, 8)
+                instr.defs[-1].reg = VCC.reg
+                out.append(Instr(_COPY, [mask], [NONE if instr.op.carry else instr.defs[-1]]))
+        block.instrs = out

@@ -1,0 +1,42 @@
+"""Instruction selection for a whole shader."""
+
+from fossil_compiler.abi.tables import NULL_TARGET
+from fossil_compiler.ir.nodes import Function, If, Loop, Node
+from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.isel import floats, images, lanes, stage_io  # noqa: F401  (they register handlers)
+from fossil_compiler.isel.control import select_nodes
+from fossil_compiler.isel.selection import Selection
+from fossil_compiler.mir.model import EXEC, NONE, Instr, Program, constant
+
+
+def _needs_helpers(node: Node) -> bool:
+    if isinstance(node, If):
+        return any(map(_needs_helpers, node.then)) or any(map(_needs_helpers, node.otherwise))
+    if isinstance(node, Loop):
+        return any(map(_needs_helpers, node.body))
+    name = node.op.name
+    return name.startswith("dd") or (name == "image_read" and node.attr.derivatives)
+
+
+def select_instructions(function: Function, program: Program) -> None:
+    s = Selection(function, program)
+    body = function.body[:-1]
+    if function.stage == "fs":
+        last = next((i for i in reversed(range(len(body))) if _needs_helpers(body[i])), None)
+        if last is not None:
+            lanes.enter_whole_quad_mode(s)
+            select_nodes(s, body[: last + 1])
+            if s.reachable:
+                lanes.leave_whole_quad_mode(s)
+            body = body[last + 1 :]
+    select_nodes(s, body)
+    if s.reachable:
+        s.block.exits.append(Instr(OPCODES["s_endpgm"], [], []))
+    if s.all_discarded.wave_preds:
+        lanes.start(s, s.all_discarded)
+        if function.stage == "fs":
+            s.emit("s_mov_b64", [EXEC], [constant(0, 8)])
+            s.emit("exp", [], [NONE] * 4, {"target": NULL_TARGET, "done": True, "vm": True})
+        s.block.exits.append(Instr(OPCODES["s_endpgm"], [], []))
+    arguments = Instr(OPCODES["p_start"], list(s.arguments.values()), [], {"arguments": list(s.arguments)})
+    program.blocks[0].instrs[:0] = [arguments, *s.prologue]
