@@ -9,6 +9,8 @@ from fossil.errors import UserError
 BACKENDS = {
     "radv": "fossil.backends.radv:Radv",
     "vulkan": "fossil.backends.vulkan.backend:Vulkan",
+    "llc": "fossil.backends.llc:Llc",
+    "command": "fossil.backends.command:Command",
 }
 
 

@@ -1,0 +1,89 @@
+"""`explain`: why one shader changed."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fossil.cli import report
+from fossil.cli.options import TimeoutOption
+from fossil.errors import UserError
+from fossil.options import DEFAULT_TIMEOUT, RunOptions
+
+_CONTEXT = 3
+
+
+def explain(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SHADER] [BEFORE AFTER]",
+            help="app/pipeline/stage, or enough of it; by default the smallest badly hurt shader. "
+            "Then two runs; by default the latest comparison.",
+            show_default=False,
+        ),
+    ] = None,
+    listing: Annotated[
+        str | None, typer.Option("--listing", metavar="NAME", help="Compare this pass's output, or the NIR.")
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Count register numbers and labels as changes.")
+    ] = False,
+    context: Annotated[
+        int, typer.Option("--context", "-U", min=0, metavar="N", help="Unchanged lines around each change.")
+    ] = _CONTEXT,
+    color: Annotated[
+        bool | None, typer.Option("--color/--no-color", help="By default, when printing to a terminal.")
+    ] = None,
+    corpus: Annotated[
+        list[Path] | None, typer.Option("--corpus", metavar="PATH", help="Where the runs' corpus is now.")
+    ] = None,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+    target: report.TargetFilterOption = None,
+    stats: report.StatsOption = None,
+    apps: report.AppsOption = None,
+    stage: report.StageOption = None,
+) -> None:
+    """Show why one shader changed: statistics, opcodes and an assembly diff."""
+    from fossil import store
+    from fossil.explain import text
+    from fossil.explain.choice import choose, keys
+    from fossil.explain.recompile import listings_of
+    from fossil_reports.comparison import compare
+    from fossil_reports.words import printable
+
+    words = list(arguments or ())
+    if len(words) > 3:
+        raise UserError("explain takes one shader, two result files, or both in that order")
+    wanted = words.pop(0) if len(words) % 2 else None
+    files = [Path(word) for word in words] or list(store.latest_comparison())
+    runs = report.load_runs(files)
+    request = report.ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
+    taught = report.with_settings(*runs)
+    comparison = compare(taught[0], taught[1], request.selection)
+    shader = choose(comparison, wanted)
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") if color is None else color
+
+    pair = keys(comparison, shader.target, shader.row)
+    print(printable(f"{shader.name} ({shader.target.target})" if shader.target.target else shader.name))
+    print(printable(f"--- {runs[0].title}"), printable(f"+++ {runs[1].title}"), "", sep="\n")
+    print(*text.statistics(shader, colour), sep="\n", flush=True)
+    sides = []
+    for run, key in zip(runs, pair, strict=True):
+        listings = listings_of(run, [key], RunOptions(corpus, timeout=timeout))[key]
+        if isinstance(listings, UserError):
+            raise listings
+        sides.append(listings)
+    for paragraph in text.code_changes(sides[0], sides[1], text.View(listing, exact, context, colour)):
+        print("", *paragraph, sep="\n")
+
+    again = ["fossil-db", "explain", shader.name, *map(str, files)]
+    again += ["--target", pair[1][0]] if pair[0][0] == pair[1][0] != "" else []
+    again += [word for path in corpus or () for word in ("--corpus", str(path))]
+    again += ["--listing", listing] if listing else []
+    again += ["--exact"] if exact else []
+    again += ["--context", str(context)] if context != _CONTEXT else []
+    print(f"\nTo see this again: {printable(shlex.join(again))}")

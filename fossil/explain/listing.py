@@ -1,0 +1,46 @@
+"""Reading a compiler's listing line by line: its opcodes, and what is left of a line without its numbering."""
+
+import re
+from collections import Counter
+
+_COMMENT = re.compile(r"\s*(;|//).*")
+_ADDRESS = re.compile(r"^\s*(/\*[0-9a-f]+\*/|(0x)?[0-9a-f]{4,}:(?=\s))", re.IGNORECASE)
+_LABEL = re.compile(r"(?<![\w.])(\.LBB|BB|\.Ltmp|\.Lpost_getpc|block_|block |bb|label_?|LABEL)\d+(_\d+)?\b")
+_BRANCH_OFFSET = re.compile(r"^(s_c?branch\w*) -?(0x[0-9a-f]+|\d+)$")
+_VALUE = re.compile(r"(%|\bssa_)\d+")
+# `v1:` is a register class in ACO's IR, and no register.
+_REGISTER = re.compile(r"(?<![\w.])(v|s|a|ttmp|r|hr|ur|g|R|UR)\d+(?![\w:])")
+_REGISTER_RANGE = re.compile(r"\b(v|s|a|ttmp)\[(\d+)(?:[:-](\d+))?\]")
+_ASSIGNMENT = re.compile(r"^[^=]*(%|ssa_)\w[^=]* = ")
+_OPCODE = re.compile(r"(\([^)]*\) ?|@!?\w+ |intrinsic )*@?([A-Za-z][\w.]*)(?=$| )")
+_ENCODING_SUFFIX = re.compile(r"_e(32|64)$")
+_NO_OPCODE = frozenset(("BB", "ACO", "block", "impl", "decl_var", "decl_function", "Shader"))
+
+
+def code_lines(listing: str) -> list[str]:
+    """The lines that hold code or labels, less comments, encodings and addresses."""
+    lines = (_COMMENT.sub("", _ADDRESS.sub("", line)).rstrip() for line in listing.splitlines())
+    return [line.expandtabs(4) for line in lines if line]
+
+
+def shape(line: str) -> str:
+    """A line without register numbers, labels' numbers and branch distances. A register's kind and width stay."""
+
+    def width(match: re.Match[str]) -> str:
+        count = int(match[3] or match[2]) - int(match[2]) + 1
+        return f"{match[1]}#" if count == 1 else f"{match[1]}#x{count}"
+
+    line = _BRANCH_OFFSET.sub(r"\1 #", " ".join(line.split()))
+    line = _VALUE.sub(r"\1#", _LABEL.sub(r"\1#", line))
+    return _REGISTER_RANGE.sub(width, _REGISTER.sub(r"\1#", line))
+
+
+def opcode_counts(listing: str) -> Counter[str]:
+    """How often each opcode occurs. The short and long encoding of an instruction count as one opcode."""
+    counts: Counter[str] = Counter()
+    for line in code_lines(listing):
+        for half in line.split(" :: "):  # A VOPD instruction is two operations.
+            match = _OPCODE.match(_ASSIGNMENT.sub("", " ".join(half.split())))
+            if match and match[2] not in _NO_OPCODE and not _LABEL.fullmatch(match[2]):
+                counts[_ENCODING_SUFFIX.sub("", match[2])] += 1
+    return counts
