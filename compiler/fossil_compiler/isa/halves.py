@@ -20,6 +20,10 @@ _SHORT = (Format.VOP1, Format.VOP2, Format.VOPC)
 _NARROW_RTZ = OPCODES["p_cvt_f16_f32_rtz"]
 
 
+def _has_literal(instr: Instr) -> bool:
+    return any(is_literal(instr, index) for index in range(len(instr.srcs)))
+
+
 def allows_sdwa(instr: Instr, target: Target) -> bool:
     op, level = instr.op, target.level
     if op.formats[level] not in _SHORT or op.short_only or op.tied is not None or op is _NARROW_RTZ:
@@ -29,7 +33,7 @@ def allows_sdwa(instr: Instr, target: Target) -> bool:
     if (op.mask_source and instr.srcs[-1].reg != VCC.reg) or (op.carry and instr.defs[1].reg != VCC.reg):
         return False
     if level > 80:
-        return not any(is_literal(instr, index) for index in range(len(instr.srcs)))
+        return not _has_literal(instr)
     if instr.omod or (op.result == "mask" and instr.defs[0].reg != VCC.reg):
         return False
     return all(source.kind == VGPR for source in instr.srcs[:2])
@@ -39,7 +43,7 @@ def allows_op_sel(instr: Instr, target: Target) -> bool:
     """Whether the instruction, or the mad or fma that it abbreviates, has bits that name halves."""
     op = instr.op
     if op.general is not None:
-        return op.general.op_sel and target.level >= (90 if op.literal is None else 100)
+        return op.general.op_sel and target.level >= (100 if _has_literal(instr) else 90)
     if op.format is Format.VOP3P:
         return True
     if op.result == "b16" and op.formats[target.level] is Format.VOP3:

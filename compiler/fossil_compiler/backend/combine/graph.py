@@ -1,0 +1,132 @@
+"""Who makes each VGPR value and how often it is read, kept true while the combiner rewrites."""
+
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from fossil_compiler.isa.constants import is_inline, long_form_takes_literal
+from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
+from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Instr, Program, Value
+
+EXTRACT, CONCAT = OPCODES["p_extract"], OPCODES["p_concat"]
+_THREE_SOURCES = (Format.VOP3, Format.VOP3P)
+
+
+class Term(NamedTuple):
+    """A source with its modifiers."""
+
+    value: Value
+    neg: bool = False
+    abs: bool = False
+
+    def negated(self, flip: bool = True) -> "Term":
+        return Term(self.value, self.neg != flip, self.abs)
+
+    def under(self, outer: "Term") -> "Term":
+        """This term with the modifiers of `outer` applied on top of its own."""
+        return Term(self.value, outer.neg, True) if outer.abs else self.negated(outer.neg)
+
+
+def terms(instr: Instr) -> list[Term]:
+    neg, absolute = instr.neg, instr.abs
+    return [
+        Term(value, bool(neg >> index & 1), bool(absolute >> index & 1))
+        for index, value in enumerate(instr.srcs)
+    ]
+
+
+def by_width(name: str) -> dict[int, Opcode]:
+    """v_NAME_f16 and v_NAME_f32, by the size of their result."""
+    return {2: OPCODES[f"v_{name}_f16"], 4: OPCODES[f"v_{name}_f32"]}
+
+
+class Graph:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.target = program.target
+        self.uses = [0] * (len(program.temps) + 1)  # the last entry takes the id -1 of constants
+        self.producers: dict[Value, Instr] = {}
+        self.instrs: list[Instr] = []  # the ones that may be rewritten, in program order
+        self.dead: set[Instr] = set()
+        self._scan()
+
+    def _scan(self) -> None:
+        uses, producers = self.uses, self.producers
+        open_loops: list[list[Value]] = [[]]  # the values made at each depth
+        # After a loop, an SGPR that was read inside it no longer holds what each lane saw there.
+        left_behind: set[Value] = set()
+        for block in self.program.blocks:
+            while len(open_loops) > block.loop_depth + 1:
+                left_behind.update(open_loops.pop())
+            open_loops += [[] for _ in range(block.loop_depth + 1 - len(open_loops))]
+            for instr in block.phis + block.exits:
+                for source in instr.srcs:
+                    uses[source.id] += 1
+            for instr in block.instrs:
+                for source in instr.srcs:
+                    uses[source.id] += 1
+                    if source in left_behind:
+                        producers.pop(source, None)
+                op = instr.op
+                if (op.valu and not instr.fields) or op is EXTRACT or op is CONCAT:
+                    self.instrs.append(instr)
+                    if len(instr.defs) == 1 and instr.defs[0].kind == VGPR:
+                        producers[instr.defs[0]] = instr
+                        open_loops[-1].append(instr.defs[0])
+
+    def each(self, ops: Container[Opcode]) -> Iterator[Instr]:
+        dead = self.dead
+        return (instr for instr in self.instrs if instr.op in ops and instr not in dead)
+
+    def sole_producer(self, value: Value) -> Instr | None:
+        """The instruction that makes `value`, if the value has just one reader."""
+        return self.producers.get(value) if self.uses[value.id] == 1 else None
+
+    def keeps_specials(self, size: int) -> bool:
+        return (self.program.float16 if size == 2 else self.program.float32).preserve_special
+
+    def flushes(self, size: int) -> bool:
+        return self.program.flushes16 if size == 2 else self.program.flushes32
+
+    def rewrite(self, instr: Instr, op: Opcode, sources: list[Term]) -> None:
+        """Gives `instr` another opcode and sources. Whatever only the old ones kept alive dies."""
+        released = instr.srcs
+        instr.op, instr.srcs, instr.neg, instr.abs = op, [], 0, 0
+        for index, (value, neg, absolute) in enumerate(sources):
+            instr.srcs.append(value)
+            instr.neg |= neg << index
+            instr.abs |= absolute << index
+            self.uses[value.id] += 1
+        while released:
+            value = released.pop()
+            self.uses[value.id] -= 1
+            if not self.uses[value.id] and (producer := self.producers.pop(value, None)):
+                self.dead.add(producer)
+                released += producer.srcs
+
+    def absorb(self, producer: Instr, user: Instr) -> None:
+        """Lets `producer` write the result of `user`, its only reader, which dies."""
+        del self.producers[producer.defs[0]]
+        producer.defs = user.defs
+        producer.precise |= user.precise
+        if self.producers.get(user.defs[0]) is user:
+            self.producers[user.defs[0]] = producer
+        self.dead.add(user)
+
+    def moves_needed(self, op: Opcode, values: list[Value], short: bool = False) -> int:
+        """How many sources must first be moved to VGPRs. `short`: a 32-bit encoding will do."""
+        scalars = {value for value in values if value.kind == SGPR}
+        literals = {value.bits: value for value in values if value.kind == CONSTANT and not is_inline(value)}
+        if not literals:
+            return max(len(scalars) - self.target.constant_bus, 0)
+        held = short or any(long_form_takes_literal(op, value, self.target) for value in literals.values())
+        return len(literals) - held + max(len(scalars) + held - self.target.constant_bus, 0)
+
+    def moves_for(self, instr: Instr) -> int:
+        """The same for an instruction as it stands. A neg can usually be had in a 32-bit encoding."""
+        short = instr.op.format not in _THREE_SOURCES and not (instr.abs or instr.clamp or instr.omod)
+        return self.moves_needed(instr.op, instr.srcs, short)
+
+    def sweep(self) -> None:
+        if self.dead:
+            for block in self.program.blocks:
+                block.instrs = [instr for instr in block.instrs if instr not in self.dead]

@@ -1,0 +1,108 @@
+"""f32 multiplies, adds and mads swallow the conversions from and to f16 around them."""
+
+from collections import Counter
+
+from fossil_compiler.backend.combine.graph import Graph, Term, terms
+from fossil_compiler.isa.constants import is_inline
+from fossil_compiler.isa.opcodes import OPCODES, Opcode
+from fossil_compiler.mir.model import CONSTANT, Instr, constant
+
+_ADD, _MUL, _MAD, _FMA = (OPCODES[f"v_{name}_f32"] for name in ("add", "mul", "mad", "fma"))
+_MIX, _MIX_LOW = OPCODES["v_fma_mix_f32"], OPCODES["v_fma_mixlo_f16"]
+_WIDEN, _NARROW = OPCODES["v_cvt_f32_f16"], OPCODES["v_cvt_f16_f32"]
+_NARROW_RTNE, _NARROW_RTZ = OPCODES["p_cvt_f16_f32_rtne"], OPCODES["p_cvt_f16_f32_rtz"]
+_ONE = Term(constant(0x3F800000))
+_NEGATIVE_ZERO = Term(constant(0), neg=True)  # adding +0 would turn a product of -0 into +0
+
+
+def _can_mix(graph: Graph, instr: Instr) -> bool:
+    if instr.omod:
+        return False
+    if graph.target.level == 90:  # unfused
+        return instr.op in (_ADD, _MUL, _MAD, _MIX)
+    return instr.op in (_ADD, _MUL, _FMA, _MIX) or (instr.op is _MAD and not instr.precise)
+
+
+def _as_f16_literal(term: Term) -> Term:
+    """A mix takes no f32 literal, so one that is also a normal f16 is given as that."""
+    bits = term.value.bits
+    exponent = (bits >> 23 & 0xFF) - 127 + 15
+    if term.value.kind != CONSTANT or term.value.size == 2 or is_inline(term.value):
+        return term
+    if bits & 0x1FFF or not 0 < exponent < 31:
+        return term
+    return term._replace(value=constant(bits >> 31 << 15 | exponent << 10 | bits >> 13 & 0x3FF, 2))
+
+
+def _mix_sources(graph: Graph, instr: Instr, sources: list[Term]) -> list[Term] | None:
+    """`sources` as those of a * b + c, or None if a mix would need more moves than `instr` does."""
+    if graph.target.level >= 100:
+        sources = [_as_f16_literal(term) for term in sources]
+    if instr.op is _MUL:
+        sources = [*sources, _NEGATIVE_ZERO]
+    elif instr.op is _ADD:
+        sources = [_ONE, *sources]
+    # A mad's literal counts as free, since it may yet become an ak or mk form.
+    allowed = graph.moves_needed(instr.op, instr.srcs, short=not (instr.op.mix or instr.clamp))
+    return sources if graph.moves_needed(_MIX, [term.value for term in sources]) <= allowed else None
+
+
+def _absorb_widenings(graph: Graph) -> None:
+    """A widening is absorbed only if that removes it, so all of its readers must be able to."""
+    halves = {
+        instr.defs[0]: terms(instr)[0]
+        for instr in graph.each((_WIDEN,))
+        if not instr.clamp and not instr.omod and instr.defs[0] in graph.producers
+    }
+
+    def narrowed(instr: Instr) -> list[Term] | None:
+        sources = [halves[term.value].under(term) if term.value in halves else term for term in terms(instr)]
+        return _mix_sources(graph, instr, sources)
+
+    def readers() -> list[Instr]:
+        return [
+            instr
+            for instr in graph.each((_ADD, _MUL, _MAD, _FMA))
+            if not halves.keys().isdisjoint(instr.srcs) and _can_mix(graph, instr) and narrowed(instr)
+        ]
+
+    if halves:
+        able = Counter(source for instr in readers() for source in instr.srcs)
+        halves = {wide: half for wide, half in halves.items() if able[wide] == graph.uses[wide.id]}
+        for instr in readers():
+            graph.rewrite(instr, _MIX, narrowed(instr) or [])
+
+
+def _narrowing_opcode(graph: Graph, narrowing: Opcode) -> Opcode | None:
+    own_rounding = graph.program.float16.rounding or "rtne"
+    if narrowing is _NARROW or narrowing.name.endswith(own_rounding):
+        return _MIX_LOW
+    return OPCODES["p_fma_mixlo_f16_rtz"] if narrowing is _NARROW_RTZ else None
+
+
+def _absorb_narrowing(graph: Graph, narrowing: Instr) -> None:
+    wide = graph.sole_producer(narrowing.srcs[0])
+    op = _narrowing_opcode(graph, narrowing.op)
+    if wide is None or op is None or not _can_mix(graph, wide) or narrowing.omod or narrowing.abs:
+        return
+    # Sources differ on whether the hardware rounds to f32 on the way, so precise results stay apart.
+    if wide.precise or narrowing.precise:
+        return
+    sources = terms(wide)
+    if narrowing.neg:
+        if wide.clamp or (wide.op is not _MUL and (graph.keeps_specials(2) or graph.keeps_specials(4))):
+            return
+        kept = 1 if wide.op is not _ADD else None  # one factor of a product keeps its sign
+        sources = [term.negated(index != kept) for index, term in enumerate(sources)]
+    if mixed := _mix_sources(graph, wide, sources):
+        narrowing.clamp |= wide.clamp  # rounding is monotonic and keeps 0 and 1, so the order is free
+        graph.rewrite(narrowing, op, mixed)
+
+
+def absorb_conversions(graph: Graph) -> None:
+    level = graph.target.level
+    if level == 80 or (level == 90 and not (graph.flushes(2) and graph.flushes(4))):
+        return
+    _absorb_widenings(graph)
+    for narrowing in graph.each((_NARROW, _NARROW_RTNE, _NARROW_RTZ)):
+        _absorb_narrowing(graph, narrowing)

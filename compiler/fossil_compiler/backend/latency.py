@@ -1,0 +1,72 @@
+"""How long one wave takes when it has its SIMD to itself. docs/builtin-statistics.md gives the model."""
+
+from fossil_compiler.isa.opcodes import OPCODES, Opcode
+from fossil_compiler.isa.targets import Target
+from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, Instr, Program
+
+_WAITS = {OPCODES["s_waitcnt"], OPCODES["s_waitcnt_vscnt"]}
+_FMA = OPCODES["v_fma_f32"]
+
+
+def is_slow(op: Opcode, target: Target) -> bool:
+    """Whether a VALU opcode runs at a quarter of the full rate."""
+    if op.transcendental or op.quarter_rate:
+        return True
+    return (op.conversion and target.level < 100) or (op is _FMA and target.level == 80)
+
+
+def _timing(op: Opcode, target: Target) -> tuple[int, int]:
+    """Cycles until the next instruction can issue, and until an ALU result can be read."""
+    if target.level < 100:
+        return (16, 0) if op.export or is_slow(op, target) else (4, 0)
+    if op.salu or op.smem:
+        return 1, 2
+    # Vector instructions issue once for each half of the wave.
+    if is_slow(op, target):
+        return 8, 4 + (10 if op.transcendental else 8)
+    return 2, 1 + 5
+
+
+def _memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
+    op = instr.op
+    if op.vmem:
+        return ("vscnt" if not instr.defs and target.level >= 100 else "vmcnt"), 320
+    if op.smem:
+        likely_cached = instr.srcs[0].size == 8 or instr.srcs[-1].kind in (ABSENT, CONSTANT)
+        return "lgkmcnt", 30 if likely_cached else 200
+    return ("lgkmcnt", 20) if op.ds else ("expcnt", 16)
+
+
+def latency(program: Program) -> int:
+    """Blocks run in layout order, and what is still in flight carries over to the next."""
+    target = program.target
+    pipelined = target.level >= 100
+    timings: dict[Opcode, tuple[int, int]] = {}
+    in_flight: dict[str, list[int]] = {"vmcnt": [], "vscnt": [], "lgkmcnt": [], "expcnt": []}
+    ready = ([0] * 256, [0] * 128)  # by bank and register
+    now, total = 0, 0.0
+    for block in program.blocks:
+        start = now
+        for instr in block.instrs:
+            op = instr.op
+            issue, delay = timings.get(op) or timings.setdefault(op, _timing(op, target))
+            if op in _WAITS:
+                fields = instr.fields or {}
+                counts = fields if op.name == "s_waitcnt" else {"vscnt": fields.get("simm16", 0)}
+                for counter, count in counts.items():
+                    finished = max(len(in_flight[counter]) - count, 0)
+                    now = max([now, *in_flight[counter][:finished]])
+                    del in_flight[counter][:finished]
+            elif pipelined:
+                for source in instr.srcs:
+                    if source.kind <= SGPR and ready[source.kind][source.reg] > now:
+                        now = ready[source.kind][source.reg]
+            if op.vmem or op.smem or op.ds or op.export:
+                counter, delay = _memory_delay(instr, target)
+                in_flight[counter].append(now + delay)
+            elif pipelined:
+                for result in instr.defs:
+                    ready[result.kind][result.reg] = now + delay
+            now += issue
+        total += (now - start) * block.weight
+    return round(total)

@@ -1,0 +1,175 @@
+"""Inserts s_waitcnt before the first instruction that touches what an access still has in flight.
+
+Accesses fall into streams. Each stream is a queue of register masks, oldest first, so the number
+of entries after one is the count that may stay outstanding when waiting for it.
+"""
+
+from functools import reduce
+from itertools import zip_longest
+from operator import or_
+
+from fossil_compiler.backend.flow import (
+    EXEC_BITS,
+    REGISTER_BITS,
+    VCC_BITS,
+    register_mask,
+    rewrite_forward,
+    written,
+)
+from fossil_compiler.isa.memory import counter_limits
+from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.isa.targets import Target
+from fossil_compiler.mir.model import Instr, Program
+
+Queues = tuple[tuple[int, ...], ...]
+
+_VECTOR, _STORES, _LDS, _SCALAR, _COLORS, _POSITIONS, _PARAMETERS = range(7)
+_COUNTERS = ("vmcnt", "vscnt", "lgkmcnt", "lgkmcnt", "expcnt", "expcnt", "expcnt")
+_EMPTY: Queues = ((),) * len(_COUNTERS)
+
+# Above the registers, a mask has them again for each of these. Loads of one kind write in order,
+# so a later one need not wait to overwrite an earlier one's result.
+_BY_SAMPLER, _BY_LDS, _EXPORTED = (REGISTER_BITS * plane for plane in (1, 2, 3))
+_TOUCHES_LDS, _TOUCHES_MEMORY = 1 << 4 * REGISTER_BITS, 2 << 4 * REGISTER_BITS
+_REGISTERS = (1 << REGISTER_BITS) - 1
+
+_BARRIER, _WORKGROUP_BARRIER = OPCODES["p_barrier"], OPCODES["s_barrier"]
+
+
+def _newest_only(queue: list[int], limit: int) -> tuple[int, ...]:
+    """Drops what a newer entry implies, so that loops reach a fixed point at once."""
+    seen = 0
+    kept = []
+    for mask in reversed(queue):
+        kept.append(mask & ~seen)
+        seen |= mask
+    kept[limit - 1 :] = [reduce(or_, kept[limit - 1 :], 0)]
+    while kept and not kept[-1]:
+        kept.pop()
+    return tuple(reversed(kept))
+
+
+class _Waits:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        limits = counter_limits(target) | {"vscnt": 63}
+        self.limits = [limits[counter] for counter in _COUNTERS]
+        self.queues: list[list[int]] = []
+        self.loading = 0  # registers that may be neither read nor written
+        self.busy = 0  # those, and the ones that may not be written
+
+    def join(self, ours: Queues, theirs: Queues) -> Queues:
+        joined = []
+        for one, other, limit in zip(ours, theirs, self.limits, strict=True):
+            if one and other and one != other:
+                masks = [a | b for a, b in zip_longest(reversed(one), reversed(other), fillvalue=0)]
+                joined.append(_newest_only(masks[::-1], limit))
+            else:
+                joined.append(one or other)
+        return tuple(joined)
+
+    def summarise(self) -> None:
+        masks = 0
+        for queue in self.queues:
+            for mask in queue:
+                masks |= mask
+        self.loading = (masks | masks >> _BY_SAMPLER | masks >> _BY_LDS) & _REGISTERS
+        self.busy = self.loading | masks >> _EXPORTED & _REGISTERS
+
+    def wait_for(self, wanted: list[int]) -> list[Instr]:
+        """Waits until no stream has an entry that meets its mask in `wanted`."""
+        counts: dict[str, int] = {}
+        for stream, queue in enumerate(self.queues):
+            for later, mask in enumerate(reversed(queue)):
+                if mask & wanted[stream]:
+                    count = min(later, self.limits[stream] - 1)
+                    counts[_COUNTERS[stream]] = min(count, counts.get(_COUNTERS[stream], count))
+                    break
+        for stream, queue in enumerate(self.queues):
+            left = counts.get(_COUNTERS[stream])
+            if left == 0:
+                queue.clear()
+            elif left is not None and stream != _SCALAR:
+                del queue[:-left]
+        self.summarise()
+        stores = counts.pop("vscnt", None)
+        waits = [Instr(OPCODES["s_waitcnt"], [], [], dict(counts))] if counts else []
+        return (
+            waits
+            if stores is None
+            else [*waits, Instr(OPCODES["s_waitcnt_vscnt"], [], [], {"simm16": stores})]
+        )
+
+    def wait_before(self, instr: Instr, reads: int, writes: int) -> list[Instr]:
+        op, touched = instr.op, reads | writes
+        unsampled = reads if op.vmem and not op.sampler else touched
+        sampled = reads if op.sampler else touched
+        exported = writes << _EXPORTED
+        lds = (reads if op.ds else touched) << _BY_LDS
+        return self.wait_for(
+            [unsampled | sampled << _BY_SAMPLER, 0, lds, touched, exported, exported, exported]
+        )
+
+    def issue(self, instr: Instr) -> None:
+        op = instr.op
+        if op.export:
+            held = register_mask(instr.srcs) | EXEC_BITS
+            number = (instr.fields or {}).get("target", 0)
+            stream = _COLORS if number < 12 else _POSITIONS if number < 32 else _PARAMETERS
+            self.queues[stream].append(held << _EXPORTED)
+            self.busy |= held
+            return
+        loaded = register_mask(instr.defs)
+        self.loading |= loaded
+        self.busy |= loaded
+        if op.smem:  # these return in any order, so they are all one entry
+            self.queues[_SCALAR] = [reduce(or_, self.queues[_SCALAR], loaded)]
+        elif op.ds:
+            self.queues[_LDS].append(loaded << _BY_LDS | _TOUCHES_LDS)
+        elif op.sampler:
+            self.queues[_VECTOR].append(loaded << _BY_SAMPLER)
+        elif loaded or op.stores:
+            self.queues[_VECTOR if loaded or self.target.level < 100 else _STORES].append(
+                loaded | _TOUCHES_MEMORY
+            )
+
+    def invalidation(self) -> list[Instr]:
+        names = ("buffer_gl0_inv", "buffer_gl1_inv") if self.target.level >= 100 else ("buffer_wbinvl1_vol",)
+        return [Instr(OPCODES[name], [], []) for name in names]
+
+    def rewrite(self, instrs: list[Instr], state: Queues) -> tuple[list[Instr], Queues]:
+        self.queues = [list(queue) for queue in state]
+        self.summarise()
+        result: list[Instr] = []
+        invalidation: list[Instr] = []  # held back until the workgroup has met, if it is about to
+        for instr in instrs:
+            op = instr.op
+            if op is _BARRIER:
+                fields = instr.fields or {}
+                kinds = (_TOUCHES_LDS if fields.get("lds") else 0) | (
+                    _TOUCHES_MEMORY if fields.get("memory") else 0
+                )
+                result += self.wait_for([kinds] * len(_COUNTERS))
+                if fields.get("memory"):
+                    invalidation = self.invalidation()
+                continue
+            if invalidation and op is not _WORKGROUP_BARRIER:
+                result += invalidation
+                invalidation = []
+            if self.busy:
+                reads = VCC_BITS if op.reads_vcc else register_mask(instr.srcs)
+                writes = written(instr)
+                if reads & self.loading or writes & self.busy:
+                    result += self.wait_before(instr, reads, writes)
+            result.append(instr)
+            if op.vmem or op.smem or op.ds or op.export:
+                self.issue(instr)
+        queues = zip(self.queues, self.limits, strict=True)
+        return result + invalidation, tuple(
+            _newest_only(queue, limit) if queue else () for queue, limit in queues
+        )
+
+
+def insert_waits(program: Program) -> None:
+    waits = _Waits(program.target)
+    rewrite_forward(program, _EMPTY, waits.join, waits.rewrite)

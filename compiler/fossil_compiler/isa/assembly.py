@@ -1,0 +1,242 @@
+"""A finished program in LLVM's syntax, which llvm-mc assembles to the bytes of `encode`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from fossil_compiler.isa import forms, memory
+from fossil_compiler.isa.constants import INLINE_FLOATS, LITERAL, operand_code
+from fossil_compiler.isa.opcodes import Format
+from fossil_compiler.isa.targets import Target
+from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, VGPR, Block, Instr, Program, Value
+from fossil_compiler.mir.text import OMOD_TEXT, register_name
+
+Parts = tuple[list[str], list[str]]  # operands, which commas separate, and the modifiers after them
+
+_SELECTORS = {forms.WORD_0: "WORD_0", forms.WORD_1: "WORD_1", forms.DWORD: "DWORD"}
+
+
+def _label(block: Block) -> str:
+    return f"BB{block.index}"
+
+
+def _register(value: Value) -> str:
+    return "off" if value.kind == ABSENT else register_name(value.kind, value.reg, value.size)
+
+
+def _vgprs(span: memory.Span) -> str:
+    return register_name(VGPR, span.first, span.size) if span.size else "off"
+
+
+def _source(instr: Instr, index: int) -> str:
+    value = instr.srcs[index]
+    if value.kind != CONSTANT:
+        text = _register(value)
+    elif (code := operand_code(instr, index)) == LITERAL:
+        text = f"{value.bits:#x}"
+    elif code >= 240:
+        text = INLINE_FLOATS[code - 240]
+    else:
+        text = str(code - 128 if code <= 192 else 192 - code)
+    if instr.abs >> index & 1:
+        text = f"|{text}|"
+    if instr.neg >> index & 1 and instr.op.sources[index] != "f16x2":
+        return f"neg({text})" if value.kind == CONSTANT else f"-{text}"
+    return text
+
+
+def _flags(fields: Mapping[str, Any], *names: str) -> list[str]:
+    return [name for name in names if fields.get(name)]
+
+
+def _offsets(fields: Mapping[str, Any], *names: str) -> list[str]:
+    return [f"{name}:{fields[name]}" for name in names if fields.get(name)]
+
+
+def _list(name: str, numbers: Iterable[int]) -> str:
+    return f"{name}:[{','.join(map(str, numbers))}]"
+
+
+def _bits(name: str, mask: int, count: int) -> str:
+    return _list(name, (mask >> index & 1 for index in range(count)))
+
+
+def _cache(instr: Instr, fields: Mapping[str, Any], target: Target) -> list[str]:
+    return ["glc"] * memory.is_glc(instr, fields) + (_flags(fields, "dlc") if target.level >= 100 else [])
+
+
+def _salu(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    return [*map(_register, instr.defs), *(_source(instr, index) for index in range(len(instr.srcs)))], []
+
+
+def _sopk(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    simm16 = fields.get("simm16", 0)
+    if instr.op.name == "s_setreg_imm32_b32":
+        register = "HW_REG_MODE" if simm16 & 63 == 1 else simm16 & 63
+        return [
+            f"hwreg({register}, {simm16 >> 6 & 31}, {(simm16 >> 11) + 1})",
+            f"{instr.srcs[0].bits:#x}",
+        ], []
+    if instr.op.name == "s_waitcnt_vscnt":
+        return ["null", f"{simm16:#x}"], []
+    return [_register((instr.defs or instr.srcs)[0]), f"{instr.srcs[-1].bits & 0xFFFF:#x}"], []
+
+
+def _sopp(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    name = instr.op.name
+    if instr.op.branch:
+        return [_label(fields["target"])], []
+    if name == "s_waitcnt":
+        return [], [
+            f"{counter}({fields[counter]})" for counter in memory.counter_limits(target) if counter in fields
+        ]
+    if name in ("s_endpgm", "s_barrier"):
+        return [], []
+    simm16 = fields.get("simm16", 0)
+    return [str(simm16) if name == "s_nop" else f"{simm16:#x}"], []
+
+
+def _smem(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    register, offset = memory.scalar_offsets(instr, target)
+    operands = [register_name(SGPR, *memory.span(instr, instr.defs)), _register(instr.srcs[0])]
+    operands.append(_register(register) if register else f"{offset:#x}")
+    return operands, [f"offset:{offset:#x}"] * bool(register and offset) + _cache(instr, fields, target)
+
+
+def _sdwa_modifiers(instr: Instr) -> list[str]:
+    modifiers = []
+    if instr.op.result != "mask":
+        result = instr.defs[0]
+        modifiers.append(f"dst_sel:{_SELECTORS[forms.word_select(result)]}")
+        modifiers.append("dst_unused:UNUSED_PRESERVE" if result.size == 2 else "dst_unused:UNUSED_PAD")
+    for index, source in enumerate(instr.srcs[:2]):
+        modifiers.append(f"src{index}_sel:{_SELECTORS[forms.word_select(source)]}")
+    return modifiers
+
+
+def _packed_modifiers(instr: Instr) -> list[str]:
+    count = len(instr.srcs)
+    modifiers = [_bits("op_sel", forms.op_sel(instr), count)] if forms.op_sel(instr) else []
+    if forms.op_sel_hi(instr) != (0 if instr.op.mix else (1 << count) - 1):
+        modifiers.append(_bits("op_sel_hi", forms.op_sel_hi(instr), count))
+    if instr.neg and not instr.op.mix:
+        modifiers += [_bits("neg_lo", instr.neg, count), _bits("neg_hi", instr.neg, count)]
+    return modifiers
+
+
+def _valu(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    operands = [_register(result) for result in instr.defs]
+    if instr.op.name != "v_swap_b32":
+        operands += [_source(instr, index) for index in range(len(forms.named_sources(instr)))]
+    output = ["clamp"] * instr.clamp + [OMOD_TEXT[instr.omod]] * bool(instr.omod)
+    form = forms.form_of(instr, target)
+    if form == forms.SDWA:
+        return operands, output + _sdwa_modifiers(instr)
+    if form == forms.DPP:
+        return operands, [_list("quad_perm", fields["quad_perm"]), "row_mask:0xf bank_mask:0xf bound_ctrl:1"]
+    if form == forms.PACKED:
+        return operands, _packed_modifiers(instr) + output
+    halves = [value.half for value in instr.srcs + instr.defs]
+    return operands, [_list("op_sel", halves)] * any(halves) + output
+
+
+def _vintrp(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    attribute, channel = divmod(fields.get("slot", 0), 4)
+    source = _register(instr.srcs[0]) if instr.srcs else "p0"
+    return [_register(instr.defs[0]), source, f"attr{attribute}.{'xyzw'[channel]}"], []
+
+
+def _ds(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    operands = [_vgprs(memory.span(instr, instr.defs))] if instr.defs else []
+    operands += [_register(instr.srcs[0]), *map(_vgprs, memory.lds_data(instr))]
+    return operands, _offsets(fields, "offset", "offset0", "offset1")
+
+
+def _buffer(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    if not instr.srcs:
+        return [], []
+    address, first_stored = memory.buffer_address(instr, fields)
+    data = memory.vector_data(instr, first_stored)
+    modifiers = _flags(fields, "idxen", "offen") + _offsets(fields, "offset") + _cache(instr, fields, target)
+    if instr.op.format is Format.MTBUF:
+        layout, number = memory.buffer_format(fields)
+        if target.level >= 100:
+            modifiers.insert(0, f"format:[BUF_FMT_{layout}_{number.upper()}]")
+        else:
+            modifiers.insert(0, f"format:[BUF_DATA_FORMAT_{layout},BUF_NUM_FORMAT_{number.upper()}]")
+    return [_vgprs(data), _vgprs(address), _register(instr.srcs[0]), _source(instr, 1)], modifiers
+
+
+def _image_address(instr: Instr, target: Target) -> str:
+    addresses = memory.image_addresses(instr)
+    if not memory.is_consecutive(addresses):
+        return f"[{', '.join(map(_register, addresses))}]"
+    return _vgprs(memory.span(instr, addresses))
+
+
+def _mimg(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    operands = [_vgprs(memory.vector_data(instr, 2 + fields["addresses"])), _image_address(instr, target)]
+    operands += [_register(descriptor) for descriptor in instr.srcs[:2] if descriptor.kind != ABSENT]
+    modifiers = [f"dmask:{fields['dmask']:#x}"]
+    if target.level >= 100:
+        modifiers.append(f"dim:SQ_RSRC_IMG_{fields['dim'].upper()}")
+    modifiers += _flags(fields, "unorm") + _cache(instr, fields, target)
+    return operands, modifiers + ["da"] * (target.level < 100 and memory.is_layered(fields["dim"]))
+
+
+def _export_target(number: int) -> str:
+    if number >= 32:
+        return f"param{number - 32}"
+    return {8: "mrtz", 9: "null"}.get(number) or (f"pos{number - 12}" if number >= 12 else f"mrt{number}")
+
+
+def _export(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+    copies = 2 if fields.get("compressed") else 1
+    operands = ([_register(source) for source in instr.srcs for _ in range(copies)] + ["off"] * 4)[:4]
+    operands[0] = f"{_export_target(fields.get('target', 0))} {operands[0]}"
+    return operands, _flags(fields, "done") + ["compr"] * (copies - 1) + _flags(fields, "vm")
+
+
+_PRINTERS: dict[Format, Callable[[Instr, Mapping[str, Any], Target], Parts]] = {
+    Format.SOP1: _salu,
+    Format.SOP2: _salu,
+    Format.SOPC: _salu,
+    Format.SOPK: _sopk,
+    Format.SOPP: _sopp,
+    Format.SMEM: _smem,
+    Format.VINTRP: _vintrp,
+    Format.DS: _ds,
+    Format.MUBUF: _buffer,
+    Format.MTBUF: _buffer,
+    Format.MIMG: _mimg,
+    Format.EXP: _export,
+}
+
+
+def _suffix(instr: Instr, target: Target) -> str:
+    """Names the encoding wherever the opcode has several."""
+    op = instr.op
+    if not op.valu or op.short_only or op.formats[target.level] in (Format.VOP3, Format.VOP3P):
+        return ""
+    return ("_e32", "_e64", "_sdwa", "_dpp")[forms.form_of(instr, target)]
+
+
+def format_line(instr: Instr, target: Target) -> str:
+    printer = _valu if instr.op.valu else _PRINTERS[instr.op.format]
+    operands, modifiers = printer(instr, instr.fields or {}, target)
+    words = [instr.op.mnemonic(target) + _suffix(instr, target), ", ".join(operands), *modifiers]
+    return " ".join(filter(None, words))
+
+
+def format_assembly(program: Program) -> str:
+    targets = {
+        (instr.fields or {})["target"]
+        for block in program.blocks
+        for instr in block.instrs
+        if instr.op.branch
+    }
+    lines = []
+    for block in program.blocks:
+        if block in targets:
+            lines.append(f"{_label(block)}:")
+        lines += [f"    {format_line(instr, program.target)}" for instr in block.instrs]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,111 @@
+"""The operands and fields of memory instructions, exports and waits, as the hardware groups them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fossil_compiler.isa.forms import unencodable
+from fossil_compiler.isa.targets import Target
+from fossil_compiler.mir.model import ABSENT, CONSTANT, Instr, Value
+
+DIMENSIONS = ("1d", "2d", "3d", "cube", "1d_array", "2d_array", "2d_msaa", "2d_msaa_array")
+NUMBER_FORMATS = {"unorm": 0, "snorm": 1, "uscaled": 2, "sscaled": 3, "uint": 4, "sint": 5, "float": 7}
+DATA_FORMATS = (
+    "8", "16", "8_8", "32", "16_16", "10_11_11", "11_11_10", "10_10_10_2", "2_10_10_10", "8_8_8_8", "32_32",
+    "16_16_16_16", "32_32_32", "32_32_32_32",
+)  # fmt: skip
+
+
+def _number_formats(data: str) -> list[str]:
+    names = list(NUMBER_FORMATS)
+    if data.startswith("32"):
+        return names[4:]
+    return names if "16" in data or "11" in data else names[:-1]
+
+
+# From gfx1010 one field numbers the pairs that exist, from 1.
+UNIFIED_FORMATS = [(data, number) for data in DATA_FORMATS for number in _number_formats(data)]
+
+
+class Span(NamedTuple):
+    """Consecutive registers."""
+
+    first: int
+    size: int  # bytes; 0 if there are none
+
+
+def is_consecutive(values: list[Value]) -> bool:
+    expected = values[0].reg
+    for value in values:
+        if value.reg != expected:
+            return False
+        expected += (value.size + 3) >> 2
+    return True
+
+
+def span(instr: Instr, values: list[Value]) -> Span:
+    if not values or values[0].kind == ABSENT:
+        return Span(0, 0)
+    if not is_consecutive(values):
+        raise unencodable(instr, "a group of its operands is not in consecutive registers")
+    return Span(values[0].reg, 4 * (values[-1].reg - values[0].reg) + max(values[-1].size, 4))
+
+
+def vector_data(instr: Instr, first_stored: int) -> Span:
+    """The data registers of a buffer or image instruction."""
+    if not instr.op.stores:
+        return span(instr, instr.defs)
+    data = span(instr, instr.srcs[first_stored:])
+    if instr.defs and instr.defs[0].reg != data.first:
+        raise unencodable(instr, "an atomic returns its value in its first data register")
+    return data
+
+
+def is_glc(instr: Instr, fields: Mapping[str, Any]) -> bool:
+    """On an atomic the bit asks for the old value."""
+    return bool(instr.defs if instr.op.loads and instr.op.stores else fields.get("glc"))
+
+
+def buffer_address(instr: Instr, fields: Mapping[str, Any]) -> tuple[Span, int]:
+    """The index and offset registers, and the position of the first data source."""
+    count = 2 if fields.get("idxen") and fields.get("offen") and instr.srcs[2].size == 4 else 1
+    return span(instr, instr.srcs[2 : 2 + count]), 2 + count
+
+
+def buffer_format(fields: Mapping[str, Any]) -> tuple[str, str]:
+    bits, channels, number = fields["format"]
+    return {10: "2_10_10_10", 11: "10_11_11"}.get(bits) or "_".join([str(bits)] * channels), number
+
+
+def image_addresses(instr: Instr) -> list[Value]:
+    return instr.srcs[2 : 2 + (instr.fields or {})["addresses"]]
+
+
+def is_layered(dim: str) -> bool:
+    return dim == "cube" or dim.endswith("array")
+
+
+def scalar_offsets(instr: Instr, target: Target) -> tuple[Value | None, int]:
+    """The register and the immediate that a scalar load adds to its base."""
+    offset = (instr.fields or {}).get("offset", 0)
+    register = instr.srcs[1] if len(instr.srcs) > 1 and instr.srcs[1].kind != ABSENT else None
+    if register is not None and register.kind == CONSTANT:
+        register, offset = None, offset + register.bits
+    if not 0 <= offset < 1 << 20 or (offset and register and target.level == 80):
+        raise unencodable(instr, "the offset does not fit")
+    return register, offset
+
+
+def lds_data(instr: Instr) -> list[Span]:
+    data = instr.srcs[1:]
+    if len(instr.op.sources) == 2:
+        return [span(instr, data[: len(data) // 2]), span(instr, data[len(data) // 2 :])]
+    return [span(instr, data)] if data else []
+
+
+def counter_limits(target: Target) -> dict[str, int]:
+    """Each counter's largest value, which in s_waitcnt means no wait."""
+    return {
+        "vmcnt": 15 if target.level == 80 else 63,
+        "expcnt": 7,
+        "lgkmcnt": 15 if target.level < 100 else 63,
+    }

@@ -1,0 +1,284 @@
+"""Every opcode, in every form that we can give it, must assemble with llvm-mc to our bytes."""
+
+import random
+
+import pytest
+
+from fossil_compiler.backend.shorten import shorten
+from fossil_compiler.errors import InternalError
+from fossil_compiler.isa import forms, memory
+from fossil_compiler.isa.constants import is_literal, long_form_takes_literal
+from fossil_compiler.isa.encode import encode
+from fossil_compiler.isa.halves import can_read_high, can_write_half
+from fossil_compiler.isa.opcodes import OPCODES, Format
+from fossil_compiler.isa.targets import TARGETS
+from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VCC, VGPR, Instr, Value, constant
+from tests.compiler.isa.machine import ALL_TARGETS, assert_assembles_alike, program
+
+CONSTANTS = {
+    2: (0, 7, 64, 0xFFF0, 0xFFFF, 0x3C00, 0xC400, 0x3118, 0x8000, 0x1234, 0xC123),
+    4: (0, 7, 64, 65, -16, -17, 0x3F800000, 0xC0800000, 0x3E22F983, 0x80000000, 0x12345678, 0xFF00),
+    8: (0, 5, -1, 0x12345),
+}
+ADDRESSES = dict(zip(memory.DIMENSIONS, (1, 2, 3, 3, 2, 3, 3, 4), strict=True))
+
+
+def size_of(kind):
+    return {"mask": 8, "f16x2": 4}.get(kind) or int(kind[1:]) // 8
+
+
+class Maker:
+    """Random legal instructions."""
+
+    def __init__(self, target):
+        self.target = target
+        self.random = random.Random(target.name)
+
+    def flag(self, chance=0.5):
+        return self.random.random() < chance
+
+    def sgpr(self, size=4):
+        return Value(SGPR, size, reg=self.random.randrange(0, 84, min(max(size // 4, 1), 4)))
+
+    def vgpr(self, size=4):
+        return Value(VGPR, size, reg=self.random.randrange(240))
+
+    def vgprs(self, count):
+        first = self.random.randrange(240)
+        return [Value(VGPR, 4, reg=first + index) for index in range(count)]
+
+    def constant(self, size):
+        return constant(self.random.choice(CONSTANTS[size]), size)
+
+    def salu(self, op):
+        srcs = [self.sgpr(size_of(kind)) for kind in op.sources]
+        if self.flag():
+            index = self.random.randrange(len(srcs))
+            srcs[index] = self.constant(srcs[index].size)
+        return Instr(op, [self.sgpr(size_of(op.result))] if op.result else [], srcs)
+
+    def sopk(self, op):
+        number = constant(self.random.randrange(1 << 16))
+        if op.name == "s_setreg_imm32_b32":
+            return Instr(op, [], [number], {"simm16": self.random.choice((0x3801, 0x05C1))})
+        if op.name == "s_waitcnt_vscnt":
+            return Instr(op, [], [], {"simm16": number.bits & 63})
+        register = self.sgpr()
+        return Instr(op, [register] if op.result else [], [register, number][-len(op.sources) :])
+
+    def sopp(self, op):
+        if op.name == "s_waitcnt":
+            limits = self.random.sample(list(memory.counter_limits(self.target).items()), 2)
+            return Instr(op, [], [], {counter: self.random.randrange(limit) for counter, limit in limits})
+        if op.branch:
+            return Instr(op, [], [], {"target": self.random.choice(self.blocks)})
+        return Instr(
+            op, [], [], {} if op.name in ("s_endpgm", "s_barrier") else {"simm16": self.random.randrange(8)}
+        )
+
+    def smem(self, op):
+        register = self.sgpr() if self.flag() else NONE
+        offset = self.random.randrange(1 << 20) * self.flag() * (register is NONE or self.target.level > 80)
+        base = self.sgpr(16 if "buffer" in op.name else 8)
+        return Instr(
+            op, [self.sgpr(size_of(op.result))], [base, register], {"offset": offset, "glc": self.flag()}
+        )
+
+    def lane_operation(self, op):
+        lane = self.sgpr() if self.flag() else constant(63)
+        return {
+            "v_nop": Instr(op, [], []),
+            "v_swap_b32": Instr(op, [self.vgpr(), self.vgpr()], []),
+            "v_readfirstlane_b32": Instr(op, [self.sgpr()], [self.vgpr()]),
+            "v_readlane_b32": Instr(op, [self.sgpr()], [self.vgpr(), lane]),
+            "v_writelane_b32": Instr(op, [self.vgpr()], [self.sgpr(), constant(5)]),
+        }.get(op.name)
+
+    def mask(self):
+        return VCC if self.flag() else self.sgpr(8)
+
+    def valu_operands(self, op):
+        sizes = [size_of(kind) for kind in op.sources]
+        result = size_of(op.result)
+        if op.format is Format.VOP3P:
+            sizes = [self.random.choice((2, 4)) for _ in sizes]
+        elif op.name in ("v_mov_b32", "v_cndmask_b32", "v_or_b32", "v_cvt_f32_u32") and self.flag():
+            sizes = [2 if size == 4 else size for size in sizes]
+            result = 2 if op.result == "b32" and self.flag() else 4
+        srcs = [self.mask() if size == 8 else self.vgpr(size) for size in sizes]
+        defs = [self.mask() if result == 8 else self.vgpr(result)] + [self.mask()] * op.carry
+        index = 0 if op.general else self.random.randrange(len(srcs) - op.mask_source)
+        bus_is_taken = self.target.level < 100 and (op.mask_source or op.literal is not None)
+        if op.literal is not None:
+            srcs[op.literal] = self.constant(sizes[0])
+        if not bus_is_taken and self.flag():
+            scalar = op.literal is not None or self.flag()
+            srcs[index] = self.sgpr(sizes[index]) if scalar else self.constant(sizes[index])
+        if op.tied is not None:
+            srcs[op.tied] = defs[0]
+        return Instr(op, defs, srcs)
+
+    def valu(self, op):
+        if special := self.lane_operation(op):
+            return special
+        instr = self.valu_operands(op)
+        if self.flag() and not op.short_only:
+            modifiable = (3 if op.name == "v_cndmask_b32" else op.float_sources) & (3 if op.general else 7)
+            instr.neg = self.random.randrange(8) & modifiable
+            instr.abs = self.random.randrange(8) & modifiable * (not op.name.startswith("v_pk"))
+            instr.clamp = op.result in ("f32", "f16") and self.flag()
+            instr.omod = self.random.randrange(4) * (op.result in ("f32", "f16") and not op.mix)
+        for index, source in enumerate(instr.srcs):
+            if (
+                source.kind == VGPR
+                and source.size == 2
+                and index != op.tied
+                and can_read_high(instr, index, self.target)
+            ):
+                source.half = int(self.flag(0.3))
+        if instr.defs[0].size == 2 and can_write_half(instr, self.target):
+            instr.defs[0].half = int(self.flag(0.3) or "mixhi" in op.name)
+            instr.keep_half = self.flag(0.3)
+        if op.name in ("v_mov_b32", "v_add_f32", "v_sub_f32", "v_subrev_f32") and self.flag(0.3):
+            instr = Instr(op, [self.vgpr()], self.vgprs(len(op.sources)))
+            instr.fields = {"quad_perm": [self.random.randrange(4) for _ in range(4)]}
+            instr.neg, instr.abs = (self.random.randrange(4) & op.float_sources for _ in range(2))
+        return instr if self.has_encoding(instr) else self.valu(op)
+
+    def has_encoding(self, instr):
+        op = instr.op
+        if op.general and any(value.half for value in instr.defs + instr.srcs):
+            return True  # shortening gives it the general opcode
+        try:
+            form = forms.form_of(instr, self.target)
+        except InternalError:
+            assert not any(value.half for value in instr.defs + instr.srcs) and not instr.keep_half
+            return False
+        constants = [index for index, source in enumerate(instr.srcs) if source.kind == CONSTANT]
+        if any(op.sources[index] == "f16x2" and instr.srcs[index].size == 4 for index in constants):
+            return False
+        literals = [instr.srcs[index] for index in constants if is_literal(instr, index)]
+        return form == forms.SHORT or all(long_form_takes_literal(op, each, self.target) for each in literals)
+
+    def vintrp(self, op):
+        result = self.vgpr()
+        return Instr(
+            op, [result], [self.vgpr(), result][: len(op.sources)], {"slot": self.random.randrange(128)}
+        )
+
+    def ds(self, op):
+        defs = self.vgprs(max(size_of(op.result) // 4, 1)) if op.result else []
+        data = [register for kind in op.sources for register in self.vgprs(size_of(kind) // 4)]
+        names = ("offset0", "offset1") if op.two_offsets else ("offset",)
+        fields = {name: self.random.randrange(1 << 16 // len(names)) for name in names}
+        return Instr(op, defs, [self.vgpr(), *data], fields)
+
+    def data_and_results(self, op, count):
+        data = self.vgprs(size_of(op.sources[0]) // 4 if op.sources else count)
+        if op.loads and op.stores:
+            return data, data[: self.flag()]
+        return (data, []) if op.stores else ([], data)
+
+    def buffer(self, op):
+        if not (op.loads or op.stores):
+            return Instr(op, [], [])
+        fields = {name: self.flag() for name in ("idxen", "offen", "glc", "dlc")}
+        fields["offset"] = self.random.randrange(4096)
+        if op.format is Format.MTBUF:
+            bits = self.random.choice((8, 16, 32, 10, 11))
+            numbers = {32: ("uint", "sint", "float"), 11: ("float",), 16: memory.NUMBER_FORMATS}
+            number = self.random.choice(list(numbers.get(bits) or list(memory.NUMBER_FORMATS)[:-1]))
+            fields["format"] = (bits, self.random.choice((1, 2, 3, 4) if bits == 32 else (1, 2, 4)), number)
+        address = self.vgprs(fields["idxen"] + fields["offen"]) or [NONE]
+        data, defs = self.data_and_results(op, max(size_of(op.result or "b32") // 4, 1))
+        return Instr(
+            op, defs, [self.sgpr(16), self.sgpr() if self.flag() else constant(0), *address, *data], fields
+        )
+
+    def image(self, op):
+        words = op.name.split("_")
+        filtered = op.sampler or "mip" in words
+        dim = self.random.choice(
+            ("2d", "cube", "2d_array") if "gather4" in words else memory.DIMENSIONS[: 6 if filtered else 8]
+        )
+        count = (
+            1
+            if "resinfo" in words
+            else ADDRESSES[dim] + sum(word in ("o", "b", "c", "l", "cl", "mip") for word in words)
+        )
+        count += 2 * {"1": 1, "3": 3}.get(dim[0], 2) * ("d" in words)
+        addresses = self.vgprs(count)
+        if count <= {100: 5, 103: 13}.get(self.target.level, 0) and self.flag():
+            addresses = [self.vgpr() for _ in range(count)]
+        dmask = 1 << self.random.randrange(4) if "gather4" in words else self.random.randrange(1, 16)
+        data, defs = self.data_and_results(op, 4 if "gather4" in words else dmask.bit_count())
+        fields = {"addresses": count, "dim": dim, "dmask": (1 << len(data)) - 1 if op.sources else dmask}
+        fields |= {name: self.flag() for name in ("unorm", "glc", "dlc")}
+        return Instr(
+            op, defs, [self.sgpr(32), self.sgpr(16) if op.sampler else NONE, *addresses, *data], fields
+        )
+
+    def export(self, op):
+        fields = {name: self.flag() for name in ("compressed", "done", "vm")}
+        fields["target"] = self.random.choice((0, 7, 8, 9, 12, 15, 32, 63))
+        return Instr(
+            op,
+            [],
+            [self.vgpr() if self.flag(0.7) else NONE for _ in range(4 >> fields["compressed"])],
+            fields,
+        )
+
+    def make(self, op):
+        makers = {
+            "sopk": self.sopk,
+            "sopp": self.sopp,
+            "smem": self.smem,
+            "vintrp": self.vintrp,
+            "ds": self.ds,
+        }
+        makers |= {"mubuf": self.buffer, "mtbuf": self.buffer, "mimg": self.image, "exp": self.export}
+        return makers.get(op.format.value, self.valu if op.valu else self.salu)(op)
+
+
+@pytest.mark.parametrize("name", ALL_TARGETS)
+def test_every_opcode_assembles_to_our_bytes(name):
+    code = program(name, "middle:")
+    maker = Maker(TARGETS[name])
+    maker.blocks = code.blocks
+    for op in OPCODES.values():
+        if op.exists(code.target) and not op.pseudo:
+            code.blocks[op.vmem].instrs += [maker.make(op) for _ in range(30 if op.valu or op.vmem else 8)]
+    shorten(code)
+    instrs = [instr for block in code.blocks for instr in block.instrs]
+    assert {instr.op for instr in instrs} == {
+        op for op in OPCODES.values() if op.exists(code.target) and not op.pseudo
+    }
+    assert len({forms.form_of(instr, code.target) for instr in instrs if instr.op.valu}) == (
+        4 if name == "gfx803" else 5
+    )
+    assert_assembles_alike(code)
+
+
+@pytest.mark.parametrize(
+    ("target", "line", "reason"),
+    [
+        ("gfx1030", "v0 = v_mad_f32 v1, v2, v3", "no such instruction"),
+        ("gfx900", "v0 = p_copy v1", "no such instruction"),
+        ("gfx900", "v0 = v_mad_f32 v1, v2, 0x12345", "no such literal"),
+        ("gfx900", "s[0:1] = v_cmp_lt_f32 0x12345, v1", "no such literal"),
+        ("gfx1010", "v0 = v_fma_mix_f32 v1.l, v2, 0x12345", "no such literal"),
+        ("gfx1010", "v0 = v_fma_f32 v1, 0x54321, 0x12345", "one 32-bit literal"),
+        ("gfx803", "v0.l = v_add_f16 s1.l, v2.h", "selects halves"),
+        ("gfx900", "v0.h = v_cndmask_b32 v1.l, v2.l, s[0:1]", "selects halves"),
+        ("gfx900", "v0 = v_madak_f32 v1, v2, 0x12345; neg=1", "no modifiers"),
+        ("gfx900", "v0, v2 = ds_read_b64 v1", "consecutive"),
+        ("gfx900", "v0 = buffer_load_dword s[0:3], 0, off; offset=4096", "12 bits"),
+        ("gfx900", "v0 = buffer_load_dword s[0:3], 100, off", "soffset"),
+        ("gfx900", "v0 = buffer_atomic_add s[0:3], 0, off, v1", "first data register"),
+        ("gfx803", "s0 = s_load_dword s[0:1], s2; offset=4", "offset does not fit"),
+        ("gfx900", "exp s0, off, off, off", "only VGPRs"),
+    ],
+)
+def test_what_cannot_be_encoded_is_refused(target, line, reason):
+    with pytest.raises(InternalError, match=reason):
+        encode(program(target, line))
