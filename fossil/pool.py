@@ -41,6 +41,7 @@ class WorkerSpec:
     environment: Mapping[str, str]
     """Every variable that can matter. The harmless ones come from the machine that runs the worker."""
     python_path: tuple[str, ...]
+    start_advice: str
 
     def cache_key(self, identity: Identity) -> str:
         return digest_of(self.compiler, self.target, self.options, self.environment, vars(identity))
@@ -100,7 +101,7 @@ class Worker:
             except TimeoutError:
                 hello = f"the compiler did not load within {START_TIMEOUT} s"
             except _Died as death:
-                hello = f"the compiler did not load: {death}"
+                hello = f"the compiler did not load: {death}. {self.spec.start_advice}"
             if not isinstance(hello, Identity):
                 said = self._last_message() if isinstance(hello, UserError) else ""
                 self.kill()

@@ -115,6 +115,7 @@ def worker_spec(backend: Backend, target: str) -> WorkerSpec:
         options=backend.options,
         environment=inherited | backend.environment(target),
         python_path=tuple(backend.python_path()),
+        start_advice=backend.start_advice(),
     )
 
 

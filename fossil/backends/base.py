@@ -143,6 +143,10 @@ class Backend:
         """Folders that workers search for modules before all others."""
         return ()
 
+    def start_advice(self) -> str:
+        """What to try when a worker dies while it loads the compiler."""
+        return "Check the configuration; `fossil-db doctor` says what works here"
+
     def path_option(self, name: str) -> Path | None:
         """An option that names a file, which must exist. It is stored absolute."""
         if name not in self.options:

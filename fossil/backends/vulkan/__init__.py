@@ -1,0 +1,1 @@
+"""Replaying captured pipelines on a Vulkan driver."""

@@ -1,0 +1,41 @@
+"""The `vulkan` back end: any driver that reports statistics, on the device that it finds."""
+
+import os
+from collections.abc import Sequence
+
+from fossil.backends.base import Backend
+from fossil.configuration import Configuration
+
+_DEFAULTS = {
+    # A driver's own cache would hide a change, and holds no statistics.
+    "MESA_SHADER_CACHE_DISABLE": "true",
+    "__GL_SHADER_DISK_CACHE": "0",
+    # Overlays, capture layers and device choosers.
+    "VK_LOADER_LAYERS_DISABLE": "~implicit~",
+    "NODEVICE_SELECT": "1",
+}
+
+
+class Vulkan(Backend):
+    summary = "Any Vulkan driver with VK_KHR_pipeline_executable_properties"
+    compiler = "fossil.backends.vulkan.compiler:VulkanCompiler"
+
+    def __init__(self, configuration: Configuration) -> None:
+        super().__init__(configuration)
+        self.path_option("icd")
+
+    def known_options(self) -> Sequence[str]:
+        return ("icd", "device")
+
+    def targets(self, requested: Sequence[str]) -> list[str]:
+        return super().targets(requested) if requested else [""]
+
+    def environment(self, target: str) -> dict[str, str]:
+        variables = _DEFAULTS | super().environment(target)
+        variables["RADV_DEBUG"] = self.extended("RADV_DEBUG", ",", "nocache")
+        return variables
+
+    def extended(self, variable: str, separator: str, item: str) -> str:
+        """A list in a variable, configured or else inherited, with one more item."""
+        value = self.configuration.environment.get(variable, os.environ.get(variable))
+        return f"{value}{separator}{item}" if value else item
