@@ -7,6 +7,7 @@ from fossil.configuration import Configuration
 from fossil.errors import UserError
 
 BACKENDS = {
+    "builtin": "fossil.backends.builtin:Builtin",
     "radv": "fossil.backends.radv:Radv",
     "vulkan": "fossil.backends.vulkan.backend:Vulkan",
     "llc": "fossil.backends.llc:Llc",

@@ -23,6 +23,7 @@ COMMANDS = {
     "explain": "explain:explain",
     "series": "history:series",
     "bisect": "history:bisect",
+    "compile": "compile:compile_shader",
     "corpus": "corpus:app",
     "cache": "cache:app",
     "doctor": "doctor:doctor",

@@ -1,0 +1,189 @@
+"""From a Vulkan pipeline to what the built-in compiler needs of it, as a driver would decide."""
+
+from typing import cast
+
+from fossil_compiler import interface
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.interface import ColorTarget, VertexAttribute
+from fossil_datasets import NULL_HANDLE, CorpusError, Json, Pipeline, Stage, Tag
+
+_STAGES = ("vs", "fs", "cs")
+_STAGE_WORDS = {
+    "tcs": "tessellation",
+    "tes": "tessellation",
+    "gs": "geometry",
+    "task": "task",
+    "mesh": "mesh",
+}
+
+# Vulkan's numbers: pipeline flags, structure types, library parts, dynamic states and blend factors.
+_LINK_TIME_OPTIMIZATION, _LIBRARY = 0x400, 0x800
+_RENDERING_INFO, _LIBRARY_INFO, _FLAGS_2, _DIVISORS = 1000044002, 1000320002, 1000470005, 1000190001
+_VERTEX_INPUT, _PRE_RASTERIZATION, _FRAGMENT_OUTPUT, _ALL_PARTS = 1, 2, 8, 15
+_DYNAMIC_VERTEX_INPUT = 1000352000
+_DYNAMIC_PRIMITIVE = {1000267002, 1000455004}  # topology, polygon mode
+_DYNAMIC_ALPHA_TO_COVERAGE, _DYNAMIC_WRITE_MASK = 1000455008, 1000455012
+_DYNAMIC_BLEND_ENABLE, _DYNAMIC_BLEND_EQUATION = 1000455010, 1000455011
+_POINT_LIST, _POLYGON_POINTS = 0, 2
+_SOURCE_ALPHA_FACTORS, _SECOND_SOURCE_FACTORS = {6, 7, 14}, {15, 16, 17, 18}
+_LAST_PLAIN_BLEND_OP = 4
+
+_ALPHA, _RGBA = 8, 15
+
+
+def _color_formats() -> dict[int, tuple[int, bool]]:
+    """By VkFormat: its channels, and whether f16 holds all its values closely enough."""
+    formats = {
+        1: (3, True),
+        4: (7, True),
+        5: (7, True),
+        122: (7, True),
+        123: (7, True),
+        1000470001: (8, True),
+    }
+    formats |= dict.fromkeys((2, 3, 6, 7, 8, 1000340000, 1000340001, 1000470000), (_RGBA, True))
+    # Each family has one format per layout and numeric type; the letters mark those that pack.
+    families = [
+        (9, (1, 3, 7, 7, 15, 15, 15), "pppp--p"),  # 8 bits: unorm snorm uscaled sscaled uint sint srgb
+        (58, (15, 15), "pppp--"),  # 10 bits
+        (70, (1, 3, 7, 15), "------p"),  # 16 bits, ending in float
+        (98, (1, 3, 7, 15), "---"),  # 32 bits
+    ]
+    for first, layouts, numerics in families:
+        members = [(channels, numeric == "p") for channels in layouts for numeric in numerics]
+        formats |= dict(enumerate(members, start=first))
+    return formats
+
+
+_COLOR_FORMATS = _color_formats()
+
+
+def reported_stages(content: Pipeline) -> list[Stage]:
+    return [stage for stage in content.stages() if stage.reported]
+
+
+def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
+    """Raises Unsupported for a pipeline with other stages than vertex, fragment and compute."""
+    stages = reported_stages(content)
+    for stage in stages:
+        if stage.name not in _STAGES:
+            word = "ray tracing" if content.kind == "raytracing" else _STAGE_WORDS.get(stage.name, stage.name)
+            raise Unsupported(f"the pipeline has a {word} stage")
+    shaders = tuple(
+        interface.Shader(each.spirv, cast(interface.Stage, each.name), each.entry_point, each.specialization)
+        for each in sorted(stages, key=lambda stage: stage.bit)
+    )
+    # Companions mark a loose shader, whose state was made up for drivers that cannot do without.
+    if content.kind == "compute" or len(stages) < len(content.stages()):
+        return interface.Pipeline(shaders)
+    try:
+        parts = _parts(content)
+        return interface.Pipeline(
+            shaders,
+            _attributes(parts.get(_VERTEX_INPUT)),
+            _color_targets(parts.get(_FRAGMENT_OUTPUT), content),
+            _is_linked(content, len(shaders)),
+            _may_draw_points(parts.get(_VERTEX_INPUT), parts.get(_PRE_RASTERIZATION)),
+        )
+    except (LookupError, TypeError) as error:
+        raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
+
+
+def _extension(info: Json, structure_type: int) -> Json:
+    return next((each for each in info.get("pNext", ()) if each["sType"] == structure_type), {})
+
+
+def _flags(info: Json) -> int:
+    return int((_extension(info, _FLAGS_2) or info).get("flags", 0))
+
+
+def _dynamic(info: Json) -> set[int]:
+    return set(info.get("dynamicState", {}).get("dynamicState", ()))
+
+
+def _parts(content: Pipeline) -> dict[int, Json]:
+    """The create-info that defines each part of the state: the pipeline's own or a library's."""
+    parts = {}
+    for record in (*content.dependencies.values(), content.record):
+        if record.tag is Tag.GRAPHICS:
+            is_whole = not record.libraries() and not _flags(record.info) & _LIBRARY
+            defined = _ALL_PARTS if is_whole else _extension(record.info, _LIBRARY_INFO).get("flags", 0)
+            parts |= {part: record.info for part in (1, 2, 4, 8) if defined & part}
+    return parts
+
+
+def _is_linked(content: Pipeline, shaders: int) -> bool:
+    """A fast link only joins shaders that were compiled apart."""
+    flags = _flags(content.record.info)
+    if len(content.record.stage_infos()) < shaders and not flags & _LINK_TIME_OPTIMIZATION:
+        return False
+    return shaders == 2 or not flags & _LIBRARY
+
+
+def _attributes(info: Json | None) -> tuple[VertexAttribute, ...] | None:
+    if info is None or _DYNAMIC_VERTEX_INPUT in _dynamic(info):
+        return None
+    state = info.get("vertexInputState", {})
+    if any(each["divisor"] != 1 for each in _extension(state, _DIVISORS).get("vertexBindingDivisors", ())):
+        raise Unsupported("a vertex attribute divisor other than 1")
+    per_instance = {each["binding"]: bool(each["inputRate"]) for each in state.get("bindings", ())}
+    return tuple(
+        VertexAttribute(a["location"], a["binding"], a["offset"], a["format"], per_instance[a["binding"]])
+        for a in state.get("attributes", ())
+    )
+
+
+def _may_draw_points(vertex_input: Json | None, pre_rasterization: Json | None) -> bool:
+    if vertex_input is None or pre_rasterization is None:
+        return True
+    return bool(
+        _DYNAMIC_PRIMITIVE & (_dynamic(vertex_input) | _dynamic(pre_rasterization))
+        or vertex_input.get("inputAssemblyState", {}).get("topology", _POINT_LIST) == _POINT_LIST
+        or pre_rasterization.get("rasterizationState", {}).get("polygonMode") == _POLYGON_POINTS
+    )
+
+
+def _attachment_formats(info: Json, content: Pipeline) -> list[int]:
+    """By location; 0 where there is no attachment."""
+    if info.get("renderPass", NULL_HANDLE) == NULL_HANDLE:
+        return list(_extension(info, _RENDERING_INFO).get("colorAttachmentFormats", ()))
+    render_pass = content.dependencies[Tag.RENDER_PASS, info["renderPass"]].info
+    formats = {index: each["format"] for index, each in enumerate(render_pass.get("attachments", ()))}
+    references = render_pass["subpasses"][info["subpass"]].get("colorAttachments", ())
+    return [formats.get(reference["attachment"], 0) for reference in references]
+
+
+def _color_targets(info: Json | None, content: Pipeline) -> tuple[ColorTarget, ...] | None:
+    if info is None:
+        return None
+    dynamic, formats = _dynamic(info), _attachment_formats(info, content)
+    blends = dict(enumerate(info.get("colorBlendState", {}).get("attachments", ())))
+    targets: dict[int, ColorTarget] = {}
+    for location, format in enumerate(formats):
+        blend = blends.get(location, {})
+        channels, packed = _COLOR_FORMATS.get(format, (_RGBA if format else 0, False))
+        if _DYNAMIC_WRITE_MASK not in dynamic:
+            channels &= blend.get("colorWriteMask", _RGBA)
+        if not channels:
+            continue
+        factors = _blend_factors(blend, dynamic)
+        alpha = _ALPHA if factors & _SOURCE_ALPHA_FACTORS else 0
+        targets[location] = ColorTarget(location, channels | alpha, packed)
+        if location == 0 and factors & _SECOND_SOURCE_FACTORS:
+            targets[1] = ColorTarget(1, channels | _ALPHA, packed)  # unless an attachment is there
+    if _DYNAMIC_ALPHA_TO_COVERAGE in dynamic or info.get("multisampleState", {}).get("alphaToCoverageEnable"):
+        first = targets.get(0, ColorTarget(0, 0, False))
+        targets[0] = first._replace(channels=first.channels | _ALPHA)
+    return tuple(sorted(targets.values()))
+
+
+def _blend_factors(blend: Json, dynamic: set[int]) -> set[int]:
+    """Those that may be in use. The alpha channel's own need the source's alpha only if it is written."""
+    if _DYNAMIC_BLEND_ENABLE not in dynamic and not blend.get("blendEnable"):
+        return set()
+    if _DYNAMIC_BLEND_EQUATION in dynamic or not blend:
+        return _SOURCE_ALPHA_FACTORS | _SECOND_SOURCE_FACTORS
+    if blend["colorBlendOp"] > _LAST_PLAIN_BLEND_OP:
+        return _SOURCE_ALPHA_FACTORS
+    of_alpha = {blend["srcAlphaBlendFactor"], blend["dstAlphaBlendFactor"]} & _SECOND_SOURCE_FACTORS
+    return {blend["srcColorBlendFactor"], blend["dstColorBlendFactor"]} | of_alpha

@@ -1,0 +1,111 @@
+"""`fossil-db compile`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from fossil.errors import UserError
+
+if TYPE_CHECKING:
+    from fossil_compiler.interface import CompiledShader, Shader
+
+
+class Emit(StrEnum):
+    asm = "asm"
+    bin = "bin"
+    ir = "ir"
+    mir = "mir"
+    stats = "stats"
+
+
+def compile_shader(
+    file: Annotated[Path, typer.Argument(metavar="FILE.spv", help="A SPIR-V module.")],
+    target: Annotated[
+        str, typer.Option(metavar="GPU", help="fiji, vega10, navi10 or navi21, or their gfx names.")
+    ] = "navi10",
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="An option of `builtin`, as in mad16=off. Repeatable."
+        ),
+    ] = None,
+    emit: Annotated[
+        Emit, typer.Option(help="Assembly, machine code, the final IR, the final machine IR, or statistics.")
+    ] = Emit.asm,
+    entry: Annotated[
+        str | None,
+        typer.Option(metavar="NAME[:STAGE]", help="The entry point, if the module has several."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Instead of standard output.")
+    ] = None,
+) -> None:
+    """Compile one shader with the built-in compiler, unlinked and without pipeline state."""
+    from fossil.backends.builtin import SOURCE, known_target
+    from fossil.backends.builtin_compiler import BuiltinCompiler, failure_message
+    from fossil_compiler.errors import CompileError, Unsupported
+    from fossil_compiler.interface import Pipeline
+    from fossil_datasets.item import read_file
+
+    options = _options(settings or [])
+    if SOURCE in options:
+        raise UserError(f"{SOURCE}= works only in a configuration; `compile` uses the installed compiler")
+    compiler = BuiltinCompiler(known_target(target), options)
+    if output is None and emit is Emit.bin and sys.stdout.isatty():
+        raise UserError("machine code is not for a terminal; pass -o FILE or pipe it")
+    if output is not None and output.exists() and file.exists() and output.samefile(file):
+        raise UserError(f"-o {output} would overwrite the input")
+    try:
+        pipeline = Pipeline((_shader(read_file(file), entry),))
+        [compiled] = compiler.compile_shaders(pipeline, listings=emit not in (Emit.bin, Emit.stats))
+    except CompileError as error:
+        kind = "unsupported: " if isinstance(error, Unsupported) else ""
+        raise UserError(f"{file}: {kind}{failure_message(error)}") from None
+    result = _emitted(compiled, emit)
+    if output is None or output == Path("-"):
+        sys.stdout.buffer.write(result)
+    else:
+        output.write_bytes(result)
+
+
+def _options(settings: list[str]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for setting in settings:
+        name, separator, value = setting.partition("=")
+        if not separator:
+            raise UserError(f"--set {setting}: write KEY=VALUE, as in --set mad16=off")
+        if options.setdefault(name, value) != value:
+            raise UserError(f"--set gives {name} two values, {options[name]} and {value}")
+    return options
+
+
+def _shader(spirv: bytes, wanted: str | None) -> "Shader":
+    from fossil_compiler.errors import InvalidSpirv, Unsupported
+    from fossil_compiler.interface import Shader, Stage
+    from fossil_compiler.spirv.reader import entry_points
+
+    entries = {f"{each.name}:{each.stage}": each for each in entry_points(spirv)}
+    if not entries:
+        raise InvalidSpirv("the module has no entry point")
+    chosen = [each for label, each in entries.items() if wanted in (None, label, each.name)]
+    if len(chosen) != 1:
+        problem = "the module has several entry points" if chosen else f"there is no entry point {wanted!r}"
+        raise UserError(f"{problem}; pass --entry with one of {', '.join(entries)}")
+    [entry] = chosen
+    if entry.stage not in ("vs", "fs", "cs"):
+        raise Unsupported(f"the {entry.model} stage")
+    return Shader(spirv, cast(Stage, entry.stage), entry.name)
+
+
+def _emitted(compiled: "CompiledShader", emit: Emit) -> bytes:
+    from fossil_reports.statistics import ORDER_2020, in_order
+
+    if emit is Emit.bin:
+        return compiled.code
+    if emit is Emit.stats:
+        lines = [f"{name}: {compiled.statistics[name]}" for name in in_order(compiled.statistics, ORDER_2020)]
+        return "\n".join([*lines, f"Hash: {compiled.code_hash}\n"]).encode()
+    return (compiled.listings[emit].rstrip("\n") + "\n").encode()
