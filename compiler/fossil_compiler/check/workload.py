@@ -37,7 +37,7 @@ class Image:
     levels: int = 1
     samples: int = 1  # above 1 exactly if the image is multisampled
     texels: Words | None = None
-    """Storage images and all texel buffers: [sample, z or layer, y, x, channel], 1 to 4 channels of 32 bits."""
+    """Of storage images and all texel buffers: [sample, z or layer, y, x, channel], 1 to 4 channels."""
 
 
 class VertexBuffer(NamedTuple):

@@ -1,0 +1,297 @@
+"""What the machine code must export and store, from the interpreter's outcome and the pipeline's state."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fossil_compiler.check.interpreter import Outcome
+from fossil_compiler.check.interpreter.floats import HALF, Arithmetic
+from fossil_compiler.check.interpreter.memory import Clock, Storage
+from fossil_compiler.check.interpreter.program import Program, Slot
+from fossil_compiler.check.interpreter.state import MemoryKey
+from fossil_compiler.check.interpreter.values import (
+    F16,
+    F32,
+    FLOAT_TYPES,
+    U32,
+    UNDEFINED,
+    UNSIGNED_TYPES,
+    Array,
+    Scalar,
+    Value,
+    float_of_bits,
+    integer,
+)
+from fossil_compiler.check.workload import WAVE, Export, Memory, Result, Workload
+from fossil_compiler.interface import Launch, Pipeline
+
+_DEPTH_CHANNELS = {"FragDepth": 0, "FragStencilRefEXT": 1, "SampleMask": 2}
+_MISC_CHANNELS = {"PointSize": 0, "Layer": 2, "ViewportIndex": 3}
+_DISTANCES = ("ClipDistance", "CullDistance")
+_MEMORY_NAMES = {"buffers": "buffer", "images": "image", "texel_buffers": "texel buffer"}
+
+
+class Mismatch(Exception):
+    """The machine code does not do what the SPIR-V says."""
+
+
+def tight(value: Value) -> Array:
+    """Where the bound is narrow enough for a match to mean something."""
+    narrow: Array = (value.error <= np.maximum(np.abs(value.centre) / 8, 2.0**-8)) & (value.error < UNDEFINED)
+    return narrow
+
+
+def name_of(slot: Slot) -> str:
+    if slot.builtin in _DISTANCES:
+        return f"{slot.builtin}[{slot.component}]"
+    if slot.builtin:
+        return slot.builtin + ("." + "xyzw"[slot.component] if slot.builtin == "Position" else "")
+    second = " index 1" if slot.decorations.get("Index") == (1,) else ""
+    return f"location {slot.location}{second}.{'xyzw'[slot.component]}"
+
+
+class Observer:
+    """Which outputs the pipeline's state lets anything see, and in what form."""
+
+    def __init__(self, program: Program, pipeline: Pipeline) -> None:
+        self.program, self.pipeline = program, pipeline
+        targets = pipeline.color_targets
+        self._targets = None if targets is None else {target.location: target for target in targets}
+        self.written = [slot for slot in program.written_outputs() if self.sees(slot)]
+
+    def _colour(self, slot: Slot) -> tuple[int, int, bool]:
+        """The MRT, the mask of its consumed channels and whether it is packed."""
+        number = slot.location + slot.decorations.get("Index", (0,))[0]
+        if self._targets is None:
+            return number, 0xF, False
+        target = self._targets.get(number) or self._targets.get(slot.location)
+        return (number, target.channels, target.packed) if target else (number, 0, False)
+
+    def sees(self, slot: Slot) -> bool:
+        if self.program.shader.stage == "vs":
+            return slot.builtin != "PointSize" or self.pipeline.draws_points
+        if slot.builtin:
+            return slot.builtin in _DEPTH_CHANNELS and slot.component == 0
+        _, channels, packed = self._colour(slot)
+        return bool(channels >> slot.component & 1) and not (packed and slot.scalar.kind != "float")
+
+    def outputs(self, outcome: Outcome) -> Iterator[tuple[Slot, Value]]:
+        """Each visible output, as 32 bits; undefined in the lanes that export nothing."""
+        for slot, value in outcome.outputs:
+            if self.sees(slot):
+                if slot.scalar.kind == "int" and slot.scalar.bits < 32:
+                    numbers = value.signed(slot.scalar.bits) if slot.scalar.signed else value.unsigned()
+                    value = integer(numbers, 32, value)
+                yield slot, value.unless(~outcome.live)
+
+    def decided(self, outcome: Outcome) -> set[object]:
+        """The outputs and memories of which this outcome pins down some part."""
+        found: set[object] = {
+            name_of(slot) for slot, value in self.outputs(outcome) if _tight_as(value, slot.scalar).any()
+        }
+        return found | {key for key, memory in outcome.memory.items() if _decided_cells(memory).any()}
+
+    def export_of(self, slot: Slot, result: Result) -> tuple[tuple[str, int, int], bool]:
+        """Where a fragment output or a vertex built-in must go, and whether packed."""
+        if self.program.shader.stage == "fs":
+            if slot.builtin:
+                return ("mrtz", 0, _DEPTH_CHANNELS[slot.builtin]), False
+            number, _, packed = self._colour(slot)
+            return ("mrt", number, slot.component), packed
+        if slot.builtin not in _DISTANCES:
+            misc = slot.builtin in _MISC_CHANNELS
+            return ("pos", int(misc), _MISC_CHANNELS.get(slot.builtin, slot.component)), False
+        clips, culls = (sum(each.builtin == name for each in self.written) for name in _DISTANCES)
+        place = slot.component + (clips if slot.builtin == "CullDistance" else 0)
+        # A store to the point size that can never run may be dropped, and its vector with it.
+        last = max((number for target, number, _ in result.exports if target == "pos"), default=0)
+        has_misc = any(each.builtin in _MISC_CHANNELS for each in self.written) and last > -(
+            -(clips + culls) // 4
+        )
+        return ("pos", 1 + has_misc + place // 4, place % 4), False
+
+
+def _as_float(value: Value, bits: int) -> Value:
+    return Value(float_of_bits(value.centre, bits), value.error)
+
+
+def _tight_as(value: Value, scalar: Scalar) -> Array:
+    return tight(value) if scalar.kind == "float" else (value.error == 0) | tight(_as_float(value, 32))
+
+
+def _decided_cells(memory: Storage) -> Array:
+    cells = memory.cells
+    if not cells.written.any() or (cells.hazards and cells.hazards.spoiled):
+        return np.zeros(0, bool)
+    decided: Array = cells.written & (cells.error == 0)
+    for bits, places, value in _stored_floats(memory):
+        decided[places[tight(value)] * (bits // 8) // memory.cell_bytes] = True
+    return decided
+
+
+def _stored_floats(memory: Storage) -> Iterator[tuple[int, Array, Value]]:
+    """By width, the places of the floats that were stored with an error, and their values."""
+    cells = memory.cells
+    data = cells.centre.astype(UNSIGNED_TYPES[8 * memory.cell_bytes])
+    for bits in (16, 32):
+        if count := bits // 8 // memory.cell_bytes:
+            error = cells.error.reshape(-1, count).max(1)
+            whole = (memory.widths.reshape(-1, count) == bits).all(1)
+            places = np.flatnonzero(whole & (error > 0) & (error < UNDEFINED))
+            yield bits, places, Value(data.view(FLOAT_TYPES[bits])[places].astype(np.float64), error[places])
+
+
+class _Actual(NamedTuple):
+    bits: Array
+    poisoned: Array
+
+
+@dataclass
+class Comparison:
+    """Raises Mismatch at the first difference, and otherwise gathers what was pinned down."""
+
+    observer: Observer
+    workload: Workload
+    outcome: Outcome
+    launch: Launch
+    result: Result
+    decided: set[object] = field(default_factory=set)
+    values: int = 0
+
+    def run(self) -> None:
+        with np.errstate(all="ignore"):
+            if self.workload.stage == "fs":
+                self._survivors()
+            for slot, value in self.observer.outputs(self.outcome):
+                if (value.error < UNDEFINED).any():
+                    self._output(slot, value)
+            for kind in _MEMORY_NAMES:
+                changed = getattr(self.result, kind)
+                accessed = {descriptor for own, descriptor in self.outcome.memory if own == kind}
+                for descriptor in sorted(accessed | set(changed)):
+                    self._memory((kind, descriptor), changed.get(descriptor))
+
+    def _check(self, what: str, places: Array, scalar: Scalar, expected: Value, actual: _Actual) -> Array:
+        """Compare one-dimensional arrays. Returns where something was compared."""
+        centre, error = expected.centre, expected.error
+        if scalar.kind == "float":
+            found = float_of_bits(actual.bits, scalar.bits)
+            same = (found == centre) & (np.signbit(found) == np.signbit(centre))
+            same |= (error > 0) & (
+                (np.abs(found - centre) <= error + 1e-13 * np.abs(centre)) | (found == centre)
+            )
+        else:
+            found = actual.bits
+            same = found == centre
+        compared: Array = (error < UNDEFINED) & ~(actual.poisoned & self.outcome.undefined_control)
+        wrong = np.flatnonzero(compared & (~same | actual.poisoned))
+        if len(wrong):
+            n = wrong[0]
+            want = f"{centre[n]:.9g}" if scalar.kind == "float" else f"{int(centre[n]):#x}"
+            want += f" ± {error[n]:.2g}" if error[n] > 1e-100 else " exactly"
+            got = (
+                f"{found[n]:.9g} ({int(actual.bits[n]):#x})"
+                if scalar.kind == "float"
+                else f"{int(found[n]):#x}"
+            )
+            got = "an undefined value" if actual.poisoned[n] else got
+            raise Mismatch(
+                f"{what} {places[n]}: expected {want}, got {got}; {len(wrong)} of {compared.sum()} differ"
+            )
+        self.values += int(compared.sum())
+        return compared
+
+    def _survivors(self) -> None:
+        if self.result.survivors is None:
+            if self.outcome.live.any():
+                raise Mismatch("the shader ends without an export")
+            return
+        wrong = np.flatnonzero((self.result.survivors != self.outcome.live) & ~self.outcome.lost)
+        if len(wrong):
+            fate = (
+                "survive, but is discarded" if self.outcome.live[wrong[0]] else "be discarded, but survives"
+            )
+            raise Mismatch(f"lane {wrong[0]} must {fate}; {len(wrong)} lanes differ")
+
+    def _output(self, slot: Slot, value: Value) -> None:
+        name, scalar = name_of(slot), F32 if slot.scalar.kind == "float" else U32
+        if self.workload.stage == "fs" or slot.builtin:
+            key, packed = self.observer.export_of(slot, self.result)
+            export = self.result.exports.get(key)
+        else:
+            packed, place = False, (slot.location, slot.component)
+            varying = next((each for each in self.launch.varyings if each[:2] == place), None)
+            if varying is None:
+                if self.observer.pipeline.linked:
+                    return
+                raise Mismatch(f"{name} is written, but is not among the launch's varyings")
+            key = ("param", *divmod(varying.slot or 0, 4))
+            export = self.result.exports.get(key)
+            if varying.slot is None:
+                name += " (said to be constant)"
+                export = Export(
+                    np.full(WAVE, varying.constant, np.uint32), np.ones(WAVE, bool), np.zeros(WAVE, bool)
+                )
+        lanes = np.arange(WAVE)
+        missing = lanes if export is None else lanes[~export.written]
+        missing = missing[value.error[0, missing] < UNDEFINED]
+        if export is None or len(missing):
+            raise Mismatch(
+                f"{name}, lane {missing[0]}: nothing is exported to {key[0]}{key[1]}.{'xyzw'[key[2]]}"
+            )
+        if export.packed != packed:
+            raise Mismatch(f"{name} must be exported {'packed' if packed else 'as 32 bits'}")
+        decided = _tight_as(value, slot.scalar)[0]
+        if packed:
+            scalar, value = F16, Arithmetic(HALF).convert(value, "RTZ")
+        actual, row = (
+            _Actual(export.bits & (1 << scalar.bits) - 1, export.poisoned),
+            Value(value.centre[0], value.error[0]),
+        )
+        if scalar == U32:
+            compared = self._check(f"{name}, lane", lanes, U32, row.unless(row.error > 0), actual)
+            compared |= self._check(
+                f"{name}, lane", lanes, F32, _as_float(row, 32).unless(row.error == 0), actual
+            )
+        else:
+            compared = self._check(f"{name}, lane", lanes, scalar, row, actual)
+        if (compared & decided).any():
+            self.decided.add(name_of(slot))
+
+    def _memory(self, key: MemoryKey, changed: Memory | None) -> None:
+        kind, descriptor = key
+        what = "{} (set {}, binding {}, element {}), byte".format(_MEMORY_NAMES[kind], *descriptor)
+        initial = getattr(self.workload, kind)[descriptor]
+        initial = initial if kind == "buffers" else initial.texels
+        memory = self.outcome.memory.get(key)
+        if memory is None:
+            memory = Storage(initial, 4, Clock(np.zeros(0), np.zeros(0)), None)
+        cells = memory.cells
+        if (cells.hazards and cells.hazards.spoiled) or (changed is None and not cells.written.any()):
+            return
+        data = (initial if changed is None else changed.data).ravel()
+        poisoned = (
+            np.zeros(data.nbytes, bool) if changed is None else changed.poisoned.ravel().repeat(data.itemsize)
+        )
+
+        def actual(bits: int) -> _Actual:
+            return _Actual(data.view(UNSIGNED_TYPES[bits]), poisoned.reshape(-1, bits // 8).any(1))
+
+        width, before = 8 * memory.cell_bytes, self.values
+        places = np.arange(cells.size) * memory.cell_bytes
+        expected = Value(cells.centre, cells.error).unless(cells.error > 0)
+        compared = self._check(what, places, Scalar("int", width), expected, actual(width))
+        self.values = before + int((compared & cells.written).sum())
+        for bits, places, value in _stored_floats(memory):
+            self._check(
+                what,
+                places * (bits // 8),
+                Scalar("float", bits),
+                value,
+                _Actual(*(each[places] for each in actual(bits))),
+            )
+        decided = _decided_cells(memory)
+        if decided.any() and (decided & ~actual(width).poisoned).any():
+            self.decided.add(key)

@@ -1,0 +1,82 @@
+"""A SPIR-V interpreter that says, for every output, what it must be or that it cannot be known.
+
+It shares only the binary reader with the compiler. docs/verify.md describes its bounds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fossil_compiler.check.interpreter.floats import relaxed
+from fossil_compiler.check.interpreter.inputs import fill_inputs
+from fossil_compiler.check.interpreter.machine import Code, Machine
+from fossil_compiler.check.interpreter.memory import Hazards, Storage
+from fossil_compiler.check.interpreter.program import Program, Slot
+from fossil_compiler.check.interpreter.state import MemoryKey, State
+from fossil_compiler.check.interpreter.values import F32, Array, OutOfSteps, Undecidable, Value
+from fossil_compiler.check.workload import Workload
+from fossil_compiler.interface import Shader, VertexAttribute
+
+__all__ = ["Interpreter", "OutOfSteps", "Outcome", "Undecidable"]
+
+_MAX_PASSES = 5
+
+
+@dataclass
+class Outcome:
+    """What a workload must produce."""
+
+    outputs: list[tuple[Slot, Value]]  # a row each
+    live: Array  # the lanes that reach the end and are not helpers
+    lost: Array  # the lanes of which nothing is known, not even that
+    memory: dict[MemoryKey, Storage]  # what was accessed
+    undefined_control: bool  # a lane was lost, or branched on an undefined value
+    undefined_address: bool  # a lane used an undefined index or descriptor
+    blocks: set[int]
+    steps: int
+
+
+class Interpreter:
+    def __init__(self, shader: Shader, attributes: Sequence[VertexAttribute] | None = None) -> None:
+        self.program = Program(shader)
+        self.attributes = attributes
+        self._code = Code(self.program)
+
+    def run(self, workload: Workload, max_steps: int = 100_000) -> Outcome:
+        hazards: dict[Any, Hazards] = {}
+        with np.errstate(all="ignore"):
+            for _ in range(_MAX_PASSES):
+                outcome = self._pass(workload, hazards, max_steps)
+                if not any(each.grown for each in hazards.values()):
+                    return outcome
+                for each in hazards.values():
+                    each.grown = False
+        raise Undecidable("races that depend on other races")
+
+    def _pass(self, workload: Workload, hazards: dict[Any, Hazards], max_steps: int) -> Outcome:
+        program = self.program
+        state = State(program, workload, hazards)
+        fill_inputs(state, self.attributes)
+        for variable in program.variables.values():
+            if variable.storage in ("Private", "Output"):
+                state.allocate(variable)
+        machine = Machine(self._code, state, max_steps)
+        machine.call(program.entry.function)
+        outputs = []
+        for variable, places in program.interface("Output").items():
+            for row, slot in enumerate(places):
+                value = state.private[variable.id][row]
+                narrow = "RelaxedPrecision" in slot.decorations and slot.scalar == F32
+                outputs.append((slot, relaxed(value) if narrow else value))
+        return Outcome(
+            outputs,
+            state.live & ~state.lost,
+            state.lost,
+            state.storage,
+            state.undefined_control,
+            state.undefined_address,
+            machine.blocks,
+            max_steps - machine.steps_left,
+        )

@@ -1,0 +1,225 @@
+"""Floating-point arithmetic that carries an error bound, from Vulkan's precision rules.
+
+The centre follows real arithmetic. Each rounding adds a whole ULP of the operands' size, twice what
+rounding to nearest can lose, so the bound also holds if the compiler fuses, factors or reassociates.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fossil_compiler.check.interpreter.values import (
+    EXACT,
+    SIGNLESS,
+    UNDEFINED,
+    Array,
+    Value,
+    between,
+    chosen,
+)
+
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "RTE": np.rint,
+    "RTZ": np.trunc,
+    "RTP": np.ceil,
+    "RTN": np.floor,
+}
+
+
+@dataclass(frozen=True)
+class Format:
+    bits: int
+    precision: int
+    lowest_exponent: int  # as frexp gives it for the smallest normal number
+    largest: float
+    short_bits: int  # sums and products with no more significant bits are exact in any order
+
+    @cached_property
+    def ulp(self) -> float:
+        return 2.0 ** (1 - self.precision)
+
+    @cached_property
+    def tiny(self) -> float:
+        return 2.0 ** (self.lowest_exponent - 1)
+
+    def on_grid(self, numbers: Array, rounding: str) -> Array:
+        """Round as if the exponent had no upper limit."""
+        step = np.ldexp(1.0, np.maximum(np.frexp(numbers)[1], self.lowest_exponent) - self.precision)
+        rounded: Array = _ROUNDINGS[rounding](numbers / step) * step
+        return rounded
+
+    def rounded(self, numbers: Array, rounding: str) -> Array:
+        result = self.on_grid(numbers, rounding)
+        overflow = np.isfinite(numbers) & (np.abs(result) > self.largest)
+        if overflow.any():
+            away = {"RTE": True, "RTZ": False, "RTP": numbers > 0, "RTN": numbers < 0}[rounding]
+            result = np.where(overflow, np.copysign(np.where(away, np.inf, self.largest), numbers), result)
+        return result
+
+    def short(self, numbers: Array) -> Array:
+        low_bits: Array = numbers.view(np.int64) & (1 << 53 - self.short_bits) - 1
+        return np.logical_not(low_bits)
+
+    def flushable(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Widen a range to zero where one of its ends is a denormal."""
+        low = np.where((low > 0) & (low < self.tiny), 0.0, low)
+        return low, np.where((high < 0) & (high > -self.tiny), 0.0, high)
+
+
+HALF = Format(16, 11, -13, 65504.0, short_bits=8)
+SINGLE = Format(32, 24, -125, float(np.finfo(np.float32).max), short_bits=20)
+FORMATS = {16: HALF, 32: SINGLE}
+
+
+def relaxed(value: Value) -> Value:
+    """A value that may or may not have been narrowed to f16. Doing this twice changes nothing."""
+    low, high = value.bounds()
+    low, high = HALF.flushable(HALF.on_grid(low, "RTN"), HALF.on_grid(high, "RTP"))
+    result = between(low, high, value)
+    error = np.where(result.centre == 0, result.error + SIGNLESS, result.error)
+    return Value(result.centre, np.where(np.maximum(-low, high) <= HALF.largest, error, UNDEFINED))
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """The operations of one width under one shader's float controls."""
+
+    format: Format
+    rounding: str | None = None
+    denormals: str | None = None  # "preserve" or "flush"
+    specials: bool = False  # the signs of zeros, and infinities, are preserved
+    precise: bool = False
+
+    @cached_property
+    def loose(self) -> "Arithmetic":
+        """For the parts of an instruction whose order of evaluation is open even under NoContraction."""
+        return replace(self, precise=False, specials=False)
+
+    @cached_property
+    def unit(self) -> float:
+        return self.format.ulp * (2 if self.rounding == "RTZ" else 1)
+
+    def finish(self, centre: Array, error: Array) -> Value:
+        """Allow for underflow, the sign of zero and overflow."""
+        size, tiny = np.abs(centre), self.format.tiny
+        small = size - error < tiny
+        if small.any():
+            underflow = tiny * self.unit if self.denormals == "preserve" else tiny
+            error = error + small * np.where(size + error < EXACT, SIGNLESS, underflow)
+        return Value(centre, np.where(size + error <= self.format.largest, error, UNDEFINED))
+
+    def moved(self, value: Value) -> Value:
+        """The result of an operation that does not round, and that may be given an infinity."""
+        centre, error = value.centre, value.error
+        size = np.abs(centre)
+        small = size - error < self.format.tiny
+        if small.any():
+            if self.denormals != "preserve":
+                flushed = between(*self.format.flushable(*value.bounds()), value)
+                centre, error = flushed.centre, flushed.error
+            error = np.where(small, error * (1 + 1e-9) + SIGNLESS, value.error)
+        return Value(centre, error)
+
+    def sign_changed(self, centre: Array, source: Value) -> Value:
+        result = self.moved(Value(centre, source.error))
+        return chosen(source.error == 0, Value(centre, source.error), result) if self.specials else result
+
+    def _correctly_rounded(self, real: Array, bounded: Value, *operands: Value) -> Value:
+        """The one right answer where the operands are exact."""
+        source_error = sum(operand.error for operand in operands)
+        centre = self.format.rounded(real, self.rounding or "RTE")
+        size = np.abs(centre)
+        denormal = (np.abs(real) < self.format.tiny) & (real != 0)
+        settled = (source_error < EXACT) & ((size == size) if self.specials else (size < np.inf))
+        if self.denormals == "flush":
+            settled &= ~denormal | (size < self.format.tiny)
+            centre = np.where(denormal, 0.0, centre)
+        elif self.denormals is None:
+            settled &= ~denormal
+        signless = (centre == 0) & (denormal | (source_error > 0) | (not self.specials))
+        return chosen(settled, Value(centre, signless * SIGNLESS), bounded)
+
+    def add(self, a: Value, b: Value) -> Value:
+        centre, error = a.centre + b.centre, a.error + b.error
+        rounding = (np.abs(a.centre) + np.abs(b.centre) + error) * self.unit
+        settled = error < EXACT
+        if settled.any():
+            short = self.format.short
+            rounding[settled & short(centre) & short(a.centre) & short(b.centre)] = 0
+        result = self.finish(centre, error + rounding)
+        if not self.precise:
+            return result
+        # The float64 sum can itself round; nudge it to the side that the true sum is on.
+        part = centre - a.centre
+        lost = (a.centre - (centre - part)) + (b.centre - part)
+        real = np.where(np.abs(lost) > 0, np.nextafter(centre, np.copysign(np.inf, lost)), centre)
+        return self._correctly_rounded(real, result, a, b)
+
+    def subtract(self, a: Value, b: Value) -> Value:
+        return self.add(a, Value(-b.centre, b.error))
+
+    def multiply(self, a: Value, b: Value) -> Value:
+        centre = a.centre * b.centre
+        error = np.abs(a.centre) * b.error + (np.abs(b.centre) + b.error) * a.error
+        rounding = (np.abs(centre) + error) * self.unit
+        settled = error < EXACT
+        if settled.any():
+            rounding[settled & self.format.short(centre)] = 0
+        result = self.finish(centre, error + rounding)
+        return self._correctly_rounded(centre, result, a, b) if self.precise else result
+
+    def total(self, terms: Value) -> Value:
+        """The sum along the first axis, in any order."""
+        centre, error = terms.centre.sum(0), terms.error.sum(0)
+        rounding = (np.abs(terms.centre).sum(0) + error) * ((len(terms) - 1) * self.unit)
+        settled = error < EXACT
+        if settled.any():
+            rounding[settled & self.format.short(centre) & self.format.short(terms.centre).all(0)] = 0
+        return self.finish(centre, error + rounding)
+
+    def dot(self, a: Value, b: Value) -> Value:
+        return self.total(self.loose.multiply(a, b).shaped(len(a), 1))
+
+    def divide(self, a: Value, b: Value) -> Value:
+        """2.5 ULP, and one more because it may be a product with a rounded reciprocal."""
+        centre, size = a.centre / b.centre, np.abs(b.centre)
+        least = size - b.error
+        error = (a.error + np.abs(centre) * b.error) / least
+        rounding = (np.abs(centre) + error) * (3.5 * self.unit)
+        by_power_of_two = (error < EXACT) & (np.frexp(size)[0] == 0.5)
+        rounding[by_power_of_two & self.format.short(centre)] = 0
+        usable = (least >= self.format.tiny) & (size + b.error <= 1 / self.format.tiny)
+        return self.finish(centre, np.where(usable, error + rounding, UNDEFINED))
+
+    def approximate(self, value: Value, ulps: Array | float, absolute: Array | float = 0.0) -> Value:
+        error = value.error + (np.abs(value.centre) + value.error) * (ulps * self.unit) + absolute
+        return self.finish(value.centre, error)
+
+    def minimum(self, a: Value, b: Value) -> Value:
+        (a_low, a_high), (b_low, b_high) = a.bounds(), b.bounds()
+        return self.moved(between(np.minimum(a_low, b_low), np.minimum(a_high, b_high), a, b))
+
+    def maximum(self, a: Value, b: Value) -> Value:
+        (a_low, a_high), (b_low, b_high) = a.bounds(), b.bounds()
+        return self.moved(between(np.maximum(a_low, b_low), np.maximum(a_high, b_high), a, b))
+
+    def whole(self, function: Callable[[Array], Array], value: Value) -> Value:
+        """A rising step function, such as floor."""
+        low, high = value.bounds()
+        return self.moved(between(function(low), function(high), value))
+
+    def convert(self, value: Value, rounding: str | None = None) -> Value:
+        """Round to this format. Without a rounding mode, Vulkan allows nearest even or toward zero."""
+        rounding = rounding or self.rounding
+        modes = [rounding] if rounding else ["RTE", "RTZ"]
+        low, high = value.bounds()
+        low = np.minimum.reduce([self.format.rounded(low, mode) for mode in modes])
+        high = np.maximum.reduce([self.format.rounded(high, mode) for mode in modes])
+        if self.denormals != "preserve":
+            low, high = self.format.flushable(low, high)
+        result = between(low, high, value)
+        signed = self.specials & (value.error == 0) & (value.centre == 0)
+        error = result.error * (1 + 1e-9) + SIGNLESS * ((result.centre == 0) & ~signed)
+        return Value(result.centre, error).unless(np.isinf(result.centre) & (not self.specials))

@@ -1,0 +1,237 @@
+"""What a stage receives: built-ins, vertex attributes and interpolated varyings; also derivatives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fossil_compiler.check.interpreter.access import Handler, picked
+from fossil_compiler.check.interpreter.floats import HALF, Arithmetic
+from fossil_compiler.check.interpreter.formats import decode, vertex_format
+from fossil_compiler.check.interpreter.program import Program, Slot
+from fossil_compiler.check.interpreter.state import Pointer, State
+from fossil_compiler.check.interpreter.values import (
+    F16,
+    Array,
+    Value,
+    chosen,
+    exact,
+    from_bits,
+    integer,
+    joined,
+    undefined,
+)
+from fossil_compiler.check.workload import Dispatch, Fragments, Vertices
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.interface import VertexAttribute
+from fossil_compiler.spirv.reader import Instruction
+
+RASTERISER_LOCATIONS = {
+    "PointCoord": 32,
+    "PrimitiveId": 33,
+    "ViewportIndex": 34,
+    "ClipDistance": 35,
+    "CullDistance": 37,
+}
+_FOUR_WORDS = {"float": 109, "int": 107}  # R32G32B32A32_SFLOAT and _UINT
+
+
+def varying_key(slot: Slot) -> tuple[int, int] | None:
+    """The location and component of a fragment input, if it arrives as a varying."""
+    if not slot.builtin:
+        return slot.location, slot.component
+    if slot.builtin in RASTERISER_LOCATIONS:
+        return RASTERISER_LOCATIONS[slot.builtin] + slot.component // 4, slot.component % 4
+    return None
+
+
+def attributes_of(program: Program, state: Sequence[VertexAttribute] | None) -> dict[int, VertexAttribute]:
+    """By location: those of the pipeline state, or the ABI's default."""
+    if state is not None:
+        return {attribute.location: attribute for attribute in state}
+    return {
+        slot.location: VertexAttribute(slot.location, slot.location, 0, _FOUR_WORDS[slot.scalar.kind])
+        for places in program.interface("Input").values()
+        for slot in places
+        if not slot.builtin
+    }
+
+
+def _narrowed(slot: Slot, value: Value) -> Value:
+    if slot.scalar == F16:
+        return Arithmetic(HALF).convert(value)
+    return integer(value.unsigned(), slot.scalar.bits, value) if slot.scalar.kind == "int" else value
+
+
+def _fetch(vertices: Vertices, attribute: VertexAttribute) -> Value:
+    format_, (data, stride) = vertex_format(attribute.format), vertices.buffers[attribute.binding]
+    index = (
+        vertices.instance_id + vertices.base_instance
+        if attribute.per_instance
+        else vertices.vertex_id + vertices.base_vertex
+    )
+    starts = index.astype(np.int64) * stride + attribute.offset
+    return decode(format_, data[starts[:, None] + np.arange(format_.bytes)])
+
+
+def _vertex_builtins(vertices: Vertices) -> dict[str, Array | int]:
+    return {
+        "VertexIndex": vertices.vertex_id + vertices.base_vertex,
+        "InstanceIndex": vertices.instance_id + vertices.base_instance,
+        "BaseVertex": vertices.base_vertex,
+        "BaseInstance": vertices.base_instance,
+        "DrawIndex": vertices.draw_index,
+    }
+
+
+def _fragment_builtins(fragments: Fragments) -> dict[str, Array | int]:
+    return {
+        "FragCoord": np.concatenate([fragments.position[:3], 1 / fragments.position[3:].astype(np.float64)]),
+        "FrontFacing": fragments.front_face,
+        "SampleId": fragments.sample_index,
+        "SamplePosition": fragments.sample_positions[fragments.sample_index].T,
+        "SampleMask": fragments.coverage,
+        "Layer": fragments.layer,
+        "HelperInvocation": ~fragments.live,
+    }
+
+
+def _compute_builtins(state: State, dispatch: Dispatch) -> dict[str, Array | int]:
+    size, index = state.program.workgroup_size, state.lane_ids % state.group_size
+    local = np.array(np.unravel_index(index, size, order="F"))
+    group = np.array(dispatch.workgroups)[state.clock.group].T
+    return {
+        "LocalInvocationIndex": index,
+        "LocalInvocationId": local,
+        "WorkgroupId": group,
+        "GlobalInvocationId": group * np.array(size)[:, None] + local,
+        "NumWorkgroups": np.array(dispatch.count)[:, None],
+        "WorkgroupSize": np.array(size)[:, None],
+    }
+
+
+def _mode(slot: Slot) -> str:
+    return "linear" if "NoPerspective" in slot.decorations else "persp"
+
+
+def _weights(fragments: Fragments, slot: Slot) -> Value:
+    place = (
+        "sample"
+        if "Sample" in slot.decorations
+        else "centroid"
+        if "Centroid" in slot.decorations
+        else "center"
+    )
+    return exact(fragments.barycentrics[f"{_mode(slot)}_{place}"])
+
+
+def _interpolate(state: State, fragments: Fragments, slot: Slot, weights: Value) -> Value:
+    bits = fragments.varyings.get(varying_key(slot) or (-1, 0))
+    if bits is None:
+        return undefined(1, state.lanes)
+    if slot.scalar.kind != "float":
+        return _narrowed(slot, exact(bits[:1]))
+    corners = from_bits(exact(bits), 32)
+    if "Flat" in slot.decorations:
+        return _narrowed(slot, corners[0])
+    math, edges = state.program.arithmetic(32), corners.centre[1:] - corners.centre[0]
+    centre = corners.centre[:1] + (weights.centre * edges).sum(0)
+    size = np.abs(corners.centre[0]) + np.abs(weights.centre * edges).sum(0)
+    error = (
+        (weights.error * np.abs(edges)).sum(0)
+        + 2 * corners.error.sum(0)
+        + 3 * math.unit * size * edges.any(0)
+    )
+    return _narrowed(slot, math.finish(centre, error[None]))
+
+
+def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None) -> None:
+    program, invocations = state.program, state.workload.invocations
+    fetched: dict[int, Value] = {}
+    if isinstance(invocations, Vertices):
+        builtins, attributes = _vertex_builtins(invocations), attributes_of(program, attribute_state)
+    elif isinstance(invocations, Fragments):
+        builtins = _fragment_builtins(invocations)
+    else:
+        builtins = _compute_builtins(state, invocations)
+    builtins |= {"ViewIndex": state.workload.view_index, "DeviceIndex": 0}
+
+    def receive(slot: Slot) -> Value:
+        if slot.builtin in builtins:
+            rows = np.atleast_2d(builtins[slot.builtin])
+            value = exact(np.broadcast_to(rows[slot.component % len(rows)], (1, state.lanes)))
+            if (slot.builtin, slot.component) == ("FragCoord", 3):
+                return program.arithmetic(32).approximate(value, 2.5)
+            return value.unless(~state.live) if slot.builtin == "SampleMask" else value
+        if isinstance(invocations, Fragments) and varying_key(slot):
+            return _interpolate(state, invocations, slot, _weights(invocations, slot))
+        if slot.builtin or not isinstance(invocations, Vertices):
+            # The variable may only seem to be used; if it is, the compiler refuses the shader.
+            return undefined(1, state.lanes)
+        attribute = attributes.get(slot.location)
+        if attribute is None or vertex_format(attribute.format).numeric.endswith("int") != (
+            slot.scalar.kind == "int"
+        ):
+            return undefined(1, state.lanes)
+        if slot.location not in fetched:
+            fetched[slot.location] = _fetch(invocations, attribute)
+        return _narrowed(slot, fetched[slot.location][slot.component])
+
+    for variable, places in program.interface("Input").items():
+        if "PerVertexKHR" in variable.decorations:
+            raise Unsupported("per-vertex fragment inputs")
+        state.private[variable.id] = joined([undefined(0, state.lanes), *map(receive, places)])
+
+
+def _difference(math: Arithmetic, value: Value, axis: int, fine: bool) -> Value:
+    lanes, bit = np.arange(value.centre.shape[1]), 1 << axis
+    first = lanes & ~bit if fine else lanes & ~3
+    return math.subtract(value[:, first | bit], value[:, first])
+
+
+def _derivative(state: State, instruction: Instruction) -> Value:
+    if state.workload.stage != "fs":
+        raise Unsupported("derivatives outside fragment shaders")
+    op, program = instruction.op, state.program
+    math = program.site(
+        op, instruction.result, program.types[instruction.type], instruction.operands
+    ).math.loose
+    value, fine = state.registers[instruction.operands[0]], op.endswith("Fine")
+    if op.startswith("Fwidth"):
+        across, down = (_difference(math, value, axis, fine) for axis in (0, 1))
+        result = math.add(Value(np.abs(across.centre), across.error), Value(np.abs(down.centre), down.error))
+    else:
+        result = _difference(math, value, int(op.startswith("DPdy")), fine)
+    return result.unless(~state.whole_quads())
+
+
+def interpolate_at(state: State, name: str, operands: tuple[int, ...]) -> Value:
+    fragments, math = state.workload.invocations, state.program.arithmetic(32)
+    assert isinstance(fragments, Fragments)
+    pointer: Pointer = state.registers[operands[0]]
+    if pointer.variable.storage != "Input":
+        raise Unsupported(f"{name} of a copy of an input")
+
+    def weights(slot: Slot) -> Value:
+        if name == "InterpolateAtCentroid":
+            return exact(fragments.barycentrics[f"{_mode(slot)}_centroid"])
+        offset = state.registers[operands[1]]
+        if name == "InterpolateAtSample":
+            invalid = (offset.error > 0) | (offset.centre >= len(fragments.sample_positions))
+            offset = exact(
+                fragments.sample_positions[np.where(invalid, 0, offset.unsigned())[0]].T - 0.5
+            ).unless(invalid)
+        centre = exact(fragments.barycentrics[f"{_mode(slot)}_center"])
+        steps = [math.multiply(_difference(math, centre, axis, fine=True), offset[axis]) for axis in (0, 1)]
+        return chosen(
+            state.whole_quads(), math.total(joined([centre, *steps]).shaped(3, 2)), undefined(2, state.lanes)
+        )
+
+    places = state.program.interface("Input")[pointer.variable]
+    return picked(
+        state, joined([_interpolate(state, fragments, slot, weights(slot)) for slot in places]), pointer
+    )
+
+
+DERIVATIVES: dict[str, Handler] = {
+    name + suffix: _derivative for name in ("DPdx", "DPdy", "Fwidth") for suffix in ("", "Fine", "Coarse")
+}

@@ -1,0 +1,194 @@
+"""Control flow: all lanes run together, and the earliest block that any lane waits at runs next.
+
+A lane whose branch the bounds do not decide takes both sides, and holds either side's values after.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fossil_compiler.check.interpreter.floats import relaxed
+from fossil_compiler.check.interpreter.program import Program
+from fossil_compiler.check.interpreter.state import State, merged
+from fossil_compiler.check.interpreter.steps import Step, is_relaxed, prepare
+from fossil_compiler.check.interpreter.values import (
+    UNDEFINED,
+    Array,
+    OutOfSteps,
+    Undecidable,
+    Value,
+    chosen,
+    undefined,
+)
+from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.spirv.reader import Block, Instruction
+
+MAX_CALL_DEPTH = 128
+
+
+class Code:
+    """A program's blocks as steps, prepared when first reached and kept between executions."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.position = {block.label: n for order in program.orders.values() for n, block in enumerate(order)}
+        self._steps: dict[int, list[tuple[Instruction, Step | None]]] = {}
+
+    def steps(self, block: Block) -> list[tuple[Instruction, Step | None]]:
+        """A call has no step."""
+        if block.label not in self._steps:
+            self._steps[block.label] = [
+                (each, None if each.op == "FunctionCall" else prepare(self.program, each))
+                for each in block.body
+            ]
+        return self._steps[block.label]
+
+
+@dataclass
+class _Frame:
+    order: list[Block]
+    entered: Array
+    unsure: Array | None  # on entry
+    returned: Array
+    waiting: dict[int, Array]  # lanes, by position in `order`
+    result: Any = None
+    visited: set[int] = field(default_factory=set)
+    defined: set[int] = field(default_factory=set)  # the phis that some lane has given a value
+
+
+class Machine:
+    def __init__(self, code: Code, state: State, max_steps: int) -> None:
+        self.code, self.state, self.steps_left = code, state, max_steps
+        self.blocks: set[int] = set()
+        self._forked = False
+        self._depth = 0
+
+    def call(self, function: int) -> Any:
+        state = self.state
+        if self._depth == MAX_CALL_DEPTH:
+            raise InvalidSpirv(f"calls to %{function} nest more than {MAX_CALL_DEPTH} deep")
+        self._depth += 1
+        entered = state.mask
+        frame = _Frame(
+            self.code.program.orders[function], entered, state.unsure, np.zeros_like(entered), {0: entered}
+        )
+        while frame.waiting:
+            position = min(frame.waiting)
+            state.mask = frame.waiting.pop(position) & state.running
+            if state.mask.any():
+                state.unsure = self._unsure(frame) if self._forked else None
+                self._run(frame, frame.order[position])
+        state.mask, state.unsure = entered & state.running, frame.unsure
+        self._depth -= 1
+        return frame.result
+
+    def _unsure(self, frame: _Frame) -> Array | None:
+        elsewhere = [
+            frame.returned,
+            *frame.waiting.values(),
+            *([] if frame.unsure is None else [frame.unsure]),
+        ]
+        unsure: Array = np.logical_or.reduce(elsewhere) & self.state.mask
+        return unsure if unsure.any() else None
+
+    def _run(self, frame: _Frame, block: Block) -> None:
+        state, registers = self.state, self.state.registers
+        self.steps_left -= len(block.body) + len(block.phis) + 1
+        if self.steps_left < 0:
+            raise OutOfSteps("the shader runs for too long")
+        if (state.mask & state.live).any():
+            self.blocks.add(block.label)
+        # Lanes that have left a loop keep the values of their last iteration.
+        keeps_others = block.label in frame.visited and not (state.mask == frame.entered).all()
+        frame.visited.add(block.label)
+        for instruction, step in self.code.steps(block):
+            value = step(state) if step else self._invoke(instruction)
+            if value is not None:
+                result = instruction.result
+                registers[result] = merged(state.mask, value, registers[result]) if keeps_others else value
+        self._leave(frame, block)
+
+    def _invoke(self, instruction: Instruction) -> Any:
+        program, registers = self.code.program, self.state.registers
+        function, *arguments = instruction.operands
+        for parameter, argument in zip(program.module.functions[function].parameters, arguments, strict=True):
+            value = registers[argument]
+            registers[parameter.result] = relaxed(value) if is_relaxed(program, parameter.result) else value
+        result = self.call(function)
+        if result is None:
+            return undefined(program.types[instruction.type].size, self.state.lanes)
+        return relaxed(result) if is_relaxed(program, instruction.result) else result
+
+    def _leave(self, frame: _Frame, block: Block) -> None:
+        state, op, operands = self.state, block.terminator.op, block.terminator.operands
+        if op == "Branch":
+            self._go(frame, block, operands[0], state.mask)
+        elif op in ("BranchConditional", "Switch"):
+            self._choose(frame, block)
+        elif op in ("Return", "ReturnValue"):
+            if operands:
+                frame.result = self._arrive(operands[0], state.mask, frame.result, frame.returned)
+            frame.returned = frame.returned | state.mask
+        elif op in ("Kill", "TerminateInvocation"):
+            if state.unsure is not None:
+                state.lose(state.unsure, "a discard that is not decided")
+            state.live, state.running = state.live & ~state.mask, state.running & ~state.mask
+        elif op == "Unreachable":
+            state.lose(state.mask, "OpUnreachable is reached")
+        else:
+            raise Unsupported(f"Op{op}")
+
+    def _choose(self, frame: _Frame, block: Block) -> None:
+        state, operands = self.state, block.terminator.operands
+        selector: Value = state.registers[operands[0]]
+        number, open_ = selector.centre[0], state.mask & (selector.error[0] > 0)
+        if block.terminator.op == "Switch":
+            width = (1 << self.code.program.type_of[operands[0]].scalar.bits) - 1
+            cases = [
+                (label, number == literal & width)
+                for literal, label in zip(operands[2::2], operands[3::2], strict=True)
+            ]
+            rest = ~np.logical_or.reduce([np.zeros_like(open_), *(lanes for _, lanes in cases)])
+            cases.append((operands[1], rest))
+        else:
+            cases = [(operands[1], number != 0), (operands[2], number == 0)]
+        if open_.any():
+            self._forked = True
+            state.undefined_control |= bool((selector.error[0, open_] == UNDEFINED).any())
+            state.unsure = open_ if state.unsure is None else state.unsure | open_
+        for label, lanes in cases:
+            lanes = (lanes | open_) & state.mask
+            if lanes.any():
+                self._go(frame, block, label, lanes)
+
+    def _go(self, frame: _Frame, source: Block, label: int, lanes: Array) -> None:
+        state, position = self.state, self.code.position[label]
+        if position <= self.code.position[source.label] and state.unsure is not None:
+            state.lose(lanes & state.unsure, "a loop whose end is not decided")
+        there, phis = frame.waiting.get(position), frame.order[position].phis
+        values = []
+        for phi in phis:
+            incoming = next(
+                id_
+                for id_, parent in zip(phi.operands[::2], phi.operands[1::2], strict=True)
+                if parent == source.label
+            )
+            old = state.registers[phi.result] if phi.result in frame.defined else None
+            value = self._arrive(incoming, lanes, old, there)
+            values.append(relaxed(value) if is_relaxed(self.code.program, phi.result) else value)
+        for phi, value in zip(phis, values, strict=True):
+            state.registers[phi.result] = value
+            frame.defined.add(phi.result)
+        frame.waiting[position] = lanes if there is None else lanes | there
+
+    def _arrive(self, id_: int, lanes: Array, old: Any, there: Array | None) -> Any:
+        """Join a value to what other lanes, or these lanes by another path, have already brought."""
+        value = self.state.registers[id_]
+        if old is None:
+            return value
+        if self._forked and there is not None and (twice := lanes & there).any():
+            if not isinstance(value, Value):
+                raise Undecidable("a choice of pointer that is not decided")
+            value = chosen(twice, self.code.program.type_of[id_].either(old, value), value)
+        return merged(lanes, value, old)

@@ -1,0 +1,187 @@
+"""Memory that invocations share. What a race makes unpredictable becomes undefined.
+
+A read is only known to have raced when a later write arrives, so such reads are noted in `Hazards`
+and the execution is repeated.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, exact, joined
+
+_NOBODY, _SEVERAL = -1, -2
+
+
+@dataclass
+class Clock:
+    """Each lane's workgroup and the barriers that it has passed. Outside compute each lane is alone."""
+
+    group: Array
+    epoch: Array
+
+
+@dataclass
+class Hazards:
+    """What earlier runs of the same workload learnt about one memory."""
+
+    reads: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # keys of reads that race
+    spoiled: bool = False  # it is written at an unknown address
+    grown: bool = False
+
+
+class _Accesses:
+    """Who last read, or wrote, each cell."""
+
+    def __init__(self, size: int, clock: Clock) -> None:
+        self.clock = clock
+        self.lane = np.full(size, _NOBODY, np.int32)
+        self.group = np.full(size, _NOBODY, np.int32)
+        self.epoch = np.zeros(size, np.int32)
+
+    def conflicts(self, cells: Array, lanes: Array) -> tuple[Array, Array]:
+        """With another lane of the same group since its last barrier, and with another group."""
+        group, own = self.group[cells], self.clock.group[lanes]
+        near = (group == own) & (self.epoch[cells] == self.clock.epoch[lanes]) & (self.lane[cells] != lanes)
+        return near, (group != own) & (group != _NOBODY)
+
+    def record(self, cells: Array, lanes: Array) -> Array:
+        """Returns which accesses conflict, with earlier ones or among themselves."""
+        near, far = self.conflicts(cells, lanes)
+        own = self.clock.group[lanes]
+        self.lane[cells], self.group[cells], self.epoch[cells] = lanes, own, self.clock.epoch[lanes]
+        near |= self.lane[cells] != lanes
+        far |= self.group[cells] != own
+        self.lane[cells[near]] = _SEVERAL
+        self.group[cells[far]] = _SEVERAL
+        contended: Array = (self.lane[cells] == _SEVERAL) | (self.group[cells] == _SEVERAL)
+        return contended
+
+
+class Cells:
+    """An array of numbers. Indices and masks are [row, lane]; masked indices must still be in range."""
+
+    def __init__(self, content: Value, clock: Clock, hazards: Hazards | None) -> None:
+        """Without `hazards`, nothing can write this memory."""
+        self.centre, self.error = content.centre, content.error
+        self.size = len(self.centre)
+        self.clock, self.hazards = clock, hazards
+        self.written = np.zeros(self.size, bool)
+        self._reads: _Accesses | None = None
+        self._writes: _Accesses | None = None
+        self._atomic = np.zeros(0, np.int8)  # which commutative operation made all the latest writes
+
+    def read(self, index: Array, active: Array) -> Value:
+        value = Value(self.centre[index], self.error[index])
+        if self.hazards is not None:
+            cells, lanes = index[active], np.nonzero(active)[1]
+            racing = self._note_read(cells, lanes, self.hazards)
+            if racing.any():
+                value.error[active] = np.where(racing, UNDEFINED, value.error[active])
+        return value
+
+    def _note_read(self, cells: Array, lanes: Array, hazards: Hazards) -> Array:
+        self._reads = self._reads or _Accesses(self.size, self.clock)
+        self._reads.record(cells, lanes)
+        racing = np.full(len(cells), hazards.spoiled)
+        if self._writes:
+            racing |= np.logical_or(*self._writes.conflicts(cells, lanes))
+        if len(hazards.reads):
+            racing |= np.isin(cells, hazards.reads) | np.isin(self._timed(cells, lanes), hazards.reads)
+        return racing
+
+    def _timed(self, cells: Array, lanes: Array) -> Array:
+        keys: Array = cells + self.size * (self.clock.epoch[lanes] + 1)
+        return keys
+
+    def _note_write(self, cells: Array, lanes: Array) -> Array:
+        assert self.hazards is not None
+        if self._reads:
+            near, far = self._reads.conflicts(cells, lanes)
+            if near.any() or far.any():
+                keys = np.union1d(
+                    self.hazards.reads, np.concatenate([cells[far], self._timed(cells, lanes)[near]])
+                )
+                self.hazards.grown |= len(keys) > len(self.hazards.reads)
+                self.hazards.reads = keys
+        if not self._writes:
+            self._writes, self._atomic = _Accesses(self.size, self.clock), np.zeros(self.size, np.int8)
+        self.written[cells] = True
+        earlier = np.logical_or(*self._writes.conflicts(cells, lanes))
+        self._writes.record(cells, lanes)
+        contended: Array = earlier
+        return contended
+
+    def write(self, index: Array, value: Value, active: Array) -> None:
+        """Racing writes of one value leave that value."""
+        cells, lanes = index[active], np.nonzero(active)[1]
+        centre, error = value.centre[active], value.error[active]
+        clash = self._note_write(cells, lanes) & (
+            (self.centre[cells] != centre) | (self.error[cells] != error)
+        )
+        self.centre[cells], self.error[cells], self._atomic[cells] = centre, error, 0
+        clash |= (self.centre[cells] != centre) | (self.error[cells] != error)
+        self.error[cells[clash]] = UNDEFINED
+
+    def combine(
+        self, index: Array, operand: Value, active: Array, kind: int, function: Any, flip: int
+    ) -> Value:
+        """A commutative atomic on 32-bit integers: its outcome is known even if its order is not.
+
+        `function` is a ufunc, applied after both sides are XORed with `flip`. Returns the old values.
+        """
+        old = self.read(index, active)
+        cells, lanes = index[active], np.nonzero(active)[1]
+        clash = self._note_write(cells, lanes) & (self._atomic[cells] != kind)
+        touched, place = np.unique(cells, return_inverse=True)
+        numbers = self.centre[touched].astype(np.int64) ^ flip
+        function.at(numbers, place, operand.unsigned()[active] ^ flip)
+        self.centre[touched], self._atomic[touched] = (numbers ^ flip) & 0xFFFFFFFF, kind
+        self.error[cells[clash | (operand.error[active] > 0) | (self.error[cells] > 0)]] = UNDEFINED
+        return old
+
+    def spoil(self) -> None:
+        assert self.hazards is not None
+        self.hazards.grown |= self._reads is not None and not self.hazards.spoiled
+        self.hazards.spoiled = True
+
+
+class Storage:
+    """A buffer or the texels of an image: bits, in cells as wide as its narrowest scalar."""
+
+    def __init__(self, data: Array, cell_bytes: int, clock: Clock, hazards: Hazards | None) -> None:
+        self.cell_bytes, self.bytes = cell_bytes, data.nbytes
+        self.cells = Cells(exact(data.reshape(-1).view(f"<u{cell_bytes}")), clock, hazards)
+        self.widths = np.zeros(self.cells.size, np.uint8)  # of the scalar last written to each cell
+
+    def _index(self, offsets: Array, bits: int, active: Array) -> tuple[Array, Array]:
+        count = bits // 8 // self.cell_bytes
+        first = np.where(active, offsets, 0) // self.cell_bytes
+        if count == 1:
+            return first, active
+        return np.concatenate([first + n for n in range(count)]), np.tile(active, (count, 1))
+
+    def read(self, offsets: Array, bits: int, active: Array) -> Value:
+        """The integers of this width at byte offsets [row, lane]."""
+        index, active = self._index(offsets, bits, active)
+        pieces = self.cells.read(index, active)
+        if pieces.error.any():
+            pieces = pieces.unless((pieces.error > 0) & (self.widths[index] != bits))
+        if len(pieces) == len(offsets):
+            return pieces
+        pieces = pieces.shaped(-1, len(offsets))
+        weights = 256.0 ** (self.cell_bytes * np.arange(len(pieces)))[:, None, None]
+        return Value((pieces.centre * weights).sum(0), pieces.error.max(0))
+
+    def write(self, offsets: Array, bits: int, value: Value, active: Array) -> None:
+        index, active = self._index(offsets, bits, active)
+        if len(index) > len(offsets):
+            step = 8 * self.cell_bytes
+            numbers = value.unsigned()
+            pieces = [
+                (numbers >> shift & (1 << step) - 1).astype(np.float64) for shift in range(0, bits, step)
+            ]
+            value = joined([Value(piece, value.error) for piece in pieces])
+        self.cells.write(index, value, active)
+        self.widths[index[active]] = bits

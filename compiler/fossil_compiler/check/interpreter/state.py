@@ -1,0 +1,161 @@
+"""All that the lanes of one execution hold: values, variables and resources."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fossil_compiler.check.interpreter.datatypes import MatrixLayout, Type
+from fossil_compiler.check.interpreter.memory import Cells, Clock, Hazards, Storage
+from fossil_compiler.check.interpreter.program import Program, Variable
+from fossil_compiler.check.interpreter.values import Array, Undecidable, Value, chosen, undefined
+from fossil_compiler.check.workload import WAVE, Descriptor, Dispatch, Fragments, Workload
+from fossil_compiler.errors import Unsupported
+
+MAX_PRIVATE_SCALARS = 1 << 24
+MemoryKey = tuple[str, Descriptor]
+"""The field of the workload that a resource is in, and its key there."""
+
+
+@dataclass(slots=True)
+class Pointer:
+    variable: Variable
+    type: Type  # of what it points to
+    offset: Any = 0  # bytes in a buffer, elements in an array of images, else rows; one, or one per lane
+    invalid: Any = None  # the lanes where an index is undefined or out of range
+    element: Any = 0  # in an array of buffers; of a texel, the image's handle
+    matrix: MatrixLayout = field(default_factory=MatrixLayout)
+    nonuniform: bool = False
+
+
+class Registers(dict[int, Any]):
+    """A Value or a Pointer for each id. Constants and global variables are filled in on first use."""
+
+    def __init__(self, program: Program, lanes: int) -> None:
+        self.program, self.lanes = program, lanes
+
+    def __missing__(self, id_: int) -> Any:
+        if variable := self.program.variables.get(id_):
+            self[id_] = Pointer(variable, variable.type)
+        elif (constant := self.program.constants.get(id_)) is not None:
+            self[id_] = Value(constant.centre.repeat(self.lanes, 1), constant.error.repeat(self.lanes, 1))
+        else:
+            return undefined(self.program.type_of[id_].size, self.lanes)
+        return self[id_]
+
+
+def merged(mask: Array, new: Any, old: Any) -> Any:
+    """`new` in the masked lanes and `old` in the others."""
+    if isinstance(new, Value):
+        return chosen(mask, new, old)
+    if new.variable is not old.variable:
+        raise Unsupported("pointers to different variables in one value")
+    if all(isinstance(each.offset, int) and isinstance(each.element, int) for each in (new, old)) and (
+        (new.offset, new.element) == (old.offset, old.element) and new.invalid is old.invalid
+    ):
+        return new
+    invalid = np.where(mask, *(False if each.invalid is None else each.invalid for each in (new, old)))
+    offset, element = np.where(mask, new.offset, old.offset), np.where(mask, new.element, old.element)
+    return replace(new, offset=offset, element=element, invalid=invalid)
+
+
+class State:
+    def __init__(self, program: Program, workload: Workload, hazards: dict[Any, Hazards]) -> None:
+        self.program, self.workload, self.hazards = program, workload, hazards
+        invocations = workload.invocations
+        if isinstance(invocations, Dispatch):
+            self.group_size = math.prod(program.workgroup_size)
+            self.lanes = self.group_size * len(invocations.workgroups)
+            self.live = np.ones(self.lanes, bool)
+        else:
+            self.group_size, self.lanes, self.live = 1, WAVE, invocations.live.copy()
+        self.lane_ids = np.arange(self.lanes)
+        self.clock = Clock(self.lane_ids // self.group_size, np.zeros(self.lanes, np.int64))
+        self.running = self.live.copy()  # neither killed nor lost; helpers run but are not live
+        if isinstance(invocations, Fragments):
+            self.running = self.live.reshape(-1, 4).any(1).repeat(4)
+        self.mask = self.running
+        self.unsure: Array | None = None
+        """The lanes of `mask` that may be elsewhere: they take both sides of a branch that is not decided."""
+        self.lost = np.zeros(self.lanes, bool)
+        self.undefined_control = False
+        self.undefined_address = False
+        self.registers = Registers(program, self.lanes)
+        self.private: dict[int, Value] = {}  # the one kind of Value that is changed in place
+        self.shared: dict[int, Cells] = {}
+        self.storage: dict[MemoryKey, Storage] = {}
+
+    def lose(self, lanes: Array, why: str) -> None:
+        """Give up predicting these lanes."""
+        if lanes.any():
+            if self.program.writes:
+                raise Undecidable(why)
+            self.lost |= lanes
+            self.running = self.running & ~lanes
+            self.mask = self.mask & ~lanes
+            self.undefined_control = True
+
+    def allocate(self, variable: Variable) -> None:
+        if variable.type.size * self.lanes > MAX_PRIVATE_SCALARS:
+            raise Unsupported(f"a private variable of {variable.type.size} scalars")
+        if variable.initializer:
+            initial = self.registers[variable.initializer]
+            self.private[variable.id] = Value(initial.centre.copy(), initial.error.copy())
+        else:
+            self.private[variable.id] = undefined(variable.type.size, self.lanes)
+
+    def shared_cells(self, variable: Variable) -> Cells:
+        if variable.id not in self.shared:
+            if "Block" in variable.type.decorations:
+                raise Unsupported("shared memory with an explicit layout")
+            content = undefined(variable.type.size * self.lanes // self.group_size, 1)
+            if variable.initializer:
+                content.error[:] = 0
+            hazards = self.hazards.setdefault(variable.id, Hazards())
+            self.shared[variable.id] = Cells(
+                Value(content.centre[:, 0], content.error[:, 0]), self.clock, hazards
+            )
+        return self.shared[variable.id]
+
+    def memory(self, key: MemoryKey) -> Storage | None:
+        if key not in self.storage:
+            kind, descriptor = key
+            variables = self.program.variables.values()
+            if kind == "push_constants":
+                data: Any = np.frombuffer(self.workload.push_constants, np.uint8)
+                aliases = [each for each in variables if each.storage == "PushConstant"]
+            elif kind == "buffers":
+                data = self.workload.buffers.get(descriptor)
+                aliases = [each for each in variables if each.binding == descriptor[:2] and is_buffer(each)]
+            else:
+                data, aliases = getattr(self.workload, kind)[descriptor].texels, []
+            if data is None:
+                return None
+            narrowest = min((_narrowest(each.resource) for each in aliases), default=32)
+            writable = self.program.writes - {"Workgroup"} and (
+                not aliases or any(map(is_storage_buffer, aliases))
+            )
+            hazards = self.hazards.setdefault(key, Hazards()) if writable else None
+            self.storage[key] = Storage(data, narrowest // 8, self.clock, hazards)
+        return self.storage[key]
+
+    def whole_quads(self) -> Array:
+        """The lanes whose quads are all surely here, as a derivative needs."""
+        here = self.mask if self.unsure is None else self.mask & ~self.unsure
+        whole: Array = here.reshape(-1, 4).all(1).repeat(4)
+        return whole
+
+
+def is_buffer(variable: Variable) -> bool:
+    return variable.storage in ("Uniform", "StorageBuffer")
+
+
+def is_storage_buffer(variable: Variable) -> bool:
+    return variable.storage == "StorageBuffer" or "BufferBlock" in variable.resource.decorations
+
+
+def _narrowest(type_: Type) -> int:
+    if type_.kind in ("struct", "array"):
+        return min(map(_narrowest, type_.parts), default=32)
+    return type_.scalar.bits

@@ -1,0 +1,157 @@
+"""Values over lanes, each with what is known about it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+UNDEFINED = math.inf
+EITHER = 1.0
+"""The error of a boolean that the bounds do not decide."""
+SIGNLESS = 1e-300
+"""The error of a zero that may have either sign."""
+EXACT = 1e-200
+"""An error below this leaves only the sign of a zero open."""
+
+
+class Undecidable(Exception):
+    """These inputs lead to behaviour that cannot be predicted at all."""
+
+
+class OutOfSteps(Undecidable):
+    """The execution was cut off."""
+
+
+class Scalar(NamedTuple):
+    kind: str  # float, int, bool, or handle for an image or a sampler
+    bits: int
+    signed: bool = False
+
+    def __str__(self) -> str:
+        return ("f" if self.kind == "float" else "i" if self.signed else "u") + str(self.bits)
+
+
+F16 = Scalar("float", 16)
+F32 = Scalar("float", 32)
+U32 = Scalar("int", 32)
+
+FLOAT_TYPES: dict[int, Any] = {16: np.float16, 32: np.float32}
+UNSIGNED_TYPES: dict[int, Any] = {8: np.uint8, 16: np.uint16, 32: np.uint32}
+
+
+class Value:
+    """Any value, flattened to float64 arrays of [scalar, lane]. Never changed in place.
+
+    A float is within `error` of `centre`. An integer is held unsigned and has no error, or else is the
+    bits of a float that has this error. An infinite error means undefined, which every NaN is.
+    """
+
+    __slots__ = ("centre", "error")
+
+    def __init__(self, centre: Array, error: Array) -> None:
+        self.centre = centre
+        self.error = error
+
+    def __len__(self) -> int:
+        return len(self.centre)
+
+    def __getitem__(self, rows: Any) -> "Value":
+        if isinstance(rows, int):
+            rows = slice(rows, rows + 1)
+        return Value(self.centre[rows], self.error[rows])
+
+    def shaped(self, *rows: int) -> "Value":
+        shape = (*rows, self.centre.shape[-1])
+        return Value(self.centre.reshape(shape), self.error.reshape(shape))
+
+    def bounds(self) -> tuple[Array, Array]:
+        error = np.where(self.error < EXACT, 0.0, self.error)
+        return self.centre - error, self.centre + error
+
+    def unsigned(self) -> Array:
+        return self.centre.astype(np.int64)
+
+    def signed(self, bits: int) -> Array:
+        sign = 1 << bits - 1
+        return (self.centre.astype(np.int64) ^ sign) - sign
+
+    def like(self, number: float) -> "Value":
+        return exact(np.full(self.centre.shape, number))
+
+    def unless(self, undefined: Array) -> "Value":
+        return Value(self.centre, np.where(undefined, UNDEFINED, self.error))
+
+
+def exact(numbers: Array) -> Value:
+    return Value(numbers.astype(np.float64), np.zeros(numbers.shape))
+
+
+def undefined(rows: int, lanes: int) -> Value:
+    return Value(np.zeros((rows, lanes)), np.full((rows, lanes), UNDEFINED))
+
+
+def joined(parts: list[Value]) -> Value:
+    return Value(
+        np.concatenate([part.centre for part in parts]), np.concatenate([part.error for part in parts])
+    )
+
+
+def chosen(condition: Array, yes: Value, no: Value) -> Value:
+    return Value(np.where(condition, yes.centre, no.centre), np.where(condition, yes.error, no.error))
+
+
+def integer(numbers: Array, bits: int, *sources: Value, invalid: Array | bool = False) -> Value:
+    """The low bits of the numbers; undefined where a source is not exact."""
+    for source in sources:
+        invalid = invalid | (source.error > 0)
+    centre = (numbers & (1 << bits) - 1).astype(np.float64)
+    return Value(centre, np.where(invalid, UNDEFINED, np.zeros(centre.shape)))
+
+
+def between(low: Array, high: Array, *sources: Value) -> Value:
+    """A float in this range; undefined where a source is."""
+    error = np.where(low == high, 0.0, (high - low) / 2)
+    known = error < UNDEFINED
+    for source in sources:
+        known &= source.error < UNDEFINED
+    return Value((low + high) / 2, np.where(known, error, UNDEFINED))
+
+
+def either(first: Value, second: Value, floats: Array | bool = True, booleans: Array | bool = False) -> Value:
+    """One of two values. `floats` and `booleans` say which rows are of those kinds."""
+    low = np.minimum(first.centre - first.error, second.centre - second.error)
+    high = np.maximum(first.centre + first.error, second.centre + second.error)
+    hull = between(low, high, first, second)
+    error = np.where(hull.centre == 0, np.maximum(hull.error, SIGNLESS), hull.error)
+    discrete = np.where(error < EXACT, 0.0, np.where(booleans & (error < UNDEFINED), EITHER, UNDEFINED))
+    return Value(np.where(floats, hull.centre, first.centre), np.where(floats, error, discrete))
+
+
+def float_of_bits(bits: Array, width: int) -> Array:
+    numbers: Array = bits.astype(UNSIGNED_TYPES[width]).view(FLOAT_TYPES[width]).astype(np.float64)
+    return numbers
+
+
+def to_bits(value: Value, width: int) -> Value:
+    """The integer that holds a float's bits."""
+    nearest = value.centre.astype(FLOAT_TYPES[width])
+    moved = np.where(nearest == value.centre, 0.0, np.abs(nearest - value.centre))
+    # A denormal that no arithmetic has touched is marked by an error of exactly its own size.
+    untouched = (value.error == np.abs(value.centre)) & (
+        value.error < np.finfo(nearest.dtype).smallest_normal
+    )
+    error = np.where((untouched & (moved == 0)) | ((value.error < EXACT) & (nearest != 0)), 0.0, value.error)
+    error = np.where(error + moved < UNDEFINED, error + moved, UNDEFINED)
+    return Value(nearest.view(UNSIGNED_TYPES[width]).astype(np.float64), error)
+
+
+def from_bits(value: Value, width: int, keeps_denormals: bool = False) -> Value:
+    """The float that an integer holds the bits of."""
+    centre = float_of_bits(value.centre, width)
+    size, error = np.abs(centre), value.error
+    if not keeps_denormals:
+        error = np.where(size < np.finfo(FLOAT_TYPES[width]).smallest_normal, error + size, error)
+    return Value(centre, np.where(size == size, error, UNDEFINED))

@@ -1,0 +1,124 @@
+"""The search for workloads that decide a shader's outputs and reach its blocks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fossil_compiler.check.expectation import Observer, name_of
+from fossil_compiler.check.interpreter import Interpreter, Outcome, OutOfSteps, Undecidable
+from fossil_compiler.check.interpreter.values import UNDEFINED
+from fossil_compiler.check.shaping import EDGE_CASES, Shaper, defines_edge_cases
+from fossil_compiler.check.workload import Workload
+from fossil_compiler.interface import Pipeline, Shader, Varying
+
+MIN_TRIALS = 2
+MAX_ATTEMPTS = 33
+PATIENCE = 5
+"""Attempts in a row that may add nothing, once something is decided."""
+STEPS = 12_000
+"""SPIR-V instructions that one attempt may run."""
+BUDGET = 30_000
+"""Those that all attempts may run, once something is decided."""
+LONG_STEPS = 600_000
+"""For a shader that no input makes shorter."""
+
+
+class Trial(NamedTuple):
+    attempt: int
+    workload: Workload
+    outcome: Outcome
+
+
+@dataclass
+class Reference:
+    """What any correct compilation of a shader does, on a few workloads."""
+
+    observer: Observer
+    trials: list[Trial] = field(default_factory=list)
+    problem: str = "no output is both written and decided, for any input tried"
+
+    @property
+    def silent(self) -> bool:
+        """Whether the SPIR-V has nothing to output."""
+        return not self.observer.written and not self.observer.program.writes - {"Workgroup"}
+
+    def written_varyings(self) -> set[tuple[int, int]]:
+        return {
+            (slot.location, slot.component)
+            for trial in self.trials
+            for slot, value in self.observer.outputs(trial.outcome)
+            if not slot.builtin and (value.error < UNDEFINED).any()
+        }
+
+
+class _Search:
+    def __init__(
+        self, pipeline: Pipeline, shader: Shader, supplied: Sequence[Varying] | None, seed: int
+    ) -> None:
+        self.interpreter = Interpreter(shader, pipeline.attributes)
+        self.supplied, self.seed = supplied, seed
+        program = self.interpreter.program
+        self.reference = Reference(Observer(program, pipeline))
+        self.goals: set[object] = {name_of(slot) for slot in self.reference.observer.written}
+        self.goals |= {
+            block.label
+            for order in program.orders.values()
+            for block in order
+            if block.terminator.op != "Unreachable"
+        }
+        self.reached: set[object] = set()
+        self.spent = 0
+        self.cut_off = 0
+
+    def attempt(self, attempt: int, steps: int) -> bool:
+        """Returns whether it reached anything new."""
+        reference = self.reference
+        workload = Shaper(self.interpreter, self.seed, attempt, self.supplied).workload()
+        try:
+            outcome = self.interpreter.run(workload, steps)
+        except Undecidable as reason:
+            reference.problem = str(reason)
+            self.cut_off += isinstance(reason, OutOfSteps)
+            self.spent += steps if isinstance(reason, OutOfSteps) else 0
+            return False
+        self.spent += outcome.steps
+        decided = reference.observer.decided(outcome)
+        if not decided and (not reference.silent or outcome.lost.all()):
+            return False
+        new = (decided | outcome.blocks) - self.reached
+        self.reached |= new
+        if new or len(reference.trials) < MIN_TRIALS or attempt == EDGE_CASES:
+            reference.trials.append(Trial(attempt, workload, outcome))
+        return bool(new)
+
+    def attempts(self) -> Iterator[tuple[int, int]]:
+        trials = self.reference.trials
+        for attempt in range(MAX_ATTEMPTS):
+            if trials and (self.spent > BUDGET or (len(trials) >= MIN_TRIALS and self.goals <= self.reached)):
+                return
+            if not trials and (self.cut_off == attempt == 3 or self.spent > 8 * STEPS):
+                break
+            yield attempt, STEPS
+        for attempt in (0, 7):
+            if self.cut_off and not trials:
+                yield attempt, LONG_STEPS
+
+    def run(self) -> Reference:
+        idle = 0
+        for attempt, steps in self.attempts():
+            idle = 0 if self.attempt(attempt, steps) or not self.reference.trials else idle + 1
+            if idle == PATIENCE:
+                break
+        if self.reference.trials and defines_edge_cases(self.interpreter):
+            self.attempt(EDGE_CASES, STEPS)
+        return self.reference
+
+
+def reference_for(
+    pipeline: Pipeline, shader: Shader, supplied: Sequence[Varying] | None = None, seed: int = 0
+) -> Reference:
+    """`supplied` is what a linked vertex shader gives a fragment shader."""
+    with np.errstate(all="ignore"):
+        return _Search(pipeline, shader, supplied, seed).run()

@@ -1,0 +1,339 @@
+"""Seeded workloads, shaped by the types that a shader reads so that its loops end and its indices fit."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fossil_compiler.check.interpreter import Interpreter
+from fossil_compiler.check.interpreter.access import descriptor_count, image_field
+from fossil_compiler.check.interpreter.datatypes import ImageType, MatrixLayout, Type
+from fossil_compiler.check.interpreter.formats import vertex_format
+from fossil_compiler.check.interpreter.images import shape_of
+from fossil_compiler.check.interpreter.inputs import attributes_of, varying_key
+from fossil_compiler.check.interpreter.program import Slot, Variable
+from fossil_compiler.check.interpreter.state import is_buffer, is_storage_buffer
+from fossil_compiler.check.interpreter.values import F16, F32, FLOAT_TYPES, U32, UNSIGNED_TYPES, Array, Scalar
+from fossil_compiler.check.workload import (
+    WAVE,
+    Descriptor,
+    Dispatch,
+    Fragments,
+    Image,
+    VertexBuffer,
+    Vertices,
+    Workload,
+)
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.interface import Varying
+
+MAX_BUFFER_BYTES = 16 << 20
+_VERTICES = 48
+_SAMPLES = 4
+_SAMPLE_POSITIONS = (
+    np.array([[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]], np.float32) / 16
+)
+_FLOAT_CONTROLS = ("DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve")
+
+
+class Shape(NamedTuple):
+    floats: str
+    parameters: str  # the integers of uniform buffers and push constants
+    data: str  # all other integers
+    diverges: bool = True  # whether instances, layers and flat integers differ within the wave
+
+
+_SHAPES = (
+    Shape("positive", "few", "small"),
+    Shape("signed", "small", "bits"),
+    Shape("coarse", "compared", "compared"),
+    Shape("positive", "large", "small", diverges=False),
+    Shape("wide", "flags", "signed"),
+    Shape("signed", "mixed", "small", diverges=False),
+    Shape("small", "compared", "flags"),
+    Shape("positive", "ones", "flags", diverges=False),
+    Shape("coarse", "mixed", "few"),
+    Shape("wide", "round", "small", diverges=False),
+    Shape("positive", "sparse", "bits", diverges=False),
+)
+EDGE_CASES = -1
+"""The attempt with denormals, infinities and ties, for shaders that define them."""
+
+
+def defines_edge_cases(interpreter: Interpreter) -> bool:
+    return any(name in _FLOAT_CONTROLS for name, _ in interpreter.program.modes)
+
+
+class Shaper:
+    """One workload. `supplied` is what a linked vertex shader provides; None is everything."""
+
+    def __init__(
+        self, interpreter: Interpreter, seed: int, attempt: int, supplied: Sequence[Varying] | None = None
+    ) -> None:
+        self.program, self.attribute_state = interpreter.program, interpreter.attributes
+        self.attempt, self.supplied = attempt, supplied
+        self.shape = (
+            Shape("edge", "few", "small") if attempt == EDGE_CASES else _SHAPES[attempt % len(_SHAPES)]
+        )
+        self.random = np.random.default_rng([seed, attempt + 1])
+
+    def workload(self) -> Workload:
+        stage = self.program.shader.stage
+        invocations = (
+            self._vertices() if stage == "vs" else self._fragments() if stage == "fs" else self._dispatch()
+        )
+        workload = Workload(stage, invocations, view_index=(self.attempt + 1) % 2)
+        for variable in self.program.variables.values():
+            descriptors = [(*variable.binding, element) for element in range(descriptor_count(variable))]
+            if variable.storage == "PushConstant":
+                workload.push_constants = max(
+                    workload.push_constants, self._buffer(variable).tobytes(), key=len
+                )
+            elif is_buffer(variable):
+                for descriptor in descriptors:
+                    data, alias = self._buffer(variable), workload.buffers.get(descriptor)
+                    workload.buffers[descriptor] = data if alias is None else self._aliased(alias, data)
+            elif variable.storage == "UniformConstant":
+                if variable.resource.kind in ("sampler", "sampled image"):
+                    workload.samplers += descriptors
+                if type_ := variable.resource.image:
+                    images = getattr(workload, image_field(variable))
+                    for descriptor in descriptors:
+                        if descriptor not in images or self.random.random() < 0.5:
+                            images[descriptor] = self._image(descriptor, type_)
+        return workload
+
+    def _aliased(self, first: Array, second: Array) -> Array:
+        """Two views of one binding: the attempts take turns to suit each."""
+        shorter, longer = sorted((first, second), key=len)
+        if self.attempt % 2 == (shorter is first):
+            return longer
+        return np.concatenate([shorter, longer[len(shorter) :]])
+
+    def _floats(self, count: int, bits: int) -> Array:
+        random, style = self.random, self.shape.floats
+        if style == "coarse":
+            return random.choice([0.0, 0.0, -0.0, 1.0, 1.0, 1.0, 0.5, 0.25, 2.0, 3.0, -1.0, -0.5], count)
+        if style == "wide":
+            return np.exp2(random.uniform(-4, 6, count)) * random.choice([1, 1, 1, -1], count)
+        if style == "edge":
+            limits = np.finfo(FLOAT_TYPES[bits])
+            edges = [
+                0.0,
+                np.inf,
+                limits.max,
+                limits.smallest_normal,
+                limits.smallest_subnormal * 5,
+                3e-6,
+                1 + 2.0**-11,
+            ]
+            special = random.choice(edges, count) * random.choice([1, -1], count)
+            return np.where(random.random(count) < 0.3, special, random.uniform(-2, 2, count))
+        low, high = {"positive": (0.05, 1.25), "signed": (-1.5, 1.5), "small": (0.002, 0.3)}[style]
+        return random.uniform(low, high, count)
+
+    def _integers(self, count: int, style: str) -> Array:
+        random = self.random
+        if style == "compared":
+            pool = np.array([0, 1, 2, *sorted(self.program.compared)])
+            return random.choice(pool, count) + random.choice([0, 0, 0, 1], count)
+        if style in ("mixed", "bits"):
+            other = self._integers(count, "large") if style == "mixed" else random.integers(0, 1 << 32, count)
+            return np.where(random.random(count) < 0.5, other, self._integers(count, "small"))
+        if style == "round":
+            return random.choice([32, 64, 256], count)
+        if style == "sparse":
+            return random.choice([0, 1, 1, 1, 256], count)
+        ranges = {
+            "few": (1, 5),
+            "small": (0, 4),
+            "flags": (0, 2),
+            "ones": (1, 2),
+            "large": (24, 100),
+            "signed": (-4, 9),
+        }
+        return random.integers(*ranges[style], count)
+
+    def _bits(self, scalar: Scalar, count: int, integers: str) -> Array:
+        unsigned = UNSIGNED_TYPES[scalar.bits]
+        if scalar.kind == "float":
+            return self._floats(count, scalar.bits).astype(FLOAT_TYPES[scalar.bits]).view(unsigned)
+        return self._integers(count, integers).astype(unsigned)
+
+    def _buffer(self, variable: Variable) -> Array:
+        block = variable.resource
+        integers = self.shape.data if is_storage_buffer(variable) else self.shape.parameters
+        pieces, size = [(block, block.offsets(MatrixLayout()))], 0
+        if block.parts and block.parts[-1].kind == "array" and not block.parts[-1].length:
+            array, member = block.parts[-1], block.members[-1]
+            stride = array.stride(MatrixLayout())
+            length = max(
+                min(
+                    max(8192 // stride, 4 * math.prod(self.program.workgroup_size), 256), (1 << 18) // stride
+                ),
+                4,
+            )
+            sized = Type(
+                "array",
+                array.element.size * length,
+                parts=array.parts,
+                length=length,
+                decorations=array.decorations,
+            )
+            pieces.append((sized, member["Offset"][0] + sized.offsets(MatrixLayout.of(member))))
+            size = member["Offset"][0] + stride * length
+        if not size:
+            size = -(-int(pieces[0][1].max(initial=0) + 4) // 16) * 16
+        if size > MAX_BUFFER_BYTES:
+            raise Unsupported(f"a buffer of more than {MAX_BUFFER_BYTES >> 20} MiB")
+        data = self.random.integers(0, 256, -(-size // 4) * 4, np.uint8)
+        for type_, offsets in pieces:
+            for scalar, rows in type_.rows.items():
+                bits = self._bits(scalar, len(rows), integers)
+                data.view(bits.dtype)[offsets[rows] // bits.itemsize] = bits
+        return data
+
+    def _image(self, descriptor: Descriptor, type_: ImageType) -> Image:
+        dimension, arrayed = shape_of(type_)
+        variety = (descriptor[1] + descriptor[2]) % 5
+        width = 320 + variety if dimension == "buffer" else 40 + 2 * variety
+        height = {"1d": 1, "buffer": 1, "cube": width}.get(
+            dimension, 36 if type_.dimension != "cube" else width
+        )
+        depth = (
+            6 * (1 + type_.arrayed) if type_.dimension == "cube" else 9 if arrayed or dimension == "3d" else 1
+        )
+        samples = _SAMPLES if type_.multisampled else 1
+        has_texels = type_.storage or dimension == "buffer"
+        levels = 1 if has_texels or type_.multisampled else 4 + variety % 2
+        image = Image(descriptor, dimension, arrayed, type_.numeric, (width, height, depth), levels, samples)
+        if has_texels:
+            shape = (samples, depth, height, width, type_.channels)
+            scalar = F32 if type_.numeric == "float" else U32
+            image.texels = self._bits(scalar, math.prod(shape), self.shape.data).reshape(shape)
+        return image
+
+    def _per_quad(self, numbers: Array) -> Array:
+        """One number for each of the 16 quads, or the first for all."""
+        return (numbers if self.shape.diverges else numbers[..., :1].repeat(16, -1)).repeat(4, -1)
+
+    def _vertices(self) -> Vertices:
+        random = self.random
+        attributes = attributes_of(self.program, self.attribute_state).values()
+        buffers = {}
+        for binding in sorted({attribute.binding for attribute in attributes}):
+            own = [
+                (each.offset, vertex_format(each.format)) for each in attributes if each.binding == binding
+            ]
+            stride = max(offset + format_.bytes for offset, format_ in own) + 7 & ~3
+            data = random.integers(0, 256, (_VERTICES + 4, stride), np.uint8)
+            for offset, (numeric, fields) in own:
+                if numeric in ("float", "uint", "sint") and fields[0][1] % 8 == 0:
+                    scalar = Scalar("float" if numeric == "float" else "int", fields[0][1])
+                    bits = self._bits(scalar, len(data) * len(fields), self.shape.data)
+                    columns = bits.view(np.uint8).reshape(len(data), -1)
+                    data[:, offset : offset + columns.shape[1]] = columns
+            buffers[binding] = VertexBuffer(data.ravel(), stride)
+        # Many vertex shaders index a table of three to six corners.
+        vertex_id = np.where(
+            random.random(WAVE) < 0.5, random.integers(0, 4, WAVE), random.integers(0, _VERTICES, WAVE)
+        )
+        instance_id = self._per_quad(random.integers(0, 3, 16))
+        live = np.arange(WAVE) < (WAVE if self.attempt % 3 == 1 else random.integers(37, 60))
+        base_vertex, base_instance = (
+            1 + self.attempt % 2 if self.attempt % 3 < 2 else 0,
+            (self.attempt + 1) % 3,
+        )
+        return Vertices(
+            live,
+            vertex_id.astype(np.uint32),
+            instance_id.astype(np.uint32),
+            base_vertex,
+            base_instance,
+            1 + self.attempt % 2,
+            buffers,
+        )
+
+    def _varying(self, slot: Slot) -> Array:
+        if slot.scalar.kind != "float":
+            numbers = self._bits(slot.scalar, 48, "small" if slot.builtin else self.shape.data).reshape(3, 16)
+            widened = numbers.view(f"i{numbers.itemsize}") if slot.scalar.signed else numbers
+            return self._per_quad(widened.astype(np.uint32))
+        corners = self._floats(48, slot.scalar.bits).reshape(3, 16)
+        if self.shape.floats in ("coarse", "edge"):
+            corners[1:, ::2] = corners[0, ::2]
+        corners = (
+            corners.astype(np.float16 if slot.scalar == F16 else np.float32)
+            .astype(np.float32)
+            .view(np.uint32)
+        )
+        return self._per_quad(corners) if "Flat" in slot.decorations else corners.repeat(4, 1)
+
+    def _varyings(self, inputs: Iterable[Slot]) -> dict[tuple[int, int], Array]:
+        varyings = {key: self._varying(slot) for slot in inputs if (key := varying_key(slot))}
+        if self.supplied is None:
+            return varyings
+        linked = {key: bits for key, bits in varyings.items() if key[0] >= 32}
+        by_slot: dict[int, Array] = {}
+        for location, component, slot, constant in self.supplied:
+            if (own := varyings.get((location, component))) is not None:
+                if constant is not None:
+                    own = np.full_like(own, constant)
+                linked[location, component] = own if slot is None else by_slot.setdefault(slot, own)
+        return linked
+
+    def _fragments(self) -> Fragments:
+        random = self.random
+        inputs = [slot for places in self.program.interface("Input").values() for slot in places]
+        lane = np.arange(WAVE)
+        corner = np.array([lane & 1, lane >> 1 & 1])
+        live = (random.random(WAVE) < 0.85) & (lane < (WAVE if self.attempt % 3 == 1 else 56))
+        barycentrics = {}
+        for name in (
+            "persp_sample",
+            "persp_center",
+            "persp_centroid",
+            "linear_sample",
+            "linear_center",
+            "linear_centroid",
+        ):
+            # Multiples of a power of two, so that they are exactly affine in a quad.
+            start, slopes = random.integers(256, 1792, (2, 16)), random.integers(-128, 129, (2, 2, 16))
+            weights = start.repeat(4, 1) + (slopes.repeat(4, 2) * corner).sum(1)
+            barycentrics[name] = (weights / 4096).astype(np.float32)
+        per_sample = any(
+            slot.builtin in ("SampleId", "SamplePosition") or "Sample" in slot.decorations for slot in inputs
+        )
+        sample_index = random.integers(0, _SAMPLES, 16).repeat(4)
+        quads = np.array(np.divmod(random.permutation(256)[:16], 16)).repeat(4, 1)
+        within = _SAMPLE_POSITIONS[sample_index].T if per_sample else 0.5
+        position = np.array(
+            [*(2 * quads + corner + within), random.uniform(0.05, 0.95, WAVE), random.uniform(0.5, 2, WAVE)]
+        )
+        return Fragments(
+            live=live,
+            varyings=self._varyings(inputs),
+            barycentrics=barycentrics,
+            position=position.astype(np.float32),
+            front_face=(random.random(16) < 0.5).repeat(4),
+            sample_index=sample_index.astype(np.uint32),
+            layer=self._per_quad(random.integers(0, 4, 16)).astype(np.uint32),
+            coverage=((1 << sample_index if per_sample else random.integers(1, 16, WAVE)) * live).astype(
+                np.uint32
+            ),
+            sample_positions=_SAMPLE_POSITIONS,
+        )
+
+    def _dispatch(self) -> Dispatch:
+        """The groups differ in x, since many shaders read no other axis."""
+        size = math.prod(self.program.workgroup_size)
+        if size > 1024 or not size:
+            raise Unsupported(f"a workgroup of {size} invocations")
+        if self.attempt % 4 == 3:
+            return Dispatch((1, 1, 1), [(0, 0, 0)])
+        others = [(1, 0, 0), (2, 1, 0)] if self.attempt % 2 == 0 else [(1, 1, 1), (2, 0, 1)]
+        groups = [(0, 0, 0), *others[: 2 if size <= 16 else 1]]
+        if size > 256:
+            groups = [groups[self.attempt % 4 == 1]]
+        return Dispatch((4, 3, 2), groups)
