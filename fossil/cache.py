@@ -84,11 +84,14 @@ class Cache:
     def store(self, compiler: int, digest: str, rows: bytes) -> None:
         # Nothing is stored for a compiler that another run has evicted meanwhile.
         self._database.execute(
-            "INSERT OR IGNORE INTO results SELECT id, ?, ? FROM compilers WHERE id = ?", (digest, rows, compiler)
+            "INSERT OR IGNORE INTO results SELECT id, ?, ? FROM compilers WHERE id = ?",
+            (digest, rows, compiler),
         )
 
     def store_timing(self, backend: str, digest: str, milliseconds: float) -> None:
-        self._database.execute("INSERT OR REPLACE INTO timings VALUES (?, ?, ?)", (backend, digest, milliseconds))
+        self._database.execute(
+            "INSERT OR REPLACE INTO timings VALUES (?, ?, ?)", (backend, digest, milliseconds)
+        )
 
     def entries(self) -> list[Entry]:
         query = "SELECT label, used, pipelines, bytes FROM compilers WHERE pipelines ORDER BY used DESC"
@@ -119,7 +122,9 @@ class Cache:
         for start in range(0, len(wanted), _LOOKUP_BATCH):
             batch = wanted[start : start + _LOOKUP_BATCH]
             marks = ",".join("?" * len(batch))
-            yield from self._database.execute(f"{query} = ? AND digest IN ({marks})", (owner, *batch)).fetchall()
+            yield from self._database.execute(
+                f"{query} = ? AND digest IN ({marks})", (owner, *batch)
+            ).fetchall()
 
 
 @contextmanager

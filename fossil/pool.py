@@ -181,6 +181,10 @@ class Pool:
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
         self._closed = False
+        self._last_used = time.monotonic()
+
+    def idle_seconds(self) -> float:
+        return 0 if self._busy else time.monotonic() - self._last_used
 
     def has_idle(self, spec: WorkerSpec) -> bool:
         return any(worker.spec is spec for worker in list(self._idle))
@@ -233,6 +237,7 @@ class Pool:
     def _give_back(self, worker: Worker) -> None:
         with self._lock:
             self._busy.remove(worker)
+            self._last_used = time.monotonic()
             if worker.alive:
                 self._idle.append(worker)
                 if len(self._idle) <= self.spare:

@@ -41,7 +41,9 @@ def encode(rows: Sequence[Row], milliseconds: float) -> bytes:
             "function": row.function,
             "compile_ms": round(milliseconds, 3),
         }
-        fields |= {_STATISTIC + name: value + 0 for name, value in row.statistics.items() if math.isfinite(value)}
+        fields |= {
+            _STATISTIC + name: value + 0 for name, value in row.statistics.items() if math.isfinite(value)
+        }
         known = {name: value for name, value in fields.items() if value is not None}
         lines.append(json.dumps(known, ensure_ascii=False, separators=(",", ":")) + "\n")
     return "".join(lines).encode(errors="replace")

@@ -54,7 +54,7 @@ def run_all(configurations: Sequence[str | Configuration], options: RunOptions) 
     """A run for each configuration. They share the cores, and never a worker."""
     limit = size_limit()
     with _prepared(configurations, options) as (sides, pool), open_cache(options.cache) as cache:
-        collectors = [_Collector(side, cache, options.cache) for side in sides]
+        collectors = [_Collector(side, cache, options.cache and side.backend.cacheable) for side in sides]
         owners = {lane: collector for collector in collectors for lane in collector.lanes}
 
         def deliver(lane: Lane, job: Job, reply: Reply) -> None:
@@ -89,7 +89,9 @@ def run_task(
 
         _execute(Work(list(targets), task, arguments, options.timeout, deliver), pool, options)
     return [
-        TaskResult(target, item, *replies[lane, item.digest][:2]) for lane, target in targets.items() for item in items
+        TaskResult(target, item, *replies[lane, item.digest][:2])
+        for lane, target in targets.items()
+        for item in items
     ]
 
 
@@ -145,7 +147,9 @@ def _prepared(
         for backend, own in zip(chosen, specs, strict=True):
             patterns = tuple(backend.file_patterns())
             if patterns not in corpora:
-                corpora[patterns] = _open(patterns, replace(options, corpus=options.corpus or settings.corpus))
+                corpora[patterns] = _open(
+                    patterns, replace(options, corpus=options.corpus or settings.corpus)
+                )
             sides.append(_Side(backend, corpora[patterns], [(spec, pool.identify(spec)) for spec in own]))
         yield sides, pool
 
@@ -197,7 +201,7 @@ def _execute(work: Work, pool: Pool, options: RunOptions) -> None:
         return replace(work, deliver=deliver)
 
     with progress_bar("Verifying" if work.task == "verify" else "Compiling", work.lanes) as advance:
-        if options.scheduler:
+        if options.scheduler and any(lane.jobs for lane in work.lanes):
             from fossil.cluster import run_on_cluster
 
             pool.close()

@@ -74,7 +74,9 @@ def run_locally(work: Work, pool: Pool, cores: int) -> None:
                         return
                     lane = max(waiting, key=urgency)
                     job = lane.jobs.popleft()
-                reply = pool.call(lane.spec, lane.identity, Request(work.task, job.item, work.arguments), work.timeout)
+                reply = pool.call(
+                    lane.spec, lane.identity, Request(work.task, job.item, work.arguments), work.timeout
+                )
                 if stopped.is_set():
                     return
                 finished.put((lane, job, reply))

@@ -225,7 +225,9 @@ def main(xml: str, grammar: str) -> None:
     found = tables(Registry(ElementTree.parse(xml).getroot()), json.loads(Path(grammar).read_text()))
     # An entry to a line, so that an update makes a readable diff.
     sections = [
-        f'"{title}": {{\n' + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in table.items()) + "\n}"
+        f'"{title}": {{\n'
+        + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in table.items())
+        + "\n}"
         for title, table in found.items()
     ]
     OUTPUT.write_text("{\n" + ",\n".join(sections) + "\n}\n")

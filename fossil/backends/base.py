@@ -102,6 +102,8 @@ class Backend:
     """The worker's `Compiler` class, as `module:Class`."""
     statistic_order: ClassVar[Sequence[str] | None] = None
     """The block's line order; by default that of today's Mesa."""
+    cacheable = True
+    """False where `Compiler.describe` cannot name all that the results depend on."""
 
     def __init__(self, configuration: Configuration) -> None:
         self.configuration = configuration
@@ -122,7 +124,9 @@ class Backend:
     def words(self) -> list[str]:
         """The configuration as it is recorded: it runs the same compiler from any folder."""
         variables = [variable_word(name, value) for name, value in self.configuration.environment.items()]
-        options = [f"{name}={self.options.get(name, value)}" for name, value in self.configuration.options.items()]
+        options = [
+            f"{name}={self.options.get(name, value)}" for name, value in self.configuration.options.items()
+        ]
         return [self.configuration.backend, *options, *variables]
 
     def targets(self, requested: Sequence[str]) -> list[str]:

@@ -25,7 +25,9 @@ class Radv(Vulkan):
         super().__init__(configuration)
         shim = self.path_option("shim")
         if shim and re.search(r"[\s:]", str(shim)):
-            raise UserError(f"shim={shim}: LD_PRELOAD cannot hold a space or a colon; link it from another path")
+            raise UserError(
+                f"shim={shim}: LD_PRELOAD cannot hold a space or a colon; link it from another path"
+            )
         for variable in ("RADV_FORCE_FAMILY", "AMDGPU_GPU_ID"):
             if variable in configuration.environment:
                 raise UserError(f"radv sets {variable} itself; choose the chip with --target")
@@ -50,7 +52,9 @@ class Radv(Vulkan):
 
 
 class RadvCompiler(VulkanCompiler):
-    no_device_advice = f"{_INSTALL}; a build that ignores RADV_FORCE_FAMILY needs shim=libamdgpu_noop_drm_shim.so"
+    no_device_advice = (
+        f"{_INSTALL}; a build that ignores RADV_FORCE_FAMILY needs shim=libamdgpu_noop_drm_shim.so"
+    )
 
     def __init__(self, target: str, options: Mapping[str, str]) -> None:
         if "shim" in options:

@@ -1,8 +1,12 @@
 """`fossil-db cache`."""
 
+import shutil
 import time
+from typing import Annotated
 
 import typer
+
+from fossil.folders import cache_folder
 
 app = typer.Typer(help="Show or clear the cache of results.")
 
@@ -28,13 +32,22 @@ def show() -> None:
     for entry in entries:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.used))
         print(f"{when}  {entry.pipelines:>9}  {_megabytes(entry.bytes):>10}  {printable(entry.label)}")
+    builds = cache_folder() / "builds"
+    if builds.is_dir():
+        size = sum(path.lstat().st_size for path in builds.rglob("*"))
+        print(f"{builds}: {_megabytes(size)} of built revisions, outside the limit")
 
 
 @app.command()
-def clear() -> None:
-    """Remove every cached result. Stored runs and builds of revisions stay."""
+def clear(
+    builds: Annotated[bool, typer.Option("--builds", help="Remove the builds of revisions too.")] = False,
+) -> None:
+    """Remove every cached result. Stored runs stay."""
     from fossil import cache
 
+    if builds and (folder := cache_folder() / "builds").is_dir():
+        shutil.rmtree(folder)
+        print(f"Removed {folder}")
     cache.clear()
     print(f"Cleared {cache.database_path()}")
 

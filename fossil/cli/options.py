@@ -20,7 +20,8 @@ TargetOption = Annotated[
     typer.Option("--target", metavar="GPU", help="A chip, such as navi21. Repeatable. Default: navi10."),
 ]
 JobsOption = Annotated[
-    int | None, typer.Option("--jobs", "-j", metavar="N", help="Compilations at a time. Default: one per core.")
+    int | None,
+    typer.Option("--jobs", "-j", metavar="N", help="Compilations at a time. Default: one per core."),
 ]
 TimeoutOption = Annotated[
     float, typer.Option("--timeout", metavar="SECONDS", help="Give up on a pipeline after this long.")
@@ -32,5 +33,6 @@ SchedulerOption = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Compile on this Dask cluster.")
 ]
 SampleOption = Annotated[
-    int | None, typer.Option("--sample", metavar="N", help="Compile only N pipelines, the same ones each time.")
+    int | None,
+    typer.Option("--sample", metavar="N", help="Compile only N pipelines, the same ones each time."),
 ]

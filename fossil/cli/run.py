@@ -48,7 +48,9 @@ def run(
 
     if output is not None:
         _check_output(output)
-    options = RunOptions(corpus, target, jobs, timeout, not (no_cache or check_determinism), scheduler, sample)
+    options = RunOptions(
+        corpus, target, jobs, timeout, not (no_cache or check_determinism), scheduler, sample
+    )
     first, *again = run_all([parse(configuration)] * (2 if check_determinism else 1), options)
     if output is not None:
         first.save(output)

@@ -46,10 +46,14 @@ class VulkanCompiler(Compiler[Pipeline]):
         else:
             gpus = [gpu for gpu in gpus if wanted.casefold() in gpu.name.casefold()]
         if not gpus:
-            raise UserError(f"device={wanted} is none of the devices. Give a number or part of a name: {listed}")
+            raise UserError(
+                f"device={wanted} is none of the devices. Give a number or part of a name: {listed}"
+            )
         gpus = [gpu for gpu in gpus if is_chip(gpu, self.target)]
         if not gpus:
-            raise UserError(f"no device is a {self.target}; leave out --target, or use `radv`. Found {listed}")
+            raise UserError(
+                f"no device is a {self.target}; leave out --target, or use `radv`. Found {listed}"
+            )
         for gpu in gpus:
             if STATISTICS_EXTENSION in gpu.extensions:
                 return gpu
@@ -59,7 +63,9 @@ class VulkanCompiler(Compiler[Pipeline]):
 
     def describe(self) -> Description:
         libraries = loaded_libraries()
-        drivers = [path for name, path in libraries.items() if "vulkan_" in name or str(path) == self._library]
+        drivers = [
+            path for name, path in libraries.items() if "vulkan_" in name or str(path) == self._library
+        ]
         chip = re.search(r"RADV (\w+)", self._gpu.name)
         target = self.target or (chip[1].lower() if chip else self._gpu.name)
         return Description(self._gpu.driver, self._gpu.name, libraries | _drirc_files(drivers), target)

@@ -107,7 +107,9 @@ class Device:
         minor = gpu.api_version >> 12 & 0x3FF
         provided = {*gpu.extensions, *(f"VK_VERSION_1_{each}" for each in range(minor + 1))}
         features = {
-            name: new(name) for name in registry.FEATURE_STRUCTS if provided.intersection(STRUCTS[name]["needs"])
+            name: new(name)
+            for name in registry.FEATURE_STRUCTS
+            if provided.intersection(STRUCTS[name]["needs"])
         }
         head = chain(new("VkPhysicalDeviceFeatures2"), list(features.values()))
         self.commands["vkGetPhysicalDeviceFeatures2"](gpu.handle, byref(head))
@@ -153,7 +155,9 @@ class Device:
         return found.optimalTilingFeatures | found.linearTilingFeatures, found.bufferFeatures
 
 
-def _limit_to_captured(features: dict[str, Any], captured: Sequence[Json], warn: Callable[[str], None]) -> None:
+def _limit_to_captured(
+    features: dict[str, Any], captured: Sequence[Json], warn: Callable[[str], None]
+) -> None:
     wanted: dict[str, Json] = {name: {} for name in _AS_CAPTURED}
     for info in captured:
         if name := registry.STRUCT_BY_TYPE.get(info["sType"]):

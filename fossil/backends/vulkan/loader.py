@@ -85,7 +85,9 @@ def driver_library(icd: Path) -> str:
     if icd.parent.match("share/vulkan/icd.d"):
         prefix = icd.parents[3]
         native = f"lib/{os.uname().machine}-*"
-        candidates += [path for folder in (native, "lib64", "lib") for path in prefix.glob(f"{folder}/{name}")]
+        candidates += [
+            path for folder in (native, "lib64", "lib") for path in prefix.glob(f"{folder}/{name}")
+        ]
     for candidate in (*candidates, *(folder / name for folder in folders)):
         if candidate.is_file():
             return str(candidate)

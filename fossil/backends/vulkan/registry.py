@@ -49,7 +49,9 @@ def members(struct: str) -> tuple[Member, ...]:
     for declaration in STRUCTS[struct]["members"]:
         name, kind, shape = [*declaration.split(), ""][:3]
         pointer = shape.startswith("*")
-        found.append(Member(name, kind, pointer, shape.lstrip("*") * pointer, 0 if pointer else int(shape or 0)))
+        found.append(
+            Member(name, kind, pointer, shape.lstrip("*") * pointer, 0 if pointer else int(shape or 0))
+        )
     return tuple(found)
 
 

@@ -125,7 +125,9 @@ class _Objects:
         chained = []
         for each in record.info.get("pNext", ()):
             if each["sType"] == _CONVERSION:
-                self._call("conversions", record.hash, self._marshaller.struct(_OBJECTS["conversions"][1], each))
+                self._call(
+                    "conversions", record.hash, self._marshaller.struct(_OBJECTS["conversions"][1], each)
+                )
                 each = {"sType": STRUCTS["VkSamplerYcbcrConversionInfo"]["sType"], "conversion": record.hash}
             chained.append(each)
         return {**record.info, "pNext": chained}
@@ -133,10 +135,14 @@ class _Objects:
 
 def _statistics(device: Device, which: Any) -> dict[str, int | float]:
     found = device.commands.enumerate(
-        "vkGetPipelineExecutableStatisticsKHR", "VkPipelineExecutableStatisticKHR", device.handle, byref(which)
+        "vkGetPipelineExecutableStatisticsKHR",
+        "VkPipelineExecutableStatisticKHR",
+        device.handle,
+        byref(which),
     )
     return {
-        each.name.decode(errors="replace"): getattr(each.value, _STATISTIC_FORMATS[each.format]) for each in found
+        each.name.decode(errors="replace"): getattr(each.value, _STATISTIC_FORMATS[each.format])
+        for each in found
     }
 
 

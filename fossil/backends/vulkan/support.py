@@ -51,7 +51,10 @@ class Unsupported(Exception):
 
 class Support:
     def __init__(
-        self, provided: set[str], properties: Mapping[str, int], format_features: Callable[[int], tuple[int, int]]
+        self,
+        provided: set[str],
+        properties: Mapping[str, int],
+        format_features: Callable[[int], tuple[int, int]],
     ) -> None:
         """`provided` names versions, extensions and features; a format has features in images and buffers."""
         self._provided = provided
@@ -112,7 +115,9 @@ class Support:
 
     def _at_most(self, limit: str, value: int) -> None:
         if value > self._properties[limit]:
-            raise Unsupported(f"the device's {limit} is {self._properties[limit]}; the pipeline needs {value}")
+            raise Unsupported(
+                f"the device's {limit} is {self._properties[limit]}; the pipeline needs {value}"
+            )
 
     def _attachment(self, info: Json) -> None:
         self._format(info.get("format", 0), _ANY_USE, "an attachment")
@@ -122,7 +127,9 @@ class Support:
         for number in info.get("colorAttachmentFormats", ()):
             self._format(number, _COLOR_ATTACHMENT, "a colour attachment")
         self._format(info.get("depthAttachmentFormat", 0), _DEPTH_STENCIL_ATTACHMENT, "a depth attachment")
-        self._format(info.get("stencilAttachmentFormat", 0), _DEPTH_STENCIL_ATTACHMENT, "a stencil attachment")
+        self._format(
+            info.get("stencilAttachmentFormat", 0), _DEPTH_STENCIL_ATTACHMENT, "a stencil attachment"
+        )
 
     def _subpass(self, info: Json) -> None:
         self._at_most("maxColorAttachments", len(info.get("colorAttachments", ())))
@@ -137,14 +144,10 @@ class Support:
         for span in info.get("pushConstantRanges", ()):
             self._at_most("maxPushConstantsSize", span["offset"] + span["size"])
 
-    def _multisample(self, info: Json) -> None:
-        samples = info.get("rasterizationSamples", 1)
-        counts = ("framebufferColorSampleCounts", "framebufferNoAttachmentsSampleCounts")
-        if samples and not any(self._properties[name] & samples for name in counts):
-            raise Unsupported(f"the device cannot rasterise with {samples} samples")
-
     def _stage(self, info: Json) -> None:
-        for size in (each["requiredSubgroupSize"] for each in info.get("pNext", ()) if "requiredSubgroupSize" in each):
+        for size in (
+            each["requiredSubgroupSize"] for each in info.get("pNext", ()) if "requiredSubgroupSize" in each
+        ):
             in_range = self._properties["minSubgroupSize"] <= size <= self._properties["maxSubgroupSize"]
             if not in_range or not self._properties["requiredSubgroupSizeStages"] & info["stage"]:
                 stage = value_name("VkShaderStageFlagBits", info["stage"])
@@ -159,6 +162,5 @@ _STRUCT_CHECKS = {
     "VkSubpassDescription2": Support._subpass,
     "VkVertexInputAttributeDescription": Support._vertex_attribute,
     "VkPipelineLayoutCreateInfo": Support._layout,
-    "VkPipelineMultisampleStateCreateInfo": Support._multisample,
     "VkPipelineShaderStageCreateInfo": Support._stage,
 }
