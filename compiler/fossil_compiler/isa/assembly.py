@@ -61,7 +61,7 @@ def _bits(name: str, mask: int, count: int) -> str:
 
 
 def _cache(instr: Instr, fields: Mapping[str, Any], target: Target) -> list[str]:
-    return ["glc"] * memory.is_glc(instr, fields) + (_flags(fields, "dlc") if target.level >= 100 else [])
+    return ["glc"] * memory.is_glc(instr, fields) + ["dlc"] * memory.is_dlc(instr, fields, target)
 
 
 def _salu(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:

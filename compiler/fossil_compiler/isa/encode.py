@@ -173,8 +173,7 @@ def _buffer(instr: Instr, word: int, target: Target) -> list[int]:
         raise unencodable(instr, "soffset is an SGPR or an inline constant")
     word |= memory.is_glc(instr, fields) << 14 | _field(instr, "idxen", 1) << 13
     word |= _field(instr, "offen", 1) << 12 | _field(instr, "offset", 12)
-    if target.level >= 100:
-        word |= _field(instr, "dlc", 1) << 15
+    word |= memory.is_dlc(instr, fields, target) << 15
     data = memory.vector_data(instr, first_stored)
     return [word, scalar << 24 | (descriptor.reg >> 2) << 16 | data.first << 8 | address.first]
 
@@ -209,7 +208,8 @@ def _mimg(instr: Instr, number: int, target: Target) -> list[int]:
             raise unencodable(instr, "gfx1010 is unstable with more than five scattered addresses")
         rest = bytes(address.reg for address in addresses[1:])
         scattered = [int.from_bytes(rest[start : start + 4], "little") for start in range(0, len(rest), 4)]
-    first |= _field(instr, "dlc", 1) << 7 | memory.DIMENSIONS.index(fields["dim"]) << 3 | len(scattered) << 1
+    first |= memory.is_dlc(instr, fields, target) << 7
+    first |= memory.DIMENSIONS.index(fields["dim"]) << 3 | len(scattered) << 1
     return [first, second | addresses[0].reg, *scattered]
 
 

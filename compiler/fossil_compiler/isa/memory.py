@@ -65,6 +65,11 @@ def is_glc(instr: Instr, fields: Mapping[str, Any]) -> bool:
     return bool(instr.defs if instr.op.loads and instr.op.stores else fields.get("glc"))
 
 
+def is_dlc(instr: Instr, fields: Mapping[str, Any], target: Target) -> bool:
+    """The bit came with gfx1010, and means nothing to an atomic."""
+    return bool(fields.get("dlc")) and target.level >= 100 and not (instr.op.loads and instr.op.stores)
+
+
 def buffer_address(instr: Instr, fields: Mapping[str, Any]) -> tuple[Span, int]:
     """The index and offset registers, and the position of the first data source."""
     count = 2 if fields.get("idxen") and fields.get("offen") and instr.srcs[2].size == 4 else 1

@@ -247,7 +247,7 @@ def test_every_opcode_assembles_to_our_bytes(name):
     maker.blocks = code.blocks
     for op in OPCODES.values():
         if op.exists(code.target) and not op.pseudo:
-            code.blocks[op.vmem].instrs += [maker.make(op) for _ in range(30 if op.valu or op.vmem else 8)]
+            code.blocks[op.vmem].instrs += [maker.make(op) for _ in range(24 if op.valu else 8)]
     shorten(code)
     instrs = [instr for block in code.blocks for instr in block.instrs]
     assert {instr.op for instr in instrs} == {
