@@ -8,6 +8,7 @@ from fossil_compiler import opt
 from fossil_compiler.abi.link import link, lower_interface
 from fossil_compiler.backend import final
 from fossil_compiler.backend.allocate import allocate_registers
+from fossil_compiler.backend.combine import combine
 from fossil_compiler.backend.copies import lower_copies
 from fossil_compiler.backend.dead_code import remove_dead_instructions
 from fossil_compiler.backend.isolate import isolate_phis
@@ -35,6 +36,7 @@ Pass = tuple[str, Callable[..., None], str | None]
 # On temporaries. Operands are free until `legalize`, so that combining need not undo any move.
 MACHINE_PASSES: tuple[Pass, ...] = (
     ("dead_instructions", remove_dead_instructions, None),
+    ("combine", combine, None),  # each of its rules has a switch
     ("legalize", legalize, None),
     ("isolate_phis", isolate_phis, None),
     ("schedule", schedule, None),  # it measures the demand for registers even when switched off

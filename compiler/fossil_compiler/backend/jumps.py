@@ -1,5 +1,6 @@
 """Tidies control flow once it is plain that an arm is short, or has no code at all."""
 
+from fossil_compiler.backend.flow import link_blocks
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.mir.model import EXEC, SGPR, VCC, Block, Instr, Program
 
@@ -31,7 +32,7 @@ def tidy_branches(program: Program) -> None:
                 block.instrs.pop()
                 _drop_dead_exec_writes(blocks, block)
     _shorten_jumps(blocks)
-    _rebuild_edges(blocks)
+    link_blocks(program)
 
 
 def _target(block: Block) -> Block | None:
@@ -109,15 +110,3 @@ def _shorten_jumps(blocks: list[Block]) -> None:
             block.instrs[-1] = Instr(_OPPOSITE[block.instrs[-1].op], [], [], code[0].fields)
             for each in skipped:
                 each.instrs.clear()
-
-
-def _rebuild_edges(blocks: list[Block]) -> None:
-    for block in blocks:
-        block.wave_preds = []
-    for block in blocks:
-        ends = block.instrs and block.instrs[-1].op in (_JUMP, _END)
-        following = [] if ends else blocks[block.index + 1 : block.index + 2]
-        target = _target(block)
-        block.wave_succs = following + ([target] if target and target not in following else [])
-        for successor in block.wave_succs:
-            successor.wave_preds.append(block)

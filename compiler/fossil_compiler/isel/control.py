@@ -4,7 +4,7 @@ from fossil_compiler.ir.nodes import If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel import lanes
-from fossil_compiler.isel.booleans import FALSE, TRUE, mask, set_scc
+from fossil_compiler.isel.booleans import FALSE, TRUE, active_mask, mask, set_scc
 from fossil_compiler.isel.lanes import branch, fall_into, lane_edge, like, start, wave_edge
 from fossil_compiler.isel.load_groups import find_load_groups
 from fossil_compiler.isel.selection import HANDLERS, UNDEF, Scope, Selection, selects
@@ -69,7 +69,7 @@ def _pass_values(
             continue
         value = mask(s, arg)
         if value is not FALSE:
-            taken = lanes.active_mask(s, *only) if only else EXEC
+            taken = active_mask(s, *only) if only else EXEC
             if value is not TRUE:
                 taken = s.salu("s_and_b64", value, taken, size=8)
             s.emit("s_or_b64", [phi], [phi, taken])

@@ -7,8 +7,8 @@ from fossil_compiler.isel.selection import CONST, Selection, selects
 from fossil_compiler.mir.model import CONSTANT, SGPR, Value, constant
 
 _SCALAR = {
-    "iadd": "s_add_u32",
-    "isub": "s_sub_u32",
+    "iadd": "s_add_i32",
+    "isub": "s_sub_i32",
     "imul": "s_mul_i32",
     "umul_high": "s_mul_hi_u32",
     "imul_high": "s_mul_hi_i32",

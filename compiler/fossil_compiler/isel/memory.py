@@ -1,6 +1,7 @@
 """Descriptors, buffers, push constants, shared memory and scratch."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from fossil_compiler.abi.tables import TABLE_POINTERS
@@ -93,7 +94,7 @@ def _descriptor(s: Selection, node: Node) -> None:
         return
     group = s.load_groups.get(node, [node])
     spans = [span(load) for load in group]
-    if any(a + size != b for (a, size), (b, _) in zip(spans, spans[1:], strict=False)):
+    if any(a + size != b for (a, size), (b, _) in pairwise(spans)):
         group, spans = [node], [span(node)]
         s.load_groups.update({load: [load] for load in s.load_groups[node]})
     for load, (_, size) in zip(group, spans, strict=True):

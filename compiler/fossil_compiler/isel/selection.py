@@ -142,7 +142,7 @@ class Selection:
         if b.kind == CONSTANT and not b.bits:
             return a
         if a.kind != VGPR and b.kind != VGPR:
-            return self.salu("s_add_u32", a, b)
+            return self.salu("s_add_i32", a, b)
         return self.vector_add("add", a, b)
 
     def vector_add(self, verb: str, a: Value, b: Value) -> Value:
