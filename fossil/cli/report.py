@@ -278,7 +278,12 @@ def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
 
 
 def _assembly_diffs(comparison: Comparison, count: int) -> dict[tuple[str, int], str]:
-    return {}
+    from fossil.explain import assembly_diffs
+    from fossil_reports.rankings import culprits
+
+    return assembly_diffs(
+        comparison, [(target, row) for target in comparison.targets for row in culprits(target, count)]
+    )
 
 
 def _print_findings(comparison: Comparison) -> None:

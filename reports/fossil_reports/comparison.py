@@ -235,7 +235,8 @@ class _Comparer:
         common = [name for name in new if name in old]
         if not common:
             raise ReportError(
-                f"the runs have no target in common: BEFORE has {listing(self.pairing.before.targets.values)} "
+                "the runs have no target in common: "
+                f"BEFORE has {listing(self.pairing.before.targets.values)} "
                 f"and AFTER has {listing(self.pairing.after.targets.values)}"
             )
         for side, names in (("BEFORE", old), ("AFTER", new)):

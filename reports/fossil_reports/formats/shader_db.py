@@ -78,6 +78,7 @@ def _section(measure: Measure) -> list[str]:
 
 
 def _spread(title: str, gap: str, absolute: Floats, relative: Floats, whole: bool) -> list[str]:
+    absolute, relative = np.sort(absolute), np.sort(relative)
     low, high, median = (_amount(float(pick(absolute))) for pick in (np.min, np.max, np.median))
     if whole:
         median = str(int(np.median(absolute)))
@@ -104,6 +105,7 @@ def _verdict(statistic: Statistic, values: tuple[float, float], fractions: tuple
 
 def mean_interval(samples: Floats) -> tuple[float, float]:
     """The 95% confidence interval of the mean."""
+    samples = np.sort(samples)  # Or the order of the rows would show in the last digit.
     mean = float(samples.mean())
     reach = float(samples.std(ddof=1)) / math.sqrt(len(samples)) * student_t(len(samples) - 1)
     return mean - reach, mean + reach

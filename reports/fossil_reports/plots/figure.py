@@ -13,6 +13,7 @@ from fossil_reports.plots.shaders import curve, scatter
 from fossil_reports.plots.style import FAINT, encoded, house_style, save, shortened
 from fossil_reports.plots.totals import heatmap, overview
 from fossil_reports.rankings import by_concern
+from fossil_reports.words import counted
 
 _MOST_BARS = 26
 _SUMMARY_APPS, _SUMMARY_COLUMNS = 16, 12
@@ -137,4 +138,4 @@ class _Page:
             return "Nothing to draw."
         if self.target.affected_count:
             return "The code changed, but none of the shown statistics did."
-        return f"No change in any of the {len(self.target.shaders):,} compared shaders."
+        return f"No change in the {counted(len(self.target.shaders), 'compared shader')}."

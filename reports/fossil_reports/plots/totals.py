@@ -26,8 +26,9 @@ def overview(axes: Axes, target: TargetComparison, measures: Sequence[Measure]) 
     finite = [length for length in (*helped, *hurt) if np.isfinite(length)]
     reach = min(max(finite, default=0) or _LONGEST_BAR, _LONGEST_BAR)
     for lengths, sign, colour in ((helped, -1, HELPED), (hurt, 1, HURT)):
-        bars = axes.barh(places, sign * np.minimum(lengths, reach), 0.62, color=colour)
-        for bar, length in zip(bars, lengths, strict=True):
+        drawn = lengths > 0
+        bars = axes.barh(places[drawn], sign * np.minimum(lengths[drawn], reach), 0.62, color=colour)
+        for bar, length in zip(bars, lengths[drawn], strict=True):
             if length > reach:
                 bar.set(hatch="//", edgecolor="white", linewidth=0)
     axes.plot(np.clip(net, -reach, reach), places, "D", color=INK, markeredgecolor="white", markersize=6)

@@ -1,0 +1,105 @@
+import subprocess
+import sys
+
+import pytest
+
+from fossil_reports.errors import ReportError
+from fossil_reports.sources import pair_sources, shown_names
+from fossil_reports.stages import stage_name
+from fossil_reports.statistics import Statistic, from_driver, statistic_name
+from fossil_reports.teaching import parse_lessons, taught
+from tests.reports.runs import run, shader
+
+
+@pytest.mark.parametrize(
+    ("stage", "spellings"),
+    {
+        "vs": ["Vertex Shader", "vertex", "VS", "VERT", "MESA_SHADER_VERTEX"],
+        "tcs": ["Tessellation Control Shader", "TCS"],
+        "vs_tcs": ["Vertex + Tessellation Control Shaders", "vertex + tessellation control"],
+        "tes_gs": ["Tessellation Evaluation + Geometry Shaders", "tessellation evaluation + geometry"],
+        "gs_copy": ["GS Copy Shader"],
+        "binning_vs": ["Binning VS"],
+        "mesh": ["Mesh Shader", "mesh"],
+        "fs_simd16": ["SIMD16 fragment", "FS SIMD16"],
+        "Work Graph node": ["Work Graph node"],
+    }.items(),
+)
+def test_stage_names(stage, spellings):
+    assert {stage_name(spelling) for spelling in [*spellings, stage]} == {stage}
+
+
+@pytest.mark.parametrize(
+    ("column", "printed", "more_is_better"),
+    [
+        ("Subgroups per SIMD", "MaxWaves", True),
+        ("VMEM Score", "VMEM", True),
+        ("VMEM", "VMEM", False),
+        ("VOPD", "VOPD", True),
+        ("SEND Count", "Send messages", False),
+        ("Max dispatch width", "Max dispatch width", True),
+        ("Max Waves Per Core", "MaxWaves", True),
+        ("Estimated cycles stalled on SS", "(ss)-stall", False),
+        ("Instruction count", "Instrs", False),
+        ("Max warps/SM", "Max warps/SM", True),
+        ("Bank conflicts", "Bank conflicts", False),
+        ("stage", "stage (statistic)", False),
+    ],
+)
+def test_drivers_columns(column, printed, more_is_better):
+    statistic = Statistic.named(statistic_name(column))
+    assert (statistic.printed, statistic.more_is_better) == (printed, more_is_better)
+
+
+def test_hashes_are_not_statistics():
+    values = {
+        "Driver pipeline hash": 1,
+        "Source hash": 2,
+        "Hash": 255,
+        "Code size": 8,
+        "Early preamble": True,
+    }
+    assert from_driver(values) == ({"CodeSize": 8, "Early-preamble": 1}, "255")
+
+
+def test_workers_can_name_statistics_without_pandas():
+    program = "import sys, fossil_reports.statistics, fossil_reports.stages; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_sources_pair_by_their_longest_common_ending():
+    pairs = pair_sources(["game", "dx/game", "gone"], ["/new/game", "/new/dx/game", "/new/other"])
+    assert pairs == {"game": "/new/game", "dx/game": "/new/dx/game"}
+    assert pair_sources(["a/game", "b/game"], ["a/game"]) == {"a/game": "a/game"}
+
+
+def test_an_ambiguous_source_is_an_error():
+    with pytest.raises(ReportError, match="a/game, b/game and AFTER has c/game"):
+        pair_sources(["a/game", "b/game"], ["c/game"])
+
+
+def test_namesakes_are_shown_with_enough_of_their_paths():
+    apps = {
+        "r/dx/game.1a": "game",
+        "r/vk/game.2b": "game",
+        "r/demo.1a": "demo",
+        "r/demo.2b": "demo",
+        "r/x": "x",
+    }
+    assert list(shown_names(apps).values()) == ["dx/game", "vk/game", "demo.1a", "demo.2b", "x"]
+
+
+def test_lessons_rename_turn_and_drop():
+    lessons = parse_lessons(
+        {"pairs": {"name": "Duals", "better": "more"}, "Noise": {"ignore": True}, "Idle": {}}
+    )
+    old, new = (taught(run(shader("p", **{name: 1}, Noise=2)), lessons) for name in ("Pairs", "Duals"))
+    assert old.statistics == new.statistics == [Statistic("Duals", more_is_better=True)]
+
+
+@pytest.mark.parametrize(
+    "entry", ["more", {"better": "higher"}, {"colour": 1}, {"name": "stage"}, {"name": 3}]
+)
+def test_a_bad_lesson_says_what_one_looks_like(entry):
+    with pytest.raises(ReportError, match=r"'Pairs' in \[statistics\].*better"):
+        parse_lessons({"Pairs": entry})
