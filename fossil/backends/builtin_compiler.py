@@ -2,7 +2,9 @@
 
 import gc
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import fossil_compiler
 from fossil import __version__
@@ -14,6 +16,10 @@ from fossil_compiler.errors import CompileError, InternalError, InvalidSpirv, Un
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.pipeline import compile_pipeline
 from fossil_datasets import Pipeline
+
+if TYPE_CHECKING:
+    from fossil.backends.builtin_verifier import CachedVerifier
+    from fossil_compiler.check.verdict import Verdict
 
 
 def failure_message(error: CompileError) -> str:
@@ -68,6 +74,14 @@ class BuiltinCompiler(Compiler[Pipeline]):
     def listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         return self._rows(content, listings=True)
 
+    def verify(self, content: Pipeline, seed: int, use_cache: bool) -> "list[Verdict] | list[Row]":
+        """A verdict for each shader, or the rows that say why there is no code."""
+        try:
+            pipeline = compiler_pipeline(content)
+            return _verifier(seed, use_cache).verify(pipeline, self.compile_shaders(pipeline))
+        except CompileError as error:
+            return failure_rows(content, error)
+
     def _rows(self, content: Pipeline, listings: bool) -> tuple[list[Row], list[Listing]]:
         try:
             shaders = self.compile_shaders(compiler_pipeline(content), listings)
@@ -77,6 +91,13 @@ class BuiltinCompiler(Compiler[Pipeline]):
             [Row(each.shader.stage, each.statistics, each.code_hash) for each in shaders],
             [Listing(each.shader.stage, *listing) for each in shaders for listing in each.listings.items()],
         )
+
+
+@cache
+def _verifier(seed: int, use_cache: bool) -> "CachedVerifier":
+    from fossil.backends.builtin_verifier import CachedVerifier  # only `verify` pays for numpy
+
+    return CachedVerifier(seed, use_cache)
 
 
 def _is_source(label: str) -> bool:

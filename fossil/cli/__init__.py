@@ -24,6 +24,7 @@ COMMANDS = {
     "series": "history:series",
     "bisect": "history:bisect",
     "compile": "compile:compile_shader",
+    "verify": "verify:verify",
     "corpus": "corpus:app",
     "cache": "cache:app",
     "doctor": "doctor:doctor",

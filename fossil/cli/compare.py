@@ -53,17 +53,32 @@ def compare(
     listing: ListOption = None,
     fail_on: FailOnOption = None,
     output: OutputOption = None,
+    verify: Annotated[
+        bool,
+        typer.Option(
+            "--verify", help="Also verify the built-in compiler's affected shaders; exit 1 if one fails."
+        ),
+    ] = False,
 ) -> None:
     """Compile a corpus with two configurations, store both runs and print what changed."""
+    from fossil.configuration import parse
     from fossil.runner import require_results, run_all
+    from fossil.verification import require_builtin, verify_affected
 
     request = ReportRequest(format, label, stats, apps, stage, None, top, rank, listing, fail_on, output)
     options = RunOptions(corpus, target, jobs, timeout, not no_cache, scheduler, sample)
-    old, new = run_all([before, after], options)
+    configurations = [parse(before), parse(after)]
+    if verify:
+        require_builtin(*configurations)
+    old, new = run_all(configurations, options)
     require_results(old)
     require_results(new)
 
     from fossil.store import save_comparison
 
     note(f"Both runs are in {save_comparison(old, new)}")
+    sound = not verify or verify_affected(configurations, (old, new), options)
     present(old.to_run(), new.to_run(), request)
+    if not sound:
+        note("Verification failed, so these numbers may come from wrong code.")
+        raise typer.Exit(1)

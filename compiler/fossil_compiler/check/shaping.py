@@ -174,6 +174,8 @@ class Shaper:
                 ),
                 4,
             )
+            if variable.id in self.program.measured and self.attempt % 3 != 1:
+                length = 3 + self.attempt % 3  # a loop may run over all of it
             sized = Type(
                 "array",
                 array.element.size * length,

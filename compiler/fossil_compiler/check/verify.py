@@ -2,32 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from fossil_compiler.check import emulator
 from fossil_compiler.check.expectation import Comparison, Mismatch, name_of
 from fossil_compiler.check.reference import Reference, Trial, reference_for
+from fossil_compiler.check.verdict import Verdict
 from fossil_compiler.check.workload import WAVE, Dispatch, Result
 from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import CompiledShader, Pipeline, Shader, Stage, Varying
+from fossil_compiler.interface import CompiledShader, Pipeline, Shader, Varying
 
 _RASTERISER = 32  # the first location that no vertex shader writes
 _RECENT = 4
-
-
-@dataclass
-class Verdict:
-    """`undecided` and `unsupported` shaders are compiled, but do not count as executed."""
-
-    stage: Stage
-    status: Literal["matched", "mismatch", "undecided", "unsupported"]
-    message: str = ""
-    values: int = 0  # scalars compared, over all lanes and workloads
-    outputs: int = 0  # output components that the SPIR-V writes and the pipeline uses
-    decided_outputs: int = 0
-    blocks: int = 0  # of the machine code
-    covered_blocks: int = 0
 
 
 class Verifier:
@@ -39,9 +24,9 @@ class Verifier:
 
     def verify(self, pipeline: Pipeline, compiled: Sequence[CompiledShader]) -> list[Verdict]:
         """A verdict for each compiled shader, in the same order."""
-        return [self._verdict(pipeline, shader, compiled) for shader in compiled]
+        return [self.verdict(pipeline, shader, compiled) for shader in compiled]
 
-    def _verdict(self, pipeline: Pipeline, shader: CompiledShader, all_: Sequence[CompiledShader]) -> Verdict:
+    def verdict(self, pipeline: Pipeline, shader: CompiledShader, all_: Sequence[CompiledShader]) -> Verdict:
         try:
             return check(self.reference(pipeline, shader, all_), shader)
         except Mismatch as mismatch:

@@ -135,7 +135,7 @@ class Program:
         self.orders: dict[int, list[Block]] = {}  # of the functions that it can call
         self.stored: set[tuple[int, int | None]] = set()  # variables, with the member if it is known
         self.writes: set[str] = set()  # the storage classes shared between invocations that it can write
-        self.opcodes: set[str] = set()
+        self.measured: set[int] = set()  # the buffers whose length it asks for
         self.compared: set[int] = set()  # integers that it compares with
         self._arithmetic: dict[tuple[int, bool], Arithmetic] = {}
         with np.errstate(all="ignore"):
@@ -319,7 +319,6 @@ class Program:
 
     def _note(self, instruction: Instruction, origins: dict[int, tuple[int, int | None]]) -> None:
         op, operands = instruction.op, instruction.operands
-        self.opcodes.add(op)
         if op in ("AccessChain", "InBoundsAccessChain", "CopyObject") and operands[0] in origins:
             variable, member = origins[operands[0]]
             if member is None and len(operands) > 1 and self.variables[variable].type.kind == "struct":
@@ -336,6 +335,8 @@ class Program:
             op == "ExtInst" and enums.GLSL_STD_450.get(operands[1]) in ("Modf", "Frexp")
         ):
             self.stored.update(origins[id_] for id_ in operands[1 + (op == "ExtInst") :] if id_ in origins)
+        elif op == "ArrayLength" and operands[0] in origins:
+            self.measured.add(origins[operands[0]][0])
         elif op == "Switch":
             self.compared.update(operands[2::2])
         elif op in ("IEqual", "INotEqual", "BitwiseAnd") or (op[0] in "SU" and "Than" in op):
