@@ -4,7 +4,7 @@
     builds/KEY/kept/TREE/    the artifacts of one git tree, complete or absent
     builds/KEY/logs/
 
-Builds are known by their tree, not their commit, so rewording a commit or committing the working tree builds nothing.
+Builds are known by their tree, so rewording a commit or committing the working tree builds nothing.
 """
 
 import fcntl

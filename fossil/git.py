@@ -87,7 +87,7 @@ class Repository:
         return self._list("--no-walk", self.git("rev-parse", "--verify", f"{named}^{{commit}}"))[0]
 
     def series(self, span: str) -> list[Commit]:
-        """The commits of `BASE..TIP` along first parents, oldest first, led by the commit that they grow from."""
+        """The commits of `BASE..TIP` along first parents, oldest first, led by the one they grow from."""
         base, dots, tip = span.partition("..")
         if not dots or tip.startswith("."):
             raise UserError(f"{span!r} is not a range. Write BASE..TIP, such as main..HEAD.")
@@ -119,7 +119,7 @@ class Repository:
         with tempfile.TemporaryDirectory() as scratch:
             index = Path(scratch, "index")
             if self.git_path("index").exists():
-                # With its time stamp, by which git tells the entries that it can trust without reading the file.
+                # With its time stamp, by which git tells which entries it can trust.
                 shutil.copy2(self.git_path("index"), index)
             env = self._private(index, objects)
             self.git(

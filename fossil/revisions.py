@@ -80,8 +80,8 @@ def _revisions(words: list[str], settings: Settings, needed_by: str) -> Revision
     template = _template(recipe, words)
     if not _is_built(template):
         raise UserError(
-            f"{shlex.join(words)!r} replaces the files that {recipe.name} builds, so {needed_by} would have no "
-            "effect. Leave out that option."
+            f"{shlex.join(words)!r} replaces the files that {recipe.name} builds, so {needed_by} would "
+            "have no effect. Leave out that option."
         )
     return Revisions(Builder(recipe, cache_folder() / "builds", note), template)
 

@@ -19,7 +19,7 @@ _COPY = re.compile(
     r"(s_mov_b(32|64)|s_movk_i32|v_mov_b(16|32|64)(_e32|_e64)?|v_dual_mov_b32|v_swap_b(16|32)) "
 )
 
-# After a call to an unknown function, newer versions print a formula instead of a figure. It then has no value.
+# After a call to an unknown function, newer versions print a formula for some. Those then have no value.
 _STATISTICS = {
     "NumSgprs": "SGPRs",
     "TotalNumSgprs": "SGPRs",
@@ -41,7 +41,7 @@ class Function:
 
 
 def read_functions(assembly: str, object_file: bytes) -> list[Function]:
-    """`assembly` must show its encodings. Sizes are the object's, since `codeLenInByte` is only an estimate."""
+    """`assembly` must show its encodings. Sizes are the object's: `codeLenInByte` is only an estimate."""
     sizes = _symbol_sizes(object_file)
     _, *parts = _FUNCTION.split(assembly)
     return [
@@ -74,7 +74,7 @@ def _function(name: str, text: str, sizes: dict[str, int]) -> Function:
 
 
 def _code(body: str) -> list[tuple[str, str]]:
-    """Instructions, data among them, and the labels that they use; each with its encoding, if it shows one."""
+    """Instructions, data among them, and the labels that they use; each with any encoding that it shows."""
     lines = []
     for line in body.strip().split("\n")[1:]:  # The first is the function's own label.
         code = line.partition(";")[0].strip()
@@ -84,9 +84,7 @@ def _code(body: str) -> list[tuple[str, str]]:
             encoding = _ENCODING.search(line)
             lines.append((code, encoding[1] if encoding else ""))
     used = {label for code, _ in lines if not code.endswith(":") for label in _LOCAL_LABEL.findall(code)}
-    return [
-        line for line in lines if not _LOCAL_LABEL.fullmatch(line[0][:-1]) or line[0][:-1] in used or line[1]
-    ]
+    return [line for line in lines if not _LOCAL_LABEL.fullmatch(line[0][:-1]) or line[0][:-1] in used]
 
 
 def _hash(lines: list[tuple[str, str]]) -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -12,12 +11,14 @@ from pathlib import Path
 from fossil.backends.base import Outcome
 from fossil.errors import UserError
 from fossil.identity import linked_libraries
+from fossil.pool import describe_exit
 
 MAX_OUTPUT_BYTES = 256 << 20
 
 _MESSAGE_CHARACTERS = 400
 _LAST_BYTES = 1 << 16
-_TELLING_LINE = re.compile(r"error|assertion|unreachable|^\d+\.\s+Running pass", re.IGNORECASE)
+_TELLING_LINE = re.compile(r"error\b|assertion|unreachable|unknown command", re.IGNORECASE)
+_RUNNING_PASS = re.compile(r"\d+\.\s+(Running pass .*)")
 
 
 class ProgramError(Exception):
@@ -63,20 +64,18 @@ def run_program(arguments: Sequence[str], stdin: bytes = b"") -> tuple[bytes, st
                 raise ProgramError("error", f"{name} printed over the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
         log.seek(max(0, log.seek(0, os.SEEK_END) - _LAST_BYTES))
         complaints = log.read().decode(errors="replace")
-    if process.returncode < 0:
-        cause = signal.strsignal(-process.returncode) or f"signal {-process.returncode}"
-        raise ProgramError("crash", f"{name}: {cause}{_reason(complaints)}")
     if process.returncode:
-        raise ProgramError("error", f"{name} ended with status {process.returncode}{_reason(complaints)}")
+        message = f"{name} ended with {describe_exit(process.returncode)}{_reason(complaints)}"
+        raise ProgramError("crash" if process.returncode < 0 else "error", message)
     return output, complaints
 
 
 def _reason(complaints: str) -> str:
-    """The last line that tells of an error, else the last line. Frames of a stack trace tell nothing."""
+    """The first line that tells of an error, else the pass that crashed, else the last line."""
     lines = [
         line.strip() for line in complaints.splitlines() if line.strip() and not re.match(r" *#\d", line)
     ]
-    telling = [line for line in lines if _TELLING_LINE.search(line)]
-    # A crash report names the failed check first, and then the pass.
-    chosen = [line for line in telling if not line[0].isdigit()] or telling or lines
+    telling = [line for line in lines if _TELLING_LINE.search(line) and not line[0].isdigit()]
+    passes = [match[1] for line in lines if (match := _RUNNING_PASS.match(line))]
+    chosen = telling[:1] or passes or lines
     return f": {' '.join(chosen[-1].split())[:_MESSAGE_CHARACTERS]}" if chosen else ""

@@ -50,7 +50,7 @@ def choose(comparison: Comparison, wanted: str | None) -> Shader:
 
 
 def _has_parts(name: str, wanted: str) -> bool:
-    """Whether each part of `wanted` starts a part of the name, in order, as `bloom/4451/fs` or `bloom/fs` do."""
+    """Whether each part of `wanted` starts a part of the name, in order, as in `bloom/4451/fs`."""
     parts = iter(name.replace(":", "/").split("/"))
     return all(any(part.startswith(start) for part in parts) for start in wanted.replace(":", "/").split("/"))
 

@@ -1,4 +1,4 @@
-"""Reading a compiler's listing line by line: its opcodes, and what is left of a line without its numbering."""
+"""Reading a compiler's listing: its opcodes, and what is left of a line without its numbering."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ def code_lines(listing: str) -> list[str]:
 
 
 def shape(line: str) -> str:
-    """A line without register numbers, labels' numbers and branch distances. A register's kind and width stay."""
+    """A line without branch distances or the numbers of labels and registers. Kinds and widths stay."""
 
     def width(match: re.Match[str]) -> str:
         count = int(match[3] or match[2]) - int(match[2]) + 1

@@ -36,7 +36,7 @@ class Recompiled:
 def listings_of(
     run: Run, wanted: Sequence[Key], options: RunOptions = _DEFAULTS
 ) -> dict[Key, Listings | UserError]:
-    """Each shader's listings, or why the recorded code cannot be had. Raises if the compiler is not at hand."""
+    """Each shader's listings, or why the recorded code cannot be had. Raises if the compiler is gone."""
     metadata = run.metadata
     if not metadata.get("words"):
         raise UserError(
@@ -101,8 +101,9 @@ def _checked(run: Run, key: Key, function: str | None, again: Recompiled) -> Lis
 def _stale(run: Run, cause: str) -> UserError:
     return UserError(
         printable(
-            f"{run.title!r} no longer gives this shader the recorded code: {cause}. The compiler, its environment "
-            "or the corpus has changed, or the compiler is not deterministic. Run `fossil-db compare` again."
+            f"{run.title!r} no longer gives this shader the recorded code: {cause}. The compiler, its "
+            "environment or the corpus has changed, or the compiler is not deterministic. "
+            "Run `fossil-db compare` again."
         )
     )
 

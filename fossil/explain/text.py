@@ -93,7 +93,7 @@ def _opcodes(before: str, after: str) -> Iterator[str]:
     yield "Opcodes:" if changed else "Opcodes: the same counts on both sides."
     width = max(map(len, changed), default=0)
     for name in changed:
-        yield f"  {printable(name):<{width}} {old[name]:>4} -> {new[name]:<4} {signed(new[name] - old[name]):>4}"
+        yield f"  {name:<{width}} {old[name]:>4} -> {new[name]:<4} {signed(new[name] - old[name]):>4}"
 
 
 def _diff(name: str, before: str, after: str, view: View) -> Iterator[str]:

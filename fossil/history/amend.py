@@ -46,7 +46,7 @@ def amend(
 ) -> Amended | None:
     """Put `statistics`, by commit id, into the messages. None if every message had them already.
 
-    Commit objects are edited as they are stored, so trees, authors and dates stay, and no hook or checkout runs.
+    Commits are edited as they are stored, so trees, authors and dates stay, and nothing is checked out.
     """
     branch = amendable_branch(repository, commits)
     parent, messages = commits[0].parents[0], 0

@@ -39,7 +39,7 @@ def bisect(history: History, rules: Sequence[Rule], compare: Compare) -> Verdict
     failures, suspects = judge.whole(tip.results.to_run())
     if not failures:
         raise UserError(
-            f"there is nothing to bisect: from {printable(str(base.commit))} to {printable(str(tip.commit))}, "
+            f"there is nothing to bisect: from {base.commit.short} to {tip.commit.short}, "
             f"{' and '.join(repr(rule.text) for rule in rules)} would pass"
         )
     note(f"The two ends differ in {counted(len(suspects), 'pipeline')}; no other is compiled again.")

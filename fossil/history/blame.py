@@ -25,7 +25,7 @@ class Harm:
 
 
 def blame(total: TargetComparison, runs: Sequence[Run]) -> list[list[Harm]]:
-    """For each run after the first, the shaders that it harmed, worst first. `total` compares the two ends."""
+    """For each run after the first, the shaders that it harmed, worst first. `total` compares the ends."""
     harms: list[dict[str, Harm]] = [{} for _ in runs[1:]]
 
     def record(step: int, shader: str, change: str, severity: float) -> None:

@@ -29,7 +29,10 @@ LAYOUTS = [
     ("aco: subject\n\nWhy.\n", f'Fixes: 0123abc ("aco: a subject that was\nwrapped")\n\n{TRAILERS}'),
     ("aco: subject\n\nWhy.\n", f"{SIGNED}[b: reworded]\n(cherry picked from commit 0123abc)\n"),
     ("aco: subject\n\nWhy.\n", "Ticket: 12\n  and its continuation\n"),
-    ("aco: subject\n\nfossil-db:\nnot run, since no GPU has this.\n\nVGPRs: 8 -> 4 (-50.00%)\nby hand\n", SIGNED),
+    (
+        "aco: subject\n\nfossil-db:\nnot run, since no GPU has this.\n\nVGPRs: 8 -> 4 (-50.00%)\nby hand\n",
+        SIGNED,
+    ),
 ]
 
 
@@ -47,7 +50,9 @@ def test_a_block_pasted_by_hand_is_replaced_and_its_neighbours_stay():
         "aco: subject\n\nIt helps:\nfossil-db (Navi):\n\nTotals:\nInstrs: 9 -> 8 (-11.11%)\n\n"
         f"Totals from 1 (1.00% of 100) affected shaders:\nInstrs: 2 -> 1 (-50.00%)\nAll in one game.\n{SIGNED}"
     )
-    assert with_statistics(pasted, BLOCK) == f"aco: subject\n\nIt helps:\nAll in one game.\n\n{BLOCK}\n{SIGNED}"
+    assert (
+        with_statistics(pasted, BLOCK) == f"aco: subject\n\nIt helps:\nAll in one game.\n\n{BLOCK}\n{SIGNED}"
+    )
 
 
 def test_git_still_finds_the_trailers_and_no_others():
