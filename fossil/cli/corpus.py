@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fossil.messages import warn
 from fossil.settings import load_settings
 from fossil_datasets import Corpus, CorpusError, open_corpus
 from fossil_datasets.extract import extract
@@ -40,7 +41,7 @@ def list_command(
     """Count the pipelines and shaders of each source."""
     opened = _open(paths, corpus)
     table = pipeline_table if pipelines else source_table
-    typer.echo(table((opened.sample(sample) if sample else opened).items, _warn))
+    typer.echo(table((opened.sample(sample) if sample else opened).items, warn))
 
 
 @app.command("extract")
@@ -49,7 +50,7 @@ def extract_command(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
 ) -> None:
     """Write each distinct SPIR-V module in a program, a library or a .foz as a .spv file."""
-    written = {module for file in files for module in extract(file, output, _warn)}
+    written = {module for file in files for module in extract(file, output, warn)}
     if not written:
         raise CorpusError(
             f"found no SPIR-V in {', '.join(map(str, files))}; "
@@ -79,19 +80,15 @@ def pack_command(
         opened = opened.select(pipeline)
     if sample:
         opened = opened.sample(sample)
-    for archive, count in pack(opened.items, output, _warn, keep=inputs).items():
+    for archive, count in pack(opened.items, output, warn, keep=inputs).items():
         typer.echo(f"{archive}: {_count(count, 'pipeline')}")
 
 
 def _open(paths: list[Path] | None, more: list[Path] | None) -> Corpus:
     corpus = open_corpus([*(paths or ()), *(more or ())] or load_settings().corpus)
     for warning in corpus.warnings:
-        _warn(warning)
+        warn(warning)
     return corpus
-
-
-def _warn(message: str) -> None:
-    typer.echo(f"warning: {message}", err=True)
 
 
 def _count(number: int, noun: str) -> str:

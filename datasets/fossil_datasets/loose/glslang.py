@@ -1,5 +1,6 @@
 """GLSL and HLSL to SPIR-V, through glslang."""
 
+import codecs
 import re
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fossil_datasets.errors import CorpusError
+from fossil_datasets.item import read_file
 
 TIMEOUT_SECONDS = 60
 MISSING = "GLSL and HLSL need glslang; install it (Debian: glslang-tools) or give .spv files"
@@ -29,6 +31,9 @@ SUFFIXES = frozenset(f".{word}" for word in (*_STAGE_WORDS, "vs", "fs", "vsh", "
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _PRAGMA = re.compile(r"#\s*pragma\s+shader_stage\s*\(\s*(\w+)\s*\)")
 _HLSL_ENTRY = re.compile(r"\b(([vhdgpc]s)_?main|main_?([vhdgpc]s))\s*\(", re.IGNORECASE)
+_VERSION_LINE = re.compile(rb"^[ \t]*#[ \t]*version.*\n", re.MULTILINE)
+_INCLUDE_EXTENSION = b"GL_GOOGLE_include_directive"
+# Relaxed rules also let in OpenGL's uniforms outside blocks and gl_VertexID.
 _GLSL_OPTIONS = ("-R",)
 # HLSL numbers each kind of register from zero, and Vulkan has one range of bindings for all.
 _HLSL_OPTIONS = (
@@ -65,7 +70,9 @@ def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "shader.spv"
         command = [glslang, "-V", "--target-env", "vulkan1.2", "--auto-map-bindings", "--auto-map-locations"]
-        command += ["-S", entry.stage, *language, *options, "-o", str(output), str(path.absolute())]
+        copy = Path(folder) / path.name
+        copy.write_bytes(_as_glslc_reads_it(read_file(path)))
+        command += ["-S", entry.stage, *language, f"-I{path.parent}", *options, "-o", str(output), str(copy)]
         try:
             done = subprocess.run(command, capture_output=True, errors="replace", timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
@@ -78,8 +85,18 @@ def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str
         if done.returncode or not output.exists():
             lines = [line for line in (done.stdout + done.stderr).splitlines() if "error" in line.lower()]
             cause = lines[0].removeprefix("ERROR: ").strip() if lines else f"exit status {done.returncode}"
-            raise CorpusError(f"glslang rejects {path.name}: {cause}")
+            raise CorpusError(f"glslang rejects {path.name}: {cause.replace(str(copy), str(path))}")
         return output.read_bytes()
+
+
+def _as_glslc_reads_it(source: bytes) -> bytes:
+    """Most projects build with glslc, which allows a byte-order mark and `#include` without an extension."""
+    source = source.removeprefix(codecs.BOM_UTF8)
+    version = _VERSION_LINE.search(source)
+    if not version or b"#include" not in source or _INCLUDE_EXTENSION in source:
+        return source
+    head, rest = source[: version.end()], source[version.end() :]
+    return head + b"#extension %s : enable\n#line %d\n" % (_INCLUDE_EXTENSION, head.count(b"\n") + 1) + rest
 
 
 def _is_hlsl(path: Path) -> bool:
