@@ -100,7 +100,8 @@ class _Search:
                 return
             if not trials and (self.cut_off == attempt == 3 or self.spent > 8 * STEPS):
                 break
-            yield attempt, STEPS
+            longest = max((trial.outcome.steps for trial in trials), default=STEPS)
+            yield attempt, min(STEPS, 2000 + 4 * longest)
         for attempt in (0, 7):
             if self.cut_off and not trials:
                 yield attempt, LONG_STEPS

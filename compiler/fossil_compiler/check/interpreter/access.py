@@ -10,7 +10,7 @@ from fossil_compiler.check.interpreter.datatypes import MatrixLayout
 from fossil_compiler.check.interpreter.floats import relaxed
 from fossil_compiler.check.interpreter.memory import Storage
 from fossil_compiler.check.interpreter.program import Variable
-from fossil_compiler.check.interpreter.state import MemoryKey, Pointer, State, is_buffer
+from fossil_compiler.check.interpreter.state import MemoryKey, Pointer, State, is_buffer, widened
 from fossil_compiler.check.interpreter.values import (
     F32,
     Array,
@@ -33,6 +33,7 @@ UNSIZED_DESCRIPTORS = 8
 """How many elements a workload gives an unsized array of descriptors."""
 MAX_DESCRIPTORS = 1024
 _PRIVATE = ("Function", "Private", "Input", "Output")
+_CHANGED_IN_PLACE = ("array", "struct")
 _FAR = 1 << 30  # beyond this many bytes, an address that is out of range may wrap into range
 
 
@@ -222,16 +223,39 @@ def _private_rows(state: State, pointer: Pointer) -> Any:
 
 def picked(state: State, whole: Value, pointer: Pointer) -> Value:
     """The part of a private variable's value that a pointer selects."""
-    rows = _private_rows(state, pointer)
-    value = Value(whole.centre[rows].copy(), whole.error[rows].copy())
+    value = whole if pointer.type is pointer.variable.type else whole[_private_rows(state, pointer)]
+    if pointer.variable.type.kind in _CHANGED_IN_PLACE:
+        value = value.copy()
     return value if pointer.invalid is None else value.unless(pointer.invalid)
+
+
+def _store_private(state: State, pointer: Pointer, value: Value) -> None:
+    variable = pointer.variable
+    in_place = variable.type.kind in _CHANGED_IN_PLACE
+    if pointer.invalid is not None:
+        state.lose(state.mask & pointer.invalid, "a store past the end of a private array")
+    whole, rows = state.private[variable.id], _private_rows(state, pointer)
+    if not state.alone:
+        old = whole[rows]
+        if state.unsure is not None:
+            wide, changed = widened(old, value, state.unsure & state.widening)
+            state.changes += changed
+            value = chosen(state.unsure, chosen(state.widening, wide, pointer.type.either(old, value)), value)
+        value = chosen(state.mask, value, old)
+    if pointer.type is variable.type and not in_place:
+        state.private[variable.id] = value
+        return
+    if not in_place:
+        whole = state.private[variable.id] = whole.copy()
+    whole.centre[rows], whole.error[rows] = value.centre, value.error
 
 
 def load(state: State, pointer: Pointer, nonuniform: bool = False) -> Value:
     variable = pointer.variable
     if variable.storage in _PRIVATE:
-        value = picked(state, state.private[variable.id], pointer)
-    elif variable.storage == "UniformConstant" and pointer.type.kind != "scalar":
+        return picked(state, state.private[variable.id], pointer)
+    state.require_in_step()
+    if variable.storage == "UniformConstant" and pointer.type.kind != "scalar":
         return _handles(state, pointer, nonuniform or pointer.nonuniform)
     elif variable.storage == "Workgroup":
         value = state.shared_cells(variable).read(*_shared_index(state, pointer))
@@ -244,15 +268,9 @@ def load(state: State, pointer: Pointer, nonuniform: bool = False) -> Value:
 def store(state: State, pointer: Pointer, value: Value) -> None:
     variable = pointer.variable
     if variable.storage in _PRIVATE:
-        if pointer.invalid is not None:
-            state.lose(state.mask & pointer.invalid, "a store past the end of a private array")
-        whole, rows = state.private[variable.id], _private_rows(state, pointer)
-        old = Value(whole.centre[rows], whole.error[rows])
-        if state.unsure is not None:
-            value = chosen(state.unsure, pointer.type.either(old, value), value)
-        value = chosen(state.mask, value, old)
-        whole.centre[rows], whole.error[rows] = value.centre, value.error
+        _store_private(state, pointer, value)
         return
+    state.require_in_step()
     if state.unsure is not None:
         value = value.unless(state.unsure)
     if variable.storage != "Workgroup":
@@ -319,6 +337,7 @@ def _commutative_atomic(state: State, instruction: Instruction) -> Value:
     operand = state.registers[instruction.operands[3]] if len(instruction.operands) > 3 else result.like(1)
     if state.unsure is not None:
         operand = operand.unless(state.unsure)
+    state.require_in_step()
     kind, function, flip = _COMMUTATIVE[instruction.op]
     writers = state.mask & state.live
     if not (writers & _invalid(state, pointer)).any():
@@ -370,9 +389,12 @@ def _ordered_atomic(state: State, instruction: Instruction) -> Value:
 def _barrier(state: State, instruction: Instruction) -> None:
     if state.workload.stage != "cs" or state.program.number(instruction.operands[0]) != 2:
         return
-    arrived = state.mask.reshape(-1, state.group_size)
-    if state.unsure is not None or (arrived.any(1) != arrived.all(1)).any():
-        raise Undecidable("a barrier that not all of a workgroup reaches")
+    state.require_in_step()
+    if state.unsure is not None:
+        raise Undecidable("a barrier that may or may not be reached")
+    missing = state.mask.reshape(-1, state.group_size).any(1).repeat(state.group_size) & ~state.mask
+    if missing.any():
+        state.absent = missing if state.absent is None else state.absent | missing
     state.clock.epoch += state.mask
 
 

@@ -18,6 +18,7 @@ from fossil_compiler.check.interpreter.values import (
     Value,
     between,
     chosen,
+    some,
 )
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
@@ -53,7 +54,7 @@ class Format:
     def rounded(self, numbers: Array, rounding: str) -> Array:
         result = self.on_grid(numbers, rounding)
         overflow = np.isfinite(numbers) & (np.abs(result) > self.largest)
-        if overflow.any():
+        if some(overflow):
             away = {"RTE": True, "RTZ": False, "RTP": numbers > 0, "RTN": numbers < 0}[rounding]
             result = np.where(overflow, np.copysign(np.where(away, np.inf, self.largest), numbers), result)
         return result
@@ -105,17 +106,18 @@ class Arithmetic:
         """Allow for underflow, the sign of zero and overflow."""
         size, tiny = np.abs(centre), self.format.tiny
         small = size - error < tiny
-        if small.any():
+        if some(small):
             underflow = tiny * self.unit if self.denormals == "preserve" else tiny
             error = error + small * np.where(size + error < EXACT, SIGNLESS, underflow)
-        return Value(centre, np.where(size + error <= self.format.largest, error, UNDEFINED))
+        fits = size + error <= self.format.largest
+        return Value(centre, error if some(fits) == fits.size else np.where(fits, error, UNDEFINED))
 
     def moved(self, value: Value) -> Value:
         """The result of an operation that does not round, and that may be given an infinity."""
         centre, error = value.centre, value.error
         size = np.abs(centre)
         small = size - error < self.format.tiny
-        if small.any():
+        if some(small):
             if self.denormals != "preserve":
                 flushed = between(*self.format.flushable(*value.bounds()), value)
                 centre, error = flushed.centre, flushed.error
@@ -145,7 +147,7 @@ class Arithmetic:
         centre, error = a.centre + b.centre, a.error + b.error
         rounding = (np.abs(a.centre) + np.abs(b.centre) + error) * self.unit
         settled = error < EXACT
-        if settled.any():
+        if some(settled):
             short = self.format.short
             rounding[settled & short(centre) & short(a.centre) & short(b.centre)] = 0
         result = self.finish(centre, error + rounding)
@@ -165,7 +167,7 @@ class Arithmetic:
         error = np.abs(a.centre) * b.error + (np.abs(b.centre) + b.error) * a.error
         rounding = (np.abs(centre) + error) * self.unit
         settled = error < EXACT
-        if settled.any():
+        if some(settled):
             rounding[settled & self.format.short(centre)] = 0
         result = self.finish(centre, error + rounding)
         return self._correctly_rounded(centre, result, a, b) if self.precise else result
@@ -175,7 +177,7 @@ class Arithmetic:
         centre, error = terms.centre.sum(0), terms.error.sum(0)
         rounding = (np.abs(terms.centre).sum(0) + error) * ((len(terms) - 1) * self.unit)
         settled = error < EXACT
-        if settled.any():
+        if some(settled):
             rounding[settled & self.format.short(centre) & self.format.short(terms.centre).all(0)] = 0
         return self.finish(centre, error + rounding)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fossil_compiler.check.interpreter.floats import relaxed
 from fossil_compiler.check.interpreter.program import Program
-from fossil_compiler.check.interpreter.state import State, merged
+from fossil_compiler.check.interpreter.state import State, merged, widened
 from fossil_compiler.check.interpreter.steps import Step, is_relaxed, prepare
 from fossil_compiler.check.interpreter.values import (
     UNDEFINED,
@@ -19,6 +19,7 @@ from fossil_compiler.check.interpreter.values import (
     Undecidable,
     Value,
     chosen,
+    some,
     undefined,
 )
 from fossil_compiler.errors import InvalidSpirv, Unsupported
@@ -53,6 +54,7 @@ class _Frame:
     returned: Array
     waiting: dict[int, Array]  # lanes, by position in `order`
     result: Any = None
+    changes: dict[int, Array] = field(default_factory=dict)  # `State.changes` at each loop's last turn
     visited: set[int] = field(default_factory=set)
     defined: set[int] = field(default_factory=set)  # the phis that some lane has given a value
 
@@ -76,12 +78,20 @@ class Machine:
         while frame.waiting:
             position = min(frame.waiting)
             state.mask = frame.waiting.pop(position) & state.running
-            if state.mask.any():
-                state.unsure = self._unsure(frame) if self._forked else None
+            if some(state.mask):
+                self._enter(self._unsure(frame) if self._forked else None)
                 self._run(frame, frame.order[position])
-        state.mask, state.unsure = entered & state.running, frame.unsure
+        state.mask = entered & state.running
+        self._enter(frame.unsure)
         self._depth -= 1
         return frame.result
+
+    def _enter(self, unsure: Array | None) -> None:
+        state = self.state
+        state.unsure = unsure
+        state.alone = unsure is None and some(state.mask) == some(state.running)
+        if self._forked:
+            state.widening &= ~state.mask if unsure is None else ~state.mask | unsure
 
     def _unsure(self, frame: _Frame) -> Array | None:
         elsewhere = [
@@ -97,16 +107,20 @@ class Machine:
         self.steps_left -= len(block.body) + len(block.phis) + 1
         if self.steps_left < 0:
             raise OutOfSteps("the shader runs for too long")
-        if (state.mask & state.live).any():
+        if block.label not in self.blocks and some(state.mask & state.live):
             self.blocks.add(block.label)
-        # Lanes that have left a loop keep the values of their last iteration.
-        keeps_others = block.label in frame.visited and not (state.mask == frame.entered).all()
+        # Lanes that have left a loop, or may have, keep the values of their last turn.
+        keeps = block.label in frame.visited and (
+            state.unsure is not None or some(state.mask != frame.entered)
+        )
         frame.visited.add(block.label)
         for instruction, step in self.code.steps(block):
             value = step(state) if step else self._invoke(instruction)
             if value is not None:
-                result = instruction.result
-                registers[result] = merged(state.mask, value, registers[result]) if keeps_others else value
+                id_ = instruction.result
+                registers[id_] = (
+                    self._arrive(id_, value, state.mask, registers[id_], None) if keeps else value
+                )
         self._leave(frame, block)
 
     def _invoke(self, instruction: Instruction) -> Any:
@@ -128,7 +142,9 @@ class Machine:
             self._choose(frame, block)
         elif op in ("Return", "ReturnValue"):
             if operands:
-                frame.result = self._arrive(operands[0], state.mask, frame.result, frame.returned)
+                frame.result = self._arrive(
+                    operands[0], state.registers[operands[0]], state.mask, frame.result, frame.returned
+                )
             frame.returned = frame.returned | state.mask
         elif op in ("Kill", "TerminateInvocation"):
             if state.unsure is not None:
@@ -153,19 +169,18 @@ class Machine:
             cases.append((operands[1], rest))
         else:
             cases = [(operands[1], number != 0), (operands[2], number == 0)]
-        if open_.any():
+        if some(open_):
             self._forked = True
             state.undefined_control |= bool((selector.error[0, open_] == UNDEFINED).any())
             state.unsure = open_ if state.unsure is None else state.unsure | open_
         for label, lanes in cases:
             lanes = (lanes | open_) & state.mask
-            if lanes.any():
+            if some(lanes):
                 self._go(frame, block, label, lanes)
 
     def _go(self, frame: _Frame, source: Block, label: int, lanes: Array) -> None:
         state, position = self.state, self.code.position[label]
-        if position <= self.code.position[source.label] and state.unsure is not None:
-            state.lose(lanes & state.unsure, "a loop whose end is not decided")
+        repeats = position <= self.code.position[source.label]
         there, phis = frame.waiting.get(position), frame.order[position].phis
         values = []
         for phi in phis:
@@ -175,20 +190,39 @@ class Machine:
                 if parent == source.label
             )
             old = state.registers[phi.result] if phi.result in frame.defined else None
-            value = self._arrive(incoming, lanes, old, there)
+            value = self._arrive(incoming, state.registers[incoming], lanes, old, there)
             values.append(relaxed(value) if is_relaxed(self.code.program, phi.result) else value)
+        if repeats and state.unsure is not None:
+            lanes = lanes & ~self._settled(frame, position, lanes & state.unsure, values)
+        elif not repeats:
+            frame.changes.pop(position, None)
         for phi, value in zip(phis, values, strict=True):
             state.registers[phi.result] = value
             frame.defined.add(phi.result)
         frame.waiting[position] = lanes if there is None else lanes | there
 
-    def _arrive(self, id_: int, lanes: Array, old: Any, there: Array | None) -> Any:
-        """Join a value to what other lanes, or these lanes by another path, have already brought."""
-        value = self.state.registers[id_]
+    def _settled(self, frame: _Frame, header: int, unsure: Array, phis: list[Any]) -> Array:
+        """Unsure lanes go round until nothing more becomes undefined, which covers any number of turns."""
+        state = self.state
+        seen = frame.changes.get(header, np.full(state.lanes, -1))
+        settled: Array = unsure & (seen == state.changes)
+        frame.changes[header] = np.where(unsure, state.changes, seen)
+        state.widening |= unsure
+        for n, phi in enumerate(frame.order[header].phis):
+            if not isinstance(phis[n], Value):
+                raise Undecidable("a choice of pointer that is not decided")
+            phis[n], changed = widened(state.registers[phi.result], phis[n], unsure)
+            settled &= ~changed
+        return settled
+
+    def _arrive(self, id_: int, value: Any, lanes: Array, old: Any, there: Array | None) -> Any:
+        """Join a value to what other lanes, or these lanes by another path or turn, have already brought."""
         if old is None:
             return value
-        if self._forked and there is not None and (twice := lanes & there).any():
-            if not isinstance(value, Value):
-                raise Undecidable("a choice of pointer that is not decided")
-            value = chosen(twice, self.code.program.type_of[id_].either(old, value), value)
+        if self._forked and isinstance(value, Value):
+            twice = lanes & (self.state.widening if there is None else self.state.widening | there)
+            if some(twice):
+                value = chosen(twice, self.code.program.type_of[id_].either(old, value), value)
+        elif self._forked and there is not None and some(lanes & there):
+            raise Undecidable("a choice of pointer that is not decided")
         return merged(lanes, value, old)

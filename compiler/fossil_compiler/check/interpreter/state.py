@@ -9,7 +9,7 @@ import numpy as np
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout, Type
 from fossil_compiler.check.interpreter.memory import Cells, Clock, Hazards, Storage
 from fossil_compiler.check.interpreter.program import Program, Variable
-from fossil_compiler.check.interpreter.values import Array, Undecidable, Value, chosen, undefined
+from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Undecidable, Value, chosen, undefined
 from fossil_compiler.check.workload import WAVE, Descriptor, Dispatch, Fragments, Workload
 from fossil_compiler.errors import Unsupported
 
@@ -78,11 +78,16 @@ class State:
         self.mask = self.running
         self.unsure: Array | None = None
         """The lanes of `mask` that may be elsewhere: they take both sides of a branch that is not decided."""
+        self.alone = True  # no running lane is outside `mask`, or unsure
+        self.widening = np.zeros(self.lanes, bool)
+        """Unsure lanes that have gone round a loop: any variable that they change becomes undefined."""
+        self.changes = np.zeros(self.lanes, np.int64)
+        self.absent: Array | None = None  # the lanes that have missed a barrier
         self.lost = np.zeros(self.lanes, bool)
         self.undefined_control = False
         self.undefined_address = False
         self.registers = Registers(program, self.lanes)
-        self.private: dict[int, Value] = {}  # the one kind of Value that is changed in place
+        self.private: dict[int, Value] = {}  # those of arrays and structures change in place
         self.shared: dict[int, Cells] = {}
         self.storage: dict[MemoryKey, Storage] = {}
 
@@ -96,12 +101,16 @@ class State:
             self.mask = self.mask & ~lanes
             self.undefined_control = True
 
+    def require_in_step(self) -> None:
+        """Lanes may miss a barrier if they do nothing more, as shaders that return early assume."""
+        if self.absent is not None and (self.mask & self.absent).any():
+            raise Undecidable("a barrier that not all of a workgroup reaches")
+
     def allocate(self, variable: Variable) -> None:
         if variable.type.size * self.lanes > MAX_PRIVATE_SCALARS:
             raise Unsupported(f"a private variable of {variable.type.size} scalars")
         if variable.initializer:
-            initial = self.registers[variable.initializer]
-            self.private[variable.id] = Value(initial.centre.copy(), initial.error.copy())
+            self.private[variable.id] = self.registers[variable.initializer].copy()
         else:
             self.private[variable.id] = undefined(variable.type.size, self.lanes)
 
@@ -159,3 +168,10 @@ def _narrowest(type_: Type) -> int:
     if type_.kind in ("struct", "array"):
         return min(map(_narrowest, type_.parts), default=32)
     return type_.scalar.bits
+
+
+def widened(old: Value, new: Value, lanes: Array) -> tuple[Value, Array]:
+    """`new`, undefined where it differs from `old` in these lanes; and the lanes where that is news."""
+    same = (old.centre == new.centre) & (old.error == new.error)
+    differs = lanes & ~same
+    return new.unless(differs), (differs & (old.error < UNDEFINED)).any(0)

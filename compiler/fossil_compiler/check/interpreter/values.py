@@ -17,6 +17,9 @@ EXACT = 1e-200
 """An error below this leaves only the sign of a zero open."""
 
 
+some = np.count_nonzero  # several times quicker than `any` on arrays this small
+
+
 class Undecidable(Exception):
     """These inputs lead to behaviour that cannot be predicted at all."""
 
@@ -67,6 +70,9 @@ class Value:
         shape = (*rows, self.centre.shape[-1])
         return Value(self.centre.reshape(shape), self.error.reshape(shape))
 
+    def copy(self) -> "Value":
+        return Value(self.centre.copy(), self.error.copy())
+
     def bounds(self) -> tuple[Array, Array]:
         error = np.where(self.error < EXACT, 0.0, self.error)
         return self.centre - error, self.centre + error
@@ -106,8 +112,11 @@ def chosen(condition: Array, yes: Value, no: Value) -> Value:
 def integer(numbers: Array, bits: int, *sources: Value, invalid: Array | bool = False) -> Value:
     """The low bits of the numbers; undefined where a source is not exact."""
     for source in sources:
-        invalid = invalid | (source.error > 0)
+        if some(source.error):
+            invalid = invalid | (source.error > 0)
     centre = (numbers & (1 << bits) - 1).astype(np.float64)
+    if invalid is False:
+        return Value(centre, np.zeros(centre.shape))
     return Value(centre, np.where(invalid, UNDEFINED, np.zeros(centre.shape)))
 
 
