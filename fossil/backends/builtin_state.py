@@ -103,7 +103,7 @@ def _dynamic(info: Json) -> set[int]:
 
 def _parts(content: Pipeline) -> dict[int, Json]:
     """The create-info that defines each part of the state: the pipeline's own or a library's."""
-    parts = {}
+    parts: dict[int, Json] = {}
     for record in (*content.dependencies.values(), content.record):
         if record.tag is Tag.GRAPHICS:
             is_whole = not record.libraries() and not _flags(record.info) & _LIBRARY

@@ -13,19 +13,19 @@ from typing import NamedTuple
 from fossil_compiler.errors import InternalError
 from fossil_compiler.mir.model import ABSENT, CONSTANT, M0, SGPR, VCC, VGPR, Block, Instr, Program, Value
 
-# The first location of each bank. A VGPR that holds spilled SGPRs is written whatever EXEC is, so
-# it is followed a second time, along the wave's edges.
-_SGPRS, _WAVE_VGPRS, _VGPRS = 0, 1024, 2048
+_SGPRS, _VGPRS = 0, 1024  # the first location of each bank
 _NOWHERE = -1  # the location of a constant
 _MOST_SCATTERED = {"gfx803": 1, "gfx900": 1, "gfx1010": 5}
 
 
 def check_allocation(program: Program) -> None:
-    """For a program whose registers are assigned and whose copies are not yet lowered."""
-    for block in program.blocks:
-        for instr in (*block.phis, *block.instrs, *block.exits):
-            for problem in _broken_constraints(instr, program):
-                raise InternalError(f"allocation: {instr.op.name} in block {block.index}: {problem}")
+    """For a program whose phis have become copies and whose temporaries have registers."""
+    instrs = [(block, instr) for block in program.blocks for instr in block.instrs + block.exits]
+    # SGPRs are spilled to lanes whether these are active or not, which would damage any other tenant.
+    reserved = {i.defs[0].reg for _, i in instrs if i.op.name == "v_writelane_b32" and i.defs[0].id < 0}
+    for block, instr in instrs:
+        for problem in _broken_constraints(instr, program, reserved):
+            raise InternalError(f"allocation: {instr.op.name} in block {block.index}: {problem}")
     _Flow(program).check()
 
 
@@ -38,10 +38,12 @@ def _dwords(value: Value) -> int:
     return max(1, value.size // 4)
 
 
-def _broken_constraints(instr: Instr, program: Program) -> Iterator[str]:
+def _broken_constraints(instr: Instr, program: Program, reserved: set[int]) -> Iterator[str]:
     for value in (*instr.defs, *instr.srcs):
         if value.id >= 0:
             yield from _misplaced(value, program)
+            if value.kind == VGPR and reserved.intersection(range(value.reg, value.reg + _dwords(value))):
+                yield f"{_describe(value)} shares a register with spilled SGPRs"
     for group in _groups(instr, program):
         yield from _scattered(group)
     tied = _tied_source(instr)
@@ -118,7 +120,7 @@ class _Half(NamedTuple):
 
 @dataclass
 class _Effect:
-    """What an instruction, or a block's parallel copy into phis, reads and writes."""
+    """What an instruction reads and writes."""
 
     label: str
     reads: list[tuple[_Half, Value]] = field(default_factory=list)
@@ -151,16 +153,7 @@ class _Flow:
         self._names: dict[tuple[int, int], int] = {}
         self._constants = 0
         self._copied = 0  # names that may be in other locations than their own
-        self._lane_spills = {
-            instr.defs[0].id: instr.defs[0].reg
-            for block in program.blocks
-            for instr in block.instrs
-            if instr.op.name == "v_writelane_b32"
-        }
-        self._followed_twice = {
-            _VGPRS + 2 * reg + half for reg in self._lane_spills.values() for half in (0, 1)
-        }
-        self._effects = [self._block_effects(block) for block in program.blocks]
+        self._effects = [[*map(self._effect, block.instrs + block.exits)] for block in program.blocks]
 
     def _parts(self, source: Value, size: int) -> Sequence[_Half | None]:
         """None stands for each half of an undefined source, which has `size` bytes."""
@@ -179,20 +172,11 @@ class _Flow:
     def _name(self, owner: int, part: int) -> int:
         return 1 << self._names.setdefault((owner, part), len(self._names))
 
-    def _block_effects(self, block: Block) -> list[_Effect]:
-        into_phis = _Effect("the copies into phis")
-        for successor in dict.fromkeys(block.succs):
-            for phi in successor.phis:
-                source = phi.srcs[successor.preds.index(block)]
-                self._add_read(into_phis, source)
-                self._add_copy(into_phis, phi, phi.defs[0], self._parts(source, phi.defs[0].size))
-        return [*map(self._effect, block.instrs), into_phis, *map(self._effect, block.exits)]
-
     def _effect(self, instr: Instr) -> _Effect:
         name = instr.op.name
         effect = _Effect(name)
         for source in instr.srcs:
-            self._add_read(effect, source)
+            effect.reads += [(half, source) for half in self._halves(source)] if source.id >= 0 else []
         if name == "p_copy":
             for result, source in zip(instr.defs, instr.srcs, strict=True):
                 self._add_copy(effect, instr, result, self._parts(source, result.size))
@@ -209,12 +193,6 @@ class _Flow:
                 self._add_definition(effect, instr, result, [])
         return effect
 
-    def _add_read(self, effect: _Effect, value: Value) -> None:
-        for half in self._halves(value) if value.id >= 0 else ():
-            if value.id in self._lane_spills:
-                half = half._replace(location=half.location - _VGPRS + _WAVE_VGPRS)
-            effect.reads.append((half, value))
-
     def _add_copy(
         self, effect: _Effect, instr: Instr, result: Value, sources: Sequence[_Half | None]
     ) -> None:
@@ -230,16 +208,13 @@ class _Flow:
         for index, half in enumerate(self._halves(result)):
             names |= half.name
             source = sources[index] if index < len(sources) else None
-            places = [half]
-            if half.location in self._followed_twice:
-                places.append(half._replace(location=half.location - _VGPRS + _WAVE_VGPRS))
             if index < len(sources) and (source is None or source == (half.location, 0)):
-                effect.undefined += places
+                effect.undefined.append(half)
                 continue
-            effect.writes += [(place, source) for place in places]
+            effect.writes.append((half, source))
             stays = source is not None and source.location == half.location
             if result.size == 2 and not stays and not (instr.keep_half and result.kind == VGPR):
-                effect.destroys += [place.location ^ 1 for place in places]
+                effect.destroys.append(half.location ^ 1)
         effect.names |= names
         return names
 

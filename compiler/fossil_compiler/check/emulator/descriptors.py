@@ -6,7 +6,7 @@ import numpy as np
 
 from fossil_compiler.check.emulator.formats import DataFormat, descriptor_format_bits
 from fossil_compiler.check.emulator.images import DIMENSIONS, BoundImage, Images, hardware_dimension
-from fossil_compiler.check.emulator.lanes import DWORD, Array
+from fossil_compiler.check.emulator.lanes import DWORD, Array, any_byte
 from fossil_compiler.check.emulator.memory import Memory
 from fossil_compiler.check.workload import Descriptor, Image, VertexBuffer, Workload
 from fossil_compiler.check.workload import Memory as Content
@@ -126,7 +126,7 @@ class Resources:
             data, poison = self.memory.read(addresses[key], before.nbytes)
             after = data.view(before.dtype).reshape(before.shape)
             if poison.any() or not np.array_equal(after, before):
-                lost = poison.reshape(*before.shape, before.itemsize).any(axis=-1)
+                lost = any_byte(poison.reshape(*before.shape, before.itemsize))
                 changed[key] = Content(after.copy(), lost)
         return changed
 

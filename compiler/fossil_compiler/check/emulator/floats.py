@@ -17,7 +17,7 @@ FLUSH_ALL = ~0xF0
 class Format:
     def __init__(self, width: int) -> None:
         self.width = width
-        self.type, self.unsigned = (np.float32, np.uint32) if width == 32 else (np.float16, np.uint16)
+        self.type, self.unsigned = np.dtype(f"f{width // 8}"), np.dtype(f"u{width // 8}")
         self.fraction_bits = 23 if width == 32 else 10
         self.sign = 1 << width - 1
         self.rounding_shift = 0 if width == 32 else 2

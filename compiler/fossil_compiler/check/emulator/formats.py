@@ -6,7 +6,7 @@ import numpy as np
 
 from fossil_compiler.check.emulator.floats import F16
 from fossil_compiler.check.emulator.instruction import Fault
-from fossil_compiler.check.emulator.lanes import Array
+from fossil_compiler.check.emulator.lanes import Array, any_byte
 
 # Channel widths, lowest bits first, by the data format number of gfx803 and gfx900.
 _LAYOUTS = dict(
@@ -52,7 +52,7 @@ class DataFormat(NamedTuple):
             span = slice(start // 8, (start + width + 7) // 8)
             chunk = data[:, span].astype(np.int64)
             bits = (chunk << 8 * np.arange(chunk.shape[1])).sum(axis=1) >> start % 8 & (1 << width) - 1
-            channels.append((self._convert(bits, width), poison[:, span].any(axis=1)))
+            channels.append((self._convert(bits, width), any_byte(poison[:, span])))
             start += width
         return channels
 

@@ -14,6 +14,7 @@ from fossil_compiler.check.emulator.lanes import (
     EVERY_BYTE,
     LANES,
     Array,
+    any_byte,
     broadcast,
     first_lane,
     poison_to_bytes,
@@ -214,7 +215,7 @@ class _Access:
             values = np.zeros((4, LANES), np.uint32)
             values[3] = 0x3F800000 if is_float else 1
             values[:stored] = data.view(np.uint32).T
-            self._finish(wave, addresses, values, poison.reshape(LANES, stored, 4).any(axis=2).T, is_float)
+            self._finish(wave, addresses, values, any_byte(poison.reshape(LANES, stored, 4)).T, is_float)
             return
         wave.waits.check(self.instruction, wave.exec)
         if lost := addresses.undefined & wave.exec:

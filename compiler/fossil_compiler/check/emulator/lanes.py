@@ -51,6 +51,11 @@ def whole_quads(bits: int) -> int:
     return ((bits | bits >> 1 | bits >> 2 | bits >> 3) & ALL // 15) * 15
 
 
+def any_byte(flags: Array) -> Array:
+    """Reduces the last axis."""
+    return np.asarray(flags.any(axis=-1))
+
+
 def poisoned_lanes(poison: int) -> int:
     poison |= poison >> 2 * LANES
     return (poison | poison >> LANES) & ALL
@@ -66,7 +71,8 @@ def poison_from_bytes(flags: Array) -> int:
 
 
 def poison_to_bits(poison: int) -> Array:
-    return (np.ascontiguousarray(poison_to_bytes(poison)) * np.uint8(0xFF)).view(np.uint32).ravel()
+    bits: Array = np.ascontiguousarray(poison_to_bytes(poison)) * np.uint8(0xFF)
+    return bits.view(np.uint32).ravel()
 
 
 def poison_from_bits(bits: Array) -> int:

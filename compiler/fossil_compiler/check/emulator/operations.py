@@ -203,7 +203,8 @@ def _leading_zeros(a: Array) -> Array:
 
 
 def _bits(a: Array) -> Array:
-    return a[:, None] >> np.arange(32) & 1
+    bits: Array = a[:, None] >> np.arange(32) & 1
+    return bits
 
 
 def _extract_signed(a: Array, offset: Array, count: Array) -> Array:
@@ -277,6 +278,10 @@ def _shifts(n: int) -> dict[str, Operation]:
     }
 
 
+def _select(a: Array, b: Array, chosen: Array) -> Array:
+    return np.where(chosen, b, a)
+
+
 def _bitwise(compute: Compute, count: int) -> Operation:
     return _op("u32" + " u32" * count, compute, moves=tuple(range(count)))
 
@@ -329,7 +334,7 @@ _INTEGER = {
     "v_addc_u32": _op("u32 u32 u32 mask", lambda a, b, carry: a + b + carry, carries=True),
     "v_subb_u32": _op("u32 u32 u32 mask", lambda a, b, borrow: a - b - borrow, carries=True),
     "v_subbrev_u32": _op("u32 u32 u32 mask", lambda a, b, borrow: b - a - borrow, carries=True),
-    "v_cndmask_b32": _op("u32 b32 b32 mask", lambda a, b, chosen: np.where(chosen, b, a), moves=(0, 1)),
+    "v_cndmask_b32": _op("u32 b32 b32 mask", _select, moves=(0, 1)),
 }
 
 _RELATIONS: dict[str, Compute] = {

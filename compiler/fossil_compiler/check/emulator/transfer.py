@@ -16,6 +16,7 @@ from fossil_compiler.check.emulator.lanes import (
     LOW_HALF,
     WHOLE,
     Array,
+    any_byte,
     poison_from_bytes,
     poison_to_bytes,
     poisoned_lanes,
@@ -181,7 +182,7 @@ def run_atomic(wave: Wave, span: Span, kind: str, value: int, comparand: int) ->
     values, comparands = wave.v[value].tolist(), wave.v[comparand].tolist()
     undefined = poisoned_lanes(wave.v_poison[value] | wave.v_poison[comparand])
     data, poison = span.load()
-    old, old_poison = data.view(np.uint32).ravel(), poison.any(axis=1)
+    old, old_poison = data.view(np.uint32).ravel(), any_byte(poison)
     lanes = np.flatnonzero(span.inside[:, 0]).tolist()
     addresses = span.addresses[:, 0].tolist()
     cells: dict[int, tuple[int, bool]] = {}

@@ -1,0 +1,63 @@
+"""Machine code from LLVM, so that the emulator is judged without our compiler."""
+
+import io
+import subprocess
+from functools import cache
+
+import numpy as np
+from elftools.elf.elffile import ELFFile
+
+from fossil_compiler.check.emulator.instruction import V0
+from fossil_compiler.check.emulator.lanes import ALL, poisoned_lanes
+from fossil_compiler.check.emulator.machine import Code, Trace
+from fossil_compiler.check.emulator.wave import DX10_CLAMP, Surroundings, Wave
+from fossil_compiler.interface import CompiledShader, Shader
+from tests import needs
+
+TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030"]
+
+
+def llvm(tool, target, source, *arguments, check=True):
+    command = [needs.program(f"{tool}-22"), f"-mcpu={target}", "-mattr=+wavefrontsize64,-xnack", *arguments]
+    done = subprocess.run(command, input=source.encode(), capture_output=True)
+    assert done.returncode == 0 or not check, done.stderr.decode()
+    return done.stdout
+
+
+@cache
+def assemble(target, text):
+    """Instructions may be separated by semicolons."""
+    source = text.replace(";", "\n") + "\ns_endpgm\n"
+    elf = ELFFile(io.BytesIO(llvm("llvm-mc", target, source, "-triple=amdgcn", "-filetype=obj")))
+    return elf.get_section_by_name(".text").data()
+
+
+def compile_functions(target, module):
+    """Each function's code, by name."""
+    elf = ELFFile(io.BytesIO(llvm("llc", target, module, "-mtriple=amdgcn", "-filetype=obj")))
+    text = elf.get_section_by_name(".text").data()
+    return {
+        symbol.name: text[symbol["st_value"] :][: symbol["st_size"]]
+        for symbol in elf.get_section_by_name(".symtab").iter_symbols()
+        if symbol["st_info"]["type"] == "STT_FUNC"
+    }
+
+
+def shader(target, code, launch):
+    launch.sgprs, launch.vgprs = launch.sgprs or 102, launch.vgprs or 256
+    return CompiledShader(Shader(b"", launch.stage), target, code, launch, {}, "")
+
+
+def run(target, text, *vectors, mode=0xC0, lanes=ALL, outside=None):
+    """The wave after `text`, which finds the bits of `vectors`, repeated over the lanes, from v0."""
+    wave = Wave(outside or Surroundings(), lanes, mode | DX10_CLAMP)
+    for index, values in enumerate(vectors):
+        wave.set_vector(V0 + index, np.resize(np.array(values, np.int64), 64))
+    Code(assemble(target, text), target).run([wave], Trace(10_000))
+    return wave
+
+
+def vector(wave, number, count=64):
+    """A VGPR's lanes, with None for the poisoned ones."""
+    poison = poisoned_lanes(wave.v_poison[V0 + number])
+    return [None if poison >> lane & 1 else int(wave.v[V0 + number][lane]) for lane in range(count)]
