@@ -149,8 +149,8 @@ class _Dispatcher:
                 break
             if present:
                 raise UserError(
-                    "no Dask worker has the compiler that this machine has. Install the same build, at the same "
-                    f"path, on the workers. One was refused because {self._refused[next(iter(present))]}"
+                    "no Dask worker has this machine's compiler. Install the same build, at the same path, "
+                    f"on the workers. One was refused: {self._refused[next(iter(present))]}"
                 )
             if time.monotonic() - started > WAIT_FOR_WORKERS_SECONDS:
                 raise UserError("the Dask cluster has no workers; start some with `dask worker ADDRESS`")

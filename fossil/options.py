@@ -23,7 +23,7 @@ class RunOptions:
     only: Collection[tuple[str, str]] | None = None
     """Compile just the items of the rows with these `source` and `pipeline` values."""
     quiet: bool = False
-    """Leave out the summary line and the corpus's warnings, for runs that the user did not ask for by name."""
+    """Leave out the summary line and the corpus's warnings, for runs made along the way."""
 
     def __post_init__(self) -> None:
         for flag, count in (("--jobs", self.jobs), ("--sample", self.sample)):

@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fossil.errors import UserError
@@ -42,6 +42,8 @@ class WorkerSpec:
     """Every variable that can matter. The harmless ones come from the machine that runs the worker."""
     python_path: tuple[str, ...]
     start_advice: str
+    owner: bytes = field(default_factory=lambda: os.urandom(16))
+    """Two sides never share a worker, even when their configurations are equal."""
 
     def cache_key(self, identity: Identity) -> str:
         return digest_of(self.compiler, self.target, self.options, self.environment, vars(identity))
@@ -187,7 +189,7 @@ class Pool:
         return 0 if self._busy else time.monotonic() - self._last_used
 
     def has_idle(self, spec: WorkerSpec) -> bool:
-        return any(worker.spec is spec for worker in list(self._idle))
+        return any(worker.spec.owner == spec.owner for worker in list(self._idle))
 
     def identify(self, spec: WorkerSpec) -> Identity:
         worker = self._take(spec)
@@ -225,7 +227,7 @@ class Pool:
         with self._lock:
             if self._closed:
                 raise UserError("the run was stopped")
-            matching = [worker for worker in self._idle if worker.spec is spec or worker.spec == spec]
+            matching = [worker for worker in self._idle if worker.spec.owner == spec.owner]
             if matching:
                 worker = matching[-1]
                 self._idle.remove(worker)

@@ -176,7 +176,7 @@ def _open(patterns: Sequence[str], options: RunOptions) -> Corpus:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """An index is a million tuples without a cycle, which the garbage collector would walk again and again."""
+    """An index is a million tuples without a cycle, which the collector would walk again and again."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -232,7 +232,7 @@ class _Collector:
         self.lanes: dict[Lane, tuple[int, int | None]] = {}
         """With the target's index, and the compiler's number in the cache."""
         for target, (spec, identity) in enumerate(side.compilers):
-            label = f"{side.backend.configuration.text} ({identity.target}, {identity.compiler})"
+            label = f"{side.backend.configuration.text.strip()} ({identity.target}, {identity.compiler})"
             number = cache.register(self.keys[target], label) if keep_results else None
             missing = dict(self._first)
             for digest, encoded in cache.results(number, self._first) if number else ():

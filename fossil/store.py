@@ -81,7 +81,7 @@ def load(path: Path) -> "Run":
     version = metadata.get("format_version", FORMAT_VERSION) if isinstance(metadata, dict) else None
     if version != FORMAT_VERSION:
         raise UserError(
-            f"{path} has format version {version} and this fossil-db reads {FORMAT_VERSION}; upgrade fossil-db"
+            f"{path} has format version {version}, and we read {FORMAT_VERSION}; upgrade fossil-db"
         )
     table = table.select([name for name in table.column_names if not name.startswith("__index_level_")])
     return Results(table, metadata).to_run(str(path))

@@ -32,3 +32,14 @@ def cli(capsys, tmp_path, monkeypatch):
         return Finished(stop.value.code or 0, *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """The toy back end, with an empty corpus and an empty cache."""
+    from fossil.backends import BACKENDS
+    from tests.fossil import toy_backend
+
+    monkeypatch.setitem(BACKENDS, "toy", toy_backend.ENTRY)
+    monkeypatch.setenv("FOSSIL_DB_CACHE", str(tmp_path / "cache"))
+    return toy_backend.Bench(tmp_path / "toy")

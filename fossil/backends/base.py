@@ -132,7 +132,9 @@ class Backend:
     def targets(self, requested: Sequence[str]) -> list[str]:
         """The rows' names for the user's `--target` values. Raises UserError for one that is not known."""
         chips = {processor: chip for chip, processor in TARGETS.items()}
-        names = [name.strip().lower() for name in requested] or [DEFAULT_TARGET]
+        names = [name.strip().lower() for value in requested for name in value.split(",")] or [DEFAULT_TARGET]
+        if "" in names:
+            raise UserError(f"--target needs the name of a chip, such as {', '.join(TARGETS)}")
         return list(dict.fromkeys(chips.get(name, name) for name in names))
 
     def file_patterns(self) -> Sequence[str]:

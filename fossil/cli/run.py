@@ -38,7 +38,7 @@ def run(
         bool,
         typer.Option(
             "--check-determinism",
-            help="Compile twice without the cache, name the shaders that differ, and exit 1 if there are any.",
+            help="Compile twice without the cache. Name the shaders that differ, and exit 1 if any do.",
         ),
     ] = False,
 ) -> None:

@@ -58,7 +58,7 @@ class VulkanCompiler(Compiler[Pipeline]):
             if STATISTICS_EXTENSION in gpu.extensions:
                 return gpu
         raise UserError(
-            f"{gpus[0].name} reports no statistics, as it lacks {STATISTICS_EXTENSION}; {self.no_device_advice}"
+            f"{gpus[0].name} lacks {STATISTICS_EXTENSION}, so it has no statistics; {self.no_device_advice}"
         )
 
     def describe(self) -> Description:
@@ -66,8 +66,7 @@ class VulkanCompiler(Compiler[Pipeline]):
         drivers = [
             path for name, path in libraries.items() if "vulkan_" in name or str(path) == self._library
         ]
-        chip = re.search(r"RADV (\w+)", self._gpu.name)
-        target = self.target or (chip[1].lower() if chip else self._gpu.name)
+        target = self.target or _target_of(self._gpu)
         return Description(self._gpu.driver, self._gpu.name, libraries | _drirc_files(drivers), target)
 
     def compile(self, content: Pipeline) -> list[Row]:
@@ -100,7 +99,13 @@ class VulkanCompiler(Compiler[Pipeline]):
 
 
 def is_chip(gpu: Gpu, target: str) -> bool:
-    return not target or re.search(rf"\b{re.escape(target)}\b", gpu.name, re.IGNORECASE) is not None
+    return target in ("", _target_of(gpu), *re.findall(r"\w+", gpu.name.lower()))
+
+
+def _target_of(gpu: Gpu) -> str:
+    """As `--target` would name the device."""
+    chip = re.search(r"RADV (\w+)", gpu.name)
+    return (chip[1] if chip else gpu.name.replace(",", "")).lower()
 
 
 def _drirc_files(drivers: Iterable[Path]) -> dict[str, Path]:
