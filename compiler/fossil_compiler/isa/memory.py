@@ -94,7 +94,8 @@ def scalar_offsets(instr: Instr, target: Target) -> tuple[Value | None, int]:
     offset = (instr.fields or {}).get("offset", 0)
     register = instr.srcs[1] if len(instr.srcs) > 1 and instr.srcs[1].kind != ABSENT else None
     if register is not None and register.kind == CONSTANT:
-        register, offset = None, offset + register.bits
+        offset += register.bits
+        register = None
     if not 0 <= offset < 1 << 20 or (offset and register and target.level == 80):
         raise unencodable(instr, "the offset does not fit")
     return register, offset

@@ -47,6 +47,7 @@ class Graph:
         self.producers: dict[Value, Instr] = {}
         self.instrs: list[Instr] = []  # the ones that may be rewritten, in program order
         self.dead: set[Instr] = set()
+        self.preludes: dict[Instr, Instr] = {}  # new instructions, by the one that they go before
         self._scan()
 
     def _scan(self) -> None:
@@ -112,6 +113,13 @@ class Graph:
             self.producers[user.defs[0]] = producer
         self.dead.add(user)
 
+    def copy_before(self, instr: Instr, value: Value) -> Value:
+        """A VGPR that gets `value` just before `instr`."""
+        copy = self.program.temp(VGPR, value.size)
+        self.uses.insert(-1, 0)
+        self.preludes[instr] = Instr(OPCODES["p_copy"], [copy], [value])
+        return copy
+
     def moves_needed(self, op: Opcode, values: list[Value], short: bool = False) -> int:
         """How many sources must first be moved to VGPRs. `short`: a 32-bit encoding will do."""
         scalars = {value for value in values if value.kind == SGPR}
@@ -127,6 +135,11 @@ class Graph:
         return self.moves_needed(instr.op, instr.srcs, short)
 
     def sweep(self) -> None:
-        if self.dead:
-            for block in self.program.blocks:
-                block.instrs = [instr for instr in block.instrs if instr not in self.dead]
+        for block in self.program.blocks if self.dead else ():
+            kept = []
+            for instr in block.instrs:
+                if instr in self.preludes:
+                    kept.append(self.preludes[instr])
+                if instr not in self.dead:
+                    kept.append(instr)
+            block.instrs = kept

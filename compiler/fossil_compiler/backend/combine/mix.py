@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from fossil_compiler.backend.combine.graph import Graph, Term, terms
+from fossil_compiler.backend.combine.graph import CONCAT, Graph, Term, terms
 from fossil_compiler.isa.constants import is_inline
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.mir.model import CONSTANT, Instr, constant
@@ -99,6 +99,16 @@ def _absorb_narrowing(graph: Graph, narrowing: Instr) -> None:
         graph.rewrite(narrowing, op, mixed)
 
 
+def _write_beside_constant(graph: Graph, concat: Instr) -> None:
+    """mixlo and mixhi keep the other half, so a constant there is best moved in before them."""
+    sources = terms(concat)
+    for side in (0, 1) if [source.size for source in concat.srcs] == [2, 2] else ():
+        fixed, mix = concat.srcs[side], graph.sole_producer(concat.srcs[1 - side])
+        if fixed.kind == CONSTANT and fixed.bits and mix is not None and mix.op.mix:
+            sources[side] = Term(graph.copy_before(mix, fixed))
+            graph.rewrite(concat, CONCAT, sources)
+
+
 def absorb_conversions(graph: Graph) -> None:
     level = graph.target.level
     if level == 80 or (level == 90 and not (graph.flushes(2) and graph.flushes(4))):
@@ -106,3 +116,5 @@ def absorb_conversions(graph: Graph) -> None:
     _absorb_widenings(graph)
     for narrowing in graph.each((_NARROW, _NARROW_RTNE, _NARROW_RTZ)):
         _absorb_narrowing(graph, narrowing)
+    for concat in graph.each((CONCAT,)):
+        _write_beside_constant(graph, concat)

@@ -41,7 +41,7 @@ class _Pairing:
         if low.value is high.value:
             return low
         word = self.word_of(low.value, high.value) or self.pair(low.value, high.value, depth + 1)
-        return word and Term(word, low.neg)
+        return Term(word, low.neg) if word else None
 
     def pair(self, low: Value, high: Value, depth: int = 0) -> Value | None:
         graph = self.graph
@@ -82,5 +82,5 @@ def pair_halves(graph: Graph) -> None:
         if concat.defs[0].kind == VGPR and [source.size for source in concat.srcs] == [2, 2]:
             pairing = pairing or _Pairing(graph)
             pairing.steps.clear()
-            if pairing.pair(*concat.srcs):
+            if pairing.pair(concat.srcs[0], concat.srcs[1]):
                 pairing.apply(concat)

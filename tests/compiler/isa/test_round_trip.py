@@ -1,0 +1,44 @@
+"""llvm-mc must assemble the text of real shaders to exactly their bytes."""
+
+from functools import cache
+
+import pytest
+
+from fossil.backends.builtin_state import compiler_pipeline
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.isa.targets import TARGETS
+from fossil_compiler.options import Options
+from fossil_compiler.pipeline import compile_pipeline
+from fossil_datasets import open_corpus
+from tests import needs
+from tests.compiler.isa.machine import ALL_TARGETS, assemble
+
+
+@cache
+def pipelines():
+    items = open_corpus([needs.shared("corpus/sascha-willems")]).items + open_corpus().sample(24).items
+    distinct = {}
+    for item in items:
+        try:
+            pipeline = compiler_pipeline(item.pipeline())
+        except Unsupported:
+            continue
+        distinct.setdefault(repr(pipeline), (f"{item.app}/{item.name}", pipeline))
+    return list(distinct.values())
+
+
+@pytest.mark.parametrize("target", ALL_TARGETS)
+def test_corpus_assembles_to_the_same_bytes(target):
+    shaders = [
+        (name, shader)
+        for name, pipeline in pipelines()
+        for shader in compile_pipeline(pipeline, TARGETS[target], Options(), listings=True)
+    ]
+    assert len(shaders) > 300
+    texts = [
+        shader.listings["asm"].replace("BB", f"S{number}_") for number, (_, shader) in enumerate(shaders)
+    ]
+    theirs, position = assemble("".join(texts), target), 0
+    for name, shader in shaders:
+        assert theirs[position : (position := position + len(shader.code))] == shader.code, name
+    assert position == len(theirs)
