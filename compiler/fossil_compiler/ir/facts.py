@@ -36,12 +36,9 @@ _BOUND_OF_BOUNDS: dict[str, Callable[[int, int], int]] = {
 
 class Facts:
     def __init__(self, function: Function) -> None:
-        self._size = function.launch.workgroup_size
+        self._launch = function.launch
         self._bounds: dict[Node, int] = {}
         self._zeros: dict[Node, int] = {}
-
-    def assume_bound(self, node: Node, bound: int) -> None:
-        self._bounds[node] = bound
 
     def bound(self, node: Node, depth: int = _DEPTH) -> int:
         """No value of the word, read as unsigned, is larger."""
@@ -74,6 +71,8 @@ class Facts:
             return int(1 << (args[2].attr & 31)) - 1
         if name in ("load_buffer", "load_shared", "load_scratch", "push_constant"):
             return int(1 << 8 * node.attr.size) - 1
+        if name == "phi" and node.attr is not None:
+            return int(node.attr)
         if name == "builtin":
             return self._builtin_bound(*node.attr)
         if name == "argument":
@@ -81,14 +80,15 @@ class Facts:
         return {"zext16": 0xFFFF, "bit_count": 32}.get(name, WORD)
 
     def _builtin_bound(self, name: str, axis: int) -> int:
+        size = self._launch.workgroup_size
         if name == "LocalInvocationId":
-            return self._size[axis] - 1
+            return size[axis] - 1
         if name == "LocalInvocationIndex":
-            return prod(self._size) - 1
+            return prod(size) - 1
         if name == "WorkgroupId" and axis:
             return _MAX_WORKGROUPS
         if name == "GlobalInvocationId" and axis:
-            return _MAX_WORKGROUPS * self._size[axis]
+            return _MAX_WORKGROUPS * size[axis]
         return _BUILTIN_BOUNDS.get(name, WORD)
 
     def _is_small(self, node: Node, depth: int) -> bool:

@@ -69,12 +69,13 @@ class Input(NamedTuple):
 
 
 class Local(NamedTuple):
-    """An element of a local array: the index argument plus `offset`."""
+    """Element `offset + index * stride` of a local variable of `length` scalars."""
 
     variable: int
     length: int
     offset: int = 0
-    stride: int = 1  # divides the index argument
+    stride: int = 1
+    choices: int = 1  # a valid index is below this
 
 
 OPS: dict[str, Op] = {}
@@ -94,7 +95,7 @@ def _define(
 
 _define("const", (), 32)  # attr: the bit pattern
 _define("undef", (), 32)
-_define("phi", (), 32, pure=False)
+_define("phi", (), 32, pure=False)  # attr: None, or the largest value of a loop's counter
 _define("if", (1,), 0, effect=True)  # attr: None, "flatten" or "keep"
 _define("loop", None, 0, effect=True)  # attr: None, "unroll" or "keep"
 _define("yield break", None, 0, effect=True)

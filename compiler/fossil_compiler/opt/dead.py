@@ -1,53 +1,13 @@
 """Removes what no effect depends on: values, phis, branches and whole loops."""
 
+from fossil_compiler.ir.dependence import Dependence
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
-from fossil_compiler.ir.opcodes import BREAK, YIELD
+from fossil_compiler.ir.opcodes import YIELD
 
 
 def remove_dead(function: Function) -> None:
-    pending: list[Node] = []
-    needs: dict[Node, list[Node]] = {}
-    _collect(function.body, [], [], None, pending, needs)
-    live: set[Node] = set()
-    while pending:
-        node = pending.pop()
-        if node not in live:
-            live.add(node)
-            pending += needs.get(node, node.args)
-    function.body = _sweep(function.body, live, [], [])
-
-
-def _collect(
-    region: Region,
-    owner: list[Node],
-    yields_to: list[Node],
-    loop: Loop | None,
-    effects: list[Node],
-    needs: dict[Node, list[Node]],
-) -> None:
-    """Find the effects, and what each phi, branch and loop needs. `owner` holds the construct around."""
-    for node in region:
-        if not node.op.effect:
-            continue
-        if isinstance(node, If):
-            needs[node] = [*node.args, *owner]
-            needs.update({phi: [node] for phi in node.results})
-            _collect(node.then, [node], node.results, loop, effects, needs)
-            _collect(node.otherwise, [node], node.results, loop, effects, needs)
-        elif isinstance(node, Loop):
-            needs[node] = list(owner)
-            needs.update({phi: [node] for phi in node.results})
-            needs.update({phi: [first] for phi, first in zip(node.params, node.args, strict=True)})
-            _collect(node.body, [node], node.params, node, effects, needs)
-        elif node.op is YIELD:
-            for phi, value in zip(yields_to, node.args, strict=True):
-                needs[phi].append(value)
-        elif node.op is BREAK and loop is not None:
-            needs[loop] += owner
-            for phi, value in zip(loop.results, node.args, strict=True):
-                needs[phi].append(value)
-        else:
-            effects += (node, *owner)
+    dependence = Dependence(function)
+    function.body = _sweep(function.body, dependence.closure(dependence.effects), [], [])
 
 
 def _sweep(region: Region, live: set[Node], yields_to: list[Node], breaks_to: list[Node]) -> Region:

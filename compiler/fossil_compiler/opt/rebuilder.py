@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import BREAK, CONST, OPS, YIELD
+from fossil_compiler.opt.induction import counter_bound
 from fossil_compiler.options import Options
 
 Lowering = Callable[[Builder, Node, tuple[Node, ...]], Node | None]
@@ -72,8 +73,16 @@ class Rebuilder:
 
     def branch(self, node: If, condition: Node) -> Values | None:
         return self.builder.branch(
-            condition, lambda: self.region(node.then), lambda: self.region(node.otherwise), node.attr
+            condition, lambda: self.arm(node, True), lambda: self.arm(node, False), node.attr
         )
+
+    def arm(self, node: If, taken: bool) -> Values | None:
+        """Within an arm, the condition is known."""
+        old = node.args[0]
+        outside, self.new[old] = self.new[old], self.builder.const(taken, 1)
+        values = self.region(node.then if taken else node.otherwise)
+        self.new[old] = outside
+        return values
 
     def loop(self, node: Loop, initial: tuple[Node, ...]) -> Values | None:
         """Parameters that never change, or that repeat another, are dropped."""
@@ -96,14 +105,12 @@ class Rebuilder:
             for param, *key in zip(node.params, initial, following, strict=True):
                 if following_param := by_key.get((key[0], key[1])):
                     self.new[param] = following_param
-            self.enter_loop(node)
+            for (first, _), index, param in zip(carried, carried.values(), params, strict=True):
+                param.attr = counter_bound(node, index, self.builder.facts.bound(first))
             values = self.region(node.body)
             return None if values is None else [values[index] for index in carried.values()]
 
         return self.builder.loop([first for first, _ in carried], body, node.attr)
-
-    def enter_loop(self, node: Loop) -> None:
-        """Called before a loop's body is emitted, with its parameters already forwarded."""
 
     def leave(self, values: Values) -> None:
         self.builder.leave(values)

@@ -130,6 +130,10 @@ RULES = (
     Rule(("shl", ("iadd", a, K), L), ("iadd", ("shl", a, L), ("shl", K, L))),
     Rule(("shl", ("imul", a, K), L), ("imul", a, ("shl", K, L))),
     Rule(("shl", ("ushr", a, K), K), ("and", a, ("shl", -1, K))),
+    Rule(("shl", ("ishr", a, K), K), ("and", a, ("shl", -1, K))),
+    Rule(
+        ("shl", ("ibfe", a, 0, K), L), ("shl", a, L), when=lambda m: (m.K.attr & 31) + (m.L.attr & 31) >= 32
+    ),
     Rule(("shl", ("and", a, K), L), ("shl", a, L), when=lambda m: not ~m.K.attr << (m.L.attr & 31) & WORD),
     Rule(("ushr", a, K), 0, when=lambda m: not m.facts.bound(m.a) >> (m.K.attr & 31)),
     Rule(("ushr", ("shl", a, K), K), ("and", a, ("ushr", -1, K))),

@@ -1,0 +1,245 @@
+"""Runs through a module's instructions and statements, emitting IR. Calls are inlined on the way."""
+
+from collections.abc import Callable, Hashable
+from functools import reduce
+from typing import Any
+
+from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.ir.nodes import Node
+from fossil_compiler.ir.opcodes import CONST
+from fossil_compiler.spirv import arithmetic, composites, glsl, images, storage, synchronisation
+from fossil_compiler.spirv.context import Context, Handler, Value
+from fossil_compiler.spirv.pointers import SlotPointer
+from fossil_compiler.spirv.reader import Block, Instruction
+from fossil_compiler.spirv.structure import (
+    MAX_NESTING,
+    Break,
+    Cases,
+    Edge,
+    Flag,
+    Fork,
+    Repeat,
+    Result,
+    SetFlag,
+    Statement,
+    Stop,
+    structure,
+)
+
+MAX_WORK = 4_000_000  # scalars computed or moved
+
+HANDLERS: dict[str, Handler] = (
+    arithmetic.HANDLERS
+    | composites.HANDLERS
+    | glsl.HANDLERS
+    | images.HANDLERS
+    | storage.HANDLERS
+    | synchronisation.HANDLERS
+)
+_FEATURES = {
+    "Group": "subgroup operations",
+    "Subgroup": "subgroup operations",
+    "ImageSparse": "sparse residency",
+    "RayQuery": "ray queries",
+    "AtomicF": "float atomics",
+    "Ptr": "variable pointers",
+    "InBoundsPtr": "variable pointers",
+}
+
+MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
+"""Handlers take their operands' number and types on trust, and fail with one of these if they are wrong."""
+
+
+def malformed(instruction: Instruction, error: Exception) -> InvalidSpirv:
+    if isinstance(error, KeyError):
+        missing = error.args[0]
+        cause = f"id %{missing} is not defined for this use" if isinstance(missing, int) else f"no {missing}"
+    elif isinstance(error, OverflowError) or (type(error) is ValueError and "unpack" not in str(error)):
+        cause = str(error)
+    else:
+        cause = "its operands are wrong in number or type"
+    return InvalidSpirv(f"{instruction}: {cause}")
+
+
+def unsupported(op: str) -> Unsupported:
+    feature = next((name for prefix, name in _FEATURES.items() if op.startswith(prefix)), None)
+    return Unsupported(f"{feature} (Op{op})" if feature else f"Op{op}".replace("Op#", "opcode "))
+
+
+class _Unreachable(Exception):
+    """A call does not return."""
+
+
+class Executor:
+    def __init__(self, t: Context) -> None:
+        self.t = t
+        self._handlers = HANDLERS | {"FunctionCall": self._call}
+        self._flags = {
+            key: ("NoContraction" in found, "RelaxedPrecision" in found)
+            for key, found in t.module.decorations.items()
+            if "NoContraction" in found or "RelaxedPrecision" in found
+        }
+        self._bodies: dict[int, list[Statement]] = {}
+        self._work = 0
+        self._depth = 0
+        self._statements: dict[type, Callable[[Any], bool]] = {
+            Block: self._block,
+            Edge: self._edge,
+            Fork: self._fork,
+            Repeat: self._repeat,
+            SetFlag: self._set_flag,
+            Result: self._result,
+            Stop: self._stop,
+            Break: self._break,
+        }
+
+    def prepare(self) -> None:
+        """Structure every function that is called, once the constants are known."""
+        t = self.t
+        booleans = {
+            key: bool(value[0].attr)
+            for key, value in t.values.items()
+            if t.types[key].kind == "Bool" and value[0].op is CONST
+        }
+        self._bodies = {key: structure(t.module.functions[key], booleans) for key in t.usage.sizes}
+
+    def execute(self, instructions: list[Instruction], handlers: dict[str, Handler] | None = None) -> None:
+        t, flags, handlers = self.t, self._flags, handlers or self._handlers
+        b, values, types = t.b, t.values, t.types
+        for instruction in instructions:
+            op, type_id, result, _, _ = instruction
+            if op not in handlers:
+                raise unsupported(op)
+            if flags:
+                b.precise, b.relaxed = flags.get(result, (False, False))
+            try:
+                value = handlers[op](t, instruction)
+                if type_id:
+                    type = types[result] = types[type_id]
+                    if value is not None:
+                        if len(value) != type.size:
+                            raise ValueError("its result does not have its type")
+                        values[result] = value
+                        self._work += type.size
+            except MALFORMED as error:
+                raise malformed(instruction, error) from error
+            if self._work > MAX_WORK:
+                raise InvalidSpirv(f"{instruction}: the shader handles more than {MAX_WORK} scalars")
+        b.precise = b.relaxed = False
+
+    def run(self, statements: list[Statement]) -> bool:
+        """Returns whether control gets to their end."""
+        self._depth += 1
+        reached = True
+        for statement in statements:
+            reached = self._statements[statement.__class__](statement)
+            if not reached:
+                break
+        self._depth -= 1
+        return reached
+
+    def run_function(self, key: int) -> bool:
+        return self.run(self._bodies[key])
+
+    def _call(self, t: Context, instruction: Instruction) -> Value:
+        callee, *arguments = instruction.operands
+        definition = t.module.functions[callee]
+        for parameter, argument in zip(definition.parameters, arguments, strict=True):
+            t.values[parameter.result], t.types[parameter.result] = t.values[argument], t.types[argument]
+            if argument in t.nonuniform:
+                t.nonuniform.add(parameter.result)
+        if not self.run_function(callee):
+            raise _Unreachable
+        state = t.variables.state
+        for local in next(iter(definition.blocks.values())).body:
+            if local.op == "Variable":
+                state.pop(t.values[local.result][0].variable, None)
+        return state.pop(Result, None) or t.undefined(t.types[instruction.type])
+
+    def _block(self, block: Block) -> bool:
+        t = self.t
+        if self._depth > MAX_NESTING:
+            raise InvalidSpirv(
+                f"control flow and calls nest more than {MAX_NESTING} deep at block %{block.label}"
+            )
+        if block.phis:
+            self.execute(block.phis, _PHI)
+        depth = self._depth
+        try:
+            self.execute(block.body)
+        except _Unreachable:
+            self._depth, t.b.precise, t.b.relaxed = depth, False, False
+            return False
+        return True
+
+    def _edge(self, edge: Edge) -> bool:
+        t = self.t
+        for phi in edge.target.phis:
+            try:
+                source = phi.operands[2 * phi.operands[1::2].index(edge.source.label)]
+                t.variables.state[phi.result] = t.values[source]
+            except MALFORMED as error:
+                raise InvalidSpirv(f"{phi} has no value for block %{edge.source.label}") from error
+        return True
+
+    def _condition(self, condition: int | Cases | Flag) -> Node:
+        t, b = self.t, self.t.b
+        if isinstance(condition, Flag):
+            node = t.variables.state.pop(condition, [b.const(0, 1)])[0]
+        elif isinstance(condition, Cases):
+            (selector,), mask = t.values[condition.selector], (1 << t.types[condition.selector].width) - 1
+            tests = [b.emit("ieq", selector, b.const(literal & mask)) for literal in condition.literals]
+            node = reduce(lambda x, y: b.emit("or", x, y), tests, b.const(0, 1))
+            node = b.emit("not", node) if condition.negated else node
+        else:
+            (node,) = t.values[condition]
+        if not isinstance(node, Node) or node.bits != 1:
+            raise ValueError("the condition is no boolean")
+        return node
+
+    def _fork(self, fork: Fork) -> bool:
+        try:
+            condition = self._condition(fork.condition)
+            return self.t.variables.branch(
+                condition, lambda: self.run(fork.then), lambda: self.run(fork.otherwise), fork.hint
+            )
+        except MALFORMED as error:
+            raise malformed(fork.origin, error) from error
+
+    def _repeat(self, loop: Repeat) -> bool:
+        t = self.t
+        roots = sorted(set().union(*(t.usage.written[block.label] for block in loop.blocks)))
+        pointers = [scalar for root in roots for scalar in t.values.get(root, ())]
+        written: list[Hashable] = [phi.result for phi in loop.blocks[0].phis]
+        written += [pointer.variable for pointer in pointers if isinstance(pointer, SlotPointer)]
+        self._work += sum(len(t.variables.state.get(key, ())) for key in written)
+        try:
+            return t.variables.loop(written, lambda: self.run(loop.body), loop.hint)
+        except MALFORMED as error:
+            raise malformed(loop.blocks[0].terminator, error) from error
+
+    def _set_flag(self, statement: SetFlag) -> bool:
+        self.t.variables.state[statement.flag] = [self.t.b.const(statement.value, 1)]
+        return True
+
+    def _result(self, result: Result) -> bool:
+        try:
+            self.t.variables.state[Result] = self.t.values[result.origin.operands[0]]
+        except MALFORMED as error:
+            raise malformed(result.origin, error) from error
+        return True
+
+    def _stop(self, stop: Stop) -> bool:
+        if stop.kills:
+            self.t.require_fragment_stage()
+            self.t.b.emit("discard", self.t.b.const(1, 1))
+        return False
+
+    def _break(self, _: Break) -> bool:
+        self.t.variables.leave()
+        return False
+
+
+_PHI: dict[str, Handler] = {
+    "Phi": lambda t, phi: t.variables.state.pop(phi.result, None) or t.undefined(t.types[phi.type])
+}

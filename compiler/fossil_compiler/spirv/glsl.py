@@ -1,0 +1,256 @@
+"""The extended instruction set GLSL.std.450."""
+
+import math
+from collections.abc import Callable
+
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.ir.builder import Builder, Values
+from fossil_compiler.ir.nodes import Node
+from fossil_compiler.spirv import enums, formulas
+from fossil_compiler.spirv.arithmetic import each, in_f32, join_fields, split_fields, widened
+from fossil_compiler.spirv.context import Context, Handler, Value, sign_extend, truncate
+from fossil_compiler.spirv.formulas import choose, clamp, dot, fma, less, mul, sub
+from fossil_compiler.spirv.pointers import SlotPointer
+from fossil_compiler.spirv.reader import Instruction, name_of
+from fossil_compiler.spirv.stage_io import sample_offset
+
+
+def _whole(function: Callable[..., Values]) -> Handler:
+    """A function of whole vectors or matrices."""
+    return lambda t, instruction: function(t.b, *[t.values[key] for key in instruction.operands])
+
+
+def _normalize(b: Builder, xs: Values) -> Values:
+    if len(xs) == 1:
+        return [formulas.sign(b, xs[0])]
+    scale = b.emit("frsq", dot(b, xs, xs))
+    return [mul(b, x, scale) for x in xs]
+
+
+def _distance(b: Builder, xs: Values, ys: Values) -> Values:
+    return [formulas.length(b, [sub(b, x, y) for x, y in zip(xs, ys, strict=True)])]
+
+
+def _cross(b: Builder, xs: Values, ys: Values) -> Values:
+    return [sub(b, mul(b, xs[i], ys[j]), mul(b, xs[j], ys[i])) for i, j in ((1, 2), (2, 0), (0, 1))]
+
+
+def _face_forward(b: Builder, normal: Values, incident: Values, reference: Values) -> Values:
+    facing = less(b, dot(b, reference, incident), 0.0, normal[0].bits)
+    return [b.emit("select", facing, x, b.emit("fneg", x)) for x in normal]
+
+
+def _reflect(b: Builder, incident: Values, normal: Values) -> Values:
+    twice = mul(b, dot(b, normal, incident), 2.0)
+    return [sub(b, i, mul(b, twice, n)) for i, n in zip(incident, normal, strict=True)]
+
+
+def _refract(b: Builder, incident: Values, normal: Values, ratio: Values) -> Values:
+    bits = incident[0].bits
+    eta = ratio[0] if ratio[0].bits == bits else b.emit("f2f16" if bits == 16 else "f2f32", ratio[0])
+    cosine = dot(b, normal, incident)
+    k = sub(b, 1.0, mul(b, mul(b, eta, eta), sub(b, 1.0, mul(b, cosine, cosine))))
+    along, total = fma(b, eta, cosine, b.emit("fsqrt", k)), less(b, k, 0.0, bits)
+    return [
+        choose(b, total, 0.0, sub(b, mul(b, eta, i), mul(b, along, n)), bits)
+        for i, n in zip(incident, normal, strict=True)
+    ]
+
+
+def _fma(b: Builder, x: Node, y: Node, z: Node) -> Node:
+    return b.emit("ffma", x, y, z) if b.precise else fma(b, x, y, z)
+
+
+def _like(b: Builder, word: Node, x: Node) -> Node:
+    return word if x.bits == 32 else b.emit("f2f16", word)
+
+
+def _modf(t: Context, instruction: Instruction) -> Value:
+    b, xs = t.b, t.values[instruction.operands[0]]
+    wholes = [b.emit("ftrunc", x) for x in xs]
+    return _pair(t, instruction, [sub(b, x, whole) for x, whole in zip(xs, wholes, strict=True)], wholes)
+
+
+def _frexp(t: Context, instruction: Instruction) -> Value:
+    b, xs = t.b, t.values[instruction.operands[0]]
+    holder = t.types[instruction.operands[1] if instruction.operands[1:] else instruction.type]
+    mantissas = [_like(b, b.emit("frexp_mantissa", widened(b, x)), x) for x in xs]
+    exponents = [truncate(b, b.emit("frexp_exponent", widened(b, x)), holder.members[-1].width) for x in xs]
+    return _pair(t, instruction, mantissas, exponents)
+
+
+def _pair(t: Context, instruction: Instruction, first: Value, second: Value) -> Value:
+    """The second result is stored through a pointer if there is one, and else part of a structure."""
+    if not instruction.operands[1:]:
+        return [*first, *second]
+    t.values[instruction.operands[1]][0].store(t, second)
+    return first
+
+
+def _ldexp(t: Context, instruction: Instruction) -> Value:
+    b, pairs = t.b, zip(t.values[instruction.operands[0]], t.signed(instruction.operands[1]), strict=True)
+    return [_like(b, b.emit("fldexp", widened(b, x), exponent), x) for x, exponent in pairs]
+
+
+def _most_significant(name: str) -> Callable[[Builder, Node], Node]:
+    def find(b: Builder, x: Node) -> Node:
+        leading = b.emit(name, x)
+        return b.emit(
+            "select", b.emit("ilt", leading, b.const(0)), leading, b.emit("isub", b.const(31), leading)
+        )
+
+    return find
+
+
+def _pack(width: int, signed: bool) -> Handler:
+    def pack(b: Builder, xs: Values) -> Values:
+        b.relaxed = False
+        scaled = [mul(b, clamp(b, x, -1.0 if signed else 0.0, 1.0), 2.0 ** (width - signed) - 1) for x in xs]
+        words = [b.emit("f2i" if signed else "f2u", b.emit("fround_even", x)) for x in scaled]
+        return [join_fields(b, [truncate(b, word, width) if signed else word for word in words], width)]
+
+    return _whole(pack)
+
+
+def _unpack(width: int, signed: bool) -> Handler:
+    def unpack(b: Builder, word: Values) -> Values:
+        b.relaxed = False
+        fields, scale = split_fields(b, word[0], width, 32 // width), 1 / (2 ** (width - signed) - 1)
+        if not signed:
+            return [mul(b, b.emit("u2f", field), scale) for field in fields]
+        numbers = [b.emit("i2f", sign_extend(b, field, width)) for field in fields]
+        return [b.emit("fmax", mul(b, number, scale), b.float(-1)) for number in numbers]
+
+    return _whole(unpack)
+
+
+def _pack_half(b: Builder, xs: Values) -> Values:
+    if b.function.float16.rounding == "rtne":
+        return [b.emit("pack16", b.emit("f2f16", xs[0]), b.emit("f2f16", xs[1]))]
+    return [b.emit("pack_half_rtz", xs[0], xs[1])]
+
+
+def _interpolate(sampling: str) -> Handler:
+    def handle(t: Context, instruction: Instruction) -> Value:
+        t.require_fragment_stage()
+        t.b.relaxed = False
+        (pointer,), *rest = (t.values[key] for key in instruction.operands)
+        if not isinstance(pointer, SlotPointer) or pointer.variable.ports is None:
+            raise Unsupported("interpolating a copy of an input")
+        if sampling == "centroid":
+            return pointer.load(t, sampling=sampling)
+        x, y = sample_offset(t, rest[0][0]) if sampling == "sample" else (widened(t.b, x) for x in rest[0])
+        return pointer.load(t, sampling="offset", offset=(x, y))
+
+    return handle
+
+
+def _integer_clamp(low: str, high: str) -> Callable[..., Node]:
+    return lambda b, x, least, most: b.emit(high, b.emit(low, x, least), most)
+
+
+_SIGNED_CLAMP = _integer_clamp("imax", "imin")
+_DIRECT = {
+    "Round": "fround_even",
+    "RoundEven": "fround_even",
+    "Trunc": "ftrunc",
+    "FAbs": "fabs",
+    "Floor": "ffloor",
+    "Ceil": "fceil",
+    "Fract": "ffract",
+    "Exp2": "fexp2",
+    "Log2": "flog2",
+    "Sqrt": "fsqrt",
+    "InverseSqrt": "frsq",
+    "FMin": "fmin",
+    "NMin": "fmin",
+    "FMax": "fmax",
+    "NMax": "fmax",
+    "UMin": "umin",
+    "UMax": "umax",
+}
+_INSTRUCTIONS: dict[str, Handler] = {name: each(op) for name, op in _DIRECT.items()} | {
+    "FSign": each(formulas.sign),
+    "Radians": each(lambda b, x: mul(b, x, math.pi / 180)),
+    "Degrees": each(lambda b, x: mul(b, x, 180 / math.pi)),
+    "Sin": each(formulas.sin),
+    "Cos": each(formulas.cos),
+    "Tan": each(lambda b, x: formulas.divide(b, formulas.sin(b, x), formulas.cos(b, x))),
+    "Asin": each(in_f32(formulas.asin)),
+    "Acos": each(in_f32(formulas.acos)),
+    "Atan": each(in_f32(formulas.atan)),
+    "Atan2": each(in_f32(formulas.atan2)),
+    "Sinh": each(in_f32(formulas.sinh)),
+    "Cosh": each(in_f32(formulas.cosh)),
+    "Tanh": each(in_f32(formulas.tanh)),
+    "Asinh": each(in_f32(formulas.asinh)),
+    "Acosh": each(in_f32(formulas.acosh)),
+    "Atanh": each(in_f32(formulas.atanh)),
+    "Pow": each(formulas.power),
+    "Exp": each(formulas.exp),
+    "Log": each(formulas.log),
+    "FClamp": each(clamp),
+    "NClamp": each(clamp),
+    "FMix": each(formulas.mix),
+    "Step": each(lambda b, edge, x: choose(b, b.emit("flt", x, edge), 0.0, 1.0, x.bits)),
+    "SmoothStep": each(formulas.smoothstep),
+    "Fma": each(_fma),
+    "Modf": _modf,
+    "ModfStruct": _modf,
+    "Frexp": _frexp,
+    "FrexpStruct": _frexp,
+    "Ldexp": _ldexp,
+    "SAbs": each(lambda b, x: b.emit("imax", x, b.emit("isub", b.const(0), x)), signed=True, wraps=True),
+    "SSign": each(lambda b, x: _SIGNED_CLAMP(b, x, b.const(-1), b.const(1)), signed=True, wraps=True),
+    "SMin": each("imin", signed=True, wraps=True),
+    "SMax": each("imax", signed=True, wraps=True),
+    "SClamp": each(_SIGNED_CLAMP, signed=True, wraps=True),
+    "UClamp": each(_integer_clamp("umax", "umin")),
+    "FindILsb": each("find_lsb", wraps=True),
+    "FindUMsb": each(_most_significant("leading_zeros"), wraps=True),
+    "FindSMsb": each(_most_significant("leading_signs"), signed=True, wraps=True),
+    "PackSnorm4x8": _pack(8, signed=True),
+    "PackUnorm4x8": _pack(8, signed=False),
+    "PackSnorm2x16": _pack(16, signed=True),
+    "PackUnorm2x16": _pack(16, signed=False),
+    "UnpackSnorm4x8": _unpack(8, signed=True),
+    "UnpackUnorm4x8": _unpack(8, signed=False),
+    "UnpackSnorm2x16": _unpack(16, signed=True),
+    "UnpackUnorm2x16": _unpack(16, signed=False),
+    "PackHalf2x16": _whole(_pack_half),
+    "UnpackHalf2x16": _whole(
+        lambda b, x: [b.emit("f2f32", b.emit(half, x[0])) for half in ("low16", "high16")]
+    ),
+    "Length": _whole(lambda b, xs: [formulas.length(b, xs)]),
+    "Distance": _whole(_distance),
+    "Cross": _whole(_cross),
+    "Normalize": _whole(_normalize),
+    "FaceForward": _whole(_face_forward),
+    "Reflect": _whole(_reflect),
+    "Refract": _whole(_refract),
+    "Determinant": _whole(lambda b, matrix: [formulas.determinant(b, _square(matrix))]),
+    "MatrixInverse": _whole(lambda b, matrix: formulas.inverse(b, _square(matrix))),
+    "InterpolateAtCentroid": _interpolate("centroid"),
+    "InterpolateAtSample": _interpolate("sample"),
+    "InterpolateAtOffset": _interpolate("offset"),
+}
+
+
+def _square(matrix: Values) -> Values:
+    if len(matrix) not in (4, 9, 16):
+        raise ValueError("the matrix is not square")
+    return matrix
+
+
+def _extended(t: Context, instruction: Instruction) -> Value | None:
+    op, type, result, operands, word = instruction
+    imported = t.module.imports[operands[0]]
+    if imported != "GLSL.std.450":
+        raise Unsupported(f"the instruction set {imported}")
+    name = name_of(enums.GLSL_STD_450, operands[1])
+    if name not in _INSTRUCTIONS:
+        raise ValueError(f"GLSL.std.450 has no instruction {name} for these types")
+    return _INSTRUCTIONS[name](t, Instruction(op, type, result, operands[2:], word))
+
+
+HANDLERS: dict[str, Handler] = {"ExtInst": _extended}

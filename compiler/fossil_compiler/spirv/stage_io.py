@@ -1,0 +1,142 @@
+"""A stage's inputs and outputs: which location or built-in each scalar of a variable is."""
+
+from typing import NamedTuple
+
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.ir.nodes import Node
+from fossil_compiler.ir.opcodes import DRIVER_TABLE, UNDEF, Access, Descriptor, Input
+from fossil_compiler.spirv import enums
+from fossil_compiler.spirv.context import Context, Value, from_word, to_word
+from fossil_compiler.spirv.reader import Decorations, name_of
+from fossil_compiler.spirv.types import Type
+
+_MAX_LOCATIONS = 32
+_MAX_SCALARS = 4 * _MAX_LOCATIONS
+_SAMPLE_POSITIONS = Descriptor(DRIVER_TABLE, 32)
+
+# Each built-in with the most components that it can have.
+_INPUTS = {
+    "vs": dict.fromkeys(
+        ("VertexIndex", "InstanceIndex", "BaseVertex", "BaseInstance", "DrawIndex", "ViewIndex"), 1
+    ),
+    "fs": {"FragCoord": 4, "PointCoord": 2, "SamplePosition": 2, "ClipDistance": 8, "CullDistance": 8}
+    | dict.fromkeys(("FrontFacing", "HelperInvocation", "SampleId", "SampleMask", "PrimitiveId"), 1)
+    | dict.fromkeys(("Layer", "ViewportIndex", "ViewIndex"), 1),
+    "cs": dict.fromkeys(("NumWorkgroups", "WorkgroupId", "LocalInvocationId", "GlobalInvocationId"), 3)
+    | {"LocalInvocationIndex": 1, "WorkgroupSize": 3},
+}
+_OUTPUTS = {
+    "vs": {
+        "Position": 4,
+        "PointSize": 1,
+        "ClipDistance": 8,
+        "CullDistance": 8,
+        "Layer": 1,
+        "ViewportIndex": 1,
+    },
+    "fs": {"FragDepth": 1, "SampleMask": 1, "FragStencilRefEXT": 1},
+    "cs": {},
+}
+
+
+class Port(NamedTuple):
+    where: int | str  # a location, or a built-in's name
+    component: int
+    scalar: Type
+    decorations: Decorations  # its own and those of all that it is a part of
+
+
+def ports(type: Type, decorations: Decorations) -> list[Port]:
+    if type.size > _MAX_SCALARS:
+        raise ValueError(f"an input or output has more than {_MAX_SCALARS} components")
+    found: list[Port] = []
+    _lay_out(
+        type, decorations, decorations.get("Location", (0,))[0] + decorations.get("Index", (0,))[0], found
+    )
+    return found
+
+
+def _lay_out(type: Type, decorations: Decorations, location: int, found: list[Port]) -> int:
+    """Returns the next free location."""
+    if "BuiltIn" in decorations:
+        name = name_of(enums.BUILTINS, decorations["BuiltIn"][0])
+        found += [Port(name, index, scalar, decorations) for index, scalar in enumerate(type.scalars())]
+    elif type.kind == "Struct":
+        for member, own in zip(type.members, type.member_decorations, strict=True):
+            if member.size:
+                location = _lay_out(member, decorations | own, own.get("Location", (location,))[0], found)
+    elif type.kind in ("Array", "Matrix"):
+        for _ in range(type.count if type.size else 0):
+            location = _lay_out(type.element, decorations, location, found)
+    else:
+        first = decorations.get("Component", (0,))[0]
+        if first + type.size > 4 or type.width < 8:
+            raise ValueError(f"location {location} cannot hold this type")
+        found += [Port(location, first + index, type, decorations) for index in range(type.size)]
+        location += 1
+    return location
+
+
+def _check(port: Port, builtins: dict[str, int], limit: int) -> None:
+    if isinstance(port.where, int):
+        if port.where >= limit:
+            raise Unsupported(f"location {port.where} (the limit in this stage is {limit})")
+    elif port.component >= builtins.get(port.where, 0):
+        subgroups = "subgroup operations: " if "Subgroup" in port.where else ""
+        raise Unsupported(
+            f"{subgroups}the built-in {port.where}" + f"[{port.component}]" * bool(port.component)
+        )
+
+
+def read_input(t: Context, port: Port, sampling: str = "", offset: Value = ()) -> Node:
+    b, stage, decorations = t.b, t.function.stage, port.decorations
+    if port.where == "DeviceIndex":
+        return b.const(0)
+    _check(port, _INPUTS[stage], 0 if stage == "cs" else _MAX_LOCATIONS)
+    if port.where == "HelperInvocation":
+        return b.emit("is_helper")
+    if port.where == "WorkgroupSize":
+        return b.const(t.function.launch.workgroup_size[port.component])
+    if port.where == "FrontFacing":
+        return b.emit("builtin", bits=1, attr=(port.where, 0))
+    if isinstance(port.where, str):
+        if port.where == "LocalInvocationId" and t.function.launch.workgroup_size[port.component] == 1:
+            return b.const(0)
+        return from_word(b, b.emit("builtin", attr=(port.where, port.component)), port.scalar)
+    if "PerVertexKHR" in decorations or "ExplicitInterpAMD" in decorations:
+        raise Unsupported("per-vertex inputs (FragmentBarycentricKHR)")
+    if stage == "vs":
+        attr, offset = Input(port.where, port.component), ()
+    elif "Flat" in decorations or not port.scalar.is_float:
+        attr, offset = Input(port.where, port.component, "flat"), ()
+    else:
+        own = "sample" if "Sample" in decorations else "centroid" if "Centroid" in decorations else "center"
+        interpolation = "linear" if "NoPerspective" in decorations else "persp"
+        attr = Input(port.where, port.component, interpolation, sampling or own)
+    return from_word(b, b.emit("input", *offset, attr=attr), port.scalar)
+
+
+def sample_offset(t: Context, sample: Node) -> list[Node]:
+    """From the pixel's centre to a sample."""
+    b = t.b
+    table = b.emit("descriptor", b.const(0), attr=_SAMPLE_POSITIONS)
+    address = b.emit("shl", sample, b.const(3))
+    position = [
+        b.emit("load_buffer", table, address, attr=Access(offset, readonly=True)) for offset in (0, 4)
+    ]
+    return [b.emit("fadd", coordinate, b.float(-0.5)) for coordinate in position]
+
+
+def write_outputs(t: Context, outputs: list[tuple[Port, Node]]) -> list[Node]:
+    """Emit the outputs that were written. Returns those that are invariant."""
+    stage = t.function.stage
+    words = {}
+    for port, value in outputs:
+        if value.op is not UNDEF:
+            _check(port, _OUTPUTS[stage], {"vs": _MAX_LOCATIONS, "fs": 8, "cs": 0}[stage])
+            words[port.where, port.component] = (
+                to_word(t.b, value, port.scalar),
+                "Invariant" in port.decorations,
+            )
+    nodes = [(t.b.emit("output", word, attr=place), invariant) for place, (word, invariant) in words.items()]
+    return [node for node, invariant in nodes if invariant]

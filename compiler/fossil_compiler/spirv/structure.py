@@ -1,0 +1,365 @@
+"""From a function's blocks to statements that need only `if`, `loop` and `break`.
+
+The blocks first become a tree in which any enclosing construct can be left, as SPIR-V allows. Then each
+such exit is removed: what it skips moves into the one place that falls through to it, or, where there are
+several or the exit is inside a loop, behind a flag.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.spirv.reader import Block, Definition, Instruction
+
+MAX_NESTING = 100
+_MAX_CHAIN = 12  # longer chains of early exits or cases are cut up, so that they nest no deeper
+
+
+@dataclass(eq=False)
+class Label:
+    """The end of a construct."""
+
+    reached: bool = False
+
+
+class Flag:
+    """A boolean variable that says that control is on its way to a label."""
+
+
+class Cases(NamedTuple):
+    selector: int
+    literals: list[int]
+    negated: bool
+
+
+class Edge(NamedTuple):
+    """Gives the target's phis their values."""
+
+    source: Block
+    target: Block
+
+
+class Fork(NamedTuple):
+    condition: int | Cases | Flag
+    then: "list[Statement]"
+    otherwise: "list[Statement]"
+    origin: Instruction
+    hint: str | None = None
+
+
+class Repeat(NamedTuple):
+    body: "list[Statement]"
+    blocks: list[Block]  # the header first
+    end: Label
+    hint: str | None
+
+
+class SetFlag(NamedTuple):
+    flag: Flag
+    value: bool
+
+
+class Result(NamedTuple):
+    """An OpReturnValue's assignment."""
+
+    origin: Instruction
+
+
+class Stop(NamedTuple):
+    """Control goes no further: OpKill, OpTerminateInvocation or OpUnreachable."""
+
+    kills: bool
+
+
+class Break:
+    pass
+
+
+class _Scope(NamedTuple):
+    end: Label
+    body: "list[Statement]"
+
+
+Statement = Block | Edge | Fork | Repeat | SetFlag | Result | Stop | Break | _Scope | Label
+"""The last two are gone from what `structure` returns. A label as a statement is an exit to it."""
+
+
+def structure(function: Definition, booleans: dict[int, bool]) -> list[Statement]:
+    """`booleans` are the ids that are constants."""
+    if not function.blocks:
+        raise Unsupported(f"linking (function %{function.header.result} has no body)")
+    tree = _Tree(function, booleans)
+    body = tree.sequence(next(iter(function.blocks.values())))
+    out: list[Statement] = []
+    _Flattener().sequence([_Scope(tree.returned, body)], out)
+    return out
+
+
+def _hint(merge: Instruction, position: int, encouraged: str) -> str | None:
+    return {1: encouraged, 2: "keep"}.get(merge.operands[position] & 3)
+
+
+class _Tree:
+    def __init__(self, function: Definition, booleans: dict[int, bool]) -> None:
+        self.returned = Label()
+        self._blocks = function.blocks
+        self._booleans = booleans
+        self._open: dict[int, Label] = {}
+        self._visited: dict[int, Block] = {}
+        self._depth = 0
+
+    def _block(self, label: int, source: Block) -> Block:
+        if label not in self._blocks:
+            raise InvalidSpirv(f"{source.terminator} leads to %{label}, which is no block of its function")
+        return self._blocks[label]
+
+    def sequence(self, block: Block | None) -> list[Statement]:
+        self._depth += 1
+        out: list[Statement] = []
+        while block is not None:
+            if self._depth > MAX_NESTING:
+                raise InvalidSpirv(f"control flow nests more than {MAX_NESTING} deep at block %{block.label}")
+            if block.label in self._visited:
+                raise InvalidSpirv(f"control flow is not structured: block %{block.label} is entered twice")
+            self._visited[block.label] = block
+            origin = block.merge or block.terminator
+            try:
+                block = self._construct(block, out) if block.merge else self._plain(block, out)
+            except (IndexError, ValueError):
+                raise InvalidSpirv(f"{origin} has the wrong operands") from None
+        self._depth -= 1
+        return out
+
+    def _enter(self, label: int, out: list[Statement], source: Block) -> Block | None:
+        """Exit to the label if it ends an open construct. Otherwise its block comes next."""
+        if label in self._open:
+            self._open[label].reached = True
+            out.append(self._open[label])
+            return None
+        return self._block(label, source)
+
+    def _edge(self, source: Block, label: int) -> list[Statement]:
+        target = self._block(label, source)
+        return [Edge(source, target)] if target.phis else []
+
+    def _arm(self, source: Block, label: int) -> list[Statement]:
+        out = self._edge(source, label)
+        following = self._enter(label, out, source)
+        return out + self.sequence(following)
+
+    def _plain(self, block: Block, out: list[Statement]) -> Block | None:
+        """Append a block and its terminator; returns the block that follows in the same sequence."""
+        out.append(block)
+        end = block.terminator
+        if end.op == "Branch":
+            target = end.operands[0]
+        elif end.op == "BranchConditional":
+            condition, target, other = end.operands[:3]
+            selects = block.merge is not None and block.merge.op == "SelectionMerge"
+            if condition in self._booleans or target == other:
+                target = target if self._booleans.get(condition) else other
+            elif selects or (target in self._open) == (other in self._open):
+                hint = _hint(block.merge, 1, "flatten") if block.merge and selects else None
+                out.append(Fork(condition, self._arm(block, target), self._arm(block, other), end, hint))
+                return None
+            elif target in self._open:
+                out.append(Fork(condition, self._arm(block, target), [], end))
+                target = other
+            else:
+                out.append(Fork(condition, [], self._arm(block, other), end))
+        else:
+            self._end(block, out)
+            return None
+        out += self._edge(block, target)
+        return self._enter(target, out, block)
+
+    def _end(self, block: Block, out: list[Statement]) -> None:
+        end = block.terminator
+        if end.op == "Switch":
+            out += self._switch(block)
+        elif end.op in ("Return", "ReturnValue"):
+            out += [Result(end), self.returned] if end.op == "ReturnValue" else [self.returned]
+        elif end.op in ("Kill", "TerminateInvocation", "Unreachable"):
+            out.append(Stop(end.op != "Unreachable"))
+        else:
+            raise Unsupported(f"Op{end.op}")
+
+    def _construct(self, header: Block, out: list[Statement]) -> Block | None:
+        merge = header.merge
+        assert merge is not None
+        outer = self._open
+        end = Label()
+        self._open = outer | {merge.operands[0]: end}
+        body: list[Statement] = []
+        if merge.op == "SelectionMerge":
+            body.extend(self.sequence(self._plain(header, body)))
+            out.append(_Scope(end, body))
+        else:
+            first = len(self._visited) - 1
+            again = self._open[header.label] = Label()
+            latch = merge.operands[1]
+            continued = self._open[latch] = again if latch == header.label else Label()
+            body.extend(self.sequence(self._plain(header, body)))
+            if continued is not again:
+                del self._open[latch]
+                body = [_Scope(continued, body)]
+                if continued.reached:
+                    body += self.sequence(self._block(latch, header))
+            if again.reached:
+                blocks = list(self._visited.values())[first:]
+                out.append(Repeat([_Scope(again, body)], blocks, end, _hint(merge, 2, "unroll")))
+            else:
+                out.append(_Scope(end, body))
+        self._open = outer
+        return self._enter(merge.operands[0], out, header) if end.reached else None
+
+    def _switch(self, header: Block) -> list[Statement]:
+        selector, default, *pairs = header.terminator.operands
+        targets = dict(zip(pairs[::2], pairs[1::2], strict=True))
+        cases = dict.fromkeys([*targets.values(), default])
+        outer = self._open
+        starts = {case: Label() for case in cases if case not in outer}
+        bodies = {}
+        falls_to = {}
+        self._open = outer | starts
+        for case in cases:
+            if case in starts:
+                bodies[case] = self.sequence(self._block(case, header))
+                for other, start in starts.items():
+                    if start.reached:
+                        falls_to[case], start.reached = other, False
+            else:
+                bodies[case] = []
+                self._enter(case, bodies[case], header)
+        self._open = outer
+
+        def among(members: list[int]) -> Cases:
+            chosen, negated = set(members), default in members
+            return Cases(
+                selector, [key for key, case in targets.items() if (case in chosen) != negated], negated
+            )
+
+        groups: list[tuple[list[int], list[Statement]]] = []
+        entered = set(falls_to.values())
+        for first in (case for case in cases if case not in entered):
+            members, code = [first], self._edge(header, first) + bodies[first]
+            while members[-1] in falls_to and len(members) < MAX_NESTING // 2:
+                case = falls_to[members[-1]]
+                fork = Fork(
+                    among(members), code, [*self._edge(header, case), starts[case]], header.terminator
+                )
+                code = [_Scope(starts[case], [fork]), *bodies[case]]
+                members.append(case)
+            groups.append((members, code))
+        if sorted(case for members, _ in groups for case in members) != sorted(cases):
+            raise InvalidSpirv(f"the cases of {header.terminator} fall through in a circle, twice or too far")
+        groups.sort(key=lambda group: default in group[0])
+
+        def choose(groups: list[tuple[list[int], list[Statement]]]) -> list[Statement]:
+            if len(groups) == 1:
+                return groups[0][1]
+            half = len(groups) // 2 if len(groups) > _MAX_CHAIN else 1
+            condition = among([case for members, _ in groups[:half] for case in members])
+            return [Fork(condition, choose(groups[:half]), choose(groups[half:]), header.terminator)]
+
+        return choose(groups)
+
+
+Ends = dict[Label | None, list[list[Statement]]]
+"""The lists at whose end control is, by where it is going: to a label, or (None) on to what follows."""
+
+_NO_ORIGIN = Instruction("BranchConditional", 0, 0, (), 0)
+
+
+def _add(ends: Ends, more: Ends) -> None:
+    for label, places in more.items():
+        ends.setdefault(label, []).extend(places)
+
+
+@dataclass
+class _Flattener:
+    loop: Repeat | None = None
+    inside: set[Label] = field(default_factory=set)  # the labels that are inside that loop
+    escapes: dict[Label, Flag] = field(default_factory=dict)
+
+    def sequence(self, statements: list[Statement], out: list[Statement]) -> Ends:
+        start, cursor, depth = len(out), out, 0
+        pending: Ends = {}
+        for statement in statements:
+            position = len(cursor)
+            ends = self._statement(statement, cursor)
+            falls = ends.pop(None, [])
+            if not falls or (ends and statement is statements[-1]):
+                _add(pending, ends | {None: falls})
+                return pending
+            if not ends:
+                continue
+            depth += 1
+            if depth > _MAX_CHAIN:
+                _add(pending, ends)
+                cursor, pending = _guard(out, start, pending)
+                depth = 1
+                continue
+            if len(falls) == 1:
+                cursor = falls[0]
+            else:
+                cursor, ends = _guard(cursor, position, ends)
+            _add(pending, ends)
+        return pending | {None: [cursor]}
+
+    def _statement(self, statement: Statement, out: list[Statement]) -> Ends:
+        if isinstance(statement, Label):
+            return self._exit(statement, out)
+        if isinstance(statement, _Scope):
+            self.inside.add(statement.end)
+            ends = self.sequence(statement.body, out)
+            _add(ends, {None: ends.pop(statement.end, [])})
+            return ends
+        if isinstance(statement, Fork):
+            fork = statement._replace(then=[], otherwise=[])
+            out.append(fork)
+            ends = self.sequence(statement.then, fork.then)
+            _add(ends, self.sequence(statement.otherwise, fork.otherwise))
+            return ends
+        if isinstance(statement, Repeat):
+            return self._repeat(statement, out)
+        out.append(statement)
+        return {} if isinstance(statement, Stop) else {None: [out]}
+
+    def _exit(self, label: Label, out: list[Statement]) -> Ends:
+        if self.loop is None or label in self.inside:
+            return {label: [out]}
+        if label is not self.loop.end:
+            out.append(SetFlag(self.escapes.setdefault(label, Flag()), True))
+        out.append(Break())
+        return {}
+
+    def _repeat(self, statement: Repeat, out: list[Statement]) -> Ends:
+        loop = statement._replace(body=[])
+        inner = _Flattener(loop)
+        inner.sequence(statement.body, loop.body)
+        out += [*(SetFlag(flag, False) for flag in inner.escapes.values()), loop]
+        exits: list[Statement] = [
+            Fork(flag, [label], [], _NO_ORIGIN) for label, flag in inner.escapes.items()
+        ]
+        if not loop.end.reached:
+            exits[-1:] = list(inner.escapes)[-1:] or [Stop(False)]
+        return self.sequence(exits, out)
+
+
+def _guard(out: list[Statement], start: int, ends: Ends) -> tuple[list[Statement], Ends]:
+    """Raise a flag at each exit in `out[start:]`, and test the flags after it.
+
+    Returns the place where none is set, and the places where each is.
+    """
+    guarded: Ends = {}
+    cursor = out
+    for label, places in ends.items():
+        flag = Flag()
+        for place in places:
+            place.append(SetFlag(flag, True))
+        fork = Fork(flag, [], [], _NO_ORIGIN)
+        out.insert(start, SetFlag(flag, False))
+        cursor.append(fork)
+        guarded[label], cursor = [fork.then], fork.otherwise
+    return cursor, guarded
