@@ -121,8 +121,12 @@ class Arithmetic:
             if self.denormals != "preserve":
                 flushed = between(*self.format.flushable(*value.bounds()), value)
                 centre, error = flushed.centre, flushed.error
-            error = np.where(small, error * (1 + 1e-9) + SIGNLESS, value.error)
+            error = np.where(small, self._touched(error) + SIGNLESS, value.error)
         return Value(centre, error)
+
+    def _touched(self, error: Array) -> Array:
+        """An error that `to_bits` will not take for the mark of an untouched denormal."""
+        return np.where(error < self.format.tiny, error * (1 + 1e-9), error)
 
     def sign_changed(self, centre: Array, source: Value) -> Value:
         result = self.moved(Value(centre, source.error))
@@ -223,5 +227,5 @@ class Arithmetic:
             low, high = self.format.flushable(low, high)
         result = between(low, high, value)
         signed = self.specials & (value.error == 0) & (value.centre == 0)
-        error = result.error * (1 + 1e-9) + SIGNLESS * ((result.centre == 0) & ~signed)
+        error = self._touched(result.error) + SIGNLESS * ((result.centre == 0) & ~signed)
         return Value(result.centre, error).unless(np.isinf(result.centre) & (not self.specials))

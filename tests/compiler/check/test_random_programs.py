@@ -1,0 +1,24 @@
+"""Random structured programs through the whole compiler, its validators and verify."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from fossil_compiler.check.verify import Verifier
+from tests.compiler.check.matching import GPUS, assert_matches
+from tests.compiler.check.programs import random_program
+from tests.compiler.check.sources import glsl, optimised
+
+SEEDS = int(os.environ.get("FOSSIL_DB_RANDOM_PROGRAMS", "6"))
+
+
+@pytest.mark.parametrize("stage", ["cs", "fs", "vs"])
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_random_program(seed, stage):
+    shader = glsl(stage, random_program(seed, stage))
+    if seed % 3 == 2:
+        shader = replace(shader, spirv=optimised(shader.spirv))
+    verifier = Verifier()
+    assert_matches(shader, [GPUS[seed % 4]], verifier)
+    assert_matches(shader, [GPUS[(seed + 1) % 4]], verifier, max_vgprs=12, max_sgprs=24)
