@@ -95,7 +95,7 @@ def _dependencies(pattern: str) -> dict[str, Path]:
         names = [program]
     if not names:
         raise UserError(f"depends=: {pattern!r} is no file, folder or program")
-    files = {}
+    files: dict[str, Path] = {}
     for path in map(Path, names):
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
             if file.is_file() and "__pycache__" not in file.parts:

@@ -38,6 +38,8 @@ class Llc(Backend):
             cure = f"Set path= to one of {', '.join(versions)}." if versions else self.how_to_get
             raise UserError(f"there is no program {name!r}. {cure}")
         self.options["path"] = program
+        with open(program, "rb") as file:
+            self.cacheable = file.read(2) != b"#!"  # We cannot see which llc a script calls.
         for argument in split_option("args", self.options.get("args", "")):
             flag = argument.lstrip("-").partition("=")[0]
             if argument.startswith("-") and flag in _OUR_FLAGS:

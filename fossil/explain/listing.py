@@ -5,13 +5,15 @@ from collections import Counter
 
 _COMMENT = re.compile(r"\s*(;|//).*")
 _ADDRESS = re.compile(r"^\s*(/\*[0-9a-f]+\*/|(0x)?[0-9a-f]{4,}:(?=\s))", re.IGNORECASE)
+# How ACO prints a run of equal instructions.
+_REPEATS = re.compile(r"\s*\(then repeated (\d{1,5}) times\)")
 _LABEL = re.compile(r"(?<![\w.])(\.LBB|BB|\.Ltmp|\.Lpost_getpc|block_|block |bb|label_?|LABEL)\d+(_\d+)?\b")
 _BRANCH_OFFSET = re.compile(r"^(s_c?branch\w*) -?(0x[0-9a-f]+|\d+)$")
 _VALUE = re.compile(r"(%|\bssa_)\d+")
 # `v1:` is a register class in ACO's IR, and no register.
 _REGISTER = re.compile(r"(?<![\w.])(v|s|a|ttmp|r|hr|ur|g|R|UR)\d+(?![\w:])")
 _REGISTER_RANGE = re.compile(r"\b(v|s|a|ttmp)\[(\d+)(?:[:-](\d+))?\]")
-_ASSIGNMENT = re.compile(r"^[^=]*(%|ssa_)\w[^=]* = ")
+_ASSIGNMENT = re.compile(r"^[^=(]*(\(\w+\)[^=(]*)* = ")
 _OPCODE = re.compile(r"(\([^)]*\) ?|@!?\w+ |intrinsic )*@?([A-Za-z][\w.]*)(?=$| )")
 _ENCODING_SUFFIX = re.compile(r"_e(32|64)$")
 _NO_OPCODE = frozenset(("BB", "ACO", "block", "impl", "decl_var", "decl_function", "Shader"))
@@ -19,8 +21,14 @@ _NO_OPCODE = frozenset(("BB", "ACO", "block", "impl", "decl_var", "decl_function
 
 def code_lines(listing: str) -> list[str]:
     """The lines that hold code or labels, less comments, encodings and addresses."""
-    lines = (_COMMENT.sub("", _ADDRESS.sub("", line)).rstrip() for line in listing.splitlines())
-    return [line.expandtabs(4) for line in lines if line]
+    lines: list[str] = []
+    for written in listing.splitlines():
+        line = _COMMENT.sub("", _ADDRESS.sub("", written)).rstrip().expandtabs(4)
+        if repeats := _REPEATS.fullmatch(line):
+            lines += lines[-1:] * int(repeats[1])
+        elif line:
+            lines.append(line)
+    return lines
 
 
 def shape(line: str) -> str:

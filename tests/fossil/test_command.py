@@ -24,9 +24,10 @@ def test_arguments_never_pass_through_a_shell(cli, tmp_path):
         "size = len(open(sys.argv[1].removeprefix('--file=')).read())\n"
         "print(json.dumps({'Code size': size, 'stage': ' '.join(sys.argv[2:])}))"
     )
+    arguments = "--file={input} {target} {processor} $HOME"
     run = rows(
         cli,
-        f"command run='{sys.executable} -S stats.py --file={{input}} {{target}} {{processor}} $HOME' glob=*.x",
+        f"command run='{sys.executable} -S stats.py {arguments}' glob=*.x",
     )
     assert run["CodeSize"].to_dict() == dict.fromkeys(names, 4)
     assert set(run["stage"]) == {"navi10 gfx1010 $HOME"}
@@ -60,7 +61,7 @@ def test_each_kind_of_output(cli, tmp_path):
 def test_a_program_that_fails_costs_one_row(cli, tmp_path):
     scripts = {
         "fine": "echo '{\"Instrs\": 1}'",
-        "refuses": "echo '{\"Instrs\": 1}'; echo 'line 3: error: no such type' >&2; echo stopping >&2; exit 4",
+        "refuses": "echo '{\"Instrs\": 1}'; echo 'a:3: error: no type' >&2; echo stopping >&2; exit 4",
         "crashes": "kill -ABRT $$",
         "hangs": "sleep 600",
     }
@@ -72,7 +73,7 @@ def test_a_program_that_fails_costs_one_row(cli, tmp_path):
         "crashes": "crash",
         "hangs": "timeout",
     }
-    assert run.loc["refuses", "message"] == "sh ended with exit status 4: line 3: error: no such type"
+    assert run.loc["refuses", "message"] == "sh ended with exit status 4: a:3: error: no type"
 
 
 @pytest.mark.parametrize(("depends", "cached"), [("", 0), ("depends=compiler", 1)])

@@ -48,7 +48,8 @@ def test_the_block_goes_between_prose_and_trailers_and_is_replaced_there(prose, 
 def test_a_block_pasted_by_hand_is_replaced_and_its_neighbours_stay():
     pasted = (
         "aco: subject\n\nIt helps:\nfossil-db (Navi):\n\nTotals:\nInstrs: 9 -> 8 (-11.11%)\n\n"
-        f"Totals from 1 (1.00% of 100) affected shaders:\nInstrs: 2 -> 1 (-50.00%)\nAll in one game.\n{SIGNED}"
+        "Totals from 1 (1.00% of 100) affected shaders:\n"
+        f"Instrs: 2 -> 1 (-50.00%)\nAll in one game.\n{SIGNED}"
     )
     assert (
         with_statistics(pasted, BLOCK) == f"aco: subject\n\nIt helps:\nAll in one game.\n\n{BLOCK}\n{SIGNED}"

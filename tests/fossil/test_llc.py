@@ -76,6 +76,15 @@ def test_a_crash_costs_one_file(cli, tmp_path):
     assert run.loc["plain.ll:nothing", "outcome"] == "ok"
 
 
+def test_a_wrapper_script_is_never_a_stale_hit(cli, tmp_path):
+    (tmp_path / "wrapper").write_text('#!/bin/sh\nexec "$(cat chosen)" "$@"')
+    (tmp_path / "wrapper").chmod(0o755)
+    (tmp_path / "chosen").write_text(program("llc-14"))
+    for _ in range(2):
+        done = cli("run", "llc path=./wrapper", "--corpus", IR / "shaders.ll", "-o", "run.parquet")
+    assert "2 shaders ok (1 pipeline, 0 from the cache)" in done.err
+
+
 BRANCHING = """
 define amdgpu_ps void @NAME(i32 inreg %flag) {
   %taken = icmp eq i32 %flag, 0
