@@ -21,6 +21,7 @@ def bind(program: Program, intervals: Intervals, arguments: dict[int, int]) -> B
             bundle = bundles.of[values[0].id]
             bundle.fixed = 0
             bundle.slots[:0] = [{}] * arguments[values[0].id]
+            bundle.slots += [{}] * (1 + max(arguments[value.id] for value in values) - len(bundle.slots))
             bundles.position[values[0].id] = 2 * arguments[values[0].id]
         for value in values[1:]:
             held &= bundles.join(values[0], 2 * (arguments[value.id] - arguments[values[0].id]), value)

@@ -61,10 +61,7 @@ def _direct(s: Selection, node: Node) -> Value:
 
 @selects("fsin_turns fcos_turns")
 def _sine(s: Selection, node: Node) -> Value:
-    angle, size = s.value(node.args[0]), node.bits >> 3
-    if s.generation < 90:  # the hardware covers only 256 turns either way
-        angle = s.valu(f"v_fract_f{node.bits}", angle, size=size)
-    return s.valu(f"v_{node.op.name[1:4]}_f{node.bits}", angle, size=size)
+    return s.valu(f"v_{node.op.name[1:4]}_f{node.bits}", s.value(node.args[0]), size=node.bits >> 3)
 
 
 @selects("fcanonicalize")

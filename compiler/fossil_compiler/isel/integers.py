@@ -3,8 +3,8 @@
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.isel import booleans
-from fossil_compiler.isel.selection import CONST, Selection, selects
-from fossil_compiler.mir.model import CONSTANT, SGPR, Value, constant
+from fossil_compiler.isel.selection import CONST, UNDEF, Selection, selects
+from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, Value, constant
 
 _SCALAR = {
     "iadd": "s_add_i32",
@@ -62,6 +62,7 @@ _FUSED = {
     ("umin", "umin"): ("v_min3_u32", 80),
     ("umax", "umax"): ("v_max3_u32", 80),
 }
+_ANY_HALF = Value(ABSENT, 2)
 _SHL, _USHR = OPS["shl"], OPS["ushr"]
 
 
@@ -77,7 +78,9 @@ def _arithmetic(s: Selection, node: Node) -> Value | None:
     srcs = [s.value(arg) for arg in node.args]
     if node not in s.level:
         return _scalar_shift_add(s, node) or s.salu(_SCALAR[name], *srcs)
-    if fused := _fused(s, node):
+    if name == "shl" and node.args[0].op.name == "zext16" and srcs[1].kind == CONSTANT and srcs[1].bits & 16:
+        srcs[0] = s.valu("p_concat", s.value(node.args[0].args[0]), _ANY_HALF)  # the zeros are shifted out
+    elif fused := _fused(s, node):
         return fused
     if name in _SHIFTS:
         return s.valu(_SHIFTS[name], srcs[1], srcs[0])
@@ -164,4 +167,4 @@ def _zero_extend(s: Selection, node: Node) -> Value:
 
 @selects("pack16")
 def _pack(s: Selection, node: Node) -> Value:
-    return s.valu("p_concat", *(s.value(arg) for arg in node.args))
+    return s.valu("p_concat", *(_ANY_HALF if arg.op is UNDEF else s.value(arg) for arg in node.args))
