@@ -5,23 +5,21 @@ with a regular expression, which is several times faster than parsing and can on
 loading follows the parsed structure.
 """
 
-import mmap
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
 from fossil_datasets import foz, payload
 from fossil_datasets.errors import CorpusError
-from fossil_datasets.foz import Entry
+from fossil_datasets.foz import Archive, Entry
 from fossil_datasets.item import Broken, Item, content_digest
 from fossil_datasets.pipeline import (
     COMPANION,
     KINDS,
     NULL_HANDLE,
-    SECTIONS,
     STAGE_NAMES,
     Json,
     Key,
@@ -32,31 +30,38 @@ from fossil_datasets.pipeline import (
 
 MAX_NESTING = 32
 
-_HANDLE = re.compile(r'"([0-9a-f]{16})"(?<!Handle":".{17})')
-_NAMED_BY = {
+_HANDLE = re.compile(rb'"([0-9a-f]{16})"(?<!Handle":".{17})')
+# Three times faster, and enough for JSON without spaces or lists of handles: most pipelines.
+_MEMBER_HANDLE = re.compile(rb':"([0-9a-f]{16})"(?<!Handle":".{17})')
+_NAMED_BY: dict[int, tuple[Tag, ...]] = {
     Tag.SET_LAYOUT: (Tag.SAMPLER,),
     Tag.PIPELINE_LAYOUT: (Tag.SET_LAYOUT,),
     Tag.GRAPHICS: (Tag.MODULE, Tag.PIPELINE_LAYOUT, Tag.RENDER_PASS, Tag.GRAPHICS),
     Tag.COMPUTE: (Tag.MODULE, Tag.PIPELINE_LAYOUT),
     Tag.RAY_TRACING: (Tag.MODULE, Tag.PIPELINE_LAYOUT, Tag.RAY_TRACING),
 }
+_PART = 1 << 48
 _DERIVATIVE_FLAGS = 0x2 | 0x4
 _CREATE_FLAGS_2 = 1000470005
 
 
 class _Node(NamedTuple):
-    """An entry with all that it names, directly or not."""
+    """An entry with all that it names. Nodes travel to workers, which then need no index."""
 
-    entry: Entry
-    fingerprint: bytes
-    children: tuple["_Node", ...]
-    digest: str
+    digest: bytes
     code_size: int
-    has_stages: bool
+    path: str
+    offset: int
+    length: int
+    children: tuple["_Node", ...]
 
 
-@dataclass(frozen=True, slots=True)
-class CapturedPipeline:
+def _digest(stored: bytes, children: Sequence[_Node]) -> bytes:
+    # Fossilize's own hash will not do: fossilize-opt changes modules and keeps their hashes.
+    return sha256(stored + b"".join([child.digest for child in children]) if children else stored).digest()
+
+
+class CapturedPipeline(NamedTuple):
     node: _Node
     application: _Node | None
 
@@ -67,25 +72,24 @@ class CapturedPipeline:
             record = reader.collect(self.node, dependencies)
             application: Json = {"applicationInfo": {}, "physicalDeviceFeatures": {}}
             if self.application:
-                application = payload.decode_application(
-                    self.application.entry, reader.read(self.application)
-                )
-        pipeline = Pipeline(record, dependencies, application)
-        with payload.malformed_as_damage(self.node.entry):
-            pipeline.stages()
+                application = payload.decode_application(*reader.read(self.application))
+            pipeline = Pipeline(record, dependencies, application)
+            with payload.malformed_as_damage(reader.entry(self.node)):
+                pipeline.stages()
         return pipeline
 
     def stage_names(self) -> list[str]:
         """The stages that get a row, without unpacking their modules."""
         names, pending, seen = [], [self.node], set()
-        with ExitStack() as stack, payload.malformed_as_damage(self.node.entry):
+        with ExitStack() as stack:
             reader = _Reader(stack)
             while pending:
                 node = pending.pop()
-                if node.entry.tag in KINDS and node.entry not in seen:
-                    seen.add(node.entry)
-                    infos = payload.decode_record(node.entry, reader.read(node)).stage_infos()
-                    names += [STAGE_NAMES.get(i["stage"], "?") for i in infos if i["name"] != COMPANION]
+                if node.digest not in seen and (entry := reader.entry(node)).tag in KINDS:
+                    seen.add(node.digest)
+                    with payload.malformed_as_damage(entry):
+                        infos = payload.decode_record(*reader.read(node)).stage_infos()
+                        names += [STAGE_NAMES.get(i["stage"], "?") for i in infos if i["name"] != COMPANION]
                     pending += node.children
         return names
 
@@ -95,21 +99,28 @@ class _Reader:
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
-        self._archives: dict[str, mmap.mmap] = {}
+        self._archives: dict[str, Archive] = {}
 
-    def read(self, node: _Node) -> bytes:
-        entry = node.entry
-        if entry.path not in self._archives:
-            self._archives[entry.path] = self._stack.enter_context(foz.mapped(entry.path))
-        stored = self._archives[entry.path][entry.offset : entry.offset + entry.stored_size]
-        if entry.fingerprint(stored) != node.fingerprint:
-            raise CorpusError(f"{entry.path} changed during the run; run again")
-        return entry.unpack(stored)
+    def _stored(self, node: _Node) -> tuple[Archive, bytes]:
+        if node.path not in self._archives:
+            self._archives[node.path] = self._stack.enter_context(foz.open_archive(node.path))
+        archive = self._archives[node.path]
+        stored = archive.slice(node.offset, node.length)
+        if _digest(stored, node.children) != node.digest:
+            raise CorpusError(f"{node.path} changed during the run; run again")
+        return archive, stored
+
+    def entry(self, node: _Node) -> Entry:
+        return self._stored(node)[0].entry(node.offset)
+
+    def read(self, node: _Node) -> tuple[Entry, bytes]:
+        archive, stored = self._stored(node)
+        return archive.entry(node.offset), archive.unpack(node.offset, stored)
 
     def collect(self, node: _Node, dependencies: dict[Key, Record]) -> Record:
-        entry = node.entry
-        record = payload.decode_record(entry, self.read(node))
-        children = {(child.entry.tag, child.entry.hash): child for child in node.children}
+        entry, content = self.read(node)
+        record = payload.decode_record(entry, content)
+        children = {self.entry(child)[2:]: child for child in node.children}
         with payload.malformed_as_damage(entry):
             if record.tag in KINDS:
                 _drop_derivation(record.info)
@@ -137,95 +148,109 @@ class Capture:
 
     def __init__(self, parts: Sequence[Path], stack: ExitStack, warn: Callable[[str], None]) -> None:
         self._warn = warn
-        self._archives = {str(part): stack.enter_context(foz.mapped(part)) for part in parts}
-        self._entries: dict[int, dict[str, Entry]] = {tag: {} for tag in Tag}
-        self._nodes: dict[Entry, _Node | CorpusError] = {}
-        for path, archive in self._archives.items():
-            for entry in foz.scan(path, archive, warn):
-                if entry.tag in self._entries:
-                    self._entries[entry.tag].setdefault(entry.hash, entry)
+        self._archives = [stack.enter_context(foz.open_archive(part)) for part in parts]
+        self._places = self._index(set(Tag) - {Tag.LINK})
+        self._tables = {tag: [(t, self._places[t]) for t in named] for tag, named in _NAMED_BY.items()}
+        self._nodes: dict[int, _Node] = {}
+        self._failures: dict[int, str] = {}
+        self._without_stages: set[int] = set()
+
+    def _index(self, tags: set[Tag]) -> dict[int, dict[bytes, int]]:
+        """The place of each entry: its offset, with the number of its part in the bits above."""
+        places = self._archives[0].index(tags, self._warn)
+        for number, archive in enumerate(self._archives[1:], 1):
+            for tag, offsets in archive.index(tags, self._warn).items():
+                for hash, offset in offsets.items():
+                    places[tag].setdefault(hash, number * _PART + offset)
+        return places
 
     def items(self, source: str, app: str) -> Iterator[Item]:
-        applications = self._entries[Tag.APPLICATION]
-        first_application = next(iter(applications.values()), None)
+        applications = self._places[Tag.APPLICATION]
+        first_application = next(iter(applications.values()), 0)
         creators = self._creators() if len(applications) > 1 else {}
         names = set()
         for tag, kind in KINDS.items():
-            for hash, entry in self._entries[tag].items():
-                name = f"{hash}:{kind}" if hash in names else hash
+            for hash, place in self._places[tag].items():
+                name = hash.decode("ascii", "backslashreplace")
+                creator = creators.get(name, first_application)
+                if name in names:
+                    name = f"{name}:{kind}"
                 names.add(name)
-                creator = creators.get(hash, first_application)
                 try:
-                    node = self._node(entry)
-                    application = self._node(creator) if creator else None
+                    node = self._node(tag, place)
+                    application = self._node(Tag.APPLICATION, creator) if creator else None
                 except CorpusError as error:
-                    digest = content_digest(str(error).encode())
-                    yield Item(source, app, name, kind, 0, digest, Broken(str(error)))
-                    continue
-                # A library of vertex input or output state holds no shader.
-                if node.has_stages:
-                    digest = content_digest(
-                        (node.digest + (application.digest if application else "")).encode()
+                    yield Item(
+                        source, app, name, kind, 0, content_digest(ascii(error).encode()), Broken(str(error))
                     )
+                    continue
+                if place not in self._without_stages:
+                    digest = content_digest(node.digest, application.digest if application else b"")
                     yield Item(
                         source, app, name, kind, node.code_size, digest, CapturedPipeline(node, application)
                     )
 
     def modules(self) -> Iterator[Record]:
-        for entry in self._entries[Tag.MODULE].values():
+        for place in self._places[Tag.MODULE].values():
             try:
-                yield payload.decode_record(entry, self._unpack(entry))
+                yield payload.decode_record(*self._read(place))
             except CorpusError as error:
                 self._warn(str(error))
 
-    def _unpack(self, entry: Entry) -> bytes:
-        return entry.unpack(entry.stored(self._archives[entry.path]))
+    def _read(self, place: int) -> tuple[Entry, bytes]:
+        return self._archives[place // _PART].read(place % _PART)
 
-    def _creators(self) -> dict[str, Entry]:
-        """The application of each object, for an archive that merges several."""
-        creators: dict[str, Entry] = {}
-        for entry in self._entries[Tag.LINK].values():
+    def _creators(self) -> dict[str, int]:
+        """The place of each object's application, for an archive that merges several."""
+        applications = {
+            hash.decode("latin-1"): place for hash, place in self._places[Tag.APPLICATION].items()
+        }
+        creators: dict[str, int] = {}
+        for place in self._index({Tag.LINK})[Tag.LINK].values():
             try:
-                created, application = payload.decode_link(entry, self._unpack(entry))
+                created, application = payload.decode_link(*self._read(place))
             except CorpusError as error:
                 self._warn(str(error))
                 continue
-            if application in self._entries[Tag.APPLICATION]:
-                creators.setdefault(created, self._entries[Tag.APPLICATION][application])
+            if application in applications:
+                creators.setdefault(created, applications[application])
         return creators
 
-    def _node(self, entry: Entry, depth: int = 0) -> _Node:
-        node = self._nodes.get(entry)
-        if node is None:
-            try:
-                node = self._new_node(entry, depth)
-            except CorpusError as error:
-                node = error
-                self._warn(str(error))
-            self._nodes[entry] = node
-        if isinstance(node, CorpusError):
-            raise node.with_traceback(None)
+    def _node(self, tag: int, place: int, depth: int = 0) -> _Node:
+        if place in self._nodes:
+            return self._nodes[place]
+        if place in self._failures:
+            raise CorpusError(self._failures[place])
+        archive, offset = self._archives[place // _PART], place % _PART
+        try:
+            stored, size = archive.stored(offset)
+            children: tuple[_Node, ...] = ()
+            if tag in _NAMED_BY:
+                if depth > MAX_NESTING:
+                    cause = f"its libraries form a cycle or nest more than {MAX_NESTING} deep"
+                    raise archive.entry(offset).damaged(cause)
+                children = self._children(tag, place, archive.unpack(offset, stored), depth + 1)
+                size = sum([child.code_size for child in children])
+            elif tag != Tag.MODULE:
+                size = 0
+        except CorpusError as error:
+            self._failures[place] = str(error)
+            self._warn(str(error))
+            raise
+        node = self._nodes[place] = _Node(
+            _digest(stored, children), size, archive.path, offset, len(stored), children
+        )
         return node
 
-    def _new_node(self, entry: Entry, depth: int) -> _Node:
-        if depth > MAX_NESTING:
-            raise entry.damaged(f"its libraries form a cycle or nest more than {MAX_NESTING} deep")
-        stored = entry.stored(self._archives[entry.path])
-        fingerprint = entry.fingerprint(stored)
-        if entry.tag not in _NAMED_BY:
-            code_size = entry.size if entry.tag == Tag.MODULE else 0
-            return _Node(entry, fingerprint, (), fingerprint.hex(), code_size, False)
-        tag = Tag(entry.tag)
-        text = entry.unpack(stored).decode("latin-1")
-        if SECTIONS[tag][0] not in text:
-            raise entry.damaged(f"it lacks '{SECTIONS[tag][0]}'")
-        tables = [self._entries[named] for named in _NAMED_BY[tag]]
-        children = tuple(
-            self._node(table[handle], depth + 1)
-            for handle in _HANDLE.findall(text)
-            for table in tables
-            if handle in table and table[handle] is not entry
-        )
-        digest = content_digest(fingerprint, "".join([child.digest for child in children]).encode())
-        has_stages = '"stage"' in text or '"libraries"' in text
-        return _Node(entry, fingerprint, children, digest, sum([c.code_size for c in children]), has_stages)
+    def _children(self, tag: int, place: int, text: bytes, depth: int) -> tuple[_Node, ...]:
+        plain = tag in KINDS and b"libraries" not in text and b" " not in text
+        children = [
+            self._node(named, table[handle], depth)
+            for handle in (_MEMBER_HANDLE if plain else _HANDLE).findall(text)
+            for named, table in self._tables[tag]
+            if handle in table and table[handle] != place
+        ]
+        # A library of vertex input or output state holds no shader, and so gets no row.
+        if b"module" not in text and b"graphicsPipelines" in text and b"libraries" not in text:
+            self._without_stages.add(place)
+        return tuple(children)

@@ -1,11 +1,9 @@
 """Opening a corpus: archives, loose shaders or plain files, as a list of items."""
 
 import hashlib
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,17 +11,22 @@ from pathlib import Path
 from fossil_datasets import foz
 from fossil_datasets.capture import Capture, CapturedPipeline
 from fossil_datasets.errors import CorpusError
-from fossil_datasets.item import Broken, FileOrigin, Item, content_digest, read_file
-from fossil_datasets.loose import glslang
-from fossil_datasets.loose.shaders import SPIRV_SUFFIXES, source_shaders, spirv_shaders
+from fossil_datasets.item import FileOrigin, Item, content_digest, read_file
 from fossil_datasets.names import app_name, source_name
-from fossil_datasets.walk import Found, find_files
+from fossil_datasets.walk import (
+    MAX_NAMED,
+    Found,
+    find_files,
+    loose_names,
+    pass_over,
+    printable,
+    report_strays,
+)
 
 BUNDLED = Path(__file__).parent / "bundled"
 
 _HASH_PREFIX = re.compile("[0-9a-f]{4,}")
 _SHADER_FILES = ".foz, .spv, GLSL or HLSL"
-_STRAY_FILES_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +46,7 @@ class Corpus:
     def archives(self) -> set[Path]:
         """The real paths of the archives that hold the pipelines."""
         origins = (item.origin for item in self.items if isinstance(item.origin, CapturedPipeline))
-        return {Path(path).resolve() for path in {origin.node.entry.path for origin in origins}}
+        return {Path(path).resolve() for path in {origin.node.path for origin in origins}}
 
     def select(self, names: Sequence[str]) -> "Corpus":
         """The items called `[APP/]PIPELINE[/STAGE]`, as reports print them. A hash may be cut short."""
@@ -82,17 +85,16 @@ def open_corpus(paths: Sequence[str | Path] = ()) -> Corpus:
     given = tuple(Path(path) for path in paths)
     warnings: list[str] = []
     root, files = find_files(given or [BUNDLED], warnings.append)
-    archives, shaders, strays = [], [], []
-    for file in files:
-        suffix = file.path.suffix.lower()
-        if suffix == ".foz":
-            archives.append(file)
-        elif suffix in SPIRV_SUFFIXES or suffix in glslang.SUFFIXES:
-            shaders.append(file)
-        else:
-            strays.append(file)
-    _report_strays(strays, _SHADER_FILES, warnings.append)
-    items = _archive_items(root, archives, warnings.append) + _loose_items(root, shaders, warnings.append)
+    archives = [file for file in files if file.suffix == ".foz"]
+    items = _archive_items(root, archives, warnings.append)
+    if others := [file for file in files if file.suffix != ".foz"]:
+        # Imported here, since every worker and report imports this package and few need reflection.
+        from fossil_datasets.loose.items import SUFFIXES, loose_items
+
+        report_strays(
+            [file for file in others if file.suffix not in SUFFIXES], _SHADER_FILES, warnings.append
+        )
+        items += loose_items(root, [file for file in others if file.suffix in SUFFIXES], warnings.append)
     return _corpus(given, items, warnings, f"usable {_SHADER_FILES} files")
 
 
@@ -112,21 +114,21 @@ def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
         try:
             data = read_file(file.path)
         except CorpusError as error:
-            _pass_over(file, error, warnings.append)
+            pass_over(file, error, warnings.append)
             continue
         origin = FileOrigin(file.path, content_digest(data))
         # A compiler may go by the file's name, at least for its language.
-        digest = content_digest(f"{origin.digest} {_printable(relative.name)}".encode())
-        items.append(Item(*_loose_names(root, file.path), "file", len(data), digest, origin))
-    _report_strays(strays, " or ".join(patterns), warnings.append)
+        digest = content_digest(f"{origin.digest} {printable(relative.name)}".encode())
+        items.append(Item(*loose_names(root, file.path), "file", len(data), digest, origin))
+    report_strays(strays, " or ".join(patterns), warnings.append)
     return _corpus(given, items, warnings, f"files that match {' or '.join(patterns)}")
 
 
 def _corpus(paths: tuple[Path, ...], items: list[Item], warnings: list[str], wanted: str) -> Corpus:
-    warnings = [_printable(warning) for warning in dict.fromkeys(warnings)]
+    warnings = [printable(warning) for warning in dict.fromkeys(warnings)]
     if not items:
         where = ", ".join(map(str, paths or [BUNDLED]))
-        causes = "".join(f"\n  {warning}" for warning in warnings[:_STRAY_FILES_NAMED])
+        causes = "".join(f"\n  {warning}" for warning in warnings[:MAX_NAMED])
         raise CorpusError(f"the corpus is empty: {where} holds no {wanted}; check --corpus{causes}")
     return Corpus(paths, items, warnings)
 
@@ -135,77 +137,12 @@ def _archive_items(root: Path, archives: list[Found], warn: Callable[[str], None
     captures: dict[str, list[Path]] = defaultdict(list)
     for file in archives:
         try:
-            with foz.mapped(file.path):
-                captures[source_name(_printable(file.path.relative_to(root).as_posix()))].append(file.path)
+            with foz.open_archive(file.path):
+                captures[source_name(printable(file.path.relative_to(root).as_posix()))].append(file.path)
         except CorpusError as error:
-            _pass_over(file, error, warn)
+            pass_over(file, error, warn)
     items: list[Item] = []
     for source, parts in captures.items():
         with ExitStack() as stack:
             items += Capture(parts, stack, warn).items(source, app_name(source))
     return items
-
-
-def _loose_items(root: Path, files: list[Found], warn: Callable[[str], None]) -> list[Item]:
-    program = glslang.find_glslang()
-    sources = [file for file in files if file.path.suffix.lower() not in SPIRV_SUFFIXES]
-    if sources and not program:
-        _pass_over(
-            max(sources, key=lambda file: file.named),
-            CorpusError(f"{_some_of(sources)}: {glslang.MISSING}"),
-            warn,
-        )
-    items = []
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        compiled = {
-            file: pool.submit(source_shaders, file.path, root, program) for file in sources if program
-        }
-        for file in files:
-            try:
-                if file.path.suffix.lower() in SPIRV_SUFFIXES:
-                    shaders = spirv_shaders(file.path)
-                else:
-                    shaders = compiled[file].result() if file in compiled else []
-            except CorpusError as error:
-                _pass_over(file, error, warn)
-                continue
-            source, app, name = _loose_names(root, file.path)
-            for entry, *content in shaders:
-                item = Item._make([source, app, f"{name}:{entry}" if entry else name, *content])
-                if isinstance(item.origin, Broken):
-                    warn(item.origin.message)
-                items.append(item)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return items
-
-
-def _some_of(files: list[Found]) -> str:
-    names = ", ".join(str(file.path) for file in files[:_STRAY_FILES_NAMED])
-    rest = len(files) - _STRAY_FILES_NAMED
-    return f"{names} and {rest} more" if rest > 0 else names
-
-
-def _loose_names(root: Path, path: Path) -> tuple[str, str, str]:
-    source = path.parent.relative_to(root).as_posix()
-    return _printable(source), _printable(path.parent.name or source), _printable(path.name)
-
-
-def _printable(name: str) -> str:
-    """File names need not be UTF-8, but Parquet's text must."""
-    return name.encode(errors="backslashreplace").decode()
-
-
-def _pass_over(file: Found, error: CorpusError, warn: Callable[[str], None]) -> None:
-    if file.named:
-        raise error
-    warn(f"passed over: {error}")
-
-
-def _report_strays(strays: list[Found], wanted: str, warn: Callable[[str], None]) -> None:
-    for file in strays:
-        if file.named:
-            raise CorpusError(f"{file.path} cannot be part of a corpus: expected {wanted}")
-    if strays:
-        warn(f"passed over {_some_of(strays)}: not {wanted}")

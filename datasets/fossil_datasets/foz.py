@@ -1,11 +1,10 @@
 """The `.foz` container: a header, then entries that are each compressed on their own."""
 
-import hashlib
 import mmap
 import re
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -18,67 +17,106 @@ MAX_ENTRY_BYTES = 64 << 20
 
 _RAW, _ZLIB = 1, 2
 _ENTRY_HEADER = struct.Struct("<40s4I")
-_ENTRY_NAME = re.compile(rb"[0-9a-f]{40}")
+_ENTRY_NAME = struct.Struct("<24s16sI")
+_ENTRY_SIZES = struct.Struct("<40x4I")
+_HEADER_BYTES = _ENTRY_HEADER.size
+_TAG = re.compile(rb"[0-9a-f]{24}")
 
 
 class Entry(NamedTuple):
-    """Where one payload is. Entries travel to workers, which read them without an index."""
+    """What error messages and decoders need to know of an entry."""
 
     path: str
+    offset: int
     tag: int
     hash: str
-    offset: int
-    stored_size: int
-    format: int
-    checksum: int
-    size: int
 
     def damaged(self, cause: str) -> CorpusError:
         return CorpusError(
-            f"{self.path}: entry {self.hash} at byte {self.offset - _ENTRY_HEADER.size} is damaged "
-            f"({cause}); copy or capture the archive again"
+            f"{self.path}: entry {self.hash} at byte {self.offset} is damaged ({cause}); "
+            "copy or capture the archive again"
         )
 
-    def stored(self, archive: mmap.mmap) -> bytes:
-        """The payload as it is on disk, checked against its limits and its checksum."""
-        if max(self.size, self.stored_size) > MAX_ENTRY_BYTES:
-            declared = max(self.size, self.stored_size)
-            raise self.damaged(f"it declares {declared} bytes, and the limit is {MAX_ENTRY_BYTES >> 20} MiB")
-        stored = archive[self.offset : self.offset + self.stored_size]
-        if self.checksum and zlib.crc32(stored) != self.checksum:
-            raise self.damaged("wrong checksum")
-        return stored
 
-    def unpack(self, stored: bytes) -> bytes:
-        if self.format == _RAW:
-            payload = stored
-        elif self.format == _ZLIB:
+class Archive:
+    """An open archive. An entry is known by its offset, so that an index of millions stays small."""
+
+    def __init__(self, path: str, data: mmap.mmap) -> None:
+        self.path = path
+        self._data = data
+
+    def index(self, tags: Iterable[int], warn: Callable[[str], None]) -> dict[int, dict[bytes, int]]:
+        """The offset of the first complete entry with each tag and hash, from the headers alone."""
+        offsets: dict[int, dict[bytes, int]] = {tag: {} for tag in tags}
+        tables: dict[bytes, dict[bytes, int] | None] = {b"%024x" % tag: t for tag, t in offsets.items()}
+        data, read_name = self._data, _ENTRY_NAME.unpack_from
+        offset, end = len(MAGIC) + 1, len(data)
+        while offset + _HEADER_BYTES <= end:
+            tag, hash, stored_size = read_name(data, offset)
+            after = offset + _HEADER_BYTES + stored_size
+            if tag not in tables and _TAG.fullmatch(tag):
+                tables[tag] = None
+            if after > end or tag not in tables:
+                # A capture that ends with its program normally leaves half an entry. A size that
+                # reaches past the end although more entries follow is damage.
+                if tag not in tables or data.find(b"0" * 23, offset + _HEADER_BYTES) >= 0:
+                    warn(
+                        f"{self.path} is damaged at byte {offset}, and its last {end - offset} bytes are "
+                        "left out; copy or capture the archive again"
+                    )
+                break
+            if (table := tables[tag]) is not None:
+                table.setdefault(hash, offset)
+            offset = after
+        return offsets
+
+    def entry(self, offset: int) -> Entry:
+        tag, hash, _ = _ENTRY_NAME.unpack_from(self._data, offset)
+        return Entry(self.path, offset, int(tag, 16), hash.decode("ascii", "backslashreplace"))
+
+    def stored(self, offset: int) -> tuple[bytes, int]:
+        """An entry as it is on disk, header included, and its unpacked size, within limits and checksum."""
+        stored_size, _, checksum, size = _ENTRY_SIZES.unpack_from(self._data, offset)
+        if size > MAX_ENTRY_BYTES or stored_size > MAX_ENTRY_BYTES:
+            raise self.entry(offset).damaged(
+                f"it declares {max(size, stored_size)} bytes, and the limit is {MAX_ENTRY_BYTES >> 20} MiB"
+            )
+        stored = self._data[offset : offset + _HEADER_BYTES + stored_size]
+        if checksum and zlib.crc32(stored[_HEADER_BYTES:]) != checksum:
+            raise self.entry(offset).damaged("wrong checksum")
+        return stored, size
+
+    def unpack(self, offset: int, stored: bytes) -> bytes:
+        _, form, _, size = _ENTRY_SIZES.unpack_from(stored)
+        payload = stored[_HEADER_BYTES:]
+        if form == _ZLIB:
             try:
-                payload = zlib.decompressobj().decompress(stored, self.size + 1)
+                payload = zlib.decompressobj().decompress(payload, size + 1)
             except zlib.error as error:
-                raise self.damaged(str(error)) from None
-        else:
-            raise self.damaged(f"unknown compression {self.format}")
-        if len(payload) != self.size:
-            raise self.damaged(f"it does not unpack to the declared {self.size} bytes")
+                raise self.entry(offset).damaged(str(error)) from None
+        elif form != _RAW:
+            raise self.entry(offset).damaged(f"unknown compression {form}")
+        if len(payload) != size:
+            raise self.entry(offset).damaged(f"it does not unpack to the declared {size} bytes")
         return payload
 
-    def fingerprint(self, stored: bytes) -> bytes:
-        # Fossilize's own hash will not do: fossilize-opt changes modules and keeps their hashes.
-        return hashlib.sha256(b"%d %d %d %s" % (self.tag, self.format, self.size, stored)).digest()[:16]
+    def read(self, offset: int) -> tuple[Entry, bytes]:
+        return self.entry(offset), self.unpack(offset, self.stored(offset)[0])
+
+    def slice(self, offset: int, length: int) -> bytes:
+        return self._data[offset : offset + length]
 
 
 @contextmanager
-def mapped(path: str | Path) -> Iterator[mmap.mmap]:
-    """The bytes of an archive whose header has been checked."""
+def open_archive(path: str | Path) -> Iterator[Archive]:
     try:
         with open(path, "rb") as file:
             _check_header(path, file.read(len(MAGIC) + 1))
-            archive = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         raise CorpusError(f"cannot read {path}: {error.strerror}") from None
-    with archive:
-        yield archive
+    with data:
+        yield Archive(str(path), data)
 
 
 def _check_header(path: str | Path, header: bytes) -> None:
@@ -90,27 +128,6 @@ def _check_header(path: str | Path, header: bytes) -> None:
         raise CorpusError(f"{path} is not a Fossilize archive: it lacks the FOSSILIZEDB header")
     if header[-1] not in VERSIONS:
         raise CorpusError(f"{path} has Fossilize format version {header[-1]}; versions 5 and 6 are supported")
-
-
-def scan(path: str, archive: mmap.mmap, warn: Callable[[str], None]) -> Iterator[Entry]:
-    """Every complete entry, from the headers alone."""
-    offset, end = len(MAGIC) + 1, len(archive)
-    while offset + _ENTRY_HEADER.size <= end:
-        name, stored_size, form, checksum, size = _ENTRY_HEADER.unpack_from(archive, offset)
-        start = offset + _ENTRY_HEADER.size
-        cut_off = start + stored_size > end
-        # A capture that ends with its program normally leaves half an entry. A size that reaches
-        # past the end although more entries follow is damage.
-        if not _ENTRY_NAME.fullmatch(name) or (cut_off and archive.find(b"0" * 23, start) >= 0):
-            warn(
-                f"{path} is damaged at byte {offset}, and its last {end - offset} bytes are left out; "
-                "copy or capture the archive again"
-            )
-            return
-        if cut_off:
-            return
-        yield Entry(path, int(name[:24], 16), name[24:].decode(), start, stored_size, form, checksum, size)
-        offset = start + stored_size
 
 
 def write_header(file: BinaryIO) -> None:

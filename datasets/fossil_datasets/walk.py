@@ -1,4 +1,4 @@
-"""Finding the files of a corpus."""
+"""Finding the files of a corpus, naming them, and saying which are passed over."""
 
 import os
 import stat
@@ -8,11 +8,17 @@ from typing import NamedTuple
 
 from fossil_datasets.errors import CorpusError
 
+MAX_NAMED = 10
+
 
 class Found(NamedTuple):
     path: Path
     named: bool
     """The user named this very file, so it may not be passed over."""
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
 
 
 def find_files(paths: Sequence[Path], warn: Callable[[str], None]) -> tuple[Path, list[Found]]:
@@ -70,3 +76,34 @@ def _walk(root: Path, visited: set[tuple[int, int]], warn: Callable[[str], None]
             else:
                 warn(f"passed over {child}: not a regular file")
     return files
+
+
+def some_of(files: list[Found]) -> str:
+    names = ", ".join(str(file.path) for file in files[:MAX_NAMED])
+    rest = len(files) - MAX_NAMED
+    return f"{names} and {rest} more" if rest > 0 else names
+
+
+def loose_names(root: Path, path: Path) -> tuple[str, str, str]:
+    """The source, app and pipeline of a file outside any archive."""
+    source = path.parent.relative_to(root).as_posix()
+    return printable(source), printable(path.parent.name or source), printable(path.name)
+
+
+def printable(name: str) -> str:
+    """File names need not be UTF-8, but Parquet's text must."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def pass_over(file: Found, error: CorpusError, warn: Callable[[str], None]) -> None:
+    if file.named:
+        raise error
+    warn(f"passed over: {error}")
+
+
+def report_strays(strays: list[Found], wanted: str, warn: Callable[[str], None]) -> None:
+    for file in strays:
+        if file.named:
+            raise CorpusError(f"{file.path} cannot be part of a corpus: expected {wanted}")
+    if strays:
+        warn(f"passed over {some_of(strays)}: not {wanted}")

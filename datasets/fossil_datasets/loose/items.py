@@ -1,5 +1,8 @@
-"""The shaders in a loose file."""
+"""The shaders in loose files, as items."""
 
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -7,13 +10,15 @@ from typing import NamedTuple
 from fossil_compiler.errors import CompileError
 from fossil_compiler.spirv import reader
 from fossil_datasets.errors import CorpusError
-from fossil_datasets.item import Broken, FileOrigin, Origin, content_digest, read_file
+from fossil_datasets.item import Broken, FileOrigin, Item, Origin, content_digest, read_file
 from fossil_datasets.loose import glslang
 from fossil_datasets.loose.reflection import STAGES
 from fossil_datasets.loose.synthesis import pipeline_for
 from fossil_datasets.pipeline import Pipeline
+from fossil_datasets.walk import Found, loose_names, pass_over, some_of
 
 SPIRV_SUFFIXES = frozenset({".spv", ".spirv"})
+SUFFIXES = SPIRV_SUFFIXES | glslang.SUFFIXES
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +35,7 @@ class LooseShader:
         return [self.stage]
 
 
-class Shader(NamedTuple):
+class _Shader(NamedTuple):
     """The fields of an item that follow from a file's content."""
 
     entry: str
@@ -41,7 +46,42 @@ class Shader(NamedTuple):
     origin: Origin
 
 
-def spirv_shaders(path: Path) -> list[Shader]:
+def loose_items(root: Path, files: list[Found], warn: Callable[[str], None]) -> list[Item]:
+    program = glslang.find_glslang()
+    sources = [file for file in files if file.suffix not in SPIRV_SUFFIXES]
+    if sources and not program:
+        pass_over(
+            max(sources, key=lambda file: file.named),
+            CorpusError(f"{some_of(sources)}: {glslang.MISSING}"),
+            warn,
+        )
+    items = []
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        compiled = {
+            file: pool.submit(_source_shaders, file.path, root, program) for file in sources if program
+        }
+        for file in files:
+            try:
+                if file.suffix in SPIRV_SUFFIXES:
+                    shaders = _spirv_shaders(file.path)
+                else:
+                    shaders = compiled[file].result() if file in compiled else []
+            except CorpusError as error:
+                pass_over(file, error, warn)
+                continue
+            source, app, name = loose_names(root, file.path)
+            for entry, *content in shaders:
+                item = Item._make([source, app, f"{name}:{entry}" if entry else name, *content])
+                if isinstance(item.origin, Broken):
+                    warn(item.origin.message)
+                items.append(item)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return items
+
+
+def _spirv_shaders(path: Path) -> list[_Shader]:
     spirv = read_file(path)
     try:
         return _shaders(spirv, FileOrigin(path, content_digest(spirv)))
@@ -49,7 +89,7 @@ def spirv_shaders(path: Path) -> list[Shader]:
         raise CorpusError(f"{path} is not a SPIR-V shader: {error}") from None
 
 
-def source_shaders(path: Path, root: Path, program: str) -> list[Shader]:
+def _source_shaders(path: Path, root: Path, program: str) -> list[_Shader]:
     """Sources are compiled while indexing, so that the digest covers includes and glslang's version."""
     entries = glslang.entries(path, read_file(path))
     if not entries:
@@ -63,12 +103,12 @@ def source_shaders(path: Path, root: Path, program: str) -> list[Shader]:
             shader = _shaders(spirv, spirv)[0]
         except (CorpusError, CompileError) as error:
             kind = "compute" if entry.stage == "comp" else "graphics"
-            shader = Shader("", kind, 0, content_digest(ascii(error).encode()), Broken(str(error)))
+            shader = _Shader("", kind, 0, content_digest(ascii(error).encode()), Broken(str(error)))
         shaders.append(shader._replace(entry=entry.function if len(entries) > 1 else ""))
     return shaders
 
 
-def _shaders(spirv: bytes, origin: FileOrigin | bytes) -> list[Shader]:
+def _shaders(spirv: bytes, origin: FileOrigin | bytes) -> list[_Shader]:
     entries = reader.entry_points(spirv)
     if not entries:
         raise CompileError("it has no entry point")
@@ -80,5 +120,5 @@ def _shaders(spirv: bytes, origin: FileOrigin | bytes) -> list[Shader]:
         name = "" if len(entries) == 1 else entry.name if names_differ else f"{entry.name}.{stage}"
         digest = content_digest(f"{content} entry {index}".encode())
         kind = "compute" if stage == "cs" else "graphics"
-        shaders.append(Shader(name, kind, len(spirv), digest, LooseShader(origin, index, stage)))
+        shaders.append(_Shader(name, kind, len(spirv), digest, LooseShader(origin, index, stage)))
     return shaders
