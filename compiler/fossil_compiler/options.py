@@ -12,6 +12,7 @@ class Options:
     licm: bool = True
     link: bool = True
     merge_loads: bool = True
+    merge_stores: bool = True
     modifiers: bool = True
     mad32: bool = True
     schedule: bool = True

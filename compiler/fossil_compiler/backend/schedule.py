@@ -4,11 +4,12 @@ One wait then covers a clause of scalar loads, and the latencies of vector loads
 """
 
 from fossil_compiler.backend.liveness import live_out, registers
+from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import EXEC, Block, Instr, Program
 
 _SGPR_SHIFT = 16  # demand is one number: VGPRs in the low bits, SGPRs above
 _VGPRS = (1 << _SGPR_SHIFT) - 1
-_FREE_VGPRS = 16  # occupancy is at its cap with this many, on every target
+_ENOUGH_WAVES = {80: 8, 90: 8, 100: 16, 103: 16}  # more hide little further latency
 _FREE_SGPRS = 72
 _WINDOW = {"vmem": 96, "ds": 32, "smem": 160}
 _LONGEST_CLAUSE = 16
@@ -27,13 +28,19 @@ def schedule(program: Program) -> None:
     program.counts |= {"PreVGPRs": peak_vgprs, "PreSGPRs": peak_sgprs, "PeakVGPRs": peak_vgprs}
     if not program.options.schedule:
         return
-    granule = program.target.vgpr_granule
-    vgpr_limit = min(max(-(-peak_vgprs // granule) * granule, _FREE_VGPRS), program.options.max_vgprs - 4)
+    vgpr_limit = min(_vgprs_at_equal_occupancy(peak_vgprs, program.target), program.options.max_vgprs - 4)
     sgpr_limit = min(_FREE_SGPRS, program.options.max_sgprs - 12)
     for block in blocks:
         for unit in _WINDOW:
             block.form_clauses(unit, vgpr_limit, sgpr_limit)
     program.counts["PeakVGPRs"] = max(demand & _VGPRS for block in blocks for demand in block.demand)
+
+
+def _vgprs_at_equal_occupancy(demand: int, target: Target) -> int:
+    """Less a register or two, which placing vectors may waste."""
+    granule = target.vgpr_granule
+    waves = min(target.vgpr_file // (-(-max(demand, 1) // granule) * granule), _ENOUGH_WAVES[target.level])
+    return max(target.vgpr_file // max(waves, 1) // granule * granule - 2, demand)
 
 
 class _BlockScheduler:
@@ -105,8 +112,9 @@ class _BlockScheduler:
                 clauses.append([load])
 
     def _earliest(self, position: int, unit: str) -> int:
-        """Nothing moves above the arguments or M0; vector code not above EXEC, a store or a barrier."""
+        """Nothing moves above the arguments or M0; vector code not above EXEC, a barrier or an alias."""
         limit = max(position - _WINDOW[unit], 0)
+        readonly = (self.instrs[position].fields or {}).get("readonly")
         for i in range(position - 1, limit - 1, -1):
             instr = self.instrs[i]
             op = instr.op
@@ -115,7 +123,8 @@ class _BlockScheduler:
             if op.name == "p_start":
                 return i + 1
             sets_state = op.writes_exec or (instr.defs and instr.defs[0].id < 0)
-            if unit != "smem" and (sets_state or op.stores or op.name in ("p_barrier", "s_barrier")):
+            may_alias = op.stores and getattr(op, unit) and not readonly
+            if unit != "smem" and (sets_state or may_alias or op.name in ("p_barrier", "s_barrier")):
                 return i + 1
         return limit
 
@@ -142,7 +151,12 @@ class _BlockScheduler:
             if not wanted:
                 passed.append(instr)
                 continue
-            if getattr(op, unit) or op.vmem or (unit == "smem" and not (op.salu or op.name == "p_concat")):
+            if (
+                getattr(op, unit)
+                or op.vmem
+                or op.ds
+                or (unit == "smem" and not (op.salu or op.name == "p_concat"))
+            ):
                 return False  # the load would wait inside the clause
             if unit == "smem" and (EXEC in instr.srcs or any(value.size == 8 for value in instr.srcs)):
                 return False  # lane masks change in place

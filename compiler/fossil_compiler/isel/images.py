@@ -4,7 +4,7 @@ from typing import Any
 
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.isel.lanes import without_helpers
-from fossil_compiler.isel.memory import ZERO, cache_policy, emit_atomic
+from fossil_compiler.isel.memory import ZERO, emit_atomic, read_policy
 from fossil_compiler.isel.selection import Selection, selects
 from fossil_compiler.mir.model import NONE, VGPR, Value
 
@@ -30,7 +30,7 @@ def _read(s: Selection, node: Node) -> None:
         dmask, channels = 1 << access.gather_channel, [0, 1, 2, 3]
     results = s.vectors[node] = {channel: s.program.temp(VGPR) for channel in channels}
     srcs, fields = _operands(s, node, dmask)
-    s.emit(name, list(results.values()), srcs, fields | cache_policy(s, access.coherent))
+    s.emit(name, list(results.values()), srcs, fields | read_policy(s, access))
 
 
 @selects("extract")

@@ -9,6 +9,7 @@ from fossil_compiler.isel.selection import CONST, Selection
 _DESCRIPTOR, _FETCH_VERTEX = OPS["descriptor"], OPS["fetch_vertex"]
 _LOAD_SHARED, _PUSH_CONSTANT = OPS["load_shared"], OPS["push_constant"]
 _LOADS = {_DESCRIPTOR, _FETCH_VERTEX, _LOAD_SHARED, _PUSH_CONSTANT, OPS["load_buffer"]}
+_STORES = {OPS["store_buffer"], OPS["store_shared"], OPS["store_scratch"], OPS["image_write"]}
 _FARTHEST = 160  # nodes from a group's first load to its last: merging lengthens live ranges
 
 
@@ -27,13 +28,19 @@ def alignment(access: Node, address: Node, offset: int) -> int:
     return known & -known
 
 
+def _is_constant(load: Node) -> bool:
+    return load.op in (_DESCRIPTOR, _FETCH_VERTEX, _PUSH_CONSTANT) or bool(load.attr.readonly)
+
+
 def find_load_groups(s: Selection, region: Region) -> None:
     """Fill `s.load_groups`: each load maps to all that are loaded with it, sorted by address."""
     pending: dict[object, tuple[int, list[Node]]] = {}
     runs: list[list[Node]] = []
     for position, node in enumerate(region):
         op = node.op
-        if op.effect:
+        if op in _STORES:
+            pending = {key: run for key, run in pending.items() if _is_constant(run[1][0])}
+        elif op.effect:
             pending.clear()
         elif op in _LOADS and (op is not _FETCH_VERTEX or node.attr[1] == 32):
             *others, address = node.args

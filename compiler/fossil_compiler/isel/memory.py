@@ -7,7 +7,7 @@ from typing import Any
 from fossil_compiler.abi.tables import TABLE_POINTERS
 from fossil_compiler.interface import ADDRESS_HIGH
 from fossil_compiler.ir.nodes import Node
-from fossil_compiler.ir.opcodes import DRIVER_TABLE, Descriptor
+from fossil_compiler.ir.opcodes import DRIVER_TABLE, Access, Descriptor, ImageAccess
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.lanes import without_helpers
 from fossil_compiler.isel.load_groups import alignment, span
@@ -40,8 +40,8 @@ def _constant_part(access: Node, address: Node) -> int:
     return int(access.attr.offset + (address.attr if address.op is CONST else 0)) & 0xFFFFFFFF
 
 
-def cache_policy(s: Selection, coherent: bool) -> dict[str, Any]:
-    return {"glc": True, "dlc": s.generation >= 100} if coherent else {}
+def read_policy(s: Selection, access: Access | ImageAccess) -> dict[str, Any]:
+    return {"glc": True, "dlc": s.generation >= 100} if access.coherent else {"readonly": access.readonly}
 
 
 def _distribute(s: Selection, group: list[Node], start: int, words: list[Value]) -> None:
@@ -158,7 +158,7 @@ def _vector_group(s: Selection, node: Node, descriptor: Value | None) -> None:
     start, size = span(group[0])
     extent = max(sum(span(load)) for load in group) - start
     srcs, fields = _buffer_operands(s, descriptor, _variable_part(s, node.args[-1]), start)
-    fields |= cache_policy(s, node.attr.coherent)
+    fields |= read_policy(s, node.attr)
     words = [s.program.temp(VGPR) for _ in range(extent + 3 >> 2)]
     if extent < 4:
         s.emit("buffer_load_ubyte" if size == 1 else "buffer_load_ushort", words, srcs, fields)

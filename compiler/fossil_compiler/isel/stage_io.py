@@ -21,7 +21,7 @@ def _fetch_vertex(s: Selection, node: Node) -> None:
     group = s.load_groups.get(node, [node])
     offset, bits, channels, number_format = group[0].attr
     srcs = [s.value(node.args[0]), constant(offset & ~0xFFF), s.value(node.args[1])]
-    fields = {"offset": offset & 0xFFF, "idxen": True}
+    fields = {"offset": offset & 0xFFF, "idxen": True, "readonly": True}
     count = (group[-1].attr[0] - offset >> 2) + 1 if bits == 32 else s.channels[node].bit_length()
     words = [s.program.temp(VGPR) for _ in range(count)]
     if bits == 32:

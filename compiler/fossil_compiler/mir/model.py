@@ -16,7 +16,8 @@ Operands by format. Where `*` stands, each dword is its own operand, in consecut
     EXP     srcs [four values or NONE; if compressed, two]   fields target, compressed, done, vm
 
 An atomic that returns a value has it in its first data register (MUBUF, MIMG). A VALU instruction
-with fields quad_perm (four lane numbers) is DPP. Fields that are absent are zero.
+with fields quad_perm (four lane numbers) is DPP. A load with
+fields readonly may pass stores. Fields that are absent are zero.
 
 Pseudo-instructions. All but the last are gone once copies are lowered.
 
