@@ -4,9 +4,7 @@ Accesses fall into streams. Each stream is a queue of register masks, oldest fir
 of entries after one is the count that may stay outstanding when waiting for it.
 """
 
-from functools import reduce
 from itertools import zip_longest
-from operator import or_
 
 from fossil_compiler.backend.flow import (
     EXEC_BITS,
@@ -36,14 +34,13 @@ _REGISTERS = (1 << REGISTER_BITS) - 1
 _BARRIER, _WORKGROUP_BARRIER = OPCODES["p_barrier"], OPCODES["s_barrier"]
 
 
-def _newest_only(queue: list[int], limit: int) -> tuple[int, ...]:
+def _newest_only(queue: list[int]) -> tuple[int, ...]:
     """Drops what a newer entry implies, so that loops reach a fixed point at once."""
     seen = 0
     kept = []
     for mask in reversed(queue):
         kept.append(mask & ~seen)
         seen |= mask
-    kept[limit - 1 :] = [reduce(or_, kept[limit - 1 :], 0)]
     while kept and not kept[-1]:
         kept.pop()
     return tuple(reversed(kept))
@@ -54,16 +51,17 @@ class _Waits:
         self.target = target
         limits = counter_limits(target) | {"vscnt": 63}
         self.limits = [limits[counter] for counter in _COUNTERS]
+        self.limits[_SCALAR] = 1  # these return in any order, so they are all one entry
         self.queues: list[list[int]] = []
         self.loading = 0  # registers that may be neither read nor written
         self.busy = 0  # those, and the ones that may not be written
 
     def join(self, ours: Queues, theirs: Queues) -> Queues:
         joined = []
-        for one, other, limit in zip(ours, theirs, self.limits, strict=True):
+        for one, other in zip(ours, theirs, strict=True):
             if one and other and one != other:
                 masks = [a | b for a, b in zip_longest(reversed(one), reversed(other), fillvalue=0)]
-                joined.append(_newest_only(masks[::-1], limit))
+                joined.append(_newest_only(masks[::-1]))
             else:
                 joined.append(one or other)
         return tuple(joined)
@@ -82,14 +80,13 @@ class _Waits:
         for stream, queue in enumerate(self.queues):
             for later, mask in enumerate(reversed(queue)):
                 if mask & wanted[stream]:
-                    count = min(later, self.limits[stream] - 1)
-                    counts[_COUNTERS[stream]] = min(count, counts.get(_COUNTERS[stream], count))
+                    counts[_COUNTERS[stream]] = min(later, counts.get(_COUNTERS[stream], later))
                     break
         for stream, queue in enumerate(self.queues):
             left = counts.get(_COUNTERS[stream])
             if left == 0:
                 queue.clear()
-            elif left is not None and stream != _SCALAR:
+            elif left is not None:
                 del queue[:-left]
         self.summarise()
         stores = counts.pop("vscnt", None)
@@ -110,28 +107,32 @@ class _Waits:
             [unsampled | sampled << _BY_SAMPLER, 0, lds, touched, exported, exported, exported]
         )
 
+    def enqueue(self, stream: int, mask: int) -> None:
+        queue = self.queues[stream]
+        queue.append(mask)
+        if len(queue) > self.limits[stream]:  # no count can tell the oldest two apart
+            queue[:2] = [queue[0] | queue[1]]
+
     def issue(self, instr: Instr) -> None:
         op = instr.op
         if op.export:
             held = register_mask(instr.srcs) | EXEC_BITS
             number = (instr.fields or {}).get("target", 0)
             stream = _COLORS if number < 12 else _POSITIONS if number < 32 else _PARAMETERS
-            self.queues[stream].append(held << _EXPORTED)
+            self.enqueue(stream, held << _EXPORTED)
             self.busy |= held
             return
         loaded = register_mask(instr.defs)
         self.loading |= loaded
         self.busy |= loaded
-        if op.smem:  # these return in any order, so they are all one entry
-            self.queues[_SCALAR] = [reduce(or_, self.queues[_SCALAR], loaded)]
+        if op.smem:
+            self.enqueue(_SCALAR, loaded)
         elif op.ds:
-            self.queues[_LDS].append(loaded << _BY_LDS | _TOUCHES_LDS)
+            self.enqueue(_LDS, loaded << _BY_LDS | _TOUCHES_LDS)
         elif op.sampler:
-            self.queues[_VECTOR].append(loaded << _BY_SAMPLER)
+            self.enqueue(_VECTOR, loaded << _BY_SAMPLER)
         elif loaded or op.stores:
-            self.queues[_VECTOR if loaded or self.target.level < 100 else _STORES].append(
-                loaded | _TOUCHES_MEMORY
-            )
+            self.enqueue(_VECTOR if loaded or self.target.level < 100 else _STORES, loaded | _TOUCHES_MEMORY)
 
     def invalidation(self) -> list[Instr]:
         names = ("buffer_gl0_inv", "buffer_gl1_inv") if self.target.level >= 100 else ("buffer_wbinvl1_vol",)
@@ -164,10 +165,7 @@ class _Waits:
             result.append(instr)
             if op.vmem or op.smem or op.ds or op.export:
                 self.issue(instr)
-        queues = zip(self.queues, self.limits, strict=True)
-        return result + invalidation, tuple(
-            _newest_only(queue, limit) if queue else () for queue, limit in queues
-        )
+        return result + invalidation, tuple(_newest_only(queue) if queue else () for queue in self.queues)
 
 
 def insert_waits(program: Program) -> None:

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from fossil_compiler.backend.branch_offsets import fit_branch_offsets
 from fossil_compiler.backend.shorten import shorten
 from fossil_compiler.errors import InternalError
 from fossil_compiler.isa import forms, memory
@@ -249,6 +250,7 @@ def test_every_opcode_assembles_to_our_bytes(name):
         if op.exists(code.target) and not op.pseudo:
             code.blocks[op.vmem].instrs += [maker.make(op) for _ in range(24 if op.valu else 8)]
     shorten(code)
+    fit_branch_offsets(code)
     instrs = [instr for block in code.blocks for instr in block.instrs]
     assert {instr.op for instr in instrs} == {
         op for op in OPCODES.values() if op.exists(code.target) and not op.pseudo

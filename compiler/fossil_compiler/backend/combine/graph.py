@@ -1,7 +1,7 @@
 """Who makes each VGPR value and how often it is read, kept true while the combiner rewrites."""
 
 from collections.abc import Container, Iterator
-from typing import NamedTuple
+from itertools import filterfalse
 
 from fossil_compiler.isa.constants import is_inline, long_form_takes_literal
 from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
@@ -11,27 +11,32 @@ EXTRACT, CONCAT = OPCODES["p_extract"], OPCODES["p_concat"]
 _THREE_SOURCES = (Format.VOP3, Format.VOP3P)
 
 
-class Term(NamedTuple):
-    """A source with its modifiers."""
+class Term:
+    """A source with its modifiers, which are 0 or 1."""
 
-    value: Value
-    neg: bool = False
-    abs: bool = False
+    __slots__ = ("abs", "neg", "value")
 
-    def negated(self, flip: bool = True) -> "Term":
-        return Term(self.value, self.neg != flip, self.abs)
+    def __init__(self, value: Value, neg: int = 0, abs: int = 0) -> None:
+        self.value = value
+        self.neg = neg
+        self.abs = abs
+
+    def negated(self, flip: int = 1) -> "Term":
+        return Term(self.value, self.neg ^ 1, self.abs) if flip else self
 
     def under(self, outer: "Term") -> "Term":
         """This term with the modifiers of `outer` applied on top of its own."""
-        return Term(self.value, outer.neg, True) if outer.abs else self.negated(outer.neg)
+        return Term(self.value, outer.neg, 1) if outer.abs else self.negated(outer.neg)
+
+
+def term(instr: Instr, index: int) -> Term:
+    return Term(instr.srcs[index], instr.neg >> index & 1, instr.abs >> index & 1)
 
 
 def terms(instr: Instr) -> list[Term]:
-    neg, absolute = instr.neg, instr.abs
-    return [
-        Term(value, bool(neg >> index & 1), bool(absolute >> index & 1))
-        for index, value in enumerate(instr.srcs)
-    ]
+    if instr.neg or instr.abs:
+        return [term(instr, index) for index in range(len(instr.srcs))]
+    return list(map(Term, instr.srcs))
 
 
 def by_width(name: str) -> dict[int, Opcode]:
@@ -65,7 +70,7 @@ class Graph:
             for instr in block.instrs:
                 for source in instr.srcs:
                     uses[source.id] += 1
-                    if source in left_behind:
+                    if left_behind and source in left_behind:
                         producers.pop(source, None)
                 op = instr.op
                 if (op.valu and not instr.fields) or op is EXTRACT or op is CONCAT:
@@ -75,8 +80,8 @@ class Graph:
                         open_loops[-1].append(instr.defs[0])
 
     def each(self, ops: Container[Opcode]) -> Iterator[Instr]:
-        dead = self.dead
-        return (instr for instr in self.instrs if instr.op in ops and instr not in dead)
+        """The instructions with these opcodes, but for any that die before their turn."""
+        return filterfalse(self.dead.__contains__, [instr for instr in self.instrs if instr.op in ops])
 
     def sole_producer(self, value: Value) -> Instr | None:
         """The instruction that makes `value`, if the value has just one reader."""
@@ -92,15 +97,17 @@ class Graph:
         """Gives `instr` another opcode and sources. Whatever only the old ones kept alive dies."""
         released = instr.srcs
         instr.op, instr.srcs, instr.neg, instr.abs = op, [], 0, 0
-        for index, (value, neg, absolute) in enumerate(sources):
-            instr.srcs.append(value)
-            instr.neg |= neg << index
-            instr.abs |= absolute << index
-            self.uses[value.id] += 1
+        uses = self.uses
+        for index, source in enumerate(sources):
+            instr.srcs.append(source.value)
+            uses[source.value.id] += 1
+            if source.neg or source.abs:
+                instr.neg |= source.neg << index
+                instr.abs |= source.abs << index
         while released:
             value = released.pop()
-            self.uses[value.id] -= 1
-            if not self.uses[value.id] and (producer := self.producers.pop(value, None)):
+            uses[value.id] -= 1
+            if not uses[value.id] and (producer := self.producers.pop(value, None)):
                 self.dead.add(producer)
                 released += producer.srcs
 
@@ -122,10 +129,14 @@ class Graph:
 
     def moves_needed(self, op: Opcode, values: list[Value], short: bool = False) -> int:
         """How many sources must first be moved to VGPRs. `short`: a 32-bit encoding will do."""
-        scalars = {value for value in values if value.kind == SGPR}
-        literals = {value.bits: value for value in values if value.kind == CONSTANT and not is_inline(value)}
+        scalars, literals = set(), {}
+        for value in values:
+            if value.kind == SGPR:
+                scalars.add(value)
+            elif value.kind == CONSTANT and not is_inline(value):
+                literals[value.bits] = value
         if not literals:
-            return max(len(scalars) - self.target.constant_bus, 0)
+            return len(scalars) - self.target.constant_bus if len(scalars) > self.target.constant_bus else 0
         held = short or any(long_form_takes_literal(op, value, self.target) for value in literals.values())
         return len(literals) - held + max(len(scalars) + held - self.target.constant_bus, 0)
 

@@ -12,7 +12,7 @@ _MIX, _MIX_LOW = OPCODES["v_fma_mix_f32"], OPCODES["v_fma_mixlo_f16"]
 _WIDEN, _NARROW = OPCODES["v_cvt_f32_f16"], OPCODES["v_cvt_f16_f32"]
 _NARROW_RTNE, _NARROW_RTZ = OPCODES["p_cvt_f16_f32_rtne"], OPCODES["p_cvt_f16_f32_rtz"]
 _ONE = Term(constant(0x3F800000))
-_NEGATIVE_ZERO = Term(constant(0), neg=True)  # adding +0 would turn a product of -0 into +0
+_NEGATIVE_ZERO = Term(constant(0), neg=1)  # adding +0 would turn a product of -0 into +0
 
 
 def _can_mix(graph: Graph, instr: Instr) -> bool:
@@ -31,7 +31,7 @@ def _as_f16_literal(term: Term) -> Term:
         return term
     if bits & 0x1FFF or not 0 < exponent < 31:
         return term
-    return term._replace(value=constant(bits >> 31 << 15 | exponent << 10 | bits >> 13 & 0x3FF, 2))
+    return Term(constant(bits >> 31 << 15 | exponent << 10 | bits >> 13 & 0x3FF, 2)).under(term)
 
 
 def _mix_sources(graph: Graph, instr: Instr, sources: list[Term]) -> list[Term] | None:

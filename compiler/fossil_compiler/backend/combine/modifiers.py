@@ -61,7 +61,7 @@ def _fold_clamp(graph: Graph, saturate: Instr) -> None:
 def _fold_omod(graph: Graph, multiply: Instr) -> None:
     factor, value = multiply.srcs if multiply.srcs[0].kind == CONSTANT else reversed(multiply.srcs)
     size = factor.size
-    omod = _OMODS[size].get(factor.bits) if factor.kind == CONSTANT else None
+    omod = _OMODS[size].get(factor.bits)
     if omod is None or not graph.flushes(size):  # with denormals kept, the hardware ignores omod
         return
     # omod turns -0 into +0, as the legacy product does anyway.
@@ -79,7 +79,7 @@ def fold_into_results(graph: Graph) -> None:
     for instr in graph.each({_SAT, *MULTIPLIES}):
         if instr.op is _SAT:
             _fold_clamp(graph, instr)
-        else:
+        elif instr.srcs[0].kind == CONSTANT or instr.srcs[1].kind == CONSTANT:
             _fold_omod(graph, instr)
 
 
