@@ -40,6 +40,7 @@ BUGS = [
     ("poison", "gfx900", "v_cmp_eq_u32 vcc, 0, {}; s_and_saveexec_b64 s[8:9], vcc", "v9", "v0"),
     ("poison", "gfx803", "s_mov_b32 m0, {}; ds_read_b32 v1, v0", "s9", "-1"),
     ("memory", "gfx900", "s_load_dword s8, {}, 0", "s[4:5]", "s[0:1]"),
+    ("memory", "gfx900", LOAD + " offset:{}", "2", "4"),
     ("memory", "gfx900", "ds_read_b64 v[2:3], v0 offset:{}", "4", "8"),
     ("wait", "gfx900", LOAD + "; {}; v_mov_b32 v2, v1", "", "s_waitcnt vmcnt(0)"),
     ("wait", "gfx900", LOAD + "; {}; v_mov_b32 v1, 0", "s_waitcnt lgkmcnt(0)", "s_waitcnt vmcnt(0)"),

@@ -39,11 +39,13 @@ def image_kind(target, dimension):
         ("16_16", "SSCALED", "feff 0300", [-2, 3]),
         ("16_16_16_16", "FLOAT", "003c 00c0 0100 007c", [1, -2, 2**-24, np.inf]),
         ("2_10_10_10", "USCALED", "01 08 30 80", [1, 2, 3, 2]),
+        ("2_10_10_10", "SSCALED", "ff 03 00 c0", {"gfx803": [-1, 0, 0, 3], "gfx1010": [-1, 0, 0, -1]}),
         ("10_11_11", "FLOAT", "c0 03 20 70", [1, 2, 0.5]),
         ("32_32_32", "FLOAT", "0000803f 00000040 00004040", [1, 2, 3]),
     ],
 )
 def test_vertex_formats_are_converted(target, layout, numeric, data, expected):
+    expected = expected[target] if isinstance(expected, dict) else expected
     names = (
         f"BUF_FMT_{layout}_{numeric}"
         if "gfx10" in target
@@ -184,3 +186,15 @@ def test_each_lane_has_its_own_scratch_and_it_starts_undefined(target):
     assert modes[0] == {0x1C0}
     with pytest.raises(Fault, match="byte 0 of binding 0 is undefined"):
         run_compute(bad, {0: np.zeros(4, np.uint32)})
+
+
+def test_a_scalar_load_sees_a_store_only_past_the_cache():
+    text = f"""{DESCRIPTOR} v_mov_b32 v1, 7; buffer_store_dword v1, off, s[4:7], 0; s_waitcnt vmcnt(0)
+        s_buffer_load_dword s8, s[4:7], 0 {{}}; s_waitcnt lgkmcnt(0)
+        v_mov_b32 v1, s8; buffer_store_dword v1, off, s[4:7], 0 offset:4"""
+    good, bad = (
+        shader("gfx900", assemble("gfx900", text.format(glc)), compute("buffer")) for glc in ("glc", "")
+    )
+    assert run_compute(good, {0: np.zeros(2, np.uint32)})[0].tolist() == [7, 7]
+    with pytest.raises(Fault, match="byte 4 of binding 0 is undefined"):
+        run_compute(bad, {0: np.zeros(2, np.uint32)})

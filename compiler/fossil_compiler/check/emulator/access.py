@@ -15,7 +15,9 @@ from fossil_compiler.check.emulator.lanes import (
     LANE_IDS,
     LANES,
     WHOLE,
+    Array,
     broadcast,
+    first_lane,
     poison_to_bytes,
     to_mask,
 )
@@ -39,7 +41,7 @@ def bind_scalar_memory(instruction: Instruction) -> Step:
     count, from_buffer = int(name.partition("dwordx")[2] or 1), "buffer" in name
     base_size = 4 if from_buffer else 2
     base, result = instruction.read(2 * bits(0, 6), base_size), instruction.write(bits(6, 7), count)
-    zero = 128
+    zero, coherent = 128, bits(16)
     constant = instruction.signed_field(32, 21) if instruction.gfx >= 900 else bits(32, 20)
     if instruction.gfx >= 1010:
         code = bits(57, 7)
@@ -63,7 +65,7 @@ def bind_scalar_memory(instruction: Instruction) -> Step:
         values, poisons = [0] * count, [DWORD if undefined else 0] * count
         if found:
             address = (words[0] | words[1] << 32) + offset & ADDRESS_BITS & ~3
-            data, poison = wave.outside.memory.read(address, 4 * found)
+            data, poison = wave.outside.memory.read(address, 4 * found, cached=not coherent)
             values[:found] = data.view(np.uint32).tolist()
             if poison.any():
                 poisons[:found] = (poison * np.uint8(0xFF)).view(np.uint32).tolist()
@@ -72,6 +74,13 @@ def bind_scalar_memory(instruction: Instruction) -> Step:
         wave.waits.issue("scalar", instruction, instruction.writes, ALL)
 
     return step
+
+
+def _check_alignment(wave: Wave, addresses: Array, alignment: int) -> None:
+    if misaligned := to_mask(addresses & alignment - 1) & wave.exec:
+        raise Fault(
+            "memory", f"the address of lane {first_lane(misaligned)} is not a multiple of {alignment}"
+        )
 
 
 def _buffer_locator(instruction: Instruction) -> Locate:
@@ -92,6 +101,8 @@ def _buffer_locator(instruction: Instruction) -> Locate:
         start = (
             wave.defined_vector(address + has_index, "offset") if has_offset else _ZERO
         ) + constant & DWORD
+        if not typed:
+            _check_alignment(wave, start + (base & 3), min(size, 4))
         offsets = start[:, None] + _BYTE_OFFSETS[:size]
         active = wave.active[:, None]
         if high >> 31:  # scratch: the lanes' dwords are interleaved
@@ -173,7 +184,7 @@ def _typed(instruction: Instruction, data: int, locate: Locate) -> Callable[[Wav
     def load(wave: Wave) -> None:
         found, selectors = find_format(wave)
         choices = {0: Lanes(broadcast(0)), 1: Lanes(broadcast(found.one))}
-        for index, (bits, poison) in enumerate(found.unpack(*locate(wave, found.size).load())):
+        for index, (bits, poison) in enumerate(found.unpack(*locate(wave, found.size).load(), gfx)):
             choices[4 + index] = Lanes(bits, to_mask(poison) * EVERY_BYTE)
         channels = [choices.get(selector, choices[0]) for selector in selectors[:count]]
         transfer.write_channels(wave, data, channels, layout, not found.numeric.endswith("int"))
@@ -231,9 +242,7 @@ def _lds_locator(instruction: Instruction, constant: int) -> Locate:
 
     def locate(wave: Wave, size: int) -> Span:
         start = wave.defined_vector(address, "address") + constant & DWORD
-        alignment = 16 if size == 12 else size
-        if (start[wave.active] % alignment).any():
-            raise Fault("memory", f"an LDS address is not a multiple of {alignment}")
+        _check_alignment(wave, start, 16 if size == 12 else size)
         limit = wave.outside.lds_bytes
         if limited_by_m0:
             limit = min(limit, *wave.defined_scalars(M0, 1, "LDS limit"))

@@ -45,14 +45,16 @@ class DataFormat(NamedTuple):
     def one(self) -> int:
         return 1 if self.numeric.endswith("int") else 0x3F800000
 
-    def unpack(self, data: Array, poison: Array) -> list[tuple[Array, Array]]:
+    def unpack(self, data: Array, poison: Array, gfx: int) -> list[tuple[Array, Array]]:
         """Each channel's 32 bits and poisoned lanes, from [lane, byte]."""
         channels, start = [], 0
         for width in self.widths:
             span = slice(start // 8, (start + width + 7) // 8)
             chunk = data[:, span].astype(np.int64)
             bits = (chunk << 8 * np.arange(chunk.shape[1])).sum(axis=1) >> start % 8 & (1 << width) - 1
-            channels.append((self._convert(bits, width), any_byte(poison[:, span])))
+            # gfx803 reads a 2-bit channel as unsigned whatever the format says.
+            reading = self._replace(numeric=f"u{self.numeric[1:]}") if gfx == 803 and width == 2 else self
+            channels.append((reading._convert(bits, width), any_byte(poison[:, span])))
             start += width
         return channels
 

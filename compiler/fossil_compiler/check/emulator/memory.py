@@ -5,7 +5,7 @@ import numpy as np
 from fossil_compiler.check.emulator.instruction import Fault
 from fossil_compiler.check.emulator.lanes import Array
 
-DEFINED, POISON, UNMAPPED = range(3)
+STORED, GIVEN, POISON, UNMAPPED = range(4)  # the first two are defined
 _GAP = 256  # after each allocation: it reads as poison, as wide loads overshoot, and cannot be written
 
 
@@ -33,18 +33,19 @@ class Memory:
     def fill(self, address: int, content: bytes) -> None:
         start = address - self.base
         self.data[start : start + len(content)] = np.frombuffer(content, np.uint8)
-        self.state[start : start + len(content)] = DEFINED
+        self.state[start : start + len(content)] = GIVEN
 
-    def read(self, address: int, size: int) -> tuple[Array, Array]:
-        """The bytes, and which of them are undefined."""
+    def read(self, address: int, size: int, cached: bool = False) -> tuple[Array, Array]:
+        """The bytes, and which of them are undefined. The scalar cache may not have seen a store."""
         start = address - self.base
         if not 0 <= start <= self._used - size:
             raise Fault("memory", f"address {address:#x} is not mapped")
-        return self.data[start : start + size], self.state[start : start + size] != DEFINED
+        state = self.state[start : start + size]
+        return self.data[start : start + size], state != GIVEN if cached else state >= POISON
 
     def gather(self, addresses: Array) -> tuple[Array, Array]:
         places = self._places(addresses)
-        return self.data[places], self.state[places] != DEFINED
+        return self.data.take(places), self.state.take(places) >= POISON
 
     def scatter(self, addresses: Array, data: Array, poison: Array) -> None:
         places = self._places(addresses)
@@ -52,7 +53,7 @@ class Memory:
         if unmapped.any():
             raise Fault("memory", f"address {int(addresses[unmapped][0]):#x} is written but not allocated")
         self.data[places] = data
-        self.state[places] = poison
+        self.state[places] = poison * np.uint8(POISON)
 
     def _places(self, addresses: Array) -> Array:
         places = addresses - self.base

@@ -6,7 +6,7 @@ wrapping, saturation and modifiers are applied by the caller.
 
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -383,6 +383,7 @@ _SPELLINGS = (
 )
 
 
+@cache
 def find_operation(name: str, gfx: int) -> Operation:
     for spelling, plain in _SPELLINGS:
         name = name.replace(spelling, plain)
