@@ -21,7 +21,7 @@ STEPS = 12_000
 """SPIR-V instructions that one attempt may run."""
 BUDGET = 30_000
 """Those that all attempts may run, once something is decided."""
-LONG_STEPS = 600_000
+LONG_STEPS = 400_000
 """For a shader that no input makes shorter."""
 
 
@@ -70,7 +70,7 @@ class _Search:
         }
         self.reached: set[object] = set()
         self.spent = 0
-        self.cut_off = 0
+        self.cut_off: list[int] = []
 
     def attempt(self, attempt: int, steps: int) -> bool:
         """Returns whether it reached anything new."""
@@ -80,8 +80,9 @@ class _Search:
             outcome = self.interpreter.run(workload, steps)
         except Undecidable as reason:
             reference.problem = str(reason)
-            self.cut_off += isinstance(reason, OutOfSteps)
-            self.spent += steps if isinstance(reason, OutOfSteps) else 0
+            if isinstance(reason, OutOfSteps):
+                self.cut_off.append(attempt)
+                self.spent += steps
             return False
         self.spent += outcome.steps
         decided = reference.observer.decided(outcome)
@@ -98,13 +99,12 @@ class _Search:
         for attempt in range(MAX_ATTEMPTS):
             if trials and (self.spent > BUDGET or (len(trials) >= MIN_TRIALS and self.goals <= self.reached)):
                 return
-            if not trials and (self.cut_off == attempt == 3 or self.spent > 8 * STEPS):
+            if not trials and (len(self.cut_off) == attempt == 3 or self.spent > 6 * STEPS):
                 break
             longest = max((trial.outcome.steps for trial in trials), default=STEPS)
             yield attempt, min(STEPS, 2000 + 4 * longest)
-        for attempt in (0, 7):
-            if self.cut_off and not trials:
-                yield attempt, LONG_STEPS
+        if self.cut_off and not trials:
+            yield self.cut_off[0], LONG_STEPS
 
     def run(self) -> Reference:
         idle = 0

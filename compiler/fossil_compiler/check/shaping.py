@@ -220,6 +220,12 @@ class Shaper:
         """One number for each of the 16 quads, or the first for all."""
         return (numbers if self.shape.diverges else numbers[..., :1].repeat(16, -1)).repeat(4, -1)
 
+    def _alone(self, live: Array) -> Array:
+        """Now and then only one invocation, whose writes and atomics then race with nothing."""
+        if self.program.writes and self.attempt % 4 == 3:
+            return np.arange(WAVE) == live.argmax()
+        return live
+
     def _vertices(self) -> Vertices:
         random = self.random
         attributes = attributes_of(self.program, self.attribute_state).values()
@@ -248,7 +254,7 @@ class Shaper:
             (self.attempt + 1) % 3,
         )
         return Vertices(
-            live,
+            self._alone(live),
             vertex_id.astype(np.uint32),
             instance_id.astype(np.uint32),
             base_vertex,
@@ -308,13 +314,14 @@ class Shaper:
             slot.builtin in ("SampleId", "SamplePosition") or "Sample" in slot.decorations for slot in inputs
         )
         sample_index = random.integers(0, _SAMPLES, 16).repeat(4)
-        quads = np.array(np.divmod(random.permutation(256)[:16], 16)).repeat(4, 1)
+        places = np.concatenate([[0], 1 + random.permutation(255)[:15]])
+        quads = np.array(np.divmod(places, 16)).repeat(4, 1)
         within = _SAMPLE_POSITIONS[sample_index].T if per_sample else 0.5
         position = np.array(
             [*(2 * quads + corner + within), random.uniform(0.05, 0.95, WAVE), random.uniform(0.5, 2, WAVE)]
         )
         return Fragments(
-            live=live,
+            live=self._alone(live),
             varyings=self._varyings(inputs),
             barycentrics=barycentrics,
             position=position.astype(np.float32),

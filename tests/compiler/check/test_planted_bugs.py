@@ -80,7 +80,7 @@ def verdicts(meant, actual):
 @pytest.mark.parametrize("name", MISCOMPILATIONS)
 def test_miscompilations(name):
     meant, other = map(fragment, MISCOMPILATIONS[name])
-    [wrong] = compiled(other)
+    [wrong] = compiled(other, "gfx1030")  # where fma is fused
     assert verdicts(meant, compiled(meant)) == [("matched", "")]
     assert verdicts(meant, [replace(wrong, shader=meant.shaders[0])])[0][0] == "mismatch"
 

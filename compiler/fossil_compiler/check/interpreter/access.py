@@ -29,7 +29,7 @@ from fossil_compiler.spirv.reader import Instruction
 
 Handler = Callable[[State, Instruction], Any]
 
-UNSIZED_DESCRIPTORS = 8
+UNSIZED_DESCRIPTORS = 48
 """How many elements a workload gives an unsized array of descriptors."""
 MAX_DESCRIPTORS = 1024
 _PRIVATE = ("Function", "Private", "Input", "Output")

@@ -109,6 +109,8 @@ def _plain(program: Program, instruction: Instruction) -> Step:
     handler = _HANDLERS.get(op)
     if op == "Select" and program.types[instruction.type].kind == "pointer":
         handler = _select_pointer
+    if op == "CompositeConstruct" and not instruction.operands:
+        handler = _HANDLERS["Undef"]
     if handler is not None:
         return lambda state: handler(state, instruction)
     if op == "ExtInst":
