@@ -61,11 +61,13 @@ def _place_vgprs(program: Program, bundles: list[Bundle], limit: int) -> Placeme
     """Tries further orders only while the result is a granule above the demand."""
     granule = program.target.vgpr_granule
     ideal = -(-max(program.counts["PeakVGPRs"], program.launch.vgprs) // granule) * granule
+    # Two halves share a register only where that could gain a wave.
+    roomy = min(ideal, program.target.vgpr_file // program.target.max_waves // granule * granule)
     best = None
     for order in ORDERS:
         placement = _with_fixed(bundles, limit, program.launch.vgprs)
         open_bundles = sorted((bundle for bundle in bundles if bundle.fixed < 0), key=order)
-        if placement.count <= limit and all(placement.place(bundle, granule) for bundle in open_bundles):
+        if placement.count <= limit and all(placement.place(bundle, roomy) for bundle in open_bundles):
             best = placement
             limit = (placement.count - 1) // granule * granule
             if limit < ideal:

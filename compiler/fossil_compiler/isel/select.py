@@ -24,6 +24,9 @@ def select_instructions(function: Function, program: Program) -> None:
     if function.stage == "fs":
         last = next((i for i in reversed(range(len(body))) if _needs_helpers(body[i])), None)
         if last is not None:
+            # Arithmetic costs no more with helpers on, and it keeps the write to EXEC away from the sample.
+            while last + 1 < len(body) and body[last + 1].op.pure:
+                last += 1
             lanes.enter_whole_quad_mode(s)
             select_nodes(s, body[: last + 1])
             if s.reachable:

@@ -13,6 +13,7 @@ from fossil_compiler.opt.licm import hoist_invariants
 from fossil_compiler.opt.mediump import lower_mediump
 from fossil_compiler.opt.merge_stores import merge_stores
 from fossil_compiler.opt.rebuilder import rebuild
+from fossil_compiler.opt.sink import sink
 from fossil_compiler.opt.unroll import unroll
 from fossil_compiler.options import Options
 
@@ -31,6 +32,7 @@ LATE_PASSES: tuple[Pass, ...] = (  # after the interface is lowered
     ("late_rules", apply_late_rules, None),
     ("licm", hoist_invariants, "licm"),
     ("merge_stores", merge_stores, "merge_stores"),
+    ("sink", sink, "schedule"),
 )
 
 __all__ = ["LATE_PASSES", "PASSES", "rebuild", "remove_dead"]
