@@ -116,5 +116,5 @@ def assert_assembles_alike(code):
         position = 0
         for instr in (instr for block in code.blocks for instr in block.instrs):
             part = slice(position, position := position + 4 * len(encode_instr(instr, code.target)))
-            assert ours[part].hex(" ", 4) == theirs[part].hex(" ", 4), format_line(instr, code.target)
-    assert len(theirs) == len(ours)
+            assert instr.op.branch or ours[part] == theirs[part], format_line(instr, code.target)
+    assert theirs == ours
