@@ -95,12 +95,17 @@ def _power(math: Arithmetic, x: Value, y: Value) -> Value:
     return result.unless((x_low < 0) | ((x_low == 0) & (y_low <= 0)))
 
 
+def _root(math: Arithmetic, root: Value, ulps: float) -> Value:
+    """Stricter than Vulkan in one point, which holds on our targets: the root of a power of 4 is exact."""
+    return math.approximate(root, ulps * ((root.error >= EXACT) | (np.frexp(root.centre)[0] != 0.5)))
+
+
 def _sqrt(math: Arithmetic, x: Value) -> Value:
-    return math.approximate(_image(np.sqrt, x), 4.5)
+    return _root(math, _image(np.sqrt, x), 4.5)
 
 
 def _inverse_sqrt(math: Arithmetic, x: Value) -> Value:
-    return math.approximate(_image(lambda numbers: 1 / np.sqrt(numbers), x), 2)
+    return _root(math, _image(lambda numbers: 1 / np.sqrt(numbers), x), 2)
 
 
 def _wave(function: Callable[[Array], Array]) -> Formula:
