@@ -193,6 +193,8 @@ def _strings(table: Mapping[str, Any], key: str, where: str) -> tuple[str, ...]:
 def _words(text: object, where: str, folder: Path) -> tuple[str, ...]:
     if not isinstance(text, str) or not text.strip():
         raise ValueError(f'{where} must be a string such as "radv ACO_DEBUG=nosched"')
+    if "\N{NO-BREAK SPACE}" in text:
+        raise ValueError(f"{where} has a no-break space, which does not separate words. Type a plain one.")
     try:
         return tuple(substitute(shlex.split(text), "{root}", str(folder)))
     except (ValueError, UserError) as error:

@@ -108,6 +108,15 @@ def _stale(run: Run, cause: str) -> UserError:
     )
 
 
+def comparable(before: Listings, after: Listings) -> tuple[Listings, Listings]:
+    """Two different compilers share no pass, but each ends in assembly."""
+    if not before or not after or before.keys() & after.keys():
+        return before, after
+    old, new = (list(listings.items())[-1] for listings in (before, after))
+    name = f"{old[0]} -> {new[0]}"
+    return {name: old[1]}, {name: new[1]}
+
+
 def final_listing(before: Listings, after: Listings) -> str | None:
     """The name of the last listing that holds code on both sides: the assembly, if both can disassemble."""
     shared = [name for name in after if name in before]
@@ -136,7 +145,9 @@ def assembly_diffs(
         if isinstance(before, UserError) or isinstance(after, UserError):
             cause = before if isinstance(before, UserError) else after
             warn(f"no assembly diff for {printable(target.name(row))}: {cause}")
-        elif name := final_listing(before, after):
+            continue
+        before, after = comparable(before, after)
+        if name := final_listing(before, after):
             lines = unified_diff(before[name], after[name]) or unified_diff(
                 before[name], after[name], exact=True
             )

@@ -7,7 +7,7 @@ from fossil.errors import UserError
 from fossil.explain.choice import Shader
 from fossil.explain.diff import unified_diff
 from fossil.explain.listing import code_lines, opcode_counts
-from fossil.explain.recompile import Listings, final_listing
+from fossil.explain.recompile import Listings, comparable, final_listing
 from fossil_reports.figures import number, percent, signed
 from fossil_reports.formats.block import painted
 from fossil_reports.words import listing, printable
@@ -42,10 +42,11 @@ def statistics(shader: Shader, colour: bool) -> Iterator[str]:
 
 def code_changes(before: Listings, after: Listings, view: View) -> Iterator[list[str]]:
     """Paragraphs: where the listings part, the opcodes, and the diff."""
+    before, after = comparable(before, after)
     shared = [name for name in after if name in before]
     name = _named(shared, view.listing) if view.listing else final_listing(before, after)
     if name is None:
-        yield ["The two compilers have no listing of this shader in common, so there is no diff."]
+        yield ["A compiler shows no code for this shader, so there is no diff."]
         return
     if len(before) > 1 or len(after) > 1:
         yield list(_first_difference(before, after))

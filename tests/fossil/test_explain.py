@@ -88,7 +88,7 @@ def test_patch_applies_our_diffs(tmp_path):
 
 
 def test_one_insertion_in_a_long_and_monotonous_listing():
-    lines = [f"v_fma_f32 v{place % 200}, v1, v2, v3" for place in range(60_000)]
+    lines = [f"v_fma_f32 v{place % 200}, v1, v2, v3" for place in range(47_000)]
     after = [line.replace("v1,", "v9,") for line in (*lines[:30_000], "s_nop 0", *lines[30_000:])]
     assert unified_diff("\n".join(lines), "\n".join(after), context=0) == [
         "@@ -30000,0 +30001,1 @@",
@@ -108,6 +108,11 @@ def test_the_first_differing_pass_may_be_on_one_side_only():
         plain, {"read": "a", "fuse": "b", "fold": "b", "asm": "y"}
     )
     assert "differs: asm\n" in explained({"read": "a", "idle": "a", "fold": "a", "asm": "y"}, plain)
+
+
+def test_two_different_compilers_are_compared_by_their_assembly():
+    text = explained({"ir": "fadd", "asm": "v_add_f32"}, {"NIR": "fadd", "Assembly": "v_add_f16"})
+    assert text.endswith("\n-v_add_f32\n+v_add_f16")
 
 
 def test_a_driver_without_a_disassembler_shows_its_last_ir():

@@ -81,6 +81,7 @@ def test_saved_on_windows(tmp_path):
         ("[compilers.c]\ncorpus = 'x'", "above the first"),
         ("[configurations]\na = 'radv \"x'", "configurations.a: No closing quotation"),
         ("[configurations]\na = ['radv']", "configurations.a must be a string"),
+        ("[configurations]\na = 'radv A=1\u00a0B=2'", "has a no-break space"),
         ("[configurations]\n'a b' = 'radv'", "must be one word"),
         ("[compilers.c]\nrecipe = 'anv'", "Known: radv, llc"),
         ("[compilers.c]\nrecipe = 'radv'", "compilers.c.repository is missing"),
