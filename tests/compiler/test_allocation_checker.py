@@ -1,7 +1,10 @@
 """Small programs with registers assigned by hand: each is right until one register is changed."""
 
+import random
+
 import pytest
 
+from fossil_compiler.check import allocation
 from fossil_compiler.check.allocation import check_allocation
 from fossil_compiler.errors import InternalError
 from fossil_compiler.interface import Launch
@@ -9,6 +12,8 @@ from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.mir.model import NONE, SGPR, VGPR, Block, Instr, Program, Value, constant
 from fossil_compiler.options import Options
+from tests.compiler.check.matching import GPUS, assert_matches
+from tests.compiler.check.sources import glsl
 
 
 def build(text, registers, target="gfx900"):
@@ -141,3 +146,36 @@ def test_an_undefined_source_asks_nothing_and_destroys_nothing():
 
 def test_image_addresses_may_be_scattered_from_gfx1010():
     check_allocation(build(SAMPLE, "i=s0:32 s=s8:16 a=v4 b=v1 r=v0", "gfx1010"))
+
+
+LOOPING = """layout(local_size_x = 40) in; layout(binding = 0) buffer B { uvec4 v[]; };
+void main() {
+    uvec4 a = v[gl_LocalInvocationIndex];
+    for (uint i = 0; i < (a.w & 3); i++) {
+        a.xyz = a.yzx * (a.x ^ i) + (a.y >> 3);
+        if ((a.x & 4) == 0) a.y += a.z % 7; else if (a.z > a.y) break;
+    }
+    v[gl_LocalInvocationIndex] = a * a.yzwx + (a >> 5);
+}"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_it_accepts_of_random_reassignments_still_runs_right(seed, monkeypatch):
+    rng, outcomes = random.Random(seed), set()
+
+    def reassign(program):
+        instrs = [i for block in program.blocks for i in block.instrs if i.op.name != "p_start"]
+        temps = [value for instr in instrs for value in instr.defs if value.id >= 0 and value.kind == VGPR]
+        for _ in range(60):
+            moved, other = rng.sample(temps, 2)
+            before, moved.reg = moved.reg, other.reg
+            try:
+                check_allocation(program)
+                outcomes.add("same" if before == moved.reg else "accepted")
+            except InternalError:
+                moved.reg = before
+                outcomes.add("refused")
+
+    monkeypatch.setattr(allocation, "check_allocation", reassign)
+    assert_matches(glsl("cs", LOOPING), [GPUS[seed]])
+    assert {"accepted", "refused"} <= outcomes
