@@ -1,0 +1,63 @@
+"""What the pipeline's other stage and its state do to a shader's inputs and outputs."""
+
+import pytest
+
+from fossil_compiler.abi.vertex_formats import VERTEX_FORMATS
+from fossil_compiler.interface import ColorTarget, Pipeline, VertexAttribute
+from tests.compiler.backend.shapes import codes
+from tests.compiler.check.sources import glsl
+
+VERTEX = """
+layout(location = 0) in vec4 p;
+layout(location = 0) out vec4 a;
+layout(location = 1) out vec4 unread;
+layout(location = 2) flat out int n;
+void main() { gl_Position = p; a = vec4(p.x * 3, 0.25, p.x * 3, p.y); unread = sin(p); n = gl_VertexIndex; }
+"""
+FRAGMENT = """
+layout(location = 0) in vec4 a;
+layout(location = 2) flat in int n;
+layout(location = 0) out vec4 color;
+void main() { color = a + vec4(n, 1, 2, 3); }
+"""
+
+
+def linked(**state):
+    return Pipeline((glsl("vs", VERTEX), glsl("fs", FRAGMENT)), linked=True, **state)
+
+
+def test_unread_constant_and_equal_varyings_take_no_slot_of_their_own():
+    vertex, fragment = codes(linked())
+    slots = {(each.location, each.component): each.slot for each in fragment.launch.varyings}
+    assert slots == {(0, 0): 0, (0, 1): None, (0, 2): 0, (0, 3): 1, (2, 0): 4}
+    assert not vertex.starting("v_sin")
+
+
+def test_without_linking_every_varying_is_exported():
+    vertex, _ = codes(linked(), link=False)
+    assert (vertex.count["v_sin_f32"], vertex.count["exp"]) == (4, 4)
+
+
+def test_a_channel_that_the_attachment_lacks_is_dead_in_both_stages():
+    vertex, fragment = codes(linked(color_targets=(ColorTarget(0, 0b0011, packed=True),)))
+    assert [each[:2] for each in vertex.launch.varyings] == [(0, 0), (0, 1), (2, 0)]
+    assert len(fragment.starting("v_cvt_pkrtz")) == 1
+
+
+@pytest.mark.parametrize("gpu", ["gfx803", "gfx1030"])
+def test_every_vertex_format_is_fetched(gpu):
+    kinds = {"uint": "uvec4", "sint": "ivec4"}
+    for kind in ("vec4", "uvec4", "ivec4"):
+        formats = [
+            key for key, each in VERTEX_FORMATS.items() if kinds.get(each.number_format, "vec4") == kind
+        ]
+        for first in range(0, len(formats), 16):
+            batch = list(enumerate(formats[first : first + 16]))
+            ports = "".join(
+                f"layout(location = {i}) in {kind} a{i}; layout(location = {i}) out {kind} b{i};\n"
+                for i, _ in batch
+            )
+            shader = glsl("vs", ports + "void main() {" + "".join(f"b{i} = a{i};" for i, _ in batch) + "}")
+            attributes = tuple(VertexAttribute(i, i % 2, 16 * i, key, i % 2 == 1) for i, key in batch)
+            [vertex] = codes(Pipeline((shader,), attributes), gpu)
+            assert sorted(vertex.launch.attributes) == sorted(attributes)

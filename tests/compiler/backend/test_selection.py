@@ -1,0 +1,116 @@
+"""Uniform work goes to the scalar unit, divergent work under EXEC, and neighbouring accesses merge."""
+
+import pytest
+
+from tests.compiler.backend.shapes import code
+from tests.compiler.check.matching import GPUS
+from tests.compiler.check.sources import glsl
+
+COMPUTE = """
+layout(local_size_x = 64) in;
+layout(binding = 0) uniform Constants { uvec4 a, b, c, d; };
+layout(binding = 1) buffer Data { uvec4 data[]; };
+layout(binding = 2) readonly buffer Source { uvec4 source[]; };
+void main() { uint i = gl_LocalInvocationID.x; %s }
+"""
+FRAGMENT = """
+layout(binding = 0) uniform sampler2D image;
+layout(binding = 1) buffer Data { uint counter; };
+layout(location = 0) in vec4 v;
+layout(location = 0) out vec4 color;
+void main() { %s }
+"""
+
+
+def compute(body, gpu="gfx900", **options):
+    return code(glsl("cs", COMPUTE % body), gpu, **options)
+
+
+def fragment(body, gpu="gfx900", **options):
+    return code(glsl("fs", FRAGMENT % body), gpu, **options)
+
+
+def test_uniform_arithmetic_and_branches_are_scalar():
+    result = compute("if (a.x * 3 > a.y) data[i].x = a.z ^ a.w;")
+    assert result.starting("s_mul", "s_xor", "s_cbranch") == ["s_mul_i32", "s_cbranch_scc0", "s_xor_b32"]
+    assert not any("exec" in line for line in result.lines)
+
+
+def test_a_divergent_branch_masks_lanes():
+    result = compute("if (source[i].x > a.y) data[i].x = 1; else data[i].y = 2;")
+    assert result.count["s_and_saveexec_b64"] == 1
+    assert not result.starting("s_cbranch_scc")
+
+
+def test_a_counter_stays_scalar_although_lanes_leave_its_loop_apart():
+    result = compute("uint k = 0; while (k < 200 && source[k].x != i) k++; data[i].x = k;")
+    assert result.starting("s_buffer_load", "buffer_load") == ["s_buffer_load_dword"]
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+def test_booleans_cross_divergent_breaks_and_merges(gpu):
+    body = """
+    bool found = false, odd = a.x > 3;
+    for (uint k = 0; k < (i & 7); k++) {
+        if (source[k + i].x > 4) { data[i].z += 1; if ((k & 1) == 0) { found = odd; break; } odd = !odd; }
+    }
+    data[i].xy = uvec2(found, odd);
+    """
+    assert compute(body, gpu).count["s_or_b64"] > 0
+
+
+def test_loads_merge_as_far_as_each_unit_can():
+    body = "data[i] = a + b * c + d + source[i];"
+    loads = ["buffer_load_dwordx4", "s_buffer_load_dwordx16"]
+    assert sorted(compute(body).starting("s_buffer_load", "buffer_load")) == loads
+    assert len(compute(body, merge_loads=False).starting("s_buffer_load", "buffer_load")) == 20
+
+
+def test_stores_merge_and_the_last_one_wins():
+    body = "data[i].y = a.x; data[i].x = i; data[i].y = a.y;"
+    assert compute(body).starting("buffer_store") == ["buffer_store_dwordx2"]
+    assert len(compute(body, merge_stores=False).starting("buffer_store")) == 3
+
+
+@pytest.mark.parametrize(
+    "between", ["uint t = data[i + (a.z & 64)].x;", "uint t = 1; data[i + (a.z & 64)].x = 7;"]
+)
+def test_stores_do_not_merge_around_a_possible_alias(between):
+    assert "buffer_store_dwordx2" not in compute(f"data[i].x = a.x; {between} data[i].y = t;").names
+
+
+def test_a_24_bit_multiply_needs_bounded_factors():
+    assert compute("data[i].x = i * (a.x & 0xffff);").starting("v_mul") == ["v_mul_u32_u24"]
+    assert compute("data[i].x = i * a.x;").starting("v_mul") == ["v_mul_lo_u32"]
+
+
+def test_helper_lanes_are_on_only_for_derivatives():
+    assert fragment("color = texture(image, v.xy);").count["s_wqm_b64"] == 1
+    assert fragment("color = textureLod(image, v.xy, 0);").count["s_wqm_b64"] == 0
+
+
+def test_helper_lanes_do_not_write_memory():
+    result = fragment("atomicAdd(counter, 1); color = texture(image, v.xy);")
+    at = result.names.index("buffer_atomic_add")
+    assert "s_and_saveexec_b64" in result.names[result.names.index("s_wqm_b64") : at]
+
+
+def test_only_the_channels_that_are_used_are_sampled():
+    [sample] = [line for line in fragment("color = texture(image, v.xy).ywyw;").lines if "image_" in line]
+    assert "dmask:0xa" in sample
+
+
+def test_what_both_arms_compute_is_hoisted():
+    body = "if (v.w > 0.5) color = textureLod(image, v.xy, 0); else color = textureLod(image, v.xy, 1).wzyx;"
+    assert fragment(body).count["v_interp_p1_f32"] == 3
+
+
+def test_independent_loads_form_one_clause():
+    body = "color = textureLod(image, v.xy, 0) * 3; color *= textureLod(image, v.zw * 5, 0);"
+    assert fragment(body).statistics["VClause"] == 1
+    assert fragment(body, schedule=False).statistics["VClause"] == 2
+
+
+def test_a_load_does_not_pass_a_store_that_may_alias_it():
+    order = compute("data[i].x = 1; data[i].w = data[i + (a.x & 64)].x;").starting("buffer_")
+    assert order == ["buffer_store_dword", "buffer_load_dword", "buffer_store_dword"]
