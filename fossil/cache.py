@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from fossil.errors import UserError
 from fossil.folders import cache_folder
+from fossil.memo import forget_memos
 
 DEFAULT_LIMIT = "2G"
 MAX_TIMINGS = 4_000_000
@@ -175,5 +176,4 @@ def clear() -> None:
     except UserError:  # Damaged, so no run can be using it.
         for file in cache_folder().glob(f"{database_path().name}*"):
             file.unlink()
-    for memo in cache_folder().glob("digests/*"):
-        memo.unlink(missing_ok=True)
+    forget_memos(older_than_days=0)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fossil.errors import UserError
 from fossil.messages import note, warn
-from fossil.pool import CompilerDiffers, Pool
+from fossil.pool import SPARE_WORKERS, CompilerDiffers, Pool
 from fossil.schedule import Job, Lane, Work
 from fossil.worker import Reply, Request, unreadable
 from fossil_datasets import CorpusError
@@ -63,7 +63,7 @@ def _compile_batch(run: str, payload: bytes) -> list[Reply] | _Refusal:
             if other != run and pool.idle_seconds() > _ABANDONED_SECONDS
         ]:
             _pools.pop(abandoned).close()
-        pool = _pools.setdefault(run, Pool(spare=2 * worker.state.nthreads))
+        pool = _pools.setdefault(run, Pool(worker.state.nthreads + SPARE_WORKERS))
     try:
         return [pool.call(spec, identity, request, timeout) for request in requests]
     except CompilerDiffers as error:

@@ -7,7 +7,6 @@ import re
 import sys
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -16,7 +15,7 @@ import fossil_datasets
 import fossil_reports
 from fossil import __version__
 from fossil.errors import UserError
-from fossil.folders import cache_folder, write_atomically
+from fossil.memo import remembered
 
 # What differs between two terminals, logins or CI jobs, and credentials. Every other variable counts.
 _HARMLESS = re.compile(
@@ -26,9 +25,6 @@ _HARMLESS = re.compile(
     r"|(SSH|DBUS|GIT|GNOME_TERMINAL|KONSOLE|KITTY|VSCODE|JPY|PYTEST|SLURM|DASK|CI|GITHUB|RUNNER)_.*"
     r"|(.*_)?(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)"
 )
-_REMEMBER_FROM_BYTES = 1 << 20
-# A file changed this recently could change again without a new time stamp.
-_SETTLED_NS = 2_000_000_000
 
 
 def is_harmless(variable: str) -> bool:
@@ -79,22 +75,7 @@ def own_digest() -> str:
 
 
 def _file_digest(path: Path) -> str:
-    """Large files, such as LLVM, are hashed once for each state that the file system shows."""
-    status = path.stat()
-    state = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    remember = status.st_size >= _REMEMBER_FROM_BYTES and time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-    if not remember:
-        return _hash(path)
-    memo = cache_folder() / "digests" / digest_of(str(path), state)
-    with suppress(OSError):
-        if known := memo.read_text():
-            return known
-    digest = _hash(path)
-    with suppress(OSError):
-        memo.parent.mkdir(parents=True, exist_ok=True)
-        with write_atomically(memo) as temporary:
-            temporary.write_text(digest)
-    return digest
+    return remembered([path], "digest", "sha256", lambda: _hash(path))
 
 
 def _hash(path: Path) -> str:

@@ -6,6 +6,7 @@ Here each worker has the environment of its configuration from its first instruc
 
 import os
 import pickle
+import resource
 import select
 import signal
 import subprocess
@@ -23,7 +24,11 @@ from fossil.identity import Identity, digest_of, is_harmless
 from fossil.worker import Reply, Request, failure
 
 START_TIMEOUT = 120
+# Beyond one for each core, so that a core can often change sides without starting a process.
+SPARE_WORKERS = 4
+_EXIT_SECONDS = 10
 _LAST_MESSAGE_BYTES = 2000
+_FILES_PER_WORKER = 4
 # Without `site` the interpreter starts in half the time; the parent passes its own module path instead.
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[5:]; from fossil.worker import serve; serve(*map(int, sys.argv[1:5]))"
@@ -126,8 +131,8 @@ class Worker:
 
     def kill(self) -> None:
         """Safe from any thread: whoever waits for the worker sees it die."""
-        self.alive = False
-        if self._process.returncode is None:
+        if self.alive:
+            self.alive = False
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
@@ -154,8 +159,9 @@ class Worker:
             raise _Died(self._cause_of_death()) from None
 
     def _cause_of_death(self) -> str:
-        # Left unreaped, the process keeps its group's number ours while its children are killed.
-        os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOWAIT)
+        # Its pipes close a moment before it ends, and our own signal would hide the cause.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
         self.kill()
         cause = describe_exit(self._process.wait())
         return f"{cause}: {said}" if (said := self._last_message()) else cause
@@ -175,10 +181,13 @@ def describe_exit(status: int) -> str:
 
 
 class Pool:
-    """Lends workers to threads, and keeps some that are idle for the next request."""
+    """Lends workers to threads, and keeps idle ones for the next request while there is room."""
 
-    def __init__(self, spare: int) -> None:
-        self.spare = spare
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < (wanted := 2 * _FILES_PER_WORKER * capacity):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard))
         self._lock = threading.Lock()
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
@@ -242,7 +251,7 @@ class Pool:
             self._last_used = time.monotonic()
             if worker.alive:
                 self._idle.append(worker)
-                if len(self._idle) <= self.spare:
+                if len(self._idle) + len(self._busy) <= self.capacity:
                     return
                 worker = self._idle.pop(0)
         worker.close()

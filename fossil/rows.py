@@ -8,6 +8,7 @@ import io
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from fossil_reports.statistics import FIXED_COLUMNS, in_order
 
 MAX_MESSAGE = 2000
 
-_CHUNK_PIPELINES = 8192
+_CHUNK_PIPELINES = 4096
 _TEXT_FIELDS = ("stage", "outcome", "message", "code_hash", "function")
 _FIELDS = pa.schema([*((name, pa.string()) for name in _TEXT_FIELDS), ("compile_ms", pa.float64())])
 # Keeps a statistic's name apart from the fields, whatever a compiler calls it.
@@ -100,6 +101,11 @@ class TableBuilder:
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
             pyarrow.json.ParseOptions(explicit_schema=_FIELDS),
         )
+        # Statistics are most of a large run's memory, and nearly all fit in half the bits.
+        for index, column in enumerate(table.schema):
+            if column.type == pa.int64():
+                with suppress(pa.ArrowInvalid):
+                    table = table.set_column(index, column.name, table[index].cast(pa.int32()))
         places = np.repeat(self._places, [encoded.count(b"\n") for encoded in self._encoded])
         self._chunks.append(table.append_column("place", pa.array(places)))
         self._places, self._encoded = [], []

@@ -15,9 +15,10 @@ from fossil.cache import Cache, open_cache, size_limit
 from fossil.configuration import Configuration, parse
 from fossil.errors import UserError
 from fossil.identity import Identity, is_harmless
+from fossil.memo import forget_memos
 from fossil.messages import note, warn
 from fossil.options import RunOptions
-from fossil.pool import Pool, WorkerSpec
+from fossil.pool import SPARE_WORKERS, Pool, WorkerSpec
 from fossil.progress import progress_bar
 from fossil.schedule import Job, Lane, Work, run_locally, slowest_first
 from fossil.settings import load_settings
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from fossil.store import Results
 
 _TRIED_AGAIN = ("crash", "timeout")
+_CAUSES_SHOWN = 3
 
 
 class TaskResult(NamedTuple):
@@ -61,6 +63,7 @@ def run_all(configurations: Sequence[str | Configuration], options: RunOptions) 
             owners[lane].add(lane, job.item, reply)
 
         _execute(Work(list(owners), "compile", (), options.timeout, deliver), pool, options)
+        forget_memos()
         evicted = cache.trim(limit)
         if any(key in evicted for collector in collectors for key in collector.keys):
             warn("these results do not fit in the cache; raise FOSSIL_DB_CACHE_LIMIT to keep them")
@@ -97,15 +100,11 @@ def run_task(
 
 def require_results(results: "Results") -> None:
     """Refuse a run in which no shader compiled."""
-    if results.outcomes()["ok"]:
-        return
-    counts = results.table.group_by(["outcome", "message"]).aggregate([([], "count_all")])
-    causes = counts.sort_by([("count_all", "descending"), ("message", "ascending")]).slice(0, 3).to_pylist()
-    lines = [f"\n  {c['count_all']} {c['outcome']}: {printable(c['message'] or '')}" for c in causes]
-    raise UserError(
-        f"nothing compiled with {results.metadata['configuration']!r}; "
-        f"try another --target, --corpus or compiler. The commonest causes:{''.join(lines)}"
-    )
+    if not results.outcomes()["ok"]:
+        raise UserError(
+            f"nothing compiled with {results.metadata['configuration']!r}; "
+            f"try another --target, --corpus or compiler. The commonest causes:{_causes(results)}"
+        )
 
 
 def worker_spec(backend: Backend, target: str) -> WorkerSpec:
@@ -138,9 +137,9 @@ def _prepared(
         for backend in chosen
     ]
     every_spec = [spec for own in specs for spec in own]
-    with closing(Pool(spare=_cores(options) + min(len(every_spec), 8))) as pool:
+    with closing(Pool(_cores(options) + SPARE_WORKERS)) as pool:
         # The compilers load while the corpus is being indexed.
-        for spec in every_spec[: pool.spare]:
+        for spec in every_spec[: pool.capacity]:
             pool.warm(spec)
         corpora: dict[tuple[str, ...], Corpus] = {}
         sides = []
@@ -291,8 +290,26 @@ class _Collector:
 def _summary(results: "Results") -> str:
     outcomes = results.outcomes()
     metadata = results.metadata
-    parts = [f"{counted(outcomes.pop('ok', 0), 'shader')} ok"]
+    compiled = outcomes.pop("ok", 0)
+    parts = [f"{counted(compiled, 'shader')} ok"]
     parts += [f"{count} {outcome}" for outcome, count in outcomes.most_common()]
     pipelines = counted(metadata["corpus"]["pipelines"] * len(metadata["targets"]), "pipeline")
     title = printable(metadata["configuration"])
-    return f"{title}: {', '.join(parts)} ({pipelines}, {metadata['cached']} from the cache)"
+    line = f"{title}: {', '.join(parts)} ({pipelines}, {metadata['cached']} from the cache)"
+    # Where nothing compiled, `require_results` gives the causes.
+    return line + _causes(results) if compiled and outcomes else line
+
+
+def _causes(results: "Results") -> str:
+    """A line for each of the commonest failures, with an example. Faults come before what is unsupported."""
+    failures = results.failures()
+    failures.sort(key=lambda cause: (cause.outcome == "unsupported", -cause.rows))
+    lines = [
+        printable(
+            f"{cause.rows} {cause.outcome}: {cause.message} ({'first ' * (cause.rows > 1)}in {cause.example})"
+        )
+        for cause in failures[:_CAUSES_SHOWN]
+    ]
+    if rest := len(failures[_CAUSES_SHOWN:]):
+        lines.append(f"and {counted(rest, 'more cause')}, in the run's `message` column")
+    return "".join(f"\n  {line}" for line in lines)

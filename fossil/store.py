@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,10 +25,19 @@ METADATA_KEY = b"fossil-db"
 RUNS_FOLDER = Path("fossil-runs")
 BEFORE, AFTER = "before.parquet", "after.parquet"
 
+_ROW_GROUP = 1 << 17
+
+
+class Cause(NamedTuple):
+    outcome: str
+    message: str
+    rows: int
+    example: str
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A run as it is stored."""
+    """A run. In memory its integers may have 32 bits; on disk and in a DataFrame they have 64."""
 
     table: pa.Table
     metadata: Mapping[str, Any]
@@ -37,18 +46,37 @@ class Results:
         counts = pc.value_counts(self.table["outcome"]).to_pylist()
         return Counter({entry["values"]: entry["counts"] for entry in counts})
 
+    def failures(self) -> list[Cause]:
+        failed = self.table.select(["outcome", "message", "app", "pipeline"]).filter(
+            pc.field("outcome") != "ok"
+        )
+        counts = [([], "count_all"), ("app", "first"), ("pipeline", "first")]
+        groups = failed.group_by(["outcome", "message"], use_threads=False).aggregate(counts).to_pylist()
+        return [
+            Cause(g["outcome"], g["message"] or "", g["count_all"], f"{g['app_first']}/{g['pipeline_first']}")
+            for g in groups
+        ]
+
     def save(self, path: Path) -> None:
         described = json.dumps({**self.metadata, "format_version": FORMAT_VERSION})
-        metadata = {METADATA_KEY: described, b"pandas": _pandas_metadata(self.table.schema)}
-        with write_atomically(path) as temporary, temporary.open("wb") as file:
-            pq.write_table(self.table.replace_schema_metadata(metadata), file, row_group_size=1 << 17)
+        schema = pa.schema(
+            [each.with_type(pa.int64()) if each.type == pa.int32() else each for each in self.table.schema]
+        )
+        schema = schema.with_metadata({METADATA_KEY: described, b"pandas": _pandas_metadata(schema)})
+        with (
+            write_atomically(path) as temporary,
+            temporary.open("wb") as file,
+            pq.ParquetWriter(file, schema) as writer,
+        ):
+            for start in range(0, len(self.table), _ROW_GROUP):
+                writer.write_table(self.table.slice(start, _ROW_GROUP).cast(schema))
 
     def to_run(self, name: str | None = None) -> "Run":
         import pandas as pd
 
         from fossil_reports.run import Run
 
-        nullable = {pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
+        nullable = {pa.int32(): pd.Int64Dtype(), pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
         frame = self.table.replace_schema_metadata().to_pandas(types_mapper=nullable.get)
         return Run(frame, self.metadata, name or repr(self.metadata.get("configuration", "the run")))
 

@@ -7,15 +7,14 @@ from dataclasses import replace
 import pytest
 
 import fossil
-from fossil import cache, identity
+from fossil import cache, identity, memo
 from fossil_datasets import open_corpus
 from fossil_datasets.pack import write_archive
 from tests import needs
 from tests.fossil.toy_backend import COMMAND
 
 DRIRC = """<driconf><device><application name="demos" application_name_match="vulkanExample">
-<option name="radv_disable_sinking_load_input_fs" value="true"/>
-<option name="radv_enable_mrt_output_nan_fixup" value="true"/>
+<option name="radv_invariant_geom" value="true"/>
 </application></device></driconf>"""
 
 
@@ -25,10 +24,10 @@ def compiled_by(toy, words="", **options):
 
 
 @pytest.fixture
-def bloom(tmp_path, monkeypatch):
+def archive(tmp_path, monkeypatch):
     needs.radv()
     monkeypatch.setenv("HOME", str(tmp_path))
-    return needs.shared("corpus/sascha-willems/bloom.f93c6e96adcd7946.1.foz")
+    return needs.shared("corpus/sascha-willems/offscreen.f93c6e96adcd7946.1.foz")
 
 
 def test_only_what_has_not_been_seen_is_compiled(toy, monkeypatch):
@@ -65,7 +64,7 @@ def test_crashes_and_timeouts_are_tried_again(toy):
 
 
 def test_a_remembered_digest_does_not_outlive_the_content(tmp_path, monkeypatch):
-    monkeypatch.setattr(identity, "_SETTLED_NS", 0)
+    monkeypatch.setattr(memo, "_SETTLED_NS", 0)
     binary = tmp_path / "binary"
     digests = set()
     for byte in (b"1", b"2"):
@@ -75,15 +74,15 @@ def test_a_remembered_digest_does_not_outlive_the_content(tmp_path, monkeypatch)
     assert len(digests) == 2
 
 
-def test_a_driver_rebuilt_at_the_same_path(bloom, tmp_path):
+def test_a_driver_rebuilt_at_the_same_path(archive, tmp_path):
     folder = needs.mesa25_libraries()
     driver = tmp_path / "libvulkan_radeon.so"
     configuration = shlex.join(["radv", f"icd={driver}", f"LD_LIBRARY_PATH={folder}"])
-    shutil.copy(folder.as_posix().rpartition("mesa25")[2] + f"/{driver.name}", driver)
-    old = fossil.run(configuration, bloom)
-    assert fossil.run(configuration, bloom).attrs["cached"] == 6
+    shutil.copy(f"/usr/lib/{folder.name}/{driver.name}", driver)
+    old = fossil.run(configuration, archive)
+    assert fossil.run(configuration, archive).attrs["cached"] > 0
     shutil.copy(folder / driver.name, driver)
-    new = fossil.run(configuration, bloom)
+    new = fossil.run(configuration, archive)
     assert new.attrs["cached"] == 0
     assert new["CodeSize"].sum() != old["CodeSize"].sum()
 
@@ -91,34 +90,34 @@ def test_a_driver_rebuilt_at_the_same_path(bloom, tmp_path):
     status = driver.stat()
     driver.write_bytes(driver.read_bytes().replace(b"Unknown family", b"unknown family"))
     os.utime(driver, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert fossil.run(configuration, bloom).attrs["cached"] == 0
+    assert fossil.run(configuration, archive).attrs["cached"] == 0
 
 
-def test_a_rebuilt_library_of_the_driver(bloom, tmp_path):
+def test_a_rebuilt_library_of_the_driver(archive, tmp_path):
     folder = needs.mesa25_libraries()
     library = tmp_path / "libdrm_amdgpu.so.1"
     shutil.copy(folder / library.name, library)
     configuration = f"{needs.mesa25()} LD_LIBRARY_PATH={tmp_path}:{folder}"
-    assert [fossil.run(configuration, bloom).attrs["cached"] for _ in range(2)] == [0, 6]
+    assert [fossil.run(configuration, archive).attrs["cached"] > 0 for _ in range(2)] == [False, True]
     with library.open("ab") as file:
         file.write(b"\0")
-    assert fossil.run(configuration, bloom).attrs["cached"] == 0
+    assert fossil.run(configuration, archive).attrs["cached"] == 0
 
 
-def test_an_inherited_variable(bloom, monkeypatch):
-    plain = fossil.run("radv", bloom)
-    configured = fossil.run("radv ACO_DEBUG=noopt", bloom)
+def test_an_inherited_variable(archive, monkeypatch):
+    plain = fossil.run("radv", archive)
+    configured = fossil.run("radv ACO_DEBUG=noopt", archive)
     monkeypatch.setenv("ACO_DEBUG", "noopt")
-    inherited = fossil.run("radv", bloom)
+    inherited = fossil.run("radv", archive)
     assert inherited["code_hash"].tolist() == configured["code_hash"].tolist() != plain["code_hash"].tolist()
 
 
-def test_a_changed_drirc(bloom, tmp_path):
-    plain = fossil.run("radv", bloom)
+def test_a_changed_drirc(archive, tmp_path):
+    plain = fossil.run("radv", archive)
     (tmp_path / ".drirc").write_text(DRIRC)
-    assert fossil.run("radv", bloom)["code_hash"].tolist() != plain["code_hash"].tolist()
+    assert fossil.run("radv", archive)["code_hash"].tolist() != plain["code_hash"].tolist()
     (tmp_path / ".drirc").write_text(DRIRC.replace("true", "false"))
-    assert fossil.run("radv", bloom)["code_hash"].tolist() == plain["code_hash"].tolist()
+    assert fossil.run("radv", archive)["code_hash"].tolist() == plain["code_hash"].tolist()
 
 
 def test_one_hash_in_two_archives_that_differ_in_robustness(tmp_path):

@@ -47,6 +47,21 @@ def test_a_failure_costs_one_row_with_its_cause(toy):
     assert rows["Instrs"].isna().tolist() == (rows["outcome"] != "ok").tolist()
 
 
+def test_the_summary_names_faults_before_what_is_unsupported(toy, cli):
+    refusal = "rows = [Row('*', outcome='unsupported', message='no {}')]"
+    toy.write(a="", b=refusal.format(1), c=refusal.format(2), d=refusal.format(3), e=refusal.format(3))
+    toy.write(f="os.abort()")
+    done = cli("run", toy.configuration, "--corpus", toy.corpus, "-o", "run.parquet")
+    assert (done.code, done.out) == (0, "")
+    assert done.err.splitlines() == [
+        f"{toy.configuration}: 1 shader ok, 4 unsupported, 1 crash (6 pipelines, 0 from the cache)",
+        "  1 crash: SIGABRT (in corpus/f.toy)",
+        "  2 unsupported: no 3 (first in corpus/d.toy)",
+        "  1 unsupported: no 1 (in corpus/b.toy)",
+        "  and 1 more cause, in the run's `message` column",
+    ]
+
+
 def test_a_timeout_ends_the_compiler_and_its_children(toy):
     toy.write(a=HANG_WITH_CHILD, b="")
     rows = run(toy, timeout=3, jobs=1)
@@ -89,7 +104,7 @@ def test_the_largest_start_first_until_the_slowest_are_known(toy):
 
 def test_any_statistic_stage_and_function_is_kept(toy):
     toy.write(
-        a="rows = [Row('x', {'stage': 1, 'Big': 2**40, 'Mixed': 1, 'Bad': float('nan')}), Row('x', {'On': True})]",
+        a="rows = [Row('x', {'stage': 1, 'Big': 2**40, 'Mixed': 1, 'Bad': 1e999}), Row('x', {'On': True})]",
         b="rows = [Row('cs', {'Mixed': 0.5, 'é\"\\n': 7}, function='f')]",
     )
     for rows in (run(toy), run(toy)):
@@ -149,7 +164,7 @@ def test_check_determinism_names_what_differs(toy, cli):
     done = cli(*arguments)
     assert (done.code, done.out) == (0, "All 1 shaders compiled to the same result twice.\n")
     toy.write(
-        c="rows = [Row('vs', {'Instrs': 1}, 'x'), Row('fs', {'Instrs': 1, 'VGPRs': os.getpid()}, str(os.getpid()))]",
+        c="rows = [Row('vs', {'LDS': 1}), Row('fs', {'LDS': 1, 'VGPRs': os.getpid()}, str(os.getpid()))]",
         d="try: (home / 'once').touch(exist_ok=False)\nexcept OSError: time.sleep(600)",
     )
     done = cli(*arguments)

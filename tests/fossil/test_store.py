@@ -61,6 +61,7 @@ def test_plain_pandas_reads_a_run_with_nulls_for_what_is_missing(stored, toy):
     )
     assert frame["Instrs"].tolist() == [10, pd.NA, 0]
     assert frame["Instrs"].dtype == "Int64"
+    assert pq.read_schema(stored).field("Instrs").type == "int64"
     metadata = json.loads(pq.read_schema(stored).metadata[b"fossil-db"])
     assert metadata["format_version"] == 1
     assert metadata["configuration"] == toy.configuration
@@ -73,12 +74,11 @@ def test_plain_pandas_reads_a_run_with_nulls_for_what_is_missing(stored, toy):
 
 
 def test_a_failed_write_keeps_the_old_file(stored, toy, monkeypatch):
-    def fill_the_disk(table, file, **options):
-        file.write(b"PAR1")
+    def fill_the_disk(writer, table):
         raise OSError(28, os.strerror(28))
 
     old = stored.read_bytes()
-    monkeypatch.setattr(pq, "write_table", fill_the_disk)
+    monkeypatch.setattr(pq.ParquetWriter, "write_table", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         fossil.run(toy.configuration, toy.corpus, output=stored)
     assert stored.read_bytes() == old
@@ -91,7 +91,7 @@ def test_a_file_that_is_no_readable_run_is_refused(stored):
     with pytest.raises(UserError, match="damaged or cut off"):
         fossil.load(stored)
     pq.write_table(table.replace_schema_metadata({"fossil-db": '{"format_version": 2}'}), stored)
-    with pytest.raises(UserError, match="format version 2.*upgrade"):
+    with pytest.raises(UserError, match=r"format version 2.*upgrade"):
         fossil.load(stored)
     pq.write_table(table.drop_columns(["stage"]), stored)
     with pytest.raises(UserError, match="lacks the columns stage"):
