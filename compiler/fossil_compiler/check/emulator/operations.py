@@ -195,7 +195,7 @@ _FLOAT = {
 
 
 def _bit_length(a: Array) -> Array:
-    return np.frexp(a.astype(np.float64))[1].astype(np.int64)
+    return _exponent(a.astype(np.float64))
 
 
 def _leading_zeros(a: Array) -> Array:
