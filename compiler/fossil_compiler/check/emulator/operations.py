@@ -215,7 +215,7 @@ def _extract_signed(a: Array, offset: Array, count: Array) -> Array:
 
 def _permute_bytes(a: Array, b: Array, selectors: Array) -> Array:
     both = a << 32 | b
-    result = np.zeros_like(both)
+    result: Array = np.zeros_like(both)
     for shift in (0, 8, 16, 24):
         selector = selectors >> shift & 0xFF
         sign = (both >> 16 * (selector & 3) + 15 & 1) * 0xFF
