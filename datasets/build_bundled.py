@@ -49,7 +49,8 @@ Choice = dict[str, str]
 class Module(NamedTuple):
     path: Path
     defines: Choice
-    specializations: list[dict[int, bytes]]
+    constant_ids: dict[str, int]
+    specializations: list[Choice]
 
 
 def choices(axes: dict[str, list[str]], wanted: int, seed: str) -> list[Choice]:
@@ -77,12 +78,7 @@ def modules(path: Path) -> list[Module]:
     ((module_count, specialization_count),) = re.findall(r"#pragma variants (\d+) ?(\d*)", text)
     return [
         Module(
-            path,
-            defines,
-            [
-                {ids[name]: struct.pack("<i", int(value)) for name, value in values.items()}
-                for values in choices(constants, int(specialization_count or 1), f"{path.name} {defines}")
-            ],
+            path, defines, ids, choices(constants, int(specialization_count or 1), f"{path.name} {defines}")
         )
         for defines in choices(axes, int(module_count), path.name)
     ]
@@ -120,9 +116,15 @@ def _tool(command: list[str], data: bytes) -> bytes:
 def pipelines(module: Module) -> list[Pipeline]:
     try:
         spirv = compile_module(module)
-        return [pipeline_for(spirv, specialization=values) for values in module.specializations]
+        return [_specialized(module, spirv, constants) for constants in module.specializations]
     except CorpusError as error:
         raise CorpusError(f"{module.path} with {module.defines}: {error}") from None
+
+
+def _specialized(module: Module, spirv: bytes, constants: Choice) -> Pipeline:
+    values = {module.constant_ids[name]: struct.pack("<i", int(value)) for name, value in constants.items()}
+    settings = (f"{name}={value}" for name, value in (module.defines | constants).items())
+    return pipeline_for(spirv, specialization=values).labelled(" ".join([module.path.name, *settings]))
 
 
 def apps() -> list[str]:

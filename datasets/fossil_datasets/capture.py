@@ -78,6 +78,10 @@ class CapturedPipeline(NamedTuple):
                 pipeline.stages()
         return pipeline
 
+    def label(self) -> str:
+        with ExitStack() as stack:
+            return payload.decode_record(*_Reader(stack).read(self.node)).label
+
     def stage_names(self) -> list[str]:
         """The stages that get a row, without unpacking their modules."""
         names, pending, seen = [], [self.node], set()

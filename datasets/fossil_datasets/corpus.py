@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from fossil_datasets import foz
@@ -24,6 +25,10 @@ from fossil_datasets.walk import (
 )
 
 BUNDLED = Path(__file__).parent / "bundled"
+
+CaptureIndex = tuple[list[Item], list[str]]
+"""The items of one capture, and the warnings about it."""
+Remember = Callable[[Sequence[Path], str, Callable[[], CaptureIndex]], CaptureIndex]
 
 _HASH_PREFIX = re.compile("[0-9a-f]{4,}")
 _SHADER_FILES = ".foz, .spv, GLSL or HLSL"
@@ -80,13 +85,16 @@ def _is_called(item: Item, name: str) -> bool:
     return False
 
 
-def open_corpus(paths: Sequence[str | Path] = ()) -> Corpus:
-    """Index the pipelines in archives, shaders and folders of them; by default, the bundled corpus."""
+def open_corpus(paths: Sequence[str | Path] = (), remember: Remember | None = None) -> Corpus:
+    """Index the pipelines in archives, shaders and folders of them; by default, the bundled corpus.
+
+    `remember(parts, source, index)` may return a capture's index from an earlier call of `index`.
+    """
     given = tuple(Path(path) for path in paths)
     warnings: list[str] = []
     root, files = find_files(given or [BUNDLED], warnings.append)
     archives = [file for file in files if file.suffix == ".foz"]
-    items = _archive_items(root, archives, warnings.append)
+    items = _archive_items(root, archives, warnings.append, remember)
     if others := [file for file in files if file.suffix != ".foz"]:
         # Imported here, since every worker and report imports this package and few need reflection.
         from fossil_datasets.loose.items import SUFFIXES, loose_items
@@ -133,7 +141,9 @@ def _corpus(paths: tuple[Path, ...], items: list[Item], warnings: list[str], wan
     return Corpus(paths, items, warnings)
 
 
-def _archive_items(root: Path, archives: list[Found], warn: Callable[[str], None]) -> list[Item]:
+def _archive_items(
+    root: Path, archives: list[Found], warn: Callable[[str], None], remember: Remember | None
+) -> list[Item]:
     captures: dict[str, list[Path]] = defaultdict(list)
     for file in archives:
         try:
@@ -143,6 +153,15 @@ def _archive_items(root: Path, archives: list[Found], warn: Callable[[str], None
             pass_over(file, error, warn)
     items: list[Item] = []
     for source, parts in captures.items():
-        with ExitStack() as stack:
-            items += Capture(parts, stack, warn).items(source, app_name(source))
+        index = partial(_index_capture, parts, source)
+        found, warnings = remember(parts, source, index) if remember else index()
+        items += found
+        for warning in warnings:
+            warn(warning)
     return items
+
+
+def _index_capture(parts: Sequence[Path], source: str) -> CaptureIndex:
+    warnings: list[str] = []
+    with ExitStack() as stack:
+        return list(Capture(parts, stack, warnings.append).items(source, app_name(source))), warnings

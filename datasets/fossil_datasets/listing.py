@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
+from fossil_datasets.capture import CapturedPipeline
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import Item
 from fossil_datasets.pipeline import STAGE_BITS
@@ -25,8 +26,13 @@ def source_table(items: Sequence[Item], warn: Callable[[str], None]) -> str:
 
 
 def pipeline_table(items: Sequence[Item], warn: Callable[[str], None]) -> str:
-    rows = [[f"{i.app}/{i.name}", i.kind, ",".join(_stage_names(i, warn)) or "-", i.source] for i in items]
-    return _table([["Pipeline", "Kind", "Stages", "Source"], *rows])
+    rows = [["Pipeline", "Kind", "Stages", "Source", "Packed from"]]
+    for item in items:
+        stages = _stage_names(item, warn)
+        label = item.origin.label() if stages and isinstance(item.origin, CapturedPipeline) else ""
+        label = label if label.isprintable() else ascii(label)
+        rows.append([f"{item.app}/{item.name}", item.kind, ",".join(stages) or "-", item.source, label])
+    return _table(rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows])
 
 
 def _stage_names(item: Item, warn: Callable[[str], None]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fossil_datasets import foz
+from fossil_datasets.capture import CapturedPipeline
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import Item, content_digest
 from fossil_datasets.payload import encode_document, encode_record
@@ -63,11 +64,13 @@ def write_archive(path: Path, pipelines: Iterable[Pipeline]) -> int:
                 elif application != _application_hash(pipeline):
                     raise _conflict("their application info or features differ")
                 for record in [*pipeline.dependencies.values(), pipeline.record]:
-                    payload = encode_record(record)
-                    key, digest = (record.tag, record.hash), content_digest(payload)
+                    key, digest = (
+                        (record.tag, record.hash),
+                        content_digest(encode_document(record.info), record.spirv),
+                    )
                     if key not in written:
                         written[key] = digest
-                        foz.write_entry(file, record.tag, record.hash, payload)
+                        foz.write_entry(file, record.tag, record.hash, encode_record(record))
                     elif written[key] != digest:
                         raise _conflict(f"they give the hash {record.hash} to different objects")
                 packed.add((pipeline.record.tag, pipeline.record.hash))
@@ -99,4 +102,5 @@ def _loaded(items: Iterable[Item], warn: Callable[[str], None]) -> Iterator[tupl
         except CorpusError as error:
             warn(f"left out {item.app}/{item.name}: {error}")
         else:
-            yield item, pipeline
+            captured = isinstance(item.origin, CapturedPipeline)
+            yield item, pipeline if captured else pipeline.labelled(f"{item.app}/{item.name}")

@@ -41,7 +41,7 @@ def decode_record(entry: Entry, payload: bytes) -> Record:
         section = next((name for name in SECTIONS[tag] if name in document), SECTIONS[tag][0])
         info = dict(document[section][entry.hash])
         if tag is not Tag.MODULE:
-            return Record(tag, entry.hash, section, info)
+            return Record(tag, entry.hash, section, info, label=str(document.get("label", "")))
         start = info.pop("varintOffset")
         spirv = _decode_words(varints[start : start + info.pop("varintSize")])
         if len(spirv) != info["codeSize"]:
@@ -55,7 +55,8 @@ def encode_document(document: Json) -> bytes:
 
 def encode_record(record: Record) -> bytes:
     if record.tag is not Tag.MODULE:
-        return encode_document({record.section: {record.hash: record.info}})
+        label = {"label": record.label} if record.label else {}
+        return encode_document({record.section: {record.hash: record.info}, **label})
     varints = _encode_words(record.spirv)
     info = {"varintOffset": 0, "varintSize": len(varints), **record.info}
     return encode_document({record.section: {record.hash: info}}) + b"\0" + varints

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -73,6 +73,8 @@ class Record:
     section: str
     info: Json
     spirv: bytes = b""
+    label: str = field(default="", compare=False)
+    """What a packed pipeline was made from. Fossilize ignores this member of the JSON."""
 
     def stage_infos(self) -> list[Json]:
         if self.tag is Tag.COMPUTE:
@@ -135,6 +137,9 @@ class Pipeline:
     @property
     def kind(self) -> str:
         return KINDS[self.record.tag]
+
+    def labelled(self, label: str) -> "Pipeline":
+        return replace(self, record=replace(self.record, label=label))
 
     def stages(self) -> list[Stage]:
         """The pipeline's own stages and those of the libraries that it links."""

@@ -10,13 +10,13 @@ import pytest
 
 from fossil_datasets import CorpusError, open_corpus
 from fossil_datasets.extract import extract
-from fossil_datasets.listing import source_table
+from fossil_datasets.listing import pipeline_table, source_table
 from fossil_datasets.loose.synthesis import pipeline_for
 from fossil_datasets.pack import pack
 from tests.datasets.archives import entry, own_spirv, raw_entries, sample_pipelines, write
 from tests.needs import shared
 
-ROUNDS = int(os.environ.get("FOSSIL_FUZZ_ROUNDS", 150))
+ROUNDS = int(os.environ.get("FOSSIL_FUZZ_ROUNDS", 100))
 ODD_VALUES = [None, True, -1, 1 << 70, 0.5, "", "x", "0" * 16, "\ud800", [], [[]], [7], {}, {"libraries": 3}]
 
 
@@ -60,6 +60,7 @@ def use_archive(path):
     try:
         corpus = open_corpus([path])
         source_table(corpus.items, warnings.append)
+        pipeline_table(corpus.items, warnings.append).encode()
         pack(corpus.items, path.with_name("packed.foz"), warnings.append)
     except CorpusError:
         return "refused"

@@ -50,7 +50,7 @@ class Builder:
 
     def type(self, kind: str, *operands: int) -> int:
         """Structs are always new, since their decorations tell them apart."""
-        key = (kind, *operands)
+        key: tuple[str | int, ...] = (kind, *operands)
         if kind == "Struct" or key not in self._declared:
             self._declared[key] = self._id()
             self._declarations += _instruction(f"Type{kind}", self._declared[key], *operands)

@@ -91,7 +91,10 @@ def _spirv_shaders(path: Path) -> list[_Shader]:
 
 def _source_shaders(path: Path, root: Path, program: str) -> list[_Shader]:
     """Sources are compiled while indexing, so that the digest covers includes and glslang's version."""
-    entries = glslang.entries(path, read_file(path))
+    source = read_file(path)
+    if not source.strip():
+        raise CorpusError(f"{path} is empty")
+    entries = glslang.entries(path, source)
     if not entries:
         raise CorpusError(
             f"{path} names no stage; unless it is only included, give it a name like NAME.frag{path.suffix}"
