@@ -11,7 +11,7 @@ from fossil_compiler.backend.allocate import allocate_registers
 from fossil_compiler.backend.combine import combine
 from fossil_compiler.backend.copies import lower_copies
 from fossil_compiler.backend.dead_code import remove_dead_instructions
-from fossil_compiler.backend.isolate import isolate_phis
+from fossil_compiler.backend.isolate import isolate_groups, isolate_phis
 from fossil_compiler.backend.jumps import tidy_branches
 from fossil_compiler.backend.legalize import legalize
 from fossil_compiler.backend.schedule import schedule
@@ -39,6 +39,7 @@ MACHINE_PASSES: tuple[Pass, ...] = (
     ("combine", combine, None),  # each of its rules has a switch
     ("legalize", legalize, None),
     ("isolate_phis", isolate_phis, None),
+    ("isolate_groups", isolate_groups, None),  # before scheduling, or their moves would break the clauses
     ("schedule", schedule, None),  # it measures the demand for registers even when switched off
     ("allocate", allocate_registers, None),
 )

@@ -4,7 +4,7 @@ from fossil_compiler.abi.arguments import place_arguments
 from fossil_compiler.backend.bundles import Bundle, Bundles
 from fossil_compiler.backend.coalesce import bind, coalesce
 from fossil_compiler.backend.intervals import WRITE, Intervals, build_intervals
-from fossil_compiler.backend.isolate import isolate_operands
+from fossil_compiler.backend.isolate import isolate_vcc
 from fossil_compiler.backend.liveness import live_out
 from fossil_compiler.backend.placement import ORDERS, Placement, length_of
 from fossil_compiler.backend.spill import Spiller
@@ -14,7 +14,7 @@ from fossil_compiler.mir.model import SGPR, VGPR, Program
 
 
 def allocate_registers(program: Program) -> None:
-    isolate_operands(program)
+    isolate_vcc(program)
     options = program.options
     spiller = Spiller(program)
     margins = [0, 0]  # by bank: how far below its limit the demand must be, for what fragmentation wastes

@@ -2,7 +2,7 @@
 
 from fossil_compiler.backend.groups import source_groups
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import NONE, SGPR, VCC, VGPR, Instr, Program
+from fossil_compiler.mir.model import SGPR, VCC, VGPR, Instr, Program
 
 _COPY = OPCODES["p_copy"]
 
@@ -25,8 +25,8 @@ def isolate_phis(program: Program) -> None:
         block.phis = []
 
 
-def isolate_operands(program: Program) -> None:
-    """Operands that must be consecutive, or in VCC, get short-lived temporaries of their own."""
+def isolate_groups(program: Program) -> None:
+    """Operands that must be in consecutive registers get temporaries of their own."""
     for block in program.blocks:
         out = []
         for instr in block.instrs:
@@ -38,8 +38,18 @@ def isolate_operands(program: Program) -> None:
                         instr.srcs[i] = program.temp(VGPR)
                         out[-1].defs.append(instr.srcs[i])
             out.append(instr)
+        block.instrs = out
+
+
+def isolate_vcc(program: Program) -> None:
+    """A mask that its encoding forces into VCC is copied out at once, so nothing may come between."""
+    for block in program.blocks:
+        out = []
+        for instr in block.instrs:
+            out.append(instr)
             if instr.fields and instr.fields.pop("needs_vcc", False):
                 mask, instr.defs[-1] = instr.defs[-1], program.temp(SGPR, 8)
                 instr.defs[-1].reg = VCC.reg
-                out.append(Instr(_COPY, [mask], [NONE if instr.op.carry else instr.defs[-1]]))
+                if not instr.op.carry:
+                    out.append(Instr(_COPY, [mask], [instr.defs[-1]]))
         block.instrs = out
