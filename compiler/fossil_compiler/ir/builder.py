@@ -41,9 +41,9 @@ class Scope(NamedTuple):
 
 class Builder:
     def __init__(self, function: Function, options: Options) -> None:
-        self.function = function
+        self.function: Function = function
         self.options = options
-        self.facts = Facts(function)
+        self.facts: Facts = Facts(function)
         self.region: Region = []
         self.depth = 0
         self.precise = False  # these two flags go on every node that is emitted

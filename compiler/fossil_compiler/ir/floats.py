@@ -25,7 +25,8 @@ def encode(value: float | Fraction, bits: int, rounding: str = "rtne") -> int:
         return pattern
     if decode(pattern, bits) == value:
         return pattern
-    inner = pattern - 1 if abs(decode(pattern, bits)) > abs(value) else pattern
+    size = abs(Fraction(value))
+    inner = pattern - 1 if abs(decode(pattern, bits)) > size else pattern
     if rounding != "rtne":
         return inner + (rounding == ("rtni" if value < 0 else "rtpi"))
     # Going through a double may have rounded onto a tie, so decide from the exact value.
@@ -33,7 +34,7 @@ def encode(value: float | Fraction, bits: int, rounding: str = "rtne") -> int:
     if math.isinf(high):
         high = 2 * low - abs(decode(inner - 1, bits))
     middle = (low + high) / 2
-    return inner + (abs(value) > middle or (abs(value) == middle and inner & 1 == 1))
+    return inner + (size > middle or (size == middle and inner & 1 == 1))
 
 
 def flushed(pattern: int, bits: int) -> int:

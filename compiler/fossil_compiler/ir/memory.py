@@ -26,11 +26,12 @@ def split_address(address: Node, access: Access, facts: Facts, wraps: bool) -> t
         base, offset = None, offset + signed(address.attr)
     elif address.op.name == "iadd" and address.args[1].op is CONST:
         rest, term = address.args[0], signed(address.args[1].attr)
-        if 0 <= offset + term < _MAX_OFFSET and (wraps or term < 0 or facts.bound(rest) + term <= WORD):
+        safe = wraps or term < 0 or min(facts.bound(rest), facts.possible_bits(rest)) + term <= WORD
+        if safe and 0 <= offset + term < _MAX_OFFSET:
             base, offset = rest, offset + term
     align = 1 << (_MAX_ALIGN_LOG if base is None else min(facts.low_zeros(base), _MAX_ALIGN_LOG))
-    if base is address:
-        align = max(align, access.align)
+    moved = offset - access.offset | access.align
+    align = max(align, moved & -moved)
     if (offset, align) != (access.offset, access.align):
         access = Access(offset, access.size, align, *access[3:])
     return base, access

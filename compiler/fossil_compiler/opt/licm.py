@@ -59,7 +59,8 @@ def _worth_hoisting(loop: Loop) -> set[Node]:
 
 
 def _cone(root: Node, invariant: dict[Node, None], hoisted: set[Node]) -> set[Node]:
-    cone, pending = set(), [root]
+    cone: set[Node] = set()
+    pending = [root]
     while pending and len(cone) <= _MAX_CONE:
         node = pending.pop()
         if node in invariant and node not in cone and node not in hoisted:

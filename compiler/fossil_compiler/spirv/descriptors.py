@@ -23,7 +23,7 @@ class Resource(NamedTuple):
     """One element of a binding."""
 
     binding: Binding
-    index: Node
+    element: Node
     nonuniform: bool = False
     readonly: bool = False
     coherent: bool = False
@@ -56,7 +56,7 @@ def lay_out(wanted: dict[Slot, int]) -> dict[Slot, Binding]:
 
 
 def descriptor(b: Builder, resource: Resource, within: int = 0) -> Node:
-    binding, index = resource.binding, resource.index
+    binding, index = resource.binding, resource.element
     bits = 256 if binding.kind == "image" and not within else 128
     offset = binding.offset + within
     if index.op is CONST:
@@ -76,7 +76,7 @@ def with_uniform_indices(
 
     An access that takes derivatives gives the number of its results, and runs with all lanes each time.
     """
-    indices = list(dict.fromkeys(r.index for r in resources if r.nonuniform and r.index.op is not CONST))
+    indices = list(dict.fromkeys(r.element for r in resources if r.nonuniform and r.element.op is not CONST))
     if not indices:
         return access(resources)
 
@@ -85,7 +85,7 @@ def with_uniform_indices(
         chosen = b.const(1, 1)
         for index, first in firsts.items():
             chosen = b.emit("and", chosen, b.emit("ieq", index, first))
-        return chosen, [r._replace(index=firsts.get(r.index, r.index)) for r in resources]
+        return chosen, [r._replace(element=firsts.get(r.element, r.element)) for r in resources]
 
     def each_group(_: list[Node]) -> Values | None:
         chosen, uniform = first_of(b.const(1, 1))

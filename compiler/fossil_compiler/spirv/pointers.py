@@ -266,8 +266,8 @@ class BindingPointer(NamedTuple):
         if self.type.kind != "Array":
             raise ValueError(f"a {self.type.kind} has no parts")
         b, element, resource = t.b, self.type.element, self.resource
-        index = b.emit("iadd", resource.index, b.emit("imul", index, b.const(elements_of(element)[0])))
-        resource = resource._replace(index=index, nonuniform=resource.nonuniform or nonuniform)
+        index = b.emit("iadd", resource.element, b.emit("imul", index, b.const(elements_of(element)[0])))
+        resource = resource._replace(element=index, nonuniform=resource.nonuniform or nonuniform)
         return BindingPointer(element, resource).resolved(b)
 
     def load(self, t: Context, coherent: bool = False) -> Value:

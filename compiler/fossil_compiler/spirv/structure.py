@@ -343,7 +343,7 @@ class _Flattener:
             Fork(flag, [label], [], _NO_ORIGIN) for label, flag in inner.escapes.items()
         ]
         if not loop.end.reached:
-            exits[-1:] = list(inner.escapes)[-1:] or [Stop(False)]
+            exits[-1:] = [next(reversed(inner.escapes)) if inner.escapes else Stop(False)]
         return self.sequence(exits, out)
 
 

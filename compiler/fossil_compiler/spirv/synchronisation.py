@@ -55,11 +55,11 @@ def _atomic(t: Context, instruction: Instruction) -> Value | None:
         raise ValueError("the number of operands is wrong")
     if semantics & _RELEASES:
         _barrier(t, False, scope, semantics)
-    result: Value | None
+    result: Value | None = None
     if name == "Load":
         result = pointer.load(t, True)
     elif name == "Store":
-        result = pointer.store(t, operands, True)
+        pointer.store(t, operands, True)
     else:
         result = pointer.atomic(t, _ATOMICS[name], operands)
     if semantics & _ACQUIRES:

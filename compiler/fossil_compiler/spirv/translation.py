@@ -14,7 +14,7 @@ from fossil_compiler.opt.dead import remove_dead
 from fossil_compiler.options import Options
 from fossil_compiler.spirv import composites, enums
 from fossil_compiler.spirv.context import Context, Handler, Value
-from fossil_compiler.spirv.executor import HANDLERS, Executor, unsupported
+from fossil_compiler.spirv.executor import HANDLERS, MALFORMED, Executor, unsupported
 from fossil_compiler.spirv.reader import Instruction, Words, name_of, read
 from fossil_compiler.spirv.stage_io import write_outputs
 from fossil_compiler.spirv.storage import Globals
@@ -54,16 +54,15 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     variables.clear_shared_memory()
     t.b.exact = variables.has_invariants()
     executor.prepare()
-    invariants = write_outputs(t, variables.outputs()) if executor.run_function(entry.function) else []
-    t.b.finish()
-    export_escaping(function)
-    remove_dead(function)
+    returns = executor.run_function(entry.function)
     try:
+        invariants = write_outputs(t, variables.outputs()) if returns else []
+        t.b.finish()
+        export_escaping(function)
+        remove_dead(function)
         check_widths(function)
-    except InternalError as error:
-        raise InvalidSpirv(
-            f"types do not agree in function %{entry.function} or its callees ({error})"
-        ) from None
+    except (InternalError, *MALFORMED) as error:
+        raise InvalidSpirv(f"types do not agree in function %{entry.function} or its callees") from error
     if invariants:
         _mark_precise(function, invariants)
     return function

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fossil_compiler.ir.facts import is_integral, is_nonnegative, is_unit
+from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.rules.pattern import (
     FLUSHING,
     ROUNDING,
@@ -15,6 +16,7 @@ from fossil_compiler.ir.rules.pattern import (
     a,
     b,
     c,
+    d,
     once,
     value,
 )
@@ -22,6 +24,7 @@ from fossil_compiler.ir.rules.pattern import (
 LOOSE = ROUNDING | SPECIALS
 ALL = ROUNDING | SPECIALS | FLUSHING
 _NORMAL = {16: (2.0**-14, 65504.0), 32: (2.0**-126, 2.0**127)}
+_MAX_PRODUCTS = 6
 _KL = ("fmul", K, L)
 
 
@@ -32,6 +35,21 @@ def _product_is_normal(m: Match) -> bool:
 
 def _nonnegative(m: Match) -> bool:
     return is_nonnegative(m.a)
+
+
+def _first_product_could_fuse(m: Match) -> bool:
+    """In a sum of products the first has nothing to fuse with, unless another term moves in beside it."""
+
+    def is_lone(node: Node, name: str) -> bool:
+        return node.op.name == name and m.builder.uses.get(node) == 1 and not node.precise
+
+    rest = m.a
+    for _ in range(_MAX_PRODUCTS):
+        if not is_lone(rest, "fadd") or not is_lone(rest.args[1], "fmul"):
+            break
+        rest = rest.args[0]
+    term = m.d.args[0] if m.d.op.name == "fneg" else m.d
+    return is_lone(rest, "fmul") and not is_lone(term, "fmul")
 
 
 def _powers() -> Iterator[Rule]:
@@ -57,10 +75,12 @@ def _powers() -> Iterator[Rule]:
 
 def _comparisons() -> Iterator[Rule]:
     for name in ("flt", "fge", "feq", "fne"):
+        yield Rule((name, a, -0.0), (name, a, 0.0))
         yield Rule((name, ("fneg", a), ("fneg", b)), (name, b, a))
         yield Rule((name, ("fneg", a), K), (name, ("fneg", K), a))
         yield Rule((name, once("fadd", a, b), 0.0), (name, a, ("fneg", b)), LOOSE)
     for name in ("flt", "fge"):
+        yield Rule((name, -0.0, a), (name, 0.0, a))
         yield Rule((name, K, ("fneg", a)), (name, a, ("fneg", K)))
         yield Rule((name, 0.0, once("fadd", a, b)), (name, ("fneg", b), a), LOOSE)
     for name in ("feq", "fne"):
@@ -84,6 +104,13 @@ RULES = (
     Rule(("fadd", a, ("fneg", ("ffloor", a))), ("ffract", a), LOOSE),
     Rule(("fadd", ("fmul", a, K), ("fmul", a, L)), ("fmul", a, ("fadd", K, L)), LOOSE),
     Rule(("fadd", once("fadd", once("fadd", a, K), b), L), ("fadd", ("fadd", a, b), ("fadd", K, L)), LOOSE),
+    Rule(
+        ("fadd", once("fadd", a, once("fmul", b, c)), d),
+        ("fadd", ("fadd", a, d), ("fmul", b, c)),
+        LOOSE,
+        _first_product_could_fuse,
+        late=True,
+    ),
     # Products
     Rule(("fmul", a, 0.0), 0.0, LOOSE),
     Rule(("fmul", a, -0.0), 0.0, LOOSE),

@@ -1,0 +1,186 @@
+"""Modules that are malformed, absurd or beyond us get one clear error."""
+
+import random
+import struct
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from fossil_compiler import opt
+from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.interface import Shader
+from fossil_compiler.ir.validate import validate
+from fossil_compiler.isa.targets import TARGETS
+from fossil_compiler.options import Options
+from fossil_compiler.spirv import enums, translate
+from fossil_compiler.spirv.reader import entry_points, instructions, read, words_of
+from tests.compiler.check.sources import assembled, glsl
+
+SHADERS = Path(__file__).with_name("shaders")
+NUMBERS = {name: number for number, name in enums.OPCODES.items()}
+VOID, MAIN_TYPE, MAIN, BOOL, UNKNOWN, FLOAT, UINT = range(1, 8)
+
+
+def front_half(shader):
+    function = translate(shader, TARGETS["gfx1010"], Options())
+    for _, run, _ in opt.PASSES + opt.LATE_PASSES:
+        validate(function)
+        run(function, Options())
+    return function
+
+
+def module(declarations=(), body=(), functions=()):
+    """A fragment shader from (opcode, *words); unlike an assembler, this checks nothing."""
+    lines = [
+        ("EntryPoint", 4, MAIN, int.from_bytes(b"main", "little"), 0),
+        *(
+            ("TypeVoid", VOID),
+            ("TypeFunction", MAIN_TYPE, VOID),
+            ("TypeBool", BOOL),
+            ("Undef", BOOL, UNKNOWN),
+        ),
+        *(("TypeFloat", FLOAT, 32), ("TypeInt", UINT, 32, 0)),
+        *declarations,
+        *function(MAIN, 9, body),
+        *functions,
+    ]
+    words = [0x07230203, 0x10000, 0, 100_000, 0]
+    for op, *operands in lines:
+        words += [len(operands) + 1 << 16 | NUMBERS[op], *operands]
+    return Shader(struct.pack(f"<{len(words)}I", *words), "fs")
+
+
+def function(name, label, body):
+    return [("Function", VOID, name, 0, MAIN_TYPE), ("Label", label), *body, ("Return",), ("FunctionEnd",)]
+
+
+def nested_branches(depth):
+    starts = range(100, 100 + 2 * depth, 2)
+    opening = [
+        line
+        for at in starts
+        for line in (("SelectionMerge", at + 1, 0), ("BranchConditional", UNKNOWN, at, at + 1), ("Label", at))
+    ]
+    return module(
+        body=opening + [line for at in starts[::-1] for line in (("Branch", at + 1), ("Label", at + 1))]
+    )
+
+
+def calls(depth, width):
+    ids = count(50_000)
+    bodies = [
+        [("FunctionCall", VOID, next(ids), 100 + level) for _ in range(width)] for level in range(depth)
+    ]
+    callees = [
+        line
+        for level, body in enumerate([*bodies[1:], []])
+        for line in function(100 + level, next(ids), body)
+    ]
+    return module(body=bodies[0], functions=callees)
+
+
+HUGE_ARRAY = [("Constant", UINT, 20, 2**32 - 1), ("TypeArray", 21, FLOAT, 20)]
+MALFORMED = {
+    "word 0 is not": Shader(b"#version 450\nvoid main() {}\n", "fs"),
+    "cut off at word 3": Shader(module().spirv[:13], "fs"),
+    "OpFunction at word 27 .* cut off": Shader(module().spirv[:-4], "fs"),
+    "no vs entry point .* has fs 'main'": replace(module(), stage="vs"),
+    "%9 a second time": module([("TypeSampler", 9)]),
+    "%100000, outside the bound": module([("TypeSampler", 100_000)]),
+    r"OpFAdd at word \d+ \(id %20\): id %77 is not defined": module(body=[("FAdd", FLOAT, 20, 77, 77)]),
+    r"OpFAdd at word \d+ \(id %20\): its operands": module(body=[("FAdd", FLOAT, 20)]),
+    r"OpBranch at word \d+ leads to %77": module(body=[("Branch", 77), ("Label", 20)]),
+    "block %9 is entered twice": module(body=[("Branch", 9), ("Label", 20)]),
+    "block %9 has no terminator": module(body=[("Label", 20)]),
+    "function %3 is recursive": module(body=[("FunctionCall", VOID, 20, MAIN)]),
+    "nests more than 100 deep": nested_branches(5000),
+    "more than 100 calls deep": calls(2000, 1),
+    "inlines to more than 500000": calls(60, 2),
+    "nests types more than 64": module(
+        [("TypeStruct", n + 1, n if n > 100 else FLOAT) for n in range(100, 5000)]
+    ),
+    "id %22.* more than 65536 scalars": module([*HUGE_ARRAY, ("ConstantNull", 21, 22)]),
+    "id %23.* more than 65536 scalars": module(
+        [*HUGE_ARRAY, ("TypePointer", 22, 6, 21), ("Variable", 22, 23, 6)]
+    ),
+}
+
+
+@pytest.mark.parametrize("message", MALFORMED)
+def test_malformed(message):
+    with pytest.raises(InvalidSpirv, match=message):
+        front_half(MALFORMED[message])
+
+
+def test_nesting_up_to_the_limit_is_compiled():
+    source = "if (v.x > @.0) { o += sin(v * o); "
+    body = "".join(source.replace("@", str(level)) for level in range(95)) + "}" * 95
+    shader = glsl(
+        "fs", f"layout(location=0) in vec4 v; layout(location=0) out vec4 o; void main() {{ o = v; {body} }}"
+    )
+    assert front_half(shader).body
+
+
+LACKING = {
+    "Float64": "layout(binding = 0) buffer B { double d; }; void main() { d += 1.0; }",
+    "Int64": "layout(binding = 0) buffer B { int64_t n; }; void main() { n++; }",
+    "subgroup operations .OpGroupNonUniformElect": """#extension GL_KHR_shader_subgroup_basic : require
+        layout(binding = 0) buffer B { bool b; }; void main() { b = subgroupElect(); }""",
+    "physical pointers": """#extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) buffer R { int n; }; layout(push_constant) uniform P { R r; };
+        void main() { r.n = 1; }""",
+    "sparse residency": """#extension GL_ARB_sparse_texture2 : require
+        layout(binding = 0) uniform sampler2D s; layout(binding = 1) buffer B { vec4 v; };
+        void main() { sparseTextureLodARB(s, v.xy, 0.0, v); }""",
+    "65536 bytes of shared memory": "shared float f[20000]; void main() { f[0] = 1.0; }",
+}
+
+
+@pytest.mark.parametrize("feature", LACKING)
+def test_a_feature_that_we_lack_is_named(feature):
+    with pytest.raises(Unsupported, match=feature):
+        front_half(glsl("cs", LACKING[feature]))
+
+
+def test_big_endian_modules_read_the_same():
+    words = words_of(module().spirv)
+    swapped = struct.pack(f">{len(words)}I", *words)
+    assert read(swapped) == read(module().spirv)
+    assert [(entry.name, entry.stage) for entry in entry_points(swapped)] == [("main", "fs")]
+
+
+def test_every_truncation_is_refused():
+    spirv = module(body=[("FNegate", FLOAT, 21, 20)], declarations=[("Constant", FLOAT, 20, 0)]).spirv
+    for length in range(len(spirv)):
+        with pytest.raises(InvalidSpirv, match=r"word \d+|no fs entry point"):
+            front_half(Shader(spirv[:length], "fs"))
+
+
+def mutated(spirv, rng):
+    """Mostly changes that keep the module readable: another id, or another opcode of the same length."""
+    words = list(words_of(spirv))
+    starts = [each.word for each in instructions(tuple(words)) if each.op not in ("Name", "MemberName")]
+    for _ in range(rng.choice((1, 1, 2))):
+        start = rng.choice(starts)
+        at = start + rng.randrange(words[start] >> 16 or 1)
+        if at == start:
+            words[at] = words[at] & 0xFFFF0000 | words[rng.choice(starts)] & 0xFFFF
+        else:
+            words[at] = rng.choice((words[at] + rng.randint(-3, 3), rng.randrange(words[3]), 0, -1)) % 2**32
+    return struct.pack(f"<{len(words)}I", *words)
+
+
+@pytest.mark.parametrize("name", ["modern.comp.spvasm", "varyings.frag", "texels.frag", "mediump.frag"])
+def test_mutated_modules_compile_or_are_refused(name):
+    text = (SHADERS / name).read_text()
+    shader = assembled("cs", text) if name.endswith("asm") else glsl("fs", text)
+    rng = random.Random(name)
+    refused = 0
+    for _ in range(150):
+        try:
+            front_half(replace(shader, spirv=mutated(shader.spirv, rng)))
+        except (InvalidSpirv, Unsupported):
+            refused += 1
+    assert 30 < refused < 140
