@@ -6,6 +6,7 @@ import pytest
 
 from fossil_compiler.backend.branch_offsets import fit_branch_offsets
 from fossil_compiler.backend.shorten import shorten
+from fossil_compiler.check.emulator import decode
 from fossil_compiler.errors import InternalError
 from fossil_compiler.isa import forms, memory
 from fossil_compiler.isa.constants import is_literal, long_form_takes_literal
@@ -242,7 +243,7 @@ class Maker:
 
 
 @pytest.mark.parametrize("name", ALL_TARGETS)
-def test_every_opcode_assembles_to_our_bytes(name):
+def test_every_opcode_assembles_to_our_bytes_and_decodes(name):
     code = program(name, "middle:")
     maker = Maker(TARGETS[name])
     maker.blocks = code.blocks
@@ -259,6 +260,10 @@ def test_every_opcode_assembles_to_our_bytes(name):
         4 if name == "gfx803" else 5
     )
     assert_assembles_alike(code)
+
+    # The emulator has a table of its own, which names gfx803's f16 mad and fma as ACO does.
+    for instr, decoded in zip(instrs, decode(encode(code), name), strict=True):
+        assert decoded.name.replace("_legacy_f16", "_f16") in (instr.op.name, instr.op.mnemonic(code.target))
 
 
 @pytest.mark.parametrize(
