@@ -4,7 +4,8 @@ Usage: python benchmarks/verify_strength.py [CORPUS ...] [--target GPU] [--sampl
 
 A mutant is a shader with one executed arithmetic instruction changed: its opcode, one source or its
 literal. Mutants that the emulator refuses, or that read an undefined register, are too easy and are not
-counted. Mutants that compute the same as the original cannot be caught, and are counted as missed.
+counted, nor are swaps between the mad, fma and legacy forms of one operation, which are legal. Other
+mutants that compute the same as the original cannot be caught, and are counted as missed.
 """
 
 import argparse
@@ -17,11 +18,11 @@ from pathlib import Path
 
 from fossil.backends.builtin_compiler import BuiltinCompiler
 from fossil.backends.builtin_state import compiler_pipeline
-from fossil_compiler.check.emulator import Fault, Instruction, decode, execute
+from fossil_compiler.check.emulator import Fault, Instruction, decode
 from fossil_compiler.check.emulator.decoder import decode_one
 from fossil_compiler.check.expectation import Mismatch
 from fossil_compiler.check.reference import Reference
-from fossil_compiler.check.verify import Verifier, check
+from fossil_compiler.check.verify import Verifier, check, run_trial
 from fossil_compiler.errors import CompileError
 from fossil_compiler.interface import CompiledShader
 from fossil_datasets import open_corpus
@@ -55,6 +56,11 @@ def _kin(instruction: Instruction) -> tuple[object, ...]:
     return instruction.format, instruction.variant, instruction.size, shape
 
 
+def _meaning(instruction: Instruction) -> str:
+    """A compiler may fuse or not, and on finite numbers a legacy multiply is a multiply."""
+    return instruction.name.replace("_legacy", "").replace("fmac", "mac").replace("fma", "mad")
+
+
 def _other_opcodes(instruction: Instruction) -> Iterator[bytes]:
     low, width = FIELDS[instruction.format][0]
     for number in range(1 << width):
@@ -63,7 +69,7 @@ def _other_opcodes(instruction: Instruction) -> Iterator[bytes]:
             other = decode_one(changed, 0, instruction.gfx)
         except Fault:
             continue
-        if other.name != instruction.name and _kin(other) == _kin(instruction):
+        if _meaning(other) != _meaning(instruction) and _kin(other) == _kin(instruction):
             yield changed
 
 
@@ -102,7 +108,8 @@ def mutants(
     reference: Reference, shader: CompiledShader, chance: random.Random
 ) -> Iterator[tuple[str, str, bool]]:
     """The kind of change, the instruction, and whether verify catches it. Ends if no change is found."""
-    executed = set().union(*(execute(shader, trial.workload).executed for trial in reference.trials))
+    results = (run_trial(reference, trial, shader) for trial in reference.trials)
+    executed = set().union(*(result.executed for result in results if result))
     arithmetic = [
         each
         for each in decode(shader.code, shader.target)

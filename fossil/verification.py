@@ -101,7 +101,10 @@ def verify_corpus(
         for each in [failure] if failure else value:
             if only is None or failure or (target, item.source, item.name, each.stage) in only:
                 name = f"{item.app}/{item.name}/{each.stage}"
-                (own.failures if isinstance(each, Row) else own.verdicts).append((name, each))
+                if isinstance(each, Row):
+                    own.failures.append((name, each))
+                else:
+                    own.verdicts.append((name, each))
     return list(findings.values())
 
 

@@ -277,7 +277,7 @@ class Comparison:
         )
 
         def actual(bits: int) -> _Actual:
-            return _Actual(data.view(UNSIGNED_TYPES[bits]), poisoned.reshape(-1, bits // 8).any(1))
+            return _Actual(data.view(UNSIGNED_TYPES[bits]), poisoned.reshape(-1, bits // 8).max(1))
 
         width, before = 8 * memory.cell_bytes, self.values
         places = np.arange(cells.size) * memory.cell_bytes

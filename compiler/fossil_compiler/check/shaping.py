@@ -14,7 +14,7 @@ from fossil_compiler.check.interpreter.images import shape_of
 from fossil_compiler.check.interpreter.inputs import attributes_of, varying_key
 from fossil_compiler.check.interpreter.program import Slot, Variable
 from fossil_compiler.check.interpreter.state import is_buffer, is_storage_buffer
-from fossil_compiler.check.interpreter.values import F16, F32, FLOAT_TYPES, U32, UNSIGNED_TYPES, Array, Scalar
+from fossil_compiler.check.interpreter.values import F16, F32, FLOAT_TYPES, U32, Array, Scalar
 from fossil_compiler.check.workload import (
     WAVE,
     Descriptor,
@@ -31,9 +31,7 @@ from fossil_compiler.interface import Varying
 MAX_BUFFER_BYTES = 16 << 20
 _VERTICES = 48
 _SAMPLES = 4
-_SAMPLE_POSITIONS = (
-    np.array([[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]], np.float32) / 16
-)
+_SAMPLE_POSITIONS = np.array([[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]]) / 16
 _FLOAT_CONTROLS = ("DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve")
 
 
@@ -116,18 +114,12 @@ class Shaper:
         if style == "coarse":
             return random.choice([0.0, 0.0, -0.0, 1.0, 1.0, 1.0, 0.5, 0.25, 2.0, 3.0, -1.0, -0.5], count)
         if style == "wide":
-            return np.exp2(random.uniform(-4, 6, count)) * random.choice([1, 1, 1, -1], count)
+            sizes = np.exp2(random.uniform(-4, 6, count))
+            return np.where(random.random(count) < 0.25, -sizes, sizes)
         if style == "edge":
             limits = np.finfo(FLOAT_TYPES[bits])
-            edges = [
-                0.0,
-                np.inf,
-                limits.max,
-                limits.smallest_normal,
-                limits.smallest_subnormal * 5,
-                3e-6,
-                1 + 2.0**-11,
-            ]
+            edges = [0.0, 3e-6, 1 + 2.0**-11, np.inf]
+            edges += [float(limits.max), float(limits.smallest_normal), 5 * float(limits.smallest_subnormal)]
             special = random.choice(edges, count) * random.choice([1, -1], count)
             return np.where(random.random(count) < 0.3, special, random.uniform(-2, 2, count))
         low, high = {"positive": (0.05, 1.25), "signed": (-1.5, 1.5), "small": (0.002, 0.3)}[style]
@@ -137,7 +129,7 @@ class Shaper:
         random = self.random
         if style == "compared":
             pool = np.array([0, 1, 2, *sorted(self.program.compared)])
-            return random.choice(pool, count) + random.choice([0, 0, 0, 1], count)
+            return random.choice(np.concatenate([pool, pool, pool, pool + 1]), count)
         if style in ("mixed", "bits"):
             other = self._integers(count, "large") if style == "mixed" else random.integers(0, 1 << 32, count)
             return np.where(random.random(count) < 0.5, other, self._integers(count, "small"))
@@ -156,10 +148,10 @@ class Shaper:
         return random.integers(*ranges[style], count)
 
     def _bits(self, scalar: Scalar, count: int, integers: str) -> Array:
-        unsigned = UNSIGNED_TYPES[scalar.bits]
         if scalar.kind == "float":
-            return self._floats(count, scalar.bits).astype(FLOAT_TYPES[scalar.bits]).view(unsigned)
-        return self._integers(count, integers).astype(unsigned)
+            bits: Array = self._floats(count, scalar.bits).astype(FLOAT_TYPES[scalar.bits])
+            return bits.view(f"u{scalar.bits // 8}")
+        return self._integers(count, integers).astype(f"u{scalar.bits // 8}")
 
     def _buffer(self, variable: Variable) -> Array:
         block = variable.resource
@@ -223,7 +215,7 @@ class Shaper:
     def _alone(self, live: Array) -> Array:
         """Now and then only one invocation, whose writes and atomics then race with nothing."""
         if self.program.writes and self.attempt % 4 == 3:
-            return np.arange(WAVE) == live.argmax()
+            return np.isin(np.arange(WAVE), live.argmax())
         return live
 
     def _vertices(self) -> Vertices:
@@ -269,8 +261,9 @@ class Shaper:
             widened = numbers.view(f"i{numbers.itemsize}") if slot.scalar.signed else numbers
             return self._per_quad(widened.astype(np.uint32))
         corners = self._floats(48, slot.scalar.bits).reshape(3, 16)
-        if self.shape.floats in ("coarse", "edge"):
-            corners[1:, ::2] = corners[0, ::2]
+        # Where the corners are equal the input is exact, so precise arithmetic is checked bit for bit.
+        even = slice(1, None, 2 if self.shape.floats in ("coarse", "edge") else 5)
+        corners[1:, even] = corners[0, even]
         corners = (
             corners.astype(np.float16 if slot.scalar == F16 else np.float32)
             .astype(np.float32)
@@ -331,7 +324,7 @@ class Shaper:
             coverage=((1 << sample_index if per_sample else random.integers(1, 16, WAVE)) * live).astype(
                 np.uint32
             ),
-            sample_positions=_SAMPLE_POSITIONS,
+            sample_positions=_SAMPLE_POSITIONS.astype(np.float32),
         )
 
     def _dispatch(self) -> Dispatch:

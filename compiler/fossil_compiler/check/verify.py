@@ -83,7 +83,7 @@ def _name(varying: Varying) -> str:
     return f"location {varying.location}.{'xyzw'[varying.component]}"
 
 
-def _execute(reference: Reference, trial: Trial, shader: CompiledShader) -> Result | None:
+def run_trial(reference: Reference, trial: Trial, shader: CompiledShader) -> Result | None:
     """None if it faults on a workload for which the SPIR-V promises nothing either."""
     outcome, waves = trial.outcome, 1
     if isinstance(trial.workload.invocations, Dispatch):
@@ -107,7 +107,7 @@ def check(reference: Reference, shader: CompiledShader) -> Verdict:
     decided: set[object] = set()
     for trial in reference.trials:
         try:
-            result = _execute(reference, trial, shader)
+            result = run_trial(reference, trial, shader)
             if result is None:
                 verdict.message = "the shader's behaviour is undefined for every input tried"
                 continue

@@ -11,7 +11,7 @@ from fossil_compiler.check.emulator import decode
 from fossil_compiler.check.verify import Verifier, verify_pipeline
 from fossil_compiler.interface import ColorTarget, Pipeline, Varying
 from tests.compiler.check.matching import compiled
-from tests.compiler.check.sources import glsl
+from tests.compiler.check.sources import assembled, glsl
 
 FRAGMENT = """
 layout(location = 0) in vec4 v;
@@ -26,8 +26,8 @@ void main() { %s }"""
 # The code of the second is passed off as that of the first.
 MISCOMPILATIONS = {
     "fused although precise": (
-        "precise vec4 r = x * x.yzwx + x.zwxy; colour = r;",
-        "colour = fma(x, x.yzwx, x.zwxy);",
+        "precise vec4 r = x * v + x.zwxy; colour = r;",
+        "colour = fma(x, v, x.zwxy);",
     ),
     "a few ULP": ("colour = v * x;", "colour = v * x * 1.00001;"),
     "narrowed": ("colour = v * x;", "colour = f16vec4(v * x);"),
@@ -106,6 +106,44 @@ def test_a_missing_instruction(name):
     at = [each.offset for each in decode(shader.code, "gfx900") if each.name == name][-1]
     code = shader.code[:at] + (0xBF800000).to_bytes(4, "little") + shader.code[at + 4 :]  # s_nop
     assert verdicts(meant, [replace(shader, code=code)])[0][0] == "mismatch"
+
+
+FLOAT_CONTROLS = """
+OpCapability Shader OpCapability Float16 OpCapability StorageBuffer16BitAccess OpCapability {mode}
+OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main" %buffer %index
+OpExecutionMode %main LocalSize 256 1 1 OpExecutionMode %main {mode} {bits}
+OpDecorate %index BuiltIn LocalInvocationIndex OpDecorate %product NoContraction
+OpDecorate %array ArrayStride 16 OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
+OpDecorate %buffer DescriptorSet 0 OpDecorate %buffer Binding 0
+%void = OpTypeVoid %function = OpTypeFunction %void %uint = OpTypeInt 32 0 %zero = OpConstant %uint 0
+%float = OpTypeFloat {bits} %vector = OpTypeVector %float 4
+%array = OpTypeRuntimeArray %vector %block = OpTypeStruct %array
+%to_block = OpTypePointer StorageBuffer %block %to_vector = OpTypePointer StorageBuffer %vector
+%to_uint = OpTypePointer Input %uint
+%buffer = OpVariable %to_block StorageBuffer %index = OpVariable %to_uint Input
+%main = OpFunction %void None %function %entry = OpLabel
+%lane = OpLoad %uint %index %place = OpAccessChain %to_vector %buffer %zero %lane
+%a = OpLoad %vector %place %b = OpVectorShuffle %vector %a %a 1 2 3 0
+%product = OpFMul %vector %a %b OpStore %place %product
+OpReturn OpFunctionEnd"""
+
+
+@pytest.mark.parametrize(
+    ("mode", "bits", "field"),
+    [
+        ("RoundingModeRTZ", 32, 0x03),
+        ("RoundingModeRTE", 16, 0x0C),
+        ("DenormPreserve", 32, 0x30),
+        ("DenormFlushToZero", 16, 0xC0),
+    ],
+)
+def test_the_wrong_floating_point_mode(mode, bits, field):
+    meant = Pipeline((assembled("cs", FLOAT_CONTROLS.format(mode=mode, bits=bits)),))
+    [shader] = compiled(meant)
+    assert verdicts(meant, [shader]) == [("matched", "")]
+    launch = replace(shader.launch, float_mode=shader.launch.float_mode ^ field)
+    assert verdicts(meant, [replace(shader, launch=launch)])[0][0] == "mismatch"
 
 
 def linked():

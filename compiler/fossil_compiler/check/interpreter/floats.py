@@ -55,7 +55,7 @@ class Format:
         result = self.on_grid(numbers, rounding)
         overflow = np.isfinite(numbers) & (np.abs(result) > self.largest)
         if some(overflow):
-            away = {"RTE": True, "RTZ": False, "RTP": numbers > 0, "RTN": numbers < 0}[rounding]
+            away = np.where(numbers > 0, rounding in ("RTE", "RTP"), rounding in ("RTE", "RTN"))
             result = np.where(overflow, np.copysign(np.where(away, np.inf, self.largest), numbers), result)
         return result
 

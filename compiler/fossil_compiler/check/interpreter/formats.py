@@ -8,10 +8,12 @@ from fossil_compiler.check.interpreter.floats import SINGLE, Arithmetic
 from fossil_compiler.check.interpreter.values import Array, Value, exact, from_bits, integer, joined
 from fossil_compiler.errors import Unsupported
 
+Fields = tuple[tuple[int, int], ...]
+
 
 class VertexFormat(NamedTuple):
     numeric: str
-    fields: tuple[tuple[int, int], ...]  # the first bit and the width of R, G, B and A
+    fields: Fields  # the first bit and the width of R, G, B and A
 
     @property
     def bytes(self) -> int:
@@ -19,13 +21,13 @@ class VertexFormat(NamedTuple):
 
 
 def _formats() -> dict[int, VertexFormat]:
-    def equal(width: int, order: str) -> tuple[tuple[int, int], ...]:
+    def equal(width: int, order: str) -> Fields:
         return tuple((width * order.index(channel), width) for channel in "RGBA" if channel in order)
 
     fixed = ["unorm", "snorm", "uscaled", "sscaled", "uint", "sint"]
     plain = ["R", "RG", "RGB", "RGBA"]
     bytewise = ["R", "RG", "RGB", "BGR", "RGBA", "BGRA", "RGBA"]
-    families = [
+    families: list[tuple[int, list[Fields], list[str]]] = [
         (9, [equal(8, order) for order in bytewise], [*fixed, "srgb"]),
         (58, [((20, 10), (10, 10), (0, 10), (30, 2)), ((0, 10), (10, 10), (20, 10), (30, 2))], fixed),
         (70, [equal(16, order) for order in plain], [*fixed, "float"]),
@@ -41,13 +43,13 @@ def _formats() -> dict[int, VertexFormat]:
     }
 
 
-_FORMATS = _formats()
+VERTEX_FORMATS = _formats()
 
 
 def vertex_format(number: int) -> VertexFormat:
-    if number not in _FORMATS:
+    if number not in VERTEX_FORMATS:
         raise Unsupported(f"vertex format {number}")
-    return _FORMATS[number]
+    return VERTEX_FORMATS[number]
 
 
 def _channel(numeric: str, bits: Value, width: int) -> Value:

@@ -235,7 +235,7 @@ def _address(
 ) -> tuple[list[Array], Array, Array]:
     dimension, arrayed = shape_of(type_)
     given = _signed(state, coordinate_id)[: _AXES[dimension] + arrayed]
-    coordinates, invalid = given.unsigned(), given.error.any(0)
+    coordinates, invalid = given.unsigned(), given.error.max(0) > 0
     for key in ("ConstOffset", "Offset"):
         if key in options:
             offset = _signed(state, options[key][0])

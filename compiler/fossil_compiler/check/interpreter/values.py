@@ -87,7 +87,7 @@ class Value:
     def like(self, number: float) -> "Value":
         return exact(np.full(self.centre.shape, number))
 
-    def unless(self, undefined: Array) -> "Value":
+    def unless(self, undefined: Any) -> "Value":
         return Value(self.centre, np.where(undefined, UNDEFINED, self.error))
 
 
@@ -109,7 +109,7 @@ def chosen(condition: Array, yes: Value, no: Value) -> Value:
     return Value(np.where(condition, yes.centre, no.centre), np.where(condition, yes.error, no.error))
 
 
-def integer(numbers: Array, bits: int, *sources: Value, invalid: Array | bool = False) -> Value:
+def integer(numbers: Array, bits: int, *sources: Value, invalid: Any = False) -> Value:
     """The low bits of the numbers; undefined where a source is not exact."""
     for source in sources:
         if some(source.error):
