@@ -77,8 +77,12 @@ def write_runs(folder: Path, shaders: int) -> None:
 
 def measure(command: list[str], folder: Path, cpu: bool) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
+    # An installed package has its bytecode, as pandas does here.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed")

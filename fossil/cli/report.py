@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import re
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +27,7 @@ _REPORT, _FILTERS = "Report", "Filters"
 _BY_SUFFIX = {".md": Format.markdown, ".json": Format.json, ".csv": Format.csv, ".html": Format.html}
 _PLAIN_TEXT = (Format.block, Format.full, Format.shader_db)
 _DIFFS_IN_HTML = 3
+_ONLY_A_SWITCH = re.compile(r"builtin|radv|vulkan|llc|[\w-]+=(on|off)|[A-Z]+_(DEBUG|PERFTEST)=[\w,]*")
 
 FilesArgument = Annotated[
     list[Path] | None,
@@ -114,6 +118,8 @@ class ReportRequest:
     list: Listing | None = None
     fail_on: Sequence[str] | None = None
     output: Path | None = None
+    diffs: bool = True
+    """Whether HTML compiles the worst shaders again for their assembly."""
 
     def __post_init__(self) -> None:
         if self.fail_on:
@@ -167,19 +173,39 @@ def report(
     listing: ListOption = None,
     fail_on: FailOnOption = None,
     output: OutputOption = None,
+    diffs: Annotated[
+        bool | None,
+        typer.Option(
+            "--diffs/--no-diffs",
+            help="Assembly diffs in HTML. On by default, unless the files name a program to run.",
+            rich_help_panel=_REPORT,
+        ),
+    ] = None,
 ) -> None:
     """Compare two result files, or show the latest comparison again."""
     request = ReportRequest(format, label, stats, apps, stage, target, top, rank, listing, fail_on, output)
     if files and len(files) == 1 and listing in (Listing.best, Listing.worst) and not fail_on:
         files = files * 2
-    present(*load_runs(files, output), request)
+    runs = load_runs(files, output)
+    if diffs is None and files and request.chosen_format is Format.html and any(map(_names_a_program, runs)):
+        note(
+            "note: no assembly diffs, since these files name programs to run. If you trust them, add --diffs"
+        )
+        diffs = False
+    present(*runs, replace(request, diffs=diffs is not False))
+
+
+def _names_a_program(run: Run) -> bool:
+    """A file from someone else's CI must not choose what runs here just because it is looked at."""
+    return not all(map(_ONLY_A_SWITCH.fullmatch, map(str, run.metadata.get("words", ()))))
 
 
 def load_runs(files: Sequence[Path] | None, output: Path | None = None) -> tuple[Run, Run]:
     """The two files' runs, or the latest comparison's."""
-    from concurrent.futures import ThreadPoolExecutor
+    with _long_lived():
+        from concurrent.futures import ThreadPoolExecutor
 
-    from fossil.importers import load_results
+        from fossil.importers import load_results
 
     if not files:
         from fossil import store
@@ -196,6 +222,20 @@ def load_runs(files: Sequence[Path] | None, output: Path | None = None) -> tuple
     with ThreadPoolExecutor(2) as threads:
         runs = list(threads.map(load_results, dict.fromkeys(files)))
     return runs[0], runs[-1]
+
+
+@contextmanager
+def _long_lived() -> Iterator[None]:
+    """Keeps the collector off the many objects that importing pandas makes, none of which is garbage."""
+    if "pandas" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def with_settings(*runs: Run) -> list[Run]:
@@ -256,7 +296,8 @@ def render(comparison: Comparison, request: ReportRequest) -> str:
         case Format.html:
             from fossil_reports.formats.html import as_html
 
-            return as_html(comparison, label, _assembly_diffs(comparison, top or _DIFFS_IN_HTML))
+            diffs = _assembly_diffs(comparison, top or _DIFFS_IN_HTML) if request.diffs else {}
+            return as_html(comparison, label, diffs)
     return _plain_text(comparison, request)
 
 

@@ -89,7 +89,8 @@ def code_hashes(cells: pa.Array) -> pa.Array:
 
 
 def _code_hash(text: str) -> str | None:
-    text = text.strip()
+    # pandas writes a column of integers with gaps as floats, which hold 15 digits exactly.
+    text = re.sub(r"^(\d{1,15})\.0$", r"\1", text.strip())
     if re.match(_ROUNDED, text) or re.fullmatch(r"\d[\d.,' \xa0\u202f]*[.,' \xa0\u202f]\d+", text):
         raise ValueError(f"is a hash formatted as a number. {_KEEP_TEXT}")
     if _HEXADECIMAL.fullmatch(text.lower()):

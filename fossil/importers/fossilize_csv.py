@@ -123,8 +123,8 @@ def _layouts(data: bytes, name: str) -> list[_Layout]:
         layouts.setdefault(header, _Layout(data, start, header)).spans.append((end, stop))
 
     first = next(iter(layouts.values()))
-    for number, line in enumerate(data[: first.header_at].decode().split("\n"), 1):
-        if sum(map(bool, first.cells(line))) > len(_KEYS):
+    for number, title in enumerate(data[: first.header_at].decode().split("\n"), 1):
+        if sum(map(bool, first.cells(title))) > len(_KEYS):
             raise ReportError(
                 f"{name}, line {number}: a row comes before the first header. Was the file sorted?"
             )
@@ -226,7 +226,7 @@ def _read(layout: _Layout, name: str, places: list[int]) -> pa.Table:
                     else "Does a name or a number hold a delimiter?"
                 )
                 raise ReportError(
-                    f"{name}, line {number}: {count} values, but its header has {width}. {cure}"
+                    f"{name}, line {number}: the header has {width} columns and this row {count}. {cure}"
                 ) from None
         raise ReportError(f"{name} is not readable as CSV: {printable(str(error)[:200])}") from None
     if all(column.null_count for column in table.columns):

@@ -1,6 +1,7 @@
 """What every importer does with the rows that it has read."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ def imported_run(
     statistics = [column for column in frame.columns if column not in FIXED_COLUMNS]
     places, sources = pd.factorize(frame["source"])
     apps = pd.array([app_name(source) for source in sources], "str").take(places)
-    defaults = {
+    defaults: dict[str, Any] = {
         "target": _repeated("", len(frame)),
         "app": apps,
         "outcome": _repeated("ok", len(frame)),

@@ -14,13 +14,14 @@ from fossil_reports.statistics import FIXED_COLUMNS, describe, statistic_name
 
 _RESULT = re.compile(r"(.+) - (.+?) shader:\s+(.*)")
 _THREAD = re.compile(r"Thread \S+ took (\d+(?:\.\d+)?) seconds")
+_AMOUNTS = re.compile(r"-?\d[-+\d.,:eE]*")
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?([eE][-+]?\d{1,2})?")
 
 
 def parse(text: str, name: str) -> Run:
     rows: list[dict[str, Number | str]] = []
     line_numbers = []
-    seconds = []
+    seconds: list[float] = []
     for line_number, line in enumerate(text.split("\n"), 1):
         match = _RESULT.match(line.strip()) if " shader:" in line else None
         if match is None:
@@ -28,6 +29,8 @@ def parse(text: str, name: str) -> Run:
             continue
         path, stage, fields = match.groups()
         try:
+            if " shader:" in path:
+                raise ValueError(path.rpartition(", ")[2][:60])
             values: dict[str, Number | str] = {
                 key: value for field in fields.split(", ") for key, value in _field(field)
             }
@@ -62,7 +65,7 @@ def parse(text: str, name: str) -> Run:
 def _field(field: str) -> tuple[tuple[str, Number], ...]:
     """The statistics in `3:4 spills:fills`; none in prose such as `scheduled with mode top-down`."""
     amounts, _, names = field.strip().partition(" ")
-    if not amounts.lstrip("-")[:1].isdigit() or (names and statistic_name(names) is None):
+    if not _AMOUNTS.fullmatch(amounts) or (names and statistic_name(names) is None):
         return ()
     keys = [key.strip() for key in names.rstrip(".,").split(":")]
     values = amounts.split(":")

@@ -103,7 +103,7 @@ def name_order(shaders: pd.DataFrame) -> Rows:
     """Categories are alphabetical, so their codes sort as the names do."""
     order = np.asarray(shaders["stage"].cat.codes.to_numpy().argsort(kind="stable"))
     order = order[np.asarray(shaders["pipeline"].array.take(order).argsort(kind="stable"))]
-    return order[shaders["app"].cat.codes.to_numpy()[order].argsort(kind="stable")]
+    return np.asarray(order[shaders["app"].cat.codes.to_numpy()[order].argsort(kind="stable")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -277,7 +277,8 @@ class _Comparer:
             ),
             failed=len(match.failed),
             code=code,
-            compile_seconds=self._compile_seconds(match),
+            # Fossilize times a compilation in another way than we do.
+            compile_seconds=self._compile_seconds(match) if bool(old) == bool(new) else None,
             before_rows=match.before,
             after_rows=match.after,
         )

@@ -13,7 +13,7 @@ from fossil_reports.errors import ReportError
 from fossil_reports.figures import Number, number, transition
 from fossil_reports.formats.block import total_line
 from fossil_reports.measure import Measure, Rows
-from fossil_reports.rankings import culprits, highest, ranked
+from fossil_reports.rankings import highest, ranked, smallest_affected
 from fossil_reports.selection import require
 from fossil_reports.words import counted, printable
 
@@ -99,7 +99,7 @@ def check(rules: Sequence[Rule], comparison: Comparison) -> list[Failure]:
 def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:
     if rule.subject == "affected":
         count, base = target.affected_count, len(target.shaders)
-        offenders = [target.name(row) for row in culprits(target, _OFFENDERS)]
+        offenders = target.names(smallest_affected(target, _OFFENDERS))
     else:
         shaders = target.lost if rule.subject == "lost" else target.gained
         count, base = len(shaders), len(target.shaders) + len(shaders)

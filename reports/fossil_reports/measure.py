@@ -97,11 +97,16 @@ class Measure:
 
 def column_values(column: "pd.Series[Any]", rows: Rows) -> tuple[Values, Mask]:
     """A nullable column as plain numbers, zero where missing, and where it is not missing."""
-    present = column.notna().to_numpy()[rows]
-    if pd.api.types.is_float_dtype(column.dtype):
-        return column.to_numpy(np.float64, na_value=0.0)[rows], present
-    unsigned = pd.api.types.is_unsigned_integer_dtype(column.dtype)
-    values: Values = column.to_numpy(np.uint64 if unsigned else np.int64, na_value=0)[rows]
+    kind = {"f": np.float64, "u": np.uint64}.get(column.dtype.kind, np.int64)
+    missing = column.array.isna()
+    values: Values
+    if missing.any():
+        values, present = column.to_numpy(kind, na_value=0).take(rows), ~np.take(missing, rows)
+    else:
+        values, present = column.to_numpy(kind).take(rows), np.ones(len(rows), bool)
+    if kind is np.float64:
+        present &= np.isfinite(values)
+        return np.where(present, values, 0.0), present
     largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
     # Python's integers take over where a sum could wrap round.
     return values.astype(object if largest * len(values) >= 2**62 else np.int64, copy=False), present

@@ -32,10 +32,8 @@ class Words:
     def renamed(self, rows: Rows, names: Mapping[str, str]) -> "pd.Categorical[str]":
         """The given rows under other names, which may merge."""
         renamed = [names.get(value, value) for value in self.values]
-        categories = pd.Index(sorted(set(renamed)), dtype="str")
-        return pd.Categorical.from_codes(
-            categories.get_indexer(pd.Index(renamed))[self.codes[rows]], categories
-        )
+        categories, places = np.unique(np.array(renamed, object), return_inverse=True)
+        return pd.Categorical.from_codes(places[self.codes[rows]], pd.Index(categories, dtype="str"))
 
 
 class Side:
@@ -114,10 +112,10 @@ class Pairing:
         return Match(old[paired], twin[paired], lost, gained, lost_to, gained_from, failed)
 
     def first_rows_of_pipelines(self, before_rows: Rows) -> Mask:
-        return ~pd.Index(self._pipelines[0][before_rows]).duplicated()
+        return np.asarray(~pd.Index(self._pipelines[0][before_rows]).duplicated())
 
     def _index(self, side: int, rows: Rows) -> "pd.Index[int]":
-        keys = pd.Index(self._shaders[side][rows])
+        keys: pd.Index[int] = pd.Index(self._shaders[side][rows])
         if not keys.is_unique:
             run = (self.before, self.after)[side].run
             row = run.frame.iloc[rows[keys.duplicated()][0]]
@@ -127,7 +125,8 @@ class Pairing:
 
     def _failure_of(self, pipelines: Rows, side: int, failures: Rows) -> Rows:
         keys, first = np.unique(self._pipelines[side][failures], return_index=True)
-        return np.append(failures[first], -1)[pd.Index(keys).get_indexer(pd.Index(pipelines))]
+        places = pd.Index(keys).get_indexer(pd.Index(pipelines))
+        return np.asarray(np.append(failures[first], -1)[places])
 
 
 def _shared_codes(before: Words, after: Words, twins: Mapping[str, str]) -> Rows:

@@ -1,5 +1,7 @@
 """Which shaders changed most."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,8 @@ from fossil_reports.choices import Rank
 from fossil_reports.comparison import TargetComparison
 from fossil_reports.measure import Measure, Rows
 from fossil_reports.statistics import find
+
+_CANDIDATES = 1000
 
 
 def highest(target: TargetComparison, rows: Rows, scores: NDArray[np.float64], count: int) -> Rows:
@@ -58,16 +62,25 @@ def by_concern(target: TargetComparison) -> list[Measure]:
 
 
 def culprits(target: TargetComparison, count: int) -> list[int]:
-    """The shaders most worth reading: small ones that are badly hurt, else helped, else merely changed."""
+    """The shaders most worth reading: small ones that are badly hurt, else helped, else merely changed.
+
+    Of shaders with the same code on both sides, only the first.
+    """
+    found: dict[object, int] = {}
+    for row in _most_readable_first(target):
+        code = target.code[0].item(row), target.code[1].item(row)
+        found.setdefault(row if -1 in code else code, row)
+        if len(found) == count:
+            break
+    return list(found.values())
+
+
+def _most_readable_first(target: TargetComparison) -> Iterator[int]:
     concerns = by_concern(target)
-    found: dict[int, None] = {}
     for hurt in (True, False):
         for measure in concerns:
-            if len(found) < count:
-                found |= dict.fromkeys(ranked(target, measure, Rank.small, count, hurt=hurt).tolist())
-    if len(found) < count:
-        found |= dict.fromkeys(smallest_affected(target, count).tolist())
-    return list(found)[:count]
+            yield from ranked(target, measure, Rank.small, _CANDIDATES, hurt=hurt).tolist()
+    yield from smallest_affected(target, _CANDIDATES).tolist()
 
 
 def smallest_affected(target: TargetComparison, count: int) -> Rows:

@@ -48,7 +48,7 @@ def shown_names(apps: Mapping[str, str]) -> dict[str, str]:
     namesakes = defaultdict(list)
     for source, app in apps.items():
         namesakes[app].append(source)
-    shown = {}
+    shown: dict[str, str] = {}
     for app, sources in namesakes.items():
         shown |= {sources[0]: app} if len(sources) == 1 else _told_apart(app, sources)
     return shown

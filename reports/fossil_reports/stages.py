@@ -22,7 +22,7 @@ _WIDTH = re.compile(r"\b(?:simd\d+(?:x\d+)?|vec4)\b")
 @cache
 def stage_name(executable: str) -> str:
     """`Vertex + Geometry Shader` is `vs_gs`, `SIMD16 fragment` is `fs_simd16`; an unknown word is kept."""
-    words = executable.lower().replace("_", " ").removeprefix("mesa shader ").strip()
+    words = " ".join(executable.lower().replace("_", " ").split()).removeprefix("mesa shader ")
     widths = _WIDTH.findall(words)
     parts = re.sub(r" shaders?$", "", _WIDTH.sub("", words).strip()).split("+")
     stages = [_SHORT.get(part.strip(), "") for part in parts]

@@ -14,6 +14,7 @@ ROWS = (
 CSV = HEADER + ROWS
 LOG = (
     "ATTENTION: default value of option overridden\n"
+    "shaders/2.shader_test - failed to compile shader: 0:12(3): error: syntax error, unexpected '}'\n"
     "shaders/my game/1.shader_test - FS SIMD8 shader: 10 inst, 3:4 spills:fills, "
     "scheduled with mode top-down, "
     "Promoted 0 constants, 1.5 cycles, 7 preamble inst, compacted 160 to 128 bytes.\n"
@@ -54,6 +55,8 @@ SPREADSHEETS = {
     "padded": each_line(lambda line: line + ",,\n,,,,,,,,"),
     "title": "Results of Tuesday,,\n" + CSV,
     "spaces": CSV.replace(",", ", "),
+    "no-break spaces": CSV.replace("Vertex ", "Vertex\xa0"),
+    "through pandas": CSV.replace("4000000000", "4000000000.0").replace("1200", "1200.0"),
     "windows paths": CSV.replace("/", "\\"),
     "notes": HEADER.replace("\n", ",Notes\n") + ROWS.replace("\n", ",look at this\n"),
     "joined with marks": "\ufeff" + HEADER + "\ufeff" + CSV,
@@ -116,7 +119,7 @@ REFUSED = {
     "line 2, Instructions: '1.200' could be": CSV.replace(",", ";").replace("1200", "1.200"),
     "line 6, Instructions: 'n/a' is not a number": CSV + "\n" + HEADER + THIRD.replace(",2,", ",n/a,"),
     "line 2, Cycles: 'inf' is not a number": CSV.replace("10.500000", "inf"),
-    "line 4: 8 values, but its header has 7": CSV + "a," + THIRD,
+    "line 4: the header has 7 columns and this row 8": CSV + "a," + THIRD,
     "line 4, Database: .* names no shader": CSV + ",,,,,1207,\n",
     "line 4 and line 7 give different results.*f/x/a+/cs": CSV
     + THIRD
@@ -134,6 +137,7 @@ REFUSED = {
     "workbook": b"PK\3\4\0",
     "no results in the file": "name,value\na,1\n",
     "line 1: cannot read '3' as a number and its name": "a - FS shader: 10 inst, 3",
+    "line 1: .* mixed with another": "a - FS shader: 10 inst, 3 cyb - VS shader: 5 inst\n",
     "line 1 and line 2 give different": "a - FS shader: 10 inst\na - FS shader: 11 inst\n",
 }
 

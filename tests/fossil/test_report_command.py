@@ -1,9 +1,12 @@
 import json
 import re
 
+import pyarrow as pa
 import pytest
 
-from tests.needs import shared
+from fossil.importers import load_results
+from fossil.store import Results
+from tests.needs import radv, shared
 
 HEADER = "Database,Pipeline type,Pipeline hash,Executable name"
 
@@ -48,6 +51,43 @@ def test_results_pair_across_radvs_renaming_of_stages(cli):
     assert "of 418) affected" in result.out
     assert result.out.endswith("2 shaders lost\n")
     assert "only AFTER has are not compared: VALU, SALU, VMEM, SMEM, VOPD" in result.err
+
+
+def store(source, path, **metadata):
+    frame = load_results(source).frame.assign(target="navi10")
+    Results(pa.Table.from_pandas(frame, preserve_index=False), metadata).save(path)
+
+
+def test_parquet_and_csv_in_any_mix(cli, tmp_path):
+    *files, report = expected("mesa22-navi10-nosched.csv", "mesa22-navi10.csv", "report-nosched.txt")
+    stored = [tmp_path / "before.parquet", tmp_path / "after.parquet"]
+    for source, path in zip(files, stored, strict=True):
+        store(source, path)
+    for mix in (stored, (files[0], stored[1]), (stored[0], files[1])):
+        assert cli("report", *mix, "--format", "full", "--target", "gfx1010").out == report.read_text()
+
+
+def test_html_has_the_drivers_assembly_diffs(cli):
+    radv()
+    (corpus,) = shared("corpus/sascha-willems").glob("triangle.*")
+    page = cli("compare", "radv ACO_DEBUG=nosched", "radv", "--corpus", corpus, "--format", "html").out
+    assert re.search(r'<details class="diff"><summary><code>triangle/.*class="added">\+\s*[sv]_', page, re.S)
+    assert 'class="diff"' not in cli("report", "--format", "html", "--no-diffs").out
+
+
+def test_looking_at_a_result_file_does_not_run_its_program(cli, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/a.in").write_text("shader")
+    (tmp_path / "count.sh").write_text(f"touch {tmp_path}/ran; echo '{{\"Instrs\": '$1'}}'")
+    for count in (1, 2):
+        configuration = f"command 'run=sh {tmp_path}/count.sh {count} {{input}}' glob=*.in"
+        assert cli("run", configuration, "--corpus", "corpus", "-o", f"{count}.parquet").code == 0
+    (tmp_path / "ran").unlink()
+    html = ["report", "1.parquet", "2.parquet", "--format", "html"]
+    assert "add --diffs" in cli(*html).err
+    assert not (tmp_path / "ran").exists()
+    assert cli(*html, "--diffs").code == 0
+    assert (tmp_path / "ran").exists()
 
 
 def test_the_block_of_2020(cli, tmp_path):

@@ -8,6 +8,7 @@ from fossil_reports.errors import ReportError
 from fossil_reports.formats.block import block
 from fossil_reports.formats.csv import as_csv
 from fossil_reports.formats.full import full
+from fossil_reports.formats.html import as_html
 from fossil_reports.formats.json import as_json
 from fossil_reports.formats.markdown import markdown
 from fossil_reports.formats.shader_db import shader_db
@@ -103,6 +104,15 @@ def test_fractions_that_cancel_have_no_line():
     assert block(changes(Cycles=[(0.1, 0.3), (0.2, 0.0)])).splitlines()[2:] == []
 
 
+def test_a_csvs_six_decimals_equal_the_stored_fraction():
+    comparison = compare(run(shader("a", Cycles=0.333333), decimals=6), run(shader("a", Cycles=1 / 3)))
+    assert comparison.targets[0].affected_count == 0
+
+
+def test_an_infinite_value_is_missing():
+    assert "Cycles: 2 -> 1 (-50.00%)" in block(changes(Cycles=[(float("inf"), 1.0), (2.0, 1.0)]))
+
+
 def test_a_crash_costs_the_pipelines_shaders_and_the_block_says_so():
     before = run(
         shader("a", Instrs=1),
@@ -136,8 +146,12 @@ def test_each_target_has_a_block():
 
 def test_a_target_where_nothing_compiled_is_not_zero_affected():
     before = run(shader("a", Instrs=1), shader("a", target="fiji", Instrs=1))
-    text = full(compare(before, run(shader("a", Instrs=1), failure("a", target="fiji"))))
-    assert text.count("affected shaders") == 1
+    comparison = compare(before, run(shader("a", Instrs=1), failure("a", target="fiji")))
+    for write in (markdown, as_html, full):
+        text = write(comparison)
+        assert text.count("affected shaders") == 1
+    assert '"compared": 0' in as_json(comparison)
+    assert '"fiji","game","game","a","fs","lost"' in as_csv(comparison)
     assert "No shader compiled on both sides.\nNot in the totals: 1 shader lost (1 crash)" in text
 
 

@@ -105,6 +105,14 @@ def test_the_first_culprit_is_small_and_badly_hurt():
     assert culprits(changes(**RANKED).targets[0], 4) == [2, 1, 0, 3]
 
 
+def test_culprits_show_each_change_of_code_once():
+    before, after = (
+        run(*(shader(name, Instrs=count, code_hash=f"{code}{count}") for name, code in ("ax", "bx", "cy")))
+        for count in (1, 2)
+    )
+    assert culprits(compare(before, after).targets[0], 2) == [0, 2]
+
+
 def test_lists():
     comparison = changes(**RANKED)
     assert listed(comparison, None, Listing.shaders, 2) == "game/p3/fs\ngame/p2/fs\n"
@@ -148,6 +156,8 @@ def test_compile_time_counts_a_pipeline_once_and_never_from_the_cache():
         )
 
     assert "1.00 s -> 1.50 s (+50.00%)" in compile_time(compare(timed(1000), timed(1500)).targets[0])
+    imported = run(shader("a", target="", Instrs=1, compile_ms=5))
+    assert compile_time(compare(imported, timed(1500)).targets[0]) is None
     cached = compare(timed(1000, cached=1), timed(1500))
     assert cached.targets[0].compile_seconds is None
     assert "time" not in markdown(cached) + shader_db(cached)

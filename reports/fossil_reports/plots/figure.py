@@ -92,7 +92,7 @@ class _Page:
             return 9, 2.4
         match self.chart:
             case Chart.summary:
-                width, height = 14, 8.2 + names + 0.12 * max(0, statistics - 18)
+                width, height = 14.0, 8.2 + names + 0.12 * max(0, statistics - 18)
             case Chart.overview:
                 width, height = 9, 1 + 0.3 * max(statistics, 5)
             case Chart.heatmap:
@@ -124,14 +124,14 @@ class _Page:
 
     def _draw_summary(self, part: SubFigure) -> None:
         # Separate rows, so that the labels of one chart do not squeeze the chart under it.
-        top, bottom = part.subfigures(2, 1, hspace=0)
+        top, bottom = part.subfigures(2, 1, hspace=0, squeeze=False).flat
         lead = self.measures[0]
         left, right = top.subplots(1, 2, width_ratios=(4, 5))
         overview(left, self.target, self._first(_MOST_BARS))
         heatmap(right, self.target, self._first(_SUMMARY_COLUMNS), lead, _SUMMARY_APPS)
-        left, right = bottom.subfigures(1, 2, wspace=0)
-        scatter(left.subplots(), self.target, lead, self.named)
-        curve(right.subplots(), self.target, lead)
+        halves = bottom.subfigures(1, 2, wspace=0, squeeze=False)
+        scatter(halves[0, 0].subplots(), self.target, lead, self.named)
+        curve(halves[0, 1].subplots(), self.target, lead)
 
     def _why_empty(self) -> str:
         if not len(self.target.shaders):

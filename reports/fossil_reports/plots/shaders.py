@@ -1,11 +1,9 @@
 """The charts of one statistic, shader by shader. What they draw does not grow with the corpus."""
 
-from collections import defaultdict
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 from numpy.typing import NDArray
 
@@ -35,11 +33,26 @@ def scatter(axes: Axes, target: TargetComparison, measure: Measure, named: int) 
             area = (26 if len(spots) < 300 else 7) * (1 + np.log10(counts))
             marker = "^" if rises else "v"
             axes.scatter(
-                *spots.T, area, colour, marker=marker, alpha=0.7, linewidths=0, rasterized=len(spots) > 2000
+                spots[:, 0],
+                spots[:, 1],
+                area,
+                colour,
+                marker=marker,
+                alpha=0.7,
+                linewidths=0,
+                rasterized=len(spots) > 2000,
             )
             corner = (0.03, 0.95, "left") if rises else (0.97, 0.04, "right")
             text = f"{int(group.sum()):,} {word}"
-            axes.text(*corner[:2], text, ha=corner[2], color=colour, weight="bold", transform=axes.transAxes)
+            axes.text(
+                corner[0],
+                corner[1],
+                text,
+                ha=corner[2],
+                color=colour,
+                weight="bold",
+                transform=axes.transAxes,
+            )
     axes.plot(axes.get_xlim(), axes.get_xlim(), color=FAINT, linewidth=0.8, zorder=0.8)
     axes.set(
         xlabel="before", ylabel="after", title=f"{statistic_label(measure.statistic)}: each shader that moved"
@@ -50,15 +63,17 @@ def scatter(axes: Axes, target: TargetComparison, measure: Measure, named: int) 
 def _log_axes(axes: Axes, points: Floats) -> None:
     low, high = points.min(), points.max()
     if low > 0:
-        margin = max((high / low) ** 0.1, 1.15)
+        margin = np.clip((high / low) ** 0.15, 1.15, 2.5)
         limits = low / margin, high * margin
         axes.set(xscale="log", yscale="log")
     else:
         # Zero has no logarithm, so the scale is linear up to the smallest other value.
         smallest = 10 ** np.floor(np.log10(np.abs(points[points != 0]).min()))
-        limits = min(low * 2, -smallest / 2), max(high * 2, smallest)
+        limits = min(low * 2, -smallest / 2), max(high * 3, smallest)
         axes.set_xscale("symlog", linthresh=smallest, linscale=0.5)
         axes.set_yscale("symlog", linthresh=smallest, linscale=0.5)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(_decades(smallest, max(-low, high) * 3))
     axes.set(xlim=limits, ylim=limits)
     for axis in (axes.xaxis, axes.yaxis):
         if low > 0 and high / low < 300:
@@ -68,29 +83,30 @@ def _log_axes(axes: Axes, points: Floats) -> None:
     axes.grid()
 
 
-def _cells(axes: Axes, points: Floats, across: int) -> NDArray[np.int64]:
-    """Which cell of a grid over the axes each point is in."""
-    x, y = ((axes.transScale + axes.transLimits).transform(points) * across).astype(np.int64).T
-    return np.asarray(x * (across + 1) + y)
+def _decades(smallest: float, largest: float) -> FixedLocator:
+    """Zero and a few powers of ten on either side, none inside the linear part of the scale."""
+    powers = np.arange(np.log10(smallest), np.log10(largest) + 1)
+    ticks = 10 ** powers[:: 1 + len(powers) // 8]
+    return FixedLocator([*-ticks[::-1], 0, *ticks])
+
+
+def _on_axes(axes: Axes, points: Floats) -> Floats:
+    """From 0 to 1 in both directions."""
+    return np.asarray((axes.transScale + axes.transLimits).transform(points))
 
 
 def _merged(axes: Axes, points: Floats) -> tuple[Floats, NDArray[np.intp]]:
     """One point for all that would cover each other, and how many it stands for."""
-    _, first, counts = np.unique(_cells(axes, points, _GRID_CELLS), return_index=True, return_counts=True)
+    x, y = (_on_axes(axes, points) * _GRID_CELLS).astype(np.int64).T
+    _, first, counts = np.unique(x * (_GRID_CELLS + 1) + y, return_index=True, return_counts=True)
     return points[first], counts
 
 
 def _name_worst(axes: Axes, target: TargetComparison, measure: Measure, count: int, hurt: bool) -> None:
     rows = ranked(target, measure, Rank.relative, count, hurt=hurt).tolist()
     points = np.array([measure.values(row) for row in rows], np.float64)
-    axes.scatter(*points.T, 110, facecolors="none", edgecolors=INK, linewidths=0.8)
-    neighbours = defaultdict(list)
-    for place, cell in enumerate(_cells(axes, points, 12).tolist()):
-        neighbours[cell].append(place)
-    for places in neighbours.values():
-        numbers = ",".join(str(place + 1) for place in places)
-        rightmost = max(map(tuple, points[places]))
-        axes.annotate(numbers, rightmost, (8, -3), textcoords="offset points", weight="bold", in_layout=False)
+    axes.scatter(points[:, 0], points[:, 1], 110, facecolors="none", edgecolors=INK, linewidths=0.8)
+    _number(axes, points, to_the_left=hurt != measure.statistic.more_is_better)
     labels = [
         f"{place}  {shortened(target.name(row), 50)}   {transition(*measure.values(row)).replace('->', '→')}"
         for place, row in enumerate(rows, 1)
@@ -108,6 +124,28 @@ def _name_worst(axes: Axes, target: TargetComparison, measure: Measure, count: i
         handletextpad=0,
         fontsize=8,
     ).set_bbox_to_anchor((0, 0), _below(axes))
+
+
+def _number(axes: Axes, points: Floats, to_the_left: bool) -> None:
+    """Number the points on the side away from the diagonal; close ones share a label."""
+    spots = _on_axes(axes, points)
+    neighbours: dict[int, list[int]] = {}
+    for place, spot in enumerate(spots):
+        near = (other for other in neighbours if (np.abs(spots[other] - spot) < (0.08, 0.045)).all())
+        neighbours.setdefault(next(near, place), []).append(place)
+    for places in neighbours.values():
+        left = to_the_left and spots[places, 0].min() > 0.025 * (len(places) + 1)
+        axes.annotate(
+            ",".join(str(place + 1) for place in places),
+            (min if left else max)(map(tuple, points[places])),
+            (-8 if left else 8, 0),
+            textcoords="offset points",
+            ha="right" if left else "left",
+            va="center",
+            weight="bold",
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5},
+            in_layout=False,
+        )
 
 
 def _below(axes: Axes) -> Transform:
@@ -128,11 +166,26 @@ def curve(axes: Axes, target: TargetComparison, measure: Measure) -> None:
             # Each step stands as high as its outermost shader, so that one outlier among many still shows.
             heights = change[edges[1:] - 1 if colour == HURT else edges[:-1]]
             axes.stairs(heights, edges, fill=True, facecolor=colour, edgecolor=colour, linewidth=1)
+    for place in (0, -1):
+        if from_zero[place]:
+            endless = np.flatnonzero(worsening == worsening[place])
+            edges = np.array([endless[0], endless[-1] + 1])
+            axes.stairs(
+                [change[place]],
+                edges,
+                fill=True,
+                facecolor="none",
+                edgecolor="white",
+                hatch="//",
+                linewidth=0,
+            )
     axes.axhline(0, color=FAINT, linewidth=0.8)
     typical = np.percentile(np.abs(change), 90)
     stretched = ceiling > 20 * typical
     if stretched:
-        axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(typical)))
+        smallest = 10 ** np.floor(np.log10(typical))
+        axes.set_yscale("symlog", linthresh=smallest)
+        axes.yaxis.set_major_locator(_decades(smallest, ceiling))
         axes.yaxis.set_minor_locator(NullLocator())
     spare = max(len(change) * 0.02, (6 - len(change)) / 2)
     axes.set_xlim(-spare, len(change) + spare)
@@ -145,7 +198,7 @@ def curve(axes: Axes, target: TargetComparison, measure: Measure) -> None:
     axes.grid(axis="y")
     notes = [f"the {len(change):,} of {len(target.shaders):,} shaders that moved, most helped to most hurt"]
     if from_zero.any():
-        notes.append(f"{int(from_zero.sum()):,} changed from 0, drawn at full height")
+        notes.append(f"{int(from_zero.sum()):,} changed from 0: hatched, and off the scale")
     axes.set(
         xlabel="\n".join(notes),
         ylabel="change (log scale)" if stretched else "change",

@@ -95,7 +95,8 @@ def heatmap(
             column + 0.5, row + 0.5, text, ha="center", va="center", size=7.5, color=colour, in_layout=False
         )
     axes.set_xlim(0, max(len(measures), 4))
-    axes.set_ylim(len(rows), min(0, len(rows) - 8))
+    axes.set_ylim(max(len(rows), 8), 0)
+    axes.spines["bottom"].set_position(("data", len(rows)))
     labels = [statistic_label(measure.statistic) for measure in measures]
     axes.set_xticks(np.arange(len(measures)) + 0.5, labels, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_yticks(np.arange(len(rows)) + 0.5, [shortened(apps[row], 26) for row in rows])

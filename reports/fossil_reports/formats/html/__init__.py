@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from fossil_reports.comparison import Comparison, TargetComparison
+from fossil_reports.figures import percent
 from fossil_reports.findings import compile_time, findings
 from fossil_reports.formats.block import block, target_title
 from fossil_reports.plots.figure import summary_png
+from fossil_reports.rankings import by_concern
 from fossil_reports.words import printable
 
 _DIFF_LINES = 3000
@@ -65,9 +67,7 @@ def _section(
     if target.moving:
         picture = base64.b64encode(summary_png(comparison, target, label)).decode()
         parts.append(f'<img alt="Charts of what regressed, and where" src="data:image/png;base64,{picture}">')
-    if listings := [
-        _diff(target.name(row), diff) for (name, row), diff in diffs.items() if name == target.target
-    ]:
+    if listings := [_diff(target, row, diff) for (name, row), diff in diffs.items() if name == target.target]:
         parts += ["<h3>Assembly of the shaders most worth reading</h3>", *listings]
     if target.affected_count or len(target.lost) or len(target.gained):
         data = json.dumps(_table_data(target), separators=(",", ":")).replace("<", "\\u003c")
@@ -77,7 +77,7 @@ def _section(
     return "<section>\n" + "\n".join(parts) + "\n</section>\n"
 
 
-def _diff(name: str, diff: str) -> str:
+def _diff(target: TargetComparison, row: int, diff: str) -> str:
     lines = diff.expandtabs().splitlines()
     shown = [
         f'<span class="{_DIFF_CLASSES.get(line[:1], "")}">{_text(line)}</span>'
@@ -86,9 +86,13 @@ def _diff(name: str, diff: str) -> str:
     if len(lines) > _DIFF_LINES:
         shown.append(f"… and {len(lines) - _DIFF_LINES} more lines, which fossil-db explain shows")
     listing = "\n".join(shown)
-    return (
-        f'<details class="diff"><summary><code>{_text(name)}</code></summary><pre>{listing}</pre></details>'
+    changes = ", ".join(
+        f"{measure.statistic.printed} {percent(*measure.values(row))}"
+        for measure in by_concern(target)
+        if measure.worsening[row]
     )
+    summary = f'<code>{_text(target.name(row))}</code> <span class="faint">{_text(changes)}</span>'
+    return f'<details class="diff"><summary>{summary}</summary><pre>{listing}</pre></details>'
 
 
 def _table_data(target: TargetComparison) -> dict[str, object]:
