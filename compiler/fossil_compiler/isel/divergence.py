@@ -30,7 +30,8 @@ _ARGUMENT, _LOAD_BUFFER, _PUSH_CONSTANT = OPS["argument"], OPS["load_buffer"], O
 class Divergence:
     """`level` omits scalar values. A boolean is a lane mask, so it is either scalar or divergent."""
 
-    def __init__(self, body: Region, target: Target) -> None:
+    def __init__(self, body: Region, target: Target, only_stored: set[Node]) -> None:
+        self._only_stored = only_stored  # loaded into SGPRs, these would each need a move
         self.level: dict[Node, int] = {}
         self.divergent_loops: set[Loop] = set()  # lanes leave these in different iterations
         self._scalar_ops = _HAVE_SCALAR_FORM | _MULTIPLY_HIGH if target.level >= 90 else _HAVE_SCALAR_FORM
@@ -68,13 +69,12 @@ class Divergence:
             if highest == DIVERGENT or (highest and node.bits != 1):
                 level[node] = highest
 
-    @staticmethod
-    def _special(node: Node, highest: int) -> int:
+    def _special(self, node: Node, highest: int) -> int:
         if node.op in _ALWAYS_SCALAR:
             return SCALAR
         if node.op in _ALWAYS_DIVERGENT:
             return DIVERGENT
-        if node.op is _LOAD_BUFFER and highest != DIVERGENT:
+        if node.op is _LOAD_BUFFER and highest != DIVERGENT and node not in self._only_stored:
             access = node.attr
             if access.readonly and access.size == 4 and not access.coherent:
                 return SCALAR

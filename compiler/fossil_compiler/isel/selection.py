@@ -16,6 +16,7 @@ from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Block, Instr, Progra
 CONST = OPS["const"]
 UNDEF = OPS["undef"]
 _EXTRACT = OPS["extract"]
+_FIRST_STORED = {OPS["store_buffer"]: 2, OPS["store_shared"]: 1, OPS["store_scratch"]: 1}
 
 Handler = Callable[["Selection", Node], Value | None]
 HANDLERS: dict[Op, Handler] = {}
@@ -47,12 +48,14 @@ class Selection:
     def __init__(self, function: Function, program: Program) -> None:
         self.program = program
         self.generation = program.target.level
-        divergence = Divergence(function.body, program.target)
-        self.level = divergence.level
-        self.divergent_loops = divergence.divergent_loops
         self.uses: Counter[Node] = Counter()
         self.channels: dict[Node, int] = {}  # which of a node's several values are used
+        self._stored: Counter[Node] = Counter()
         self._count_uses(function.body)
+        only_stored = {node for node, count in self._stored.items() if count == self.uses[node]}
+        divergence = Divergence(function.body, program.target, only_stored)
+        self.level = divergence.level
+        self.divergent_loops = divergence.divergent_loops
 
         self.values: dict[Node, Value] = {}
         self.defined_in: dict[Node, Block] = {}
@@ -81,6 +84,8 @@ class Selection:
             if node.op is _EXTRACT:
                 source = node.args[0]
                 self.channels[source] = self.channels.get(source, 0) | 1 << node.attr
+            elif node.op in _FIRST_STORED:
+                self._stored.update(node.args[_FIRST_STORED[node.op] :])
             elif isinstance(node, If):
                 self._count_uses(node.then)
                 self._count_uses(node.otherwise)

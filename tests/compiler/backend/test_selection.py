@@ -114,3 +114,7 @@ def test_independent_loads_form_one_clause():
 def test_a_load_does_not_pass_a_store_that_may_alias_it():
     order = compute("data[i].x = 1; data[i].w = data[i + (a.x & 64)].x;").starting("buffer_")
     assert order == ["buffer_store_dword", "buffer_load_dword", "buffer_store_dword"]
+
+
+def test_a_uniform_value_that_is_only_stored_is_loaded_into_vgprs():
+    assert not compute("data[i] = a;").starting("s_buffer_load", "v_mov")
