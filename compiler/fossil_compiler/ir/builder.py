@@ -10,7 +10,7 @@ from fossil_compiler.ir.fold import controls_of, fold
 from fossil_compiler.ir.memory import SPACES, Contents, split_address
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import BREAK, CONST, IF, LOOP, OPS, PHI, UNDEF, YIELD, Access, Op
-from fossil_compiler.ir.rules import CANDIDATES
+from fossil_compiler.ir.rules import EARLY
 from fossil_compiler.ir.rules.pattern import (
     FLUSHING,
     ROUNDING,
@@ -20,6 +20,7 @@ from fossil_compiler.ir.rules.pattern import (
     Shape,
     instantiate,
     matches,
+    plausible,
 )
 from fossil_compiler.options import Options
 
@@ -49,8 +50,8 @@ class Builder:
         self.precise = False  # these two flags go on every node that is emitted
         self.relaxed = False
         self.exact = False  # treat every operation as precise, without marking it
-        self.late = False
-        self.uses: dict[Node, int] = {}  # filled by passes that want the single-use rules
+        self.rules = EARLY
+        self.uses: dict[Node, int] = {}  # for the late rules
         self._cse = options.cse
         self._constants: dict[tuple[int | None, int], Node] = {}
         self._numbered: dict[tuple[Any, ...], Node] = {}
@@ -100,15 +101,17 @@ class Builder:
             if x.op is CONST and op.commutative:
                 args = x, y = y, x
             ops = (op, x.op, y.op)
+        elif count == 1:
+            ops = (op, args[0].op)
         else:
             ops = (op, *[arg.op for arg in args])
         if count and (ops[1] is CONST or UNDEF in ops):
             node = self._fold(op, args, bits, attr)
             if node is not None:
                 return node
-        candidates = CANDIDATES[ops]
-        if candidates:
-            node = self._rewrite(candidates, args, bits)
+        candidates = self.rules[ops]
+        if candidates and (remaining := plausible(candidates, args)):
+            node = self._rewrite(remaining, args, bits)
             if node is not None:
                 return node
         key = (op, args)
@@ -136,14 +139,14 @@ class Builder:
         return self.undef(bits) if len(args) == 1 and args[0].op is UNDEF else None
 
     def _rewrite(
-        self, candidates: tuple[tuple[Shape, Rule], ...], args: tuple[Node, ...], bits: int
+        self, candidates: list[tuple[Shape, Rule]], args: tuple[Node, ...], bits: int
     ) -> Node | None:
         for shape, rule in candidates:
             bound: dict[str, Node] = {}
             inner: list[Node] = []
             if not matches(shape.args, args, bound, inner, self.uses):
                 continue
-            if (rule.late and not self.late) or (rule.switch and not getattr(self.options, rule.switch)):
+            if rule.switch and not getattr(self.options, rule.switch):
                 continue
             precise = self.precise or any(node.precise for node in inner)
             if rule.gives_up:

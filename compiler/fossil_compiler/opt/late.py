@@ -3,6 +3,7 @@
 from collections import Counter
 
 from fossil_compiler.ir.nodes import Function, walk
+from fossil_compiler.ir.rules import LATE
 from fossil_compiler.opt.dead import remove_dead
 from fossil_compiler.opt.rebuilder import Rebuilder
 from fossil_compiler.options import Options
@@ -12,6 +13,6 @@ def apply_late_rules(function: Function, options: Options) -> None:
     remove_dead(function)
     rebuilder = Rebuilder(function, options)
     rebuilder.old_uses = Counter([arg for node in walk(function.body) for arg in node.args])
-    rebuilder.builder.late = True
+    rebuilder.builder.rules = LATE
     rebuilder.run()
     remove_dead(function)

@@ -5,14 +5,13 @@ import random
 
 import pytest
 
-from fossil_compiler.ir import builder
 from fossil_compiler.ir.floats import decode, encode
 from fossil_compiler.ir.nodes import FloatControls, Node
 from fossil_compiler.ir.opcodes import ANY, CONST, FLOAT, OPS
 from fossil_compiler.ir.rules import RULES, Candidates
 from fossil_compiler.ir.rules.pattern import FLUSHING, ROUNDING, SPECIALS, Variable
 from fossil_compiler.ir.validate import validate
-from fossil_compiler.opt.late import apply_late_rules
+from fossil_compiler.opt import late
 from fossil_compiler.options import Options
 from tests.compiler.front.expressions import evaluate, function_of, leaf, results_of, shape
 
@@ -126,10 +125,10 @@ def rewritten(rule, seed, monkeypatch, **demands):
         validate(before.function)
     except Exception:  # the random widths do not suit this pattern
         return None
-    monkeypatch.setattr(builder, "CANDIDATES", Candidates(()))
-    apply_late_rules(before.function, Options())
-    monkeypatch.setattr(builder, "CANDIDATES", Candidates((rule,)))
-    apply_late_rules(after.function, Options())
+    monkeypatch.setattr(late, "LATE", Candidates(()))
+    late.apply_late_rules(before.function, Options())
+    monkeypatch.setattr(late, "LATE", Candidates((rule,)))
+    late.apply_late_rules(after.function, Options())
     validate(after.function)
     changed = shape(results_of(before.function)[0]) != shape(results_of(after.function)[0])
     return (before, after) if changed else None

@@ -43,13 +43,14 @@ def _first_product_could_fuse(m: Match) -> bool:
     def is_lone(node: Node, name: str) -> bool:
         return node.op.name == name and m.builder.uses.get(node) == 1 and not node.precise
 
+    if is_lone(m.d.args[0] if m.d.op.name == "fneg" else m.d, "fmul"):
+        return False
     rest = m.a
     for _ in range(_MAX_PRODUCTS):
         if not is_lone(rest, "fadd") or not is_lone(rest.args[1], "fmul"):
             break
         rest = rest.args[0]
-    term = m.d.args[0] if m.d.op.name == "fneg" else m.d
-    return is_lone(rest, "fmul") and not is_lone(term, "fmul")
+    return is_lone(rest, "fmul")
 
 
 def _powers() -> Iterator[Rule]:

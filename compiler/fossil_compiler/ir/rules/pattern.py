@@ -6,7 +6,7 @@ operation are tried. A replacement has the same form, and may also hold function
 a node or an integer.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,7 +35,7 @@ a, b, c, d, K, L, M = map(Variable, "abcdKLM")
 
 
 class Once(tuple[Any, ...]):
-    """An operation that has no other use. It matches only in passes that count uses."""
+    """An operation that has no other use. Only the last pass counts uses, so its rule waits for that."""
 
 
 def once(*pattern: Any) -> Once:
@@ -73,12 +73,29 @@ class Rule(NamedTuple):
 class Shape:
     """An operation of a pattern, with one order of its arguments."""
 
-    __slots__ = ("args", "once", "op")
+    __slots__ = ("args", "once", "op", "probes")
 
     def __init__(self, op: Op, args: tuple[Any, ...], once: bool) -> None:
         self.op = op
         self.args = args
         self.once = once
+        self.probes = list(self._probes())
+
+    def _probes(self) -> Iterator[tuple[int, int, Any]]:
+        """Quick tests that most failing matches fail: argument, its argument or -1, and what must be there.
+
+        That is an opcode, a constant's patterns by width, or the place of the same node.
+        """
+        places: dict[Variable, tuple[int, int]] = {}
+        for outer, arg in enumerate(self.args):
+            for inner, part in enumerate(arg.args) if isinstance(arg, Shape) else [(-1, arg)]:
+                if isinstance(part, Variable):
+                    if places.setdefault(part, (outer, inner)) != (outer, inner):
+                        yield outer, inner, places[part]
+                    elif part.constant and inner >= 0:
+                        yield outer, inner, CONST
+                else:
+                    yield outer, inner, part.op if isinstance(part, Shape) else part
 
     def admits(self, ops: tuple[Op, ...]) -> bool:
         """Could it match arguments with these opcodes?"""
@@ -104,6 +121,28 @@ def shapes(pattern: Any) -> Iterator[Any]:
         yield {bits: encode(pattern, bits) for bits in (16, 32)}
     else:
         yield {bits: pattern & (1 << bits) - 1 for bits in ((1,) if isinstance(pattern, bool) else (1, 32))}
+
+
+def plausible(candidates: Iterable[tuple[Shape, Rule]], args: tuple[Node, ...]) -> list[tuple[Shape, Rule]]:
+    found = []
+    for candidate in candidates:
+        for outer, inner, wanted in candidate[0].probes:
+            node = args[outer] if inner < 0 else args[outer].args[inner]
+            if wanted.__class__ is Op:
+                if node.op is not wanted:
+                    break
+            elif wanted.__class__ is dict:
+                if node.attr != wanted.get(node.bits):
+                    break
+            elif node is not (args[wanted[0]] if wanted[1] < 0 else args[wanted[0]].args[wanted[1]]):
+                break
+        else:
+            found.append(candidate)
+    return found
+
+
+def needs_uses(pattern: Any) -> bool:
+    return isinstance(pattern, Once) or (isinstance(pattern, tuple) and any(map(needs_uses, pattern)))
 
 
 def matches(
