@@ -6,11 +6,21 @@ A spilled temporary is stored after each write and loaded before each read. A co
 from fossil_compiler.backend.liveness import registers
 from fossil_compiler.interface import ADDRESS_HIGH
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VGPR, Instr, Program, Value, constant
+from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VGPR, Block, Instr, Program, Value, constant
 
 _COPY = OPCODES["p_copy"]
 _LANES = 64
 _LOOP_COST = 8
+
+
+def _store_arguments_with_helpers(entry: Block) -> None:
+    """Helper lanes will reload their arguments too, so those are stored only once the helpers are on."""
+    start = next((i for i, instr in enumerate(entry.instrs) if instr.op.name == "s_wqm_b64"), 0)
+    entry.instrs[: start + 1] = sorted(entry.instrs[: start + 1], key=_is_part_of_a_store)
+
+
+def _is_part_of_a_store(instr: Instr) -> bool:
+    return instr.op.vmem or (instr.op is _COPY and instr.defs[0].kind == VGPR)
 
 
 class Spiller:
@@ -34,7 +44,9 @@ class Spiller:
         prologue = self._load_scratch_descriptor() if bank == VGPR and not self.scratch else []
         for block in self.program.blocks:
             block.instrs, block.exits = self._rewrite(block.instrs), self._rewrite(block.exits)
-        self.program.blocks[0].instrs[1:1] = prologue
+        entry = self.program.blocks[0]
+        entry.instrs[1:1] = prologue
+        _store_arguments_with_helpers(entry)
         return True
 
     def _choose(self, bank: int, limit: int, live_out: list[set[int]]) -> set[int]:

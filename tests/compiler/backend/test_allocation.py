@@ -86,3 +86,17 @@ def test_the_validator_catches_a_planted_fault(name, banks, gpu, problem):
     program.blocks[0].instrs = [Instr(OPCODES[name], [result], sources)]
     with pytest.raises(InternalError, match=problem):
         validate_program(program)
+
+
+def test_a_spilled_argument_reaches_helper_lanes():
+    source = """
+    layout(binding = 0) uniform sampler2D image;
+    layout(location = 0) in vec4 v;
+    layout(location = 0) out vec4 color;
+    void main() {
+        vec4 a = textureLod(image, v.xy, 0), b = textureLod(image, v.yx, 1), c = textureLod(image, v.xx, 2);
+        color = (a * b + c) * (c * a + b) + dFdx(gl_FragCoord.x + v.z);
+    }
+    """
+    result = code(glsl("fs", source), max_vgprs=10)
+    assert result.names.index("s_wqm_b64") < result.names.index("buffer_store_dword")
