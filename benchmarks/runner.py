@@ -16,6 +16,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from reports import BARE, SHADERS, measure, write_runs
@@ -106,6 +107,8 @@ def write_corpus(template: str, folder: Path, pipelines: int) -> None:
 def fill_cache(corpus: Path) -> None:
     """Give every pipeline one of the real results that the cache holds: compiling all would take an hour."""
     from fossil.cache import Cache, database_path
+    from fossil.identity import own_digest
+    from fossil.index import kept_index
     from fossil_datasets import open_corpus
 
     with closing(sqlite3.connect(database_path())) as database, database:
@@ -113,7 +116,7 @@ def fill_cache(corpus: Path) -> None:
             "SELECT compiler, rows FROM results WHERE compiler = (SELECT max(id) FROM compilers) LIMIT 999"
         )
         known = database.execute(query).fetchall()
-        for index, item in enumerate(open_corpus([corpus]).items):
+        for index, item in enumerate(open_corpus([corpus], partial(kept_index, own_digest())).items):
             compiler, rows = known[index % len(known)]
             Cache(database).store(compiler, item.digest, rows)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fossil import __version__, backends
@@ -14,7 +15,8 @@ from fossil.backends.base import Backend, Row, failed
 from fossil.cache import Cache, open_cache, size_limit
 from fossil.configuration import Configuration, parse
 from fossil.errors import UserError
-from fossil.identity import Identity, is_harmless
+from fossil.identity import Identity, is_harmless, own_digest
+from fossil.index import kept_index
 from fossil.memo import forget_memos
 from fossil.messages import note, warn
 from fossil.options import RunOptions
@@ -156,7 +158,9 @@ def _prepared(
 def _open(patterns: Sequence[str], options: RunOptions) -> Corpus:
     paths = options.corpus or ()
     with _collector_paused():
-        corpus = open_files(paths, patterns) if patterns else open_corpus(paths)
+        corpus = (
+            open_files(paths, patterns) if patterns else open_corpus(paths, partial(kept_index, own_digest()))
+        )
     if not options.quiet:
         for warning in corpus.warnings:
             warn(warning)
@@ -257,6 +261,7 @@ class _Collector:
 
         backend, corpus = self._side.backend, self._side.corpus
         self._first.clear()
+        corpus_digest = corpus.digest()
         table = self._table.finish(backend.statistic_order)
         metadata: dict[str, Any] = {
             "fossil_db": __version__,
@@ -269,7 +274,7 @@ class _Collector:
             },
             "corpus": {
                 "paths": [os.path.abspath(path.expanduser()) for path in corpus.paths],
-                "digest": corpus.digest(),
+                "digest": corpus_digest,
                 "pipelines": len(corpus.items),
             },
             "statistics": describe(table.column_names[len(FIXED_COLUMNS) :], backend.statistic_order),

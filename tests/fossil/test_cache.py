@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import fossil
-from fossil import cache, identity, memo
+from fossil import cache, identity, index, memo
 from fossil_datasets import open_corpus
 from fossil_datasets.pack import write_archive
 from tests import needs
@@ -72,6 +72,26 @@ def test_a_remembered_digest_does_not_outlive_the_content(tmp_path, monkeypatch)
         os.utime(binary, (1, 1))
         digests |= {identity.digest_files({"it": binary}, 2**63)["it"] for _ in range(2)}
     assert len(digests) == 2
+
+
+def test_a_kept_index_loads_the_same_pipelines_until_the_archive_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(memo, "_SETTLED_NS", 0)
+    monkeypatch.setattr(memo, "_WORTH_BYTES", 0)
+    monkeypatch.setattr(index, "_ORIGINS_PER_BLOCK", 3)
+    indexed = []
+
+    def remember(parts, source, compute):
+        return index.kept_index("1", parts, source, lambda: indexed.append(source) or compute())
+
+    def contents(corpus):
+        return [(*item[:-1], item.load()) for item in corpus.items]
+
+    for count, name in enumerate(("zink", "libraries"), 1):
+        [original] = needs.shared(f"corpus/{name}").iterdir()
+        (tmp_path / "game.foz").write_bytes(original.read_bytes())
+        for _ in range(2):
+            assert contents(open_corpus([tmp_path], remember)) == contents(open_corpus([tmp_path]))
+        assert len(indexed) == count
 
 
 def test_a_driver_rebuilt_at_the_same_path(archive, tmp_path):
@@ -140,8 +160,8 @@ def test_one_hash_in_two_archives_that_differ_in_robustness(tmp_path):
 
 
 def test_several_runs_at_once(toy, tmp_path):
-    toy.write(**{f"s{index:03}": "#" * index for index in range(200)})
-    outputs = [tmp_path / f"{index}.parquet" for index in range(3)]
+    toy.write(**{f"s{size:03}": "#" * size for size in range(200)})
+    outputs = [tmp_path / f"{number}.parquet" for number in range(3)]
     command = [*COMMAND, "run", toy.configuration, "--corpus", toy.corpus, "-j", "1", "-o"]
     processes = [subprocess.Popen([*command, output], cwd=needs.ROOT) for output in outputs]
     assert [process.wait() for process in processes] == [0, 0, 0]

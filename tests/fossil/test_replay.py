@@ -106,7 +106,7 @@ def unknown_flag(pipeline):
     pipeline.record.info["pNext"][0]["flags"] |= 1 << 62
 
 
-@edit(COMPUTE, "unsupported", "capability Kernel|capability 6")
+@edit(COMPUTE, "unsupported", "capability Kernel")
 def opencl_capability(pipeline):
     [(key, module)] = [entry for entry in pipeline.dependencies.items() if entry[1].tag == Tag.MODULE]
     capability = bytes([17, 0, 2, 0, 6, 0, 0, 0])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from fossil.backends.vulkan import registry
 from fossil.backends.vulkan.registry import STRUCTS, VALUES, value_name
+from fossil_compiler.spirv.enums import CAPABILITIES
 from fossil_datasets import Json, requirements
 
 # Bits of VkFormatFeatureFlags.
@@ -74,7 +75,8 @@ class Support:
         version = "SPIR-V {}.{}".format(*needed.version)
         self._require(version, _SPIRV_VERSIONS.get(needed.version, ()))
         for number in needed.capabilities:
-            name, *enablers = registry.CAPABILITIES.get(str(number), [str(number)])
+            outside_vulkan = [CAPABILITIES.get(number, str(number))]
+            name, *enablers = registry.CAPABILITIES.get(str(number), outside_vulkan)
             self._require(f"the SPIR-V capability {name}", enablers)
         for extension in needed.extensions:
             self._require(extension, registry.SPIRV_EXTENSIONS.get(extension, ()))
