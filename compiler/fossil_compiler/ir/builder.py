@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fossil_compiler.ir.facts import Facts
 from fossil_compiler.ir.floats import encode
 from fossil_compiler.ir.fold import controls_of, fold
-from fossil_compiler.ir.memory import SPACES, Contents, split_address
+from fossil_compiler.ir.memory import SPACES, Contents, narrow_store, split_address
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import BREAK, CONST, IF, LOOP, OPS, PHI, UNDEF, YIELD, Access, Op
 from fossil_compiler.ir.rules import EARLY
@@ -203,7 +203,11 @@ class Builder:
             args = (*args[:at], base or self.const(0), *args[at + 1 :])
         if op.pure or (access.readonly and not op.effect):
             return self._numbered_node(op, args, bits, access)
-        address, size = args[: at + 1], access.size
+        address = args[: at + 1]
+        if access.size < 4 and op.effect and self.options.algebraic:
+            values, access = narrow_store(args[at + 1 :], access)
+            args = address + values
+        size = access.size
         remembers = self._cse and not access.coherent
         if not op.effect:
             place = (space, address, access.offset, size)

@@ -9,13 +9,13 @@ from fossil_compiler.ir.opcodes import CONST
 
 def pick(b: Builder, index: Node, choices: Sequence[Node], bits: int) -> Node:
     """The choice at the index. Choices of another width are ones that no valid index names."""
+    if index.op is CONST:
+        fits = index.attr < len(choices) and choices[index.attr].bits == bits
+        return choices[index.attr] if fits else b.undef(bits)
     valid = [(at, choice) for at, choice in enumerate(choices) if choice.bits == bits]
     result = valid[0][1] if valid else b.undef(bits)
     for at, choice in valid[1:]:
-        if index.op is not CONST:
-            result = b.emit("select", b.emit("ieq", index, b.const(at)), choice, result)
-        elif index.attr == at:
-            return choice
+        result = b.emit("select", b.emit("ieq", index, b.const(at)), choice, result)
     return result
 
 

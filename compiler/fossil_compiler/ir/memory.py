@@ -37,6 +37,37 @@ def split_address(address: Node, access: Access, facts: Facts, wraps: bool) -> t
     return base, access
 
 
+def _field_of(value: Node) -> tuple[Node, int, int]:
+    """The word whose bits a value is, where they start, and how many there are."""
+    name, args = value.op.name, value.args
+    if name in ("low16", "high16"):
+        return args[0], 16 * (name == "high16"), 16
+    if name == "and" and args[1].op is CONST and args[1].attr in (0xFF, 0xFFFF):
+        word, start, width = _field_of(args[0])
+        return word, start, min(width, args[1].attr.bit_length())
+    if name == "ushr" and args[1].op is CONST and args[1].attr < 32:
+        return args[0], args[1].attr, 32 - args[1].attr
+    return value, 0, value.bits
+
+
+def narrow_store(values: tuple[Node, ...], access: Access) -> tuple[tuple[Node, ...], Access]:
+    """Store words whole rather than in pieces, and drop masks that the store applies anyway."""
+    width, pieces = 8 * access.size, 4 // access.size
+    fields = [_field_of(value) for value in values]
+    words = [word for word, _, _ in fields[::pieces]]
+    wanted = [(word, width * index) for word in words for index in range(pieces)]
+    whole = wanted == [(word, start) for word, start, bits in fields if bits >= width]
+    if whole and len(wanted) == len(values) and not (access.align | access.offset) & 3:
+        return tuple(words), access._replace(size=4)
+    mask = (1 << width) - 1
+    return tuple(
+        value.args[0]
+        if value.op.name == "and" and value.args[1].op is CONST and value.args[1].attr & mask == mask
+        else value
+        for value in values
+    ), access
+
+
 Place = tuple[str, tuple[Node, ...], int, int]  # space, descriptor and address, offset, size
 
 

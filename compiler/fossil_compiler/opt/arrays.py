@@ -130,6 +130,8 @@ class _Lowering(Rebuilder):
             return pick(b, index, self._variables.state[local.variable][_span(local)], bits)
         if array.home == "constants" or (array.home == "table" and index.op is CONST):
             slots = range(array.length)[_span(local)]
+            if index.op is CONST:
+                slots, index = slots[index.attr : index.attr + 1], b.const(0)
             constants = [array.constants.get(slot) for slot in slots]
             return pick(b, index, [self.new[old] if old else b.undef(bits) for old in constants], bits)
         address, access = self._address(array, local, index, bits)
