@@ -66,6 +66,8 @@ def _scalar_load(
 ) -> None:
     if offset >= 1 << 20 or (variable.kind != CONSTANT and s.generation < 90):
         variable, offset = s.add(variable, constant(offset)), 0
+        if variable.kind == CONSTANT:
+            variable = s.salu("p_copy", variable)
     elif variable.kind == CONSTANT:
         variable = NONE
     name = f"s_{kind}_{_WIDTH[sum(value.size for value in defs) >> 2]}"

@@ -118,3 +118,9 @@ def test_a_load_does_not_pass_a_store_that_may_alias_it():
 
 def test_a_uniform_value_that_is_only_stored_is_loaded_into_vgprs():
     assert not compute("data[i] = a;").starting("s_buffer_load", "v_mov")
+
+
+@pytest.mark.parametrize("gpu", ["gfx803", "gfx1010"])
+def test_a_scalar_offset_too_large_for_its_field_takes_a_register(gpu):
+    result = compute("data[i].x = i + (a.x == 0x12345678 ? source[1 << 20].x * 3 : 5);", gpu)
+    assert any(line.startswith("s_buffer_load_dword ") and ", s" in line[-5:] for line in result.lines)
