@@ -43,7 +43,7 @@ def _start(name: str) -> str:
     backend = create(from_words([name, *backend_class(name).doctor_options], name))
     with closing(Worker(worker_spec(backend, backend.targets(())[0]))) as worker:
         identity = worker.identity()
-    return f"{identity.compiler} on {identity.device}"
+    return f"{identity.compiler} on {identity.device}" if identity.device else ""
 
 
 def _line(name: str, works: bool, *details: str) -> None:
