@@ -7,7 +7,7 @@ RULES = (
     # Only lowering RelaxedPrecision makes f2fmp, so only it may be undone. No rule removes an f2f16.
     Rule(("f2f32", ("f2fmp", a)), a, switch=_ON),
     Rule(("f2fmp", ("f2f32", a)), a, switch=_ON),
-    Rule(("f2fmp", ("fneg", ("f2f32", a))), ("fneg", a), switch=_ON),
+    Rule(("f2fmp", ("fneg", a)), ("fneg", ("f2fmp", a)), switch=_ON),
     Rule(("f2fmp", ("fabs", ("f2f32", a))), ("fabs", a), switch=_ON),
     Rule(("f2fmp", ("select", c, K, L)), ("select", c, ("f2fmp", K), ("f2fmp", L)), switch=_ON),
     Rule(("f2fmp", a), ("f2f16", a), switch=None, late=True),
