@@ -52,7 +52,13 @@ def _with(instruction: Instruction, low: int, width: int, number: int) -> bytes:
 def _kin(instruction: Instruction) -> tuple[object, ...]:
     """Opcodes of one kin take the same operands."""
     name = instruction.name
-    shape = name.rpartition("_")[2], "cmp" in name, "cmpx" in name, bool(THREE_SOURCES.search(name))
+    shape = (
+        name.rpartition("_")[2],
+        "cmp" in name,
+        "cmpx" in name,
+        "pk" in name,
+        bool(THREE_SOURCES.search(name)),
+    )
     return instruction.format, instruction.variant, instruction.size, shape
 
 

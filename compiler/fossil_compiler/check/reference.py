@@ -13,7 +13,7 @@ from fossil_compiler.check.shaping import EDGE_CASES, Shaper, defines_edge_cases
 from fossil_compiler.check.workload import Workload
 from fossil_compiler.interface import Pipeline, Shader, Varying
 
-MIN_TRIALS = 2
+MIN_TRIALS = 3
 MAX_ATTEMPTS = 33
 PATIENCE = 5
 """Attempts in a row that may add nothing, once something is decided."""
@@ -23,6 +23,7 @@ BUDGET = 30_000
 """Those that all attempts may run, once something is decided."""
 LONG_STEPS = 400_000
 """For a shader that no input makes shorter."""
+_NOTHING_DECIDED = "no output is both written and decided, for any input tried"
 
 
 class Trial(NamedTuple):
@@ -37,7 +38,7 @@ class Reference:
 
     observer: Observer
     trials: list[Trial] = field(default_factory=list)
-    problem: str = "no output is both written and decided, for any input tried"
+    problem: str = _NOTHING_DECIDED
 
     @property
     def silent(self) -> bool:
@@ -85,6 +86,8 @@ class _Search:
                 self.spent += steps
             return False
         self.spent += outcome.steps
+        if steps == LONG_STEPS:
+            reference.problem = _NOTHING_DECIDED
         decided = reference.observer.decided(outcome)
         if not decided and (not reference.silent or outcome.lost.all()):
             return False

@@ -15,6 +15,7 @@ layout(location = 0) in vec4 v;
 layout(location = 1) flat in int n;
 layout(binding = 0) uniform sampler2D images[4];
 layout(location = 0) out float results[%d];
+float six() { float y = 3; y += y; return y; }
 void main() {
     float fuzzy = v.x / v.x, unset, table[3] = float[](1, 2, 3);
     %s
@@ -24,6 +25,7 @@ KNOWN = {
     "r = fuzzy < 1 ? 2.0 : 3.0;": (2, 3),
     "r = 2; if (fuzzy < 1) r = 3;": (2, 3),
     "r = 5; if (fuzzy < 1) unset = 1;": (5, 5),
+    "r = 2; if (fuzzy < 1) r = six();": (2, 6),
     "r = floor(fuzzy);": (0, 1),
     "r = fract(fuzzy);": (0, 1),
     "r = fuzzy < 1 && v.x < 0 ? 1 : 7;": (7, 7),
@@ -128,9 +130,11 @@ def test_a_divergent_barrier_decides_nothing():
         outcome_of("cs", COMPUTE % "s[id] = id; if (id < 7) barrier(); cells[global] = s[0];")
 
 
-def test_an_endless_loop_is_cut_off():
+def test_endless_loops_are_cut_off():
+    with pytest.raises(Undecidable, match="never ends"):
+        outcome_of("cs", COMPUTE % "while (id < 100) id &= 7; cells[0] = id;")
     with pytest.raises(OutOfSteps):
-        outcome_of("cs", COMPUTE % "while (id < 100) id &= 7; cells[0] = id;", steps=500)
+        outcome_of("cs", COMPUTE % "while (id < 100) id = id + 1 & 7; cells[0] = id;", steps=2000)
 
 
 def operands(dtype, count=3):

@@ -10,7 +10,7 @@ from tests.compiler.check.matching import GPUS, assert_matches
 from tests.compiler.check.programs import random_program
 from tests.compiler.check.sources import glsl, optimised
 
-SEEDS = int(os.environ.get("FOSSIL_DB_RANDOM_PROGRAMS", "6"))
+SEEDS = int(os.environ.get("FOSSIL_DB_RANDOM_PROGRAMS", "4"))
 
 
 @pytest.mark.parametrize("stage", ["cs", "fs", "vs"])

@@ -48,9 +48,8 @@ def _variable(state: State, instruction: Instruction) -> Pointer:
     program, operands = state.program, instruction.operands
     decorations = program.module.decorations.get(instruction.result, {})
     initializer = operands[1] if len(operands) > 1 else None
-    variable = Variable(
-        instruction.result, program.types[instruction.type].element, "Function", decorations, initializer
-    )
+    held = program.types[instruction.type].element
+    variable = Variable(instruction.result, held, "Function", decorations, initializer, state.depth)
     state.allocate(variable)
     return Pointer(variable, variable.type)
 
@@ -238,9 +237,11 @@ def _store_private(state: State, pointer: Pointer, value: Value) -> None:
     if not state.alone:
         old = whole[rows]
         if state.unsure is not None:
-            wide, changed = widened(old, value, state.unsure & state.widening)
+            # The other side of a caller's branch does not see this call's variables.
+            weak = state.unsure & (state.fork_depth >= variable.depth)
+            wide, changed = widened(old, value, weak & state.widening)
             state.changes += changed
-            value = chosen(state.unsure, chosen(state.widening, wide, pointer.type.either(old, value)), value)
+            value = chosen(weak, chosen(state.widening, wide, pointer.type.either(old, value)), value)
         value = chosen(state.mask, value, old)
     if pointer.type is variable.type and not in_place:
         state.private[variable.id] = value

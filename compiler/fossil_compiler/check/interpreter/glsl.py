@@ -113,8 +113,9 @@ def _wave(function: Callable[[Array], Array]) -> Formula:
 
     def run(math: Arithmetic, x: Value) -> Value:
         own = 2.0**-11 if math.format is SINGLE else 2.0**-7
-        error = x.error + 2 * math.unit * np.abs(x.centre) + own
-        return math.finish(function(x.centre), error)
+        centre, moved = function(x.centre), x.error + 2 * math.unit * np.abs(x.centre)
+        slope = np.minimum(np.sqrt(1 - centre * centre) + moved / 2, 1)
+        return math.finish(centre, slope * moved + own)
 
     return run
 

@@ -3,6 +3,7 @@
 A lane whose branch the bounds do not decide takes both sides, and holds either side's values after.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,7 @@ from fossil_compiler.errors import InvalidSpirv, Unsupported
 from fossil_compiler.spirv.reader import Block, Instruction
 
 MAX_CALL_DEPTH = 128
+_PROGRESS_CHECK = 64  # turns of a loop
 
 
 class Code:
@@ -55,6 +57,8 @@ class _Frame:
     waiting: dict[int, Array]  # lanes, by position in `order`
     result: Any = None
     changes: dict[int, Array] = field(default_factory=dict)  # `State.changes` at each loop's last turn
+    turns: Counter[int] = field(default_factory=Counter)
+    snapshots: dict[int, list[bytes]] = field(default_factory=dict)
     visited: set[int] = field(default_factory=set)
     defined: set[int] = field(default_factory=set)  # the phis that some lane has given a value
 
@@ -64,14 +68,13 @@ class Machine:
         self.code, self.state, self.steps_left = code, state, max_steps
         self.blocks: set[int] = set()
         self._forked = False
-        self._depth = 0
 
     def call(self, function: int) -> Any:
         state = self.state
-        if self._depth == MAX_CALL_DEPTH:
+        if state.depth == MAX_CALL_DEPTH:
             raise InvalidSpirv(f"calls to %{function} nest more than {MAX_CALL_DEPTH} deep")
-        self._depth += 1
-        entered = state.mask
+        state.depth += 1
+        entered, fork_depth = state.mask, state.fork_depth
         frame = _Frame(
             self.code.program.orders[function], entered, state.unsure, np.zeros_like(entered), {0: entered}
         )
@@ -79,11 +82,12 @@ class Machine:
             position = min(frame.waiting)
             state.mask = frame.waiting.pop(position) & state.running
             if some(state.mask):
-                self._enter(self._unsure(frame) if self._forked else None)
+                self._enter(self._unsure(frame, fork_depth) if self._forked else None)
                 self._run(frame, frame.order[position])
         state.mask = entered & state.running
+        state.fork_depth = fork_depth
         self._enter(frame.unsure)
-        self._depth -= 1
+        state.depth -= 1
         return frame.result
 
     def _enter(self, unsure: Array | None) -> None:
@@ -93,13 +97,11 @@ class Machine:
         if self._forked:
             state.widening &= ~state.mask if unsure is None else ~state.mask | unsure
 
-    def _unsure(self, frame: _Frame) -> Array | None:
-        elsewhere = [
-            frame.returned,
-            *frame.waiting.values(),
-            *([] if frame.unsure is None else [frame.unsure]),
-        ]
-        unsure: Array = np.logical_or.reduce(elsewhere) & self.state.mask
+    def _unsure(self, frame: _Frame, inherited: Array) -> Array | None:
+        state = self.state
+        elsewhere = np.logical_or.reduce([frame.returned, *frame.waiting.values()])
+        state.fork_depth = np.where(elsewhere, state.depth, inherited)
+        unsure: Array = (state.fork_depth >= 0) & state.mask
         return unsure if unsure.any() else None
 
     def _run(self, frame: _Frame, block: Block) -> None:
@@ -194,12 +196,26 @@ class Machine:
             values.append(relaxed(value) if is_relaxed(self.code.program, phi.result) else value)
         if repeats and state.unsure is not None:
             lanes = lanes & ~self._settled(frame, position, lanes & state.unsure, values)
-        elif not repeats:
+        elif repeats:
+            self._require_progress(frame, position, lanes, values)
+        else:
             frame.changes.pop(position, None)
+            frame.turns[position] = 0
         for phi, value in zip(phis, values, strict=True):
             state.registers[phi.result] = value
             frame.defined.add(phi.result)
         frame.waiting[position] = lanes if there is None else lanes | there
+
+    def _require_progress(self, frame: _Frame, header: int, lanes: Array, phis: list[Any]) -> None:
+        """A turn that changes no private value would only repeat until the steps ran out."""
+        frame.turns[header] += 1
+        rounds, turn = divmod(frame.turns[header], _PROGRESS_CHECK)
+        if rounds and turn < 2 and all(isinstance(phi, Value) for phi in phis):
+            values = (*phis, *self.state.private.values())
+            snapshot = [lanes.tobytes(), *(value.centre.tobytes() for value in values)]
+            if turn and snapshot == frame.snapshots[header]:
+                raise Undecidable("a loop never ends")
+            frame.snapshots[header] = snapshot
 
     def _settled(self, frame: _Frame, header: int, unsure: Array, phis: list[Any]) -> Array:
         """Unsure lanes go round until nothing more becomes undefined, which covers any number of turns."""

@@ -45,6 +45,7 @@ class Variable:
     storage: str
     decorations: Decorations
     initializer: int | None
+    depth: int = 0  # of the call that it is local to
 
     @property
     def binding(self) -> tuple[int, int]:

@@ -78,6 +78,8 @@ class State:
         self.mask = self.running
         self.unsure: Array | None = None
         """The lanes of `mask` that may be elsewhere: they take both sides of a branch that is not decided."""
+        self.depth = 0  # of calls
+        self.fork_depth = np.full(self.lanes, -1)  # the deepest call in which a lane is unsure
         self.alone = True  # no running lane is outside `mask`, or unsure
         self.widening = np.zeros(self.lanes, bool)
         """Unsure lanes that have gone round a loop: any variable that they change becomes undefined."""
