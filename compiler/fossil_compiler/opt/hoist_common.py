@@ -14,7 +14,7 @@ def hoist_common(function: Function, options: Options) -> None:
 
 
 def _visit(region: Region) -> Region:
-    result = []
+    result: Region = []
     for node in region:
         if isinstance(node, If):
             node.then, node.otherwise = _visit(node.then), _visit(node.otherwise)
