@@ -201,7 +201,9 @@ class Texel(NamedTuple):
 
     def load(self, t: Context, coherent: bool = False, channels: int = 1) -> Values:
         attr = self._attr("image_load" + self.suffix, coherent, self.resource.readonly)
-        return _read(t, self.handle, attr, self.addresses, range(min(channels, 4)))
+        return _read(
+            t, self.handle._replace(image=self.resource), attr, self.addresses, range(min(channels, 4))
+        )
 
     def _change(self, b: Builder, op: str, attr: ImageAccess, values: Values) -> Values:
         def access(uniform: Sequence[Resource]) -> Values:

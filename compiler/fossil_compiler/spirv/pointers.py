@@ -171,8 +171,6 @@ class MemoryPointer(NamedTuple):
 
     def step(self, t: Context, index: Node, nonuniform: bool) -> "MemoryPointer":
         outer, space, layout, address, offset, resource = self
-        if nonuniform and resource is not None and outer.decorations.keys() & ("Block", "BufferBlock"):
-            resource = resource._replace(nonuniform=True)
         if outer.kind == "Struct":
             start, layout = layout.of_member(outer, index.attr if index.op is CONST else None)  # type: ignore[arg-type]
             return MemoryPointer(outer.members[index.attr], space, layout, address, offset + start, resource)

@@ -158,17 +158,22 @@ def _access_chain(t: Context, instruction: Instruction) -> Value:
     values, nonuniform = t.values, t.nonuniform
     base, *indices = instruction.operands
     (pointer,) = values[base]
-    marked = instruction.result in nonuniform
     for key in indices:
         (index,) = t.signed(key) if t.types[key].signed else values[key]
-        pointer = pointer.step(
-            t, index, marked or (key in nonuniform and isinstance(pointer, BindingPointer))
-        )
-    return [pointer]
+        pointer = pointer.step(t, index, key in nonuniform)
+    return mark_nonuniform([pointer]) if instruction.result in nonuniform else [pointer]
 
 
 def mark_nonuniform(value: Value) -> Value:
-    return [scalar.nonuniform() if isinstance(scalar, Handle) else scalar for scalar in value]
+    """The decoration may stand on a handle, or on any pointer that leads to a descriptor."""
+    marked = []
+    for scalar in value:
+        if isinstance(scalar, Handle):
+            scalar = scalar.nonuniform()
+        elif resource := getattr(scalar, "resource", None):
+            scalar = scalar._replace(resource=resource._replace(nonuniform=True))
+        marked.append(scalar)
+    return marked
 
 
 def _is_coherent(memory_operands: tuple[int, ...]) -> bool:

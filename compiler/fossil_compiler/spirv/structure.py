@@ -12,6 +12,7 @@ from fossil_compiler.errors import InvalidSpirv, Unsupported
 from fossil_compiler.spirv.reader import Block, Definition, Instruction
 
 MAX_NESTING = 100
+_MAX_JOINS = 32
 _MAX_CHAIN = 12  # longer chains of early exits or cases are cut up, so that they nest no deeper
 
 
@@ -88,8 +89,23 @@ def structure(function: Definition, booleans: dict[int, bool]) -> list[Statement
     """`booleans` are the ids that are constants."""
     if not function.blocks:
         raise Unsupported(f"linking (function %{function.header.result} has no body)")
-    tree = _Tree(function, booleans)
-    body = tree.sequence(next(iter(function.blocks.values())))
+    joins: dict[int, set[int]] = {}
+    while True:
+        tree = _Tree(function, booleans, joins)
+        try:
+            body = tree.sequence(next(iter(function.blocks.values())))
+            break
+        except _EnteredTwice as twice:
+            label, header = twice.args
+            if (
+                header is None
+                or label in joins.get(header, ())
+                or sum(map(len, joins.values())) >= _MAX_JOINS
+            ):
+                raise InvalidSpirv(
+                    f"control flow is not structured: block %{label} is entered twice"
+                ) from None
+            joins.setdefault(header, set()).add(label)
     out: list[Statement] = []
     _Flattener().sequence([_Scope(tree.returned, body)], out)
     return out
@@ -99,8 +115,17 @@ def _hint(merge: Instruction, position: int, encouraged: str) -> str | None:
     return {1: encouraged, 2: "keep"}.get(merge.operands[position] & 3)
 
 
+class _EnteredTwice(Exception):
+    """A block's label, and that of the innermost selection around both ways into it."""
+
+
 class _Tree:
-    def __init__(self, function: Definition, booleans: dict[int, bool]) -> None:
+    """`joins` are the blocks, by selection, where arms meet before its merge block. spirv-opt leaves such."""
+
+    def __init__(self, function: Definition, booleans: dict[int, bool], joins: dict[int, set[int]]) -> None:
+        self._joins = joins
+        self._selections: tuple[int, ...] = ()
+        self._within: dict[int, tuple[int, ...]] = {}
         self.returned = Label()
         self._blocks = function.blocks
         self._booleans = booleans
@@ -120,7 +145,9 @@ class _Tree:
             if self._depth > MAX_NESTING:
                 raise InvalidSpirv(f"control flow nests more than {MAX_NESTING} deep at block %{block.label}")
             if block.label in self._visited:
-                raise InvalidSpirv(f"control flow is not structured: block %{block.label} is entered twice")
+                common = [header for header in self._within[block.label] if header in self._selections]
+                raise _EnteredTwice(block.label, common[-1] if common else None)
+            self._within[block.label] = self._selections
             self._visited[block.label] = block
             origin = block.merge or block.terminator
             try:
@@ -192,8 +219,7 @@ class _Tree:
         self._open = outer | {merge.operands[0]: end}
         body: list[Statement] = []
         if merge.op == "SelectionMerge":
-            body.extend(self.sequence(self._plain(header, body)))
-            out.append(_Scope(end, body))
+            out.append(_Scope(end, self._selection(header)))
         else:
             first = len(self._visited) - 1
             again = self._open[header.label] = Label()
@@ -212,6 +238,19 @@ class _Tree:
                 out.append(_Scope(end, body))
         self._open = outer
         return self._enter(merge.operands[0], out, header) if end.reached else None
+
+    def _selection(self, header: Block) -> list[Statement]:
+        joined = self._joins.get(header.label)
+        joins = {label: Label() for label in self._blocks if label in joined} if joined else {}
+        self._open |= joins
+        self._selections += (header.label,)
+        body: list[Statement] = []
+        body.extend(self.sequence(self._plain(header, body)))
+        for label, join in joins.items():
+            del self._open[label]
+            body = [_Scope(join, body), *self.sequence(self._blocks[label] if join.reached else None)]
+        self._selections = self._selections[:-1]
+        return body
 
     def _switch(self, header: Block) -> list[Statement]:
         selector, default, *pairs = header.terminator.operands
