@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from fossil.errors import UserError
+from fossil.folders import check_writable
 from fossil.importers import load_results
 from fossil.options import DEFAULT_TIMEOUT, RunOptions
 from fossil.runner import run_all
@@ -58,7 +59,12 @@ def run(
     sample: int | None = None,
 ) -> pd.DataFrame:
     """Compile a corpus, as `fossil-db run` does."""
-    paths = [corpus] if isinstance(corpus, str | os.PathLike) else corpus or ()
+    paths = [corpus] if isinstance(corpus, str | os.PathLike) else list(corpus or ())
+    if corpus is not None and not paths:
+        # A glob that matched nothing must not give the bundled corpus's numbers.
+        raise UserError("`corpus` names no path. Leave it out to have the default corpus")
+    if output is not None:
+        check_writable(Path(output), atomically=True)
     targets = [target] if isinstance(target, str) else target
     options = RunOptions([Path(path) for path in paths], targets, jobs, timeout, cache, scheduler, sample)
     [results] = run_all([configuration], options)

@@ -134,12 +134,17 @@ def save_comparison(before: Results, after: Results) -> Path:
     return folder
 
 
+def comparison_in(folder: Path) -> tuple[Path, Path] | None:
+    """The two runs, if this is the folder of a comparison."""
+    before, after = folder / BEFORE, folder / AFTER
+    return (before, after) if before.exists() and after.exists() else None
+
+
 def latest_comparison() -> tuple[Path, Path]:
-    complete = [after for after in RUNS_FOLDER.glob(f"*/{AFTER}") if after.with_name(BEFORE).exists()]
+    complete = [runs for folder in RUNS_FOLDER.glob("*") if (runs := comparison_in(folder))]
     if not complete:
         raise UserError(
             f"there is no comparison in {RUNS_FOLDER.absolute()}; run `fossil-db compare` here first, "
             "or name two result files"
         )
-    after = max(complete, key=lambda path: (path.stat().st_mtime_ns, path))
-    return after.with_name(BEFORE), after
+    return max(complete, key=lambda runs: (runs[1].stat().st_mtime_ns, runs))

@@ -5,9 +5,10 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from fossil.errors import UserError
 from fossil_compiler.errors import CompileError
@@ -30,6 +31,20 @@ COMMANDS = {
     "doctor": "doctor:doctor",
 }
 USER_ERRORS = (UserError, CorpusError, ReportError, CompileError)
+
+
+class _Command(TyperCommand):
+    """Says why there are too many arguments."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if extra := super().parse_args(ctx, args):
+            raise UserError(
+                f"{self.name} got too many arguments, from {extra[0]!r} on. Quote one that has spaces, "
+                'such as "radv ACO_DEBUG=nosched", and repeat an option such as --corpus for each value'
+            )
+        return []
 
 
 def _print_version(wanted: bool) -> None:
@@ -64,15 +79,29 @@ def build_app(only: str | None = None) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=_Command)(command)
     return app
+
+
+def _invoke(words: list[str]) -> None:
+    try:
+        build_app(words[0] if words else None)(words, prog_name="fossil-db")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):
+            raise stop.__context__ from None
+        sys.stdout.flush()
+        raise
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Always ends in SystemExit: 0 done, 1 a rule or a check failed, 2 bad input or set-up."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        build_app(words[0] if words else None)(words, prog_name="fossil-db")
+        _invoke(words)
+    except BrokenPipeError:
+        # Not 1, which says that a rule was broken. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except USER_ERRORS as error:
         message = str(error)
     except OSError as error:

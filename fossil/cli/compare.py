@@ -1,6 +1,7 @@
 """`fossil-db compare`."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
 
@@ -28,9 +29,12 @@ from fossil.cli.report import (
     TopOption,
     present,
 )
-from fossil.messages import note
+from fossil.errors import UserError
+from fossil.messages import note, warn
 from fossil.options import DEFAULT_TIMEOUT, RunOptions
 from fossil_reports.choices import Rank
+
+_RESULT_SUFFIXES = (".parquet", ".csv", ".log", ".gz")
 
 
 def compare(
@@ -65,6 +69,12 @@ def compare(
     from fossil.runner import require_results, run_all
     from fossil.verification import require_builtin, verify_affected
 
+    for text in (before, after):
+        if text.endswith(_RESULT_SUFFIXES) and "=" not in text:
+            raise UserError(
+                f"{text} looks like results, and compare takes two configurations. "
+                "Store the other side with `fossil-db run`, then use `fossil-db report BEFORE AFTER`"
+            )
     request = ReportRequest(format, label, stats, apps, stage, None, top, rank, listing, fail_on, output)
     options = RunOptions(corpus, target, jobs, timeout, not no_cache, scheduler, sample)
     configurations = [parse(before), parse(after)]
@@ -77,8 +87,17 @@ def compare(
     from fossil.store import save_comparison
 
     note(f"Both runs are in {save_comparison(old, new)}")
+    if _identities(old.metadata) == _identities(new.metadata):
+        warn(
+            "both sides ran the same compiler with the same settings. "
+            "Check that it was rebuilt, and what variables your shell exports"
+        )
     sound = not verify or verify_affected(configurations, (old, new), options)
     present(old.to_run(), new.to_run(), request)
     if not sound:
         note("Verification failed, so these numbers may come from wrong code.")
         raise typer.Exit(1)
+
+
+def _identities(metadata: Mapping[str, Any]) -> list[str]:
+    return [target["identity"] for target in metadata["targets"].values()]

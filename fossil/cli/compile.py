@@ -58,6 +58,8 @@ def compile_shader(
         raise UserError("machine code is not for a terminal; pass -o FILE or pipe it")
     if output is not None and output.exists() and file.exists() and output.samefile(file):
         raise UserError(f"-o {output} would overwrite the input")
+    if file.suffix == ".foz":
+        raise UserError(f"{file} is an archive; `fossil-db corpus extract` writes its modules as .spv files")
     try:
         pipeline = Pipeline((_shader(read_file(file), entry),))
         [compiled] = compiler.compile_shaders(pipeline, listings=emit not in (Emit.bin, Emit.stats))

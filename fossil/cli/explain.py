@@ -1,8 +1,6 @@
 """`explain`: why one shader changed."""
 
-import os
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +20,7 @@ def explain(
         typer.Argument(
             metavar="[SHADER] [BEFORE AFTER]",
             help="app/pipeline/stage, or enough of it; by default the smallest badly hurt shader. "
-            "Then two runs; by default the latest comparison.",
+            "Then two runs or a folder of fossil-runs/; by default the latest comparison.",
             show_default=False,
         ),
     ] = None,
@@ -56,16 +54,18 @@ def explain(
     from fossil_reports.words import printable
 
     words = list(arguments or ())
+    if words and (runs_in_folder := store.comparison_in(Path(words[-1]))):
+        words[-1:] = map(str, runs_in_folder)
     if len(words) > 3:
         raise UserError("explain takes one shader, two result files, or both in that order")
     wanted = words.pop(0) if len(words) % 2 else None
-    files = [Path(word) for word in words] or list(store.latest_comparison())
+    files = report.result_files([Path(word) for word in words])
     runs = report.load_runs(files)
     request = report.ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
     taught = report.with_settings(*runs)
     comparison = compare(taught[0], taught[1], request.selection)
     shader = choose(comparison, wanted)
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") if color is None else color
+    colour = report.wants_colour() if color is None else color
 
     pair = keys(comparison, shader.target, shader.row)
     print(printable(f"{shader.name} ({shader.target.target})" if shader.target.target else shader.name))

@@ -11,8 +11,10 @@ import typer
 from fossil.cli import options as run
 from fossil.cli import report
 from fossil.errors import UserError
+from fossil.folders import check_writable
 from fossil.messages import note, warn
 from fossil.options import DEFAULT_TIMEOUT, RunOptions
+from fossil_reports.choices import picture_format
 
 if TYPE_CHECKING:
     from fossil.history.series import Series
@@ -58,11 +60,10 @@ def series(
     from fossil.history.series import Series, statistics_text
     from fossil_reports.words import printable
 
-    request = report.ReportRequest(
-        label=label, stats=stats, apps=apps, stage=stage, fail_on=fail_on, output=output
-    )
-    if output and output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise UserError(f"-o draws a plot, so {output} must end in .png, .svg or .pdf")
+    request = report.ReportRequest(label=label, stats=stats, apps=apps, stage=stage, fail_on=fail_on)
+    if output:
+        picture_format(output)
+        check_writable(output)
     options = RunOptions(corpus, target, jobs, timeout, not no_cache, scheduler, sample)
     history = History(span, configuration, options, "series")
     if amend:

@@ -16,6 +16,7 @@ from fossil.cli.report import (
     compare_runs,
     load_runs,
 )
+from fossil.folders import check_writable
 from fossil_reports.choices import Chart, picture_format
 
 
@@ -36,7 +37,8 @@ def plot(
 ) -> None:
     """Draw what regressed, and where."""
     picture_format(output)
-    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target, output=output)
+    check_writable(output)
+    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
     comparison = compare_runs(*load_runs(files, output), request)
 
     from fossil_reports.plots.figure import plot_comparison

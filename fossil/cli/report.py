@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fossil.folders import check_writable
 from fossil.messages import note, warn
-from fossil_reports.choices import Format, Listing, Rank
+from fossil_reports.choices import PICTURE_SUFFIXES, Format, Listing, Rank
 from fossil_reports.errors import ReportError
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _REPORT, _FILTERS = "Report", "Filters"
 _BY_SUFFIX = {".md": Format.markdown, ".json": Format.json, ".csv": Format.csv, ".html": Format.html}
 _PLAIN_TEXT = (Format.block, Format.full, Format.shader_db)
+_WRITTEN_BY = {".parquet": "run", ".foz": "corpus pack"} | dict.fromkeys(PICTURE_SUFFIXES, "plot")
 _DIFFS_IN_HTML = 3
 _ONLY_A_SWITCH = re.compile(r"builtin|radv|vulkan|llc|[\w-]+=(on|off)|[A-Z]+_(DEBUG|PERFTEST)=[\w,]*")
 
@@ -33,7 +35,8 @@ FilesArgument = Annotated[
     list[Path] | None,
     typer.Argument(
         metavar="[BEFORE AFTER]",
-        help="Parquet runs, Fossilize CSVs or shader-db logs. By default the latest comparison.",
+        help="Parquet runs, Fossilize CSVs or shader-db logs, or one folder of fossil-runs/. "
+        "By default the latest comparison.",
         show_default=False,
     ),
 ]
@@ -130,8 +133,18 @@ class ReportRequest:
             raise ReportError(
                 "--list prints plain lines. Leave out --format, or use --format json without --list"
             )
-        if self.output and (self.output.is_dir() or not self.output.parent.is_dir()):
-            raise ReportError(f"cannot write {self.output}. Name a file in a folder that exists")
+        if self.file:
+            if command := _WRITTEN_BY.get(self.file.suffix.lower()):
+                raise ReportError(
+                    f"-o {self.file} would get the report's text. `fossil-db {command}` writes such files; "
+                    "for a report, end the name in .txt, .md, .json, .csv or .html"
+                )
+            check_writable(self.file)
+
+    @property
+    def file(self) -> Path | None:
+        """None for standard output."""
+        return None if self.output == Path("-") else self.output
 
     @property
     def chosen_format(self) -> Format:
@@ -184,7 +197,8 @@ def report(
 ) -> None:
     """Compare two result files, or show the latest comparison again."""
     request = ReportRequest(format, label, stats, apps, stage, target, top, rank, listing, fail_on, output)
-    if files and len(files) == 1 and listing in (Listing.best, Listing.worst) and not fail_on:
+    one_file = files and len(files) == 1 and not files[0].is_dir()
+    if files and one_file and listing in (Listing.best, Listing.worst) and not fail_on:
         files = files * 2
     runs = load_runs(files, output)
     if diffs is None and files and request.chosen_format is Format.html and any(map(_names_a_program, runs)):
@@ -200,17 +214,24 @@ def _names_a_program(run: Run) -> bool:
     return not all(map(_ONLY_A_SWITCH.fullmatch, map(str, run.metadata.get("words", ()))))
 
 
+def result_files(named: Sequence[Path] | None) -> Sequence[Path]:
+    """Those named, those in a comparison's folder, or the latest comparison's."""
+    if named and len(named) != 1:
+        return named
+    from fossil import store
+
+    if not named:
+        return store.latest_comparison()
+    return store.comparison_in(named[0]) or named
+
+
 def load_runs(files: Sequence[Path] | None, output: Path | None = None) -> tuple[Run, Run]:
-    """The two files' runs, or the latest comparison's."""
     with _long_lived():
         from concurrent.futures import ThreadPoolExecutor
 
         from fossil.importers import load_results
 
-    if not files:
-        from fossil import store
-
-        files = store.latest_comparison()
+    files = result_files(files)
     if len(files) != 2:
         raise ReportError(
             f"expected two result files, BEFORE and AFTER, and got {len(files)}. Join an option's names "
@@ -265,11 +286,11 @@ def present(before: Run, after: Run, request: ReportRequest) -> None:
     comparison = compare_runs(before, after, request)
     failures = check(parse_rules(request.fail_on or ()), comparison)
     text = render(comparison, request)
-    if request.output is None:
+    if request.file is None:
         sys.stdout.write(text)
         sys.stdout.flush()
     else:
-        request.output.write_bytes(text.encode(errors="backslashreplace"))
+        request.file.write_bytes(text.encode(errors="backslashreplace"))
     if request.chosen_format in _PLAIN_TEXT and not request.list:
         _print_findings(comparison)
     for failure in failures:
@@ -301,6 +322,10 @@ def render(comparison: Comparison, request: ReportRequest) -> str:
     return _plain_text(comparison, request)
 
 
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
 def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
     from fossil_reports.formats import block, full, lists, shader_db
 
@@ -309,7 +334,7 @@ def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
         return lists.extremes(comparison.after, request.selection, label, request.list, request.top)
     if request.list:
         return lists.listed(comparison, label, request.list, request.top)
-    colour = request.output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    colour = request.file is None and wants_colour()
     if request.chosen_format is Format.shader_db:
         text = shader_db.shader_db(comparison, label)
     else:

@@ -1,6 +1,5 @@
 """`fossil-db run`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +16,7 @@ from fossil.cli.options import (
     TimeoutOption,
 )
 from fossil.errors import UserError
+from fossil.folders import check_writable
 from fossil.messages import note
 from fossil.options import DEFAULT_TIMEOUT, RunOptions
 
@@ -47,7 +47,9 @@ def run(
     from fossil.runner import require_results, run_all
 
     if output is not None:
-        _check_output(output)
+        if output.suffix != ".parquet":
+            raise UserError(f"a run is a Parquet file, so its name must end in .parquet: -o {output}")
+        check_writable(output, atomically=True)
     options = RunOptions(
         corpus, target, jobs, timeout, not (no_cache or check_determinism), scheduler, sample
     )
@@ -65,13 +67,3 @@ def run(
         print(f"All {first.outcomes()['ok']} shaders compiled to the same result twice.")
     elif output is None:
         note("The run was not stored; pass -o RUN.parquet to keep it.")
-
-
-def _check_output(path: Path) -> None:
-    """Before an hour of compiling, not after it."""
-    if path.suffix != ".parquet":
-        raise UserError(f"a run is a Parquet file, so its name must end in .parquet: -o {path}")
-    if path.is_dir():
-        raise UserError(f"{path} is a folder; give -o the name of a file")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise UserError(f"cannot write {path}: the folder {path.parent} is missing or read-only")

@@ -45,7 +45,7 @@ def choose(comparison: Comparison, wanted: str | None) -> Shader:
         _refuse_unpaired(comparison, wanted, matches is _has_parts)
     pool = [name for target, _ in names for name in target.names(target.affected_rows[:2000])]
     close = get_close_matches(wanted, dict.fromkeys(pool), 3)
-    cure = f"Did you mean {listing(close)}?" if close else "`fossil-db report --list affected` names them."
+    cure = f"Did you mean {listing(close)}?" if close else "`fossil-db report --list shaders` names them."
     raise UserError(f"the comparison has no shader {wanted!r}. {cure}")
 
 

@@ -40,8 +40,10 @@ class Chart(StrEnum):
     heatmap = "heatmap"
 
 
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
 def picture_format(path: Path) -> str:
-    kind = path.suffix.lower().removeprefix(".")
-    if kind not in ("png", "svg", "pdf"):
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
         raise ReportError(f"cannot tell what kind of picture {path} is. End its name in .png, .svg or .pdf")
-    return kind
+    return path.suffix.lower().removeprefix(".")

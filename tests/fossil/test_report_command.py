@@ -227,7 +227,7 @@ def test_the_outputs_ending_picks_the_format(cli, pair, tmp_path, command, name,
         ("report before.csv after.csv --fail-on Instr>1%", "Did you mean 'Instrs'"),
         ("report before.csv after.csv --fail-on Instrs", "cannot read the rule"),
         ("report before.csv after.csv -o after.csv", "would overwrite"),
-        ("report before.csv after.csv -o nowhere/r.md", "a folder that exists"),
+        ("report before.csv after.csv -o nowhere/r.md", "the folder nowhere is missing"),
         ("plot before.csv after.csv -o r.jpeg", ".png, .svg or .pdf"),
     ],
 )

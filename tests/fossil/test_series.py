@@ -118,7 +118,7 @@ def test_part_of_the_corpus_never_claims_that_nothing_changes(cli, toy):
         (["status"], ["main...HEAD", "toy"], "is not a range"),
         (["status"], ["mian..HEAD", "toy"], "Log: "),
         (["status"], ["main..HEAD", "toy rev=main"], "Leave out rev="),
-        (["status"], ["main..HEAD", "toy", "-o", "plot.txt"], "must end in .png"),
+        (["status"], ["main..HEAD", "toy", "-o", "plot.txt"], "End its name in .png"),
     ],
 )
 def test_refusals_come_before_any_build(cli, toy, git, arguments, message):
