@@ -49,6 +49,7 @@ def compile_shader(
     from fossil_compiler.errors import CompileError, Unsupported
     from fossil_compiler.interface import Pipeline
     from fossil_datasets.item import read_file
+    from fossil_datasets.loose import glslang
 
     options = _options(settings or [])
     if SOURCE in options:
@@ -60,6 +61,8 @@ def compile_shader(
         raise UserError(f"-o {output} would overwrite the input")
     if file.suffix == ".foz":
         raise UserError(f"{file} is an archive; `fossil-db corpus extract` writes its modules as .spv files")
+    if file.suffix in glslang.SUFFIXES:
+        raise UserError(f"{file} is source code; `glslangValidator -V` turns it into the SPIR-V that we take")
     try:
         pipeline = Pipeline((_shader(read_file(file), entry),))
         [compiled] = compiler.compile_shaders(pipeline, listings=emit not in (Emit.bin, Emit.stats))

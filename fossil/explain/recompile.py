@@ -54,7 +54,7 @@ def listings_of(
     try:
         results = run_task(from_words(metadata["words"], run.title), options, "listings")
     except CorpusError as error:
-        raise UserError(f"{error}. If the corpus has moved, name it with --corpus.") from None
+        raise UserError(f"{error}. If the corpus has moved, name it with `explain --corpus`.") from None
 
     found: dict[Key, Listings | UserError] = {}
     for key in wanted:

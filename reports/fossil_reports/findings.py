@@ -95,7 +95,10 @@ def _dominated(target: TargetComparison) -> Iterator[Finding]:
         row = int(measure.worsening.argmax() if worse else measure.worsening.argmin())
         before, after = measure.values(row)
         if abs(after - before) * 2 > abs(total.hurt_by if worse else total.helped_by):
-            part = f"{signed(after - before)} of the {signed(total.after - total.before)} in {{}}"
+            own, net = after - before, total.after - total.before
+            part = (
+                f"{signed(own)} {'against a net' if abs(own) > abs(net) else 'of the'} {signed(net)} in {{}}"
+            )
             dominated.setdefault(row, {})[measure.statistic.printed] = part
     for row, parts in list(dominated.items())[:_MOST_PER_KIND]:
         names = list(parts)[:_MOST_PER_KIND]

@@ -186,7 +186,7 @@ def test_refusals(cli, compared, tmp_path):
     (tmp_path / "new/small").write_text('{"Instrs": 2, "assembly": "other code"}')
     assert "no longer gives this shader the recorded code: the code's hash differs" in refusal("small")
     (tmp_path / "in").rename(tmp_path / "moved")
-    assert "name it with --corpus" in refusal("helped")
+    assert "name it with `explain --corpus`" in refusal("helped")
     assert "\n-v_nop\n" in cli("explain", "helped", "--corpus", "moved").out
     csvs = [shared(f"expected/mesa22-navi10{name}.csv") for name in ("", "-noopt")]
     assert "does not say which compiler made it" in refusal(*csvs)

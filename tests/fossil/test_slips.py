@@ -44,6 +44,7 @@ def folder(tmp_path, pair):
         ("compare radv radv -o plot.PNG", "`fossil-db plot` writes such files"),
         ("compare radv radv -o missing/report.md", "the folder missing is missing"),
         ("plot -o missing/plot.png", "the folder missing is missing"),
+        ("compile blur.frag", "`glslangValidator -V`"),
         ("compile bug.foz", "`fossil-db corpus extract`"),
     ],
 )
@@ -57,6 +58,14 @@ def test_a_report_never_replaces_a_run(cli, pair):
     Path("baseline.parquet").write_bytes(b"an hour's work")
     assert cli("report", *pair, "-o", "baseline.parquet").code == 2
     assert Path("baseline.parquet").read_bytes() == b"an hour's work"
+
+
+def test_one_shader_can_move_more_than_the_total(cli):
+    header = "Database,Pipeline type,Pipeline hash,Executable name,Instructions\n"
+    for name, counts in (("before.csv", [100] * 5), ("after.csv", [52, 104, 104, 104, 104])):
+        rows = [f"g.foz,GRAPHICS,{number:016x},FS,{count}\n" for number, count in enumerate(counts)]
+        Path(name).write_text(header + "".join(rows))
+    assert "is -48 against a net -32 in Instrs" in cli("report", "before.csv", "after.csv").err
 
 
 def test_a_dash_is_standard_output(cli, pair):
