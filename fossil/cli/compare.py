@@ -92,6 +92,10 @@ def compare(
             "both sides ran the same compiler with the same settings. "
             "Check that it was rebuilt, and what variables your shell exports"
         )
+    elif old.table["code_hash"].equals(new.table["code_hash"]):
+        first, second = (each.environment.items() for each in configurations)
+        if differing := ", ".join(sorted(f"{name}={value}" for name, value in first ^ second)):
+            warn(f"no code changed. Check {differing}: compilers ignore variables and values that they lack")
     sound = not verify or verify_affected(configurations, (old, new), options)
     present(old.to_run(), new.to_run(), request)
     if not sound:

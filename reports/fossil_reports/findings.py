@@ -37,7 +37,7 @@ def findings(target: TargetComparison) -> list[Finding]:
 
 
 def compile_time(target: TargetComparison) -> str | None:
-    if target.compile_seconds is None:
+    if target.compile_seconds is None or min(target.compile_seconds) < 0.005:  # it would print as 0.00
         return None
     before, after = target.compile_seconds
     change = f"{before:.2f} s -> {after:.2f} s ({percent(before, after)})"

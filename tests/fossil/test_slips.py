@@ -108,6 +108,14 @@ def test_a_variable_that_the_shell_exports_makes_both_sides_one(cli, monkeypatch
     assert "the same compiler with the same settings" in cli(*command).err
 
 
+def test_a_variable_that_changes_no_code_is_named(cli):
+    assert (
+        "Check ACO_DEBUG=noshed:"
+        in cli("compare", "builtin ACO_DEBUG=noshed", "builtin", "--sample", "1").err
+    )
+    assert "no code changed" not in cli("compare", "builtin A=1 mad32=off", "builtin", "--sample", "5").err
+
+
 def test_a_failed_write_names_the_users_file(tmp_path):
     path = tmp_path / "gone" / "run.parquet"
     with pytest.raises(FileNotFoundError) as failure, write_atomically(path) as temporary:
