@@ -1,7 +1,5 @@
 """llvm-mc must assemble the text of real shaders to exactly their bytes."""
 
-from functools import cache
-
 import pytest
 
 from fossil.backends.builtin_state import compiler_pipeline
@@ -14,9 +12,10 @@ from tests import needs
 from tests.compiler.isa.machine import ALL_TARGETS, assemble
 
 
-@cache
-def pipelines():
-    items = open_corpus([needs.shared("corpus/sascha-willems")]).items + open_corpus().sample(24).items
+def pipelines(target):
+    """All the captured ones, and a quarter of the bundled ones for each target."""
+    bundled = open_corpus().items[list(ALL_TARGETS).index(target) :: len(ALL_TARGETS)]
+    items = open_corpus([needs.shared("corpus/sascha-willems")]).items + bundled
     distinct = {}
     for item in items:
         try:
@@ -33,10 +32,10 @@ def test_corpus_assembles_to_the_same_bytes(target, monkeypatch):
         monkeypatch.setattr(f"fossil_compiler.pipeline.{printer}", lambda _: "")
     shaders = [
         (name, shader)
-        for name, pipeline in pipelines()
+        for name, pipeline in pipelines(target)
         for shader in compile_pipeline(pipeline, TARGETS[target], Options(), listings=True)
     ]
-    assert len(shaders) > 250
+    assert len(shaders) > 800
     texts = [
         shader.listings["asm"].replace("BB", f"S{number}_") for number, (_, shader) in enumerate(shaders)
     ]

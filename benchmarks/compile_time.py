@@ -1,0 +1,62 @@
+"""The built-in compiler's CPU time against RADV's, pipeline by pipeline in one process.
+
+Usage: python benchmarks/compile_time.py [CORPUS ...] [--target GPU] [--sample N]
+
+RADV's time is that inside vkCreate*Pipelines. A run's `compile_ms` would flatter us, since it also
+holds the replayer's Python and the creation of devices.
+"""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+from fossil import backends
+from fossil.backends.builtin_compiler import BuiltinCompiler
+from fossil.backends.radv import RadvCompiler
+from fossil.backends.vulkan.loader import Commands
+from fossil.configuration import parse
+from fossil_datasets import open_corpus
+
+
+def time_pipeline_creation() -> list[float]:
+    """The list to which each creation adds its CPU time from now on."""
+    seconds: list[float] = []
+    call = Commands.call
+
+    def timed(commands: Commands, name: str, *arguments: object) -> None:
+        started = time.process_time()
+        call(commands, name, *arguments)
+        if name.endswith("Pipelines"):
+            seconds.append(time.process_time() - started)
+
+    Commands.call = timed
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", nargs="*", type=Path)
+    parser.add_argument("--target", default="vega10")
+    parser.add_argument("--sample", type=int, help="only this many pipelines")
+    arguments = parser.parse_args()
+    os.environ.update(backends.create(parse("radv")).environment(arguments.target))
+    radv, builtin = RadvCompiler(arguments.target, {}), BuiltinCompiler(arguments.target, {})
+    creations = time_pipeline_creation()
+    corpus = open_corpus(arguments.corpus)
+    shaders, theirs, ours = 0, 0.0, 0.0
+    for item in (corpus.sample(arguments.sample) if arguments.sample else corpus).items:
+        pipeline = item.pipeline()
+        started = time.process_time()
+        rows = builtin.compile(pipeline)
+        spent = time.process_time() - started
+        creations.clear()
+        if all(row.outcome == "ok" for row in rows + radv.compile(pipeline)):
+            shaders, theirs, ours = shaders + len(rows), theirs + sum(creations), ours + spent
+    print("| Target | Shaders | RADV, ms a shader | Ours | Ratio |\n|---|---|---|---|---|")
+    cells = (f"{1000 * theirs / shaders:.2f}", f"{1000 * ours / shaders:.1f}", f"{ours / theirs:.1f}")
+    print(f"| {arguments.target} | {shaders} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
