@@ -13,10 +13,15 @@ _LANES = 64
 _LOOP_COST = 8
 
 
-def _store_arguments_with_helpers(entry: Block) -> None:
-    """Helper lanes will reload their arguments too, so those are stored only once the helpers are on."""
-    start = next((i for i, instr in enumerate(entry.instrs) if instr.op.name == "s_wqm_b64"), 0)
-    entry.instrs[: start + 1] = sorted(entry.instrs[: start + 1], key=_is_part_of_a_store)
+def _delay_argument_stores(entry: Block, scratch: list[Value]) -> None:
+    """They wait for the scratch descriptor, and for the helper lanes, which reload their arguments too."""
+    ready = [
+        position
+        for position, instr in enumerate(entry.instrs, 1)
+        if instr.op.name == "s_wqm_b64" or any(value in scratch for value in instr.defs)
+    ]
+    end = max(ready, default=0)
+    entry.instrs[:end] = sorted(entry.instrs[:end], key=_is_part_of_a_store)
 
 
 def _is_part_of_a_store(instr: Instr) -> bool:
@@ -46,7 +51,7 @@ class Spiller:
             block.instrs, block.exits = self._rewrite(block.instrs), self._rewrite(block.exits)
         entry = self.program.blocks[0]
         entry.instrs[1:1] = prologue
-        _store_arguments_with_helpers(entry)
+        _delay_argument_stores(entry, self.scratch)
         return True
 
     def _choose(self, bank: int, limit: int, live_out: list[set[int]]) -> set[int]:

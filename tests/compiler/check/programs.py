@@ -107,10 +107,10 @@ _VARIABLES = {
     "bool": "b0 b1",
 }
 _LEAVES = {
-    "int": "1 -2 100 65537 lane.x p.n.z",
+    "int": "1 (-2) 100 65537 lane.x p.n.z",
     "uniform": "2 p.n.x p.n.w push.n",
     "short": "int16_t(-3) int16_t(lane.z)",
-    "float": "2.0 0.3 -1.0 data.w push.x",
+    "float": "2.0 0.3 (-1.0) data.w push.x",
     "medium": "m0",
     "half": "0.5hf 1.7hf",
     "pair": "f16vec2(0.25hf,3.0hf)",

@@ -22,3 +22,7 @@ def test_random_program(seed, stage):
     verifier = Verifier()
     assert_matches(shader, [GPUS[seed % 4]], verifier)
     assert_matches(shader, [GPUS[(seed + 1) % 4]], verifier, max_vgprs=12, max_sgprs=24)
+
+
+def test_an_argument_spilled_in_a_later_round_waits_for_the_scratch_descriptor():
+    assert_matches(glsl("cs", random_program(33, "cs")), ["gfx1010"], max_vgprs=12, max_sgprs=24)
