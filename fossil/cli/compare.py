@@ -86,7 +86,7 @@ def compare(
 
     from fossil.store import save_comparison
 
-    note(f"Both runs are in {save_comparison(old, new)}")
+    folder = save_comparison(old, new)
     if _identities(old.metadata) == _identities(new.metadata):
         warn(
             "both sides ran the same compiler with the same settings. "
@@ -96,8 +96,11 @@ def compare(
         first, second = (each.environment.items() for each in configurations)
         if differing := ", ".join(sorted(f"{name}={value}" for name, value in first ^ second)):
             warn(f"no code changed. Check {differing}: compilers ignore variables and values that they lack")
-    sound = not verify or verify_affected(configurations, (old, new), options)
-    present(old.to_run(), new.to_run(), request)
+    try:
+        sound = not verify or verify_affected(configurations, (old, new), options)
+        present(old.to_run(), new.to_run(), request)
+    finally:  # after a misspelt filter or rule too, `report` can take it from here
+        note(f"Both runs are in {folder}")
     if not sound:
         note("Verification failed, so these numbers may come from wrong code.")
         raise typer.Exit(1)
