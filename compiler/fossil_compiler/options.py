@@ -23,6 +23,8 @@ class Options:
     mediump: bool = True
     f2fmp: bool = True
     fp_mode: bool = True
+    d16: bool = True
+    packed: bool = True
 
     validate: bool = False  # run the validators after every pass, and the allocation checker
     max_vgprs: int = 256

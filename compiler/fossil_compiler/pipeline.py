@@ -14,6 +14,8 @@ from fossil_compiler.backend.dead_code import remove_dead_instructions
 from fossil_compiler.backend.isolate import isolate_groups, isolate_phis
 from fossil_compiler.backend.jumps import tidy_branches
 from fossil_compiler.backend.legalize import legalize
+from fossil_compiler.backend.narrow_samples import narrow_samples
+from fossil_compiler.backend.packed import pack_halves
 from fossil_compiler.backend.schedule import schedule
 from fossil_compiler.backend.statistics import statistics
 from fossil_compiler.interface import CompiledShader, Pipeline, Shader
@@ -37,6 +39,8 @@ Pass = tuple[str, Callable[..., None], str | None]
 MACHINE_PASSES: tuple[Pass, ...] = (
     ("dead_instructions", remove_dead_instructions, None),
     ("combine", combine, None),  # each of its rules has a switch
+    ("narrow_samples", narrow_samples, "d16"),
+    ("packed", pack_halves, "packed"),
     ("legalize", legalize, None),
     ("isolate_phis", isolate_phis, None),
     ("isolate_groups", isolate_groups, None),  # before scheduling, or their moves would break the clauses

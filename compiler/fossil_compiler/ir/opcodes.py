@@ -59,6 +59,7 @@ class ImageAccess(NamedTuple):
     gather_channel: int = 0
     readonly: bool = False
     coherent: bool = False
+    floats: bool = False  # a sample of a float image, which the texture unit can narrow
 
 
 class Input(NamedTuple):

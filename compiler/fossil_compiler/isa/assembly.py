@@ -180,7 +180,8 @@ def _mimg(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
     if target.level >= 100:
         modifiers.append(f"dim:SQ_RSRC_IMG_{fields['dim'].upper()}")
     modifiers += _flags(fields, "unorm") + _cache(instr, fields, target)
-    return operands, modifiers + ["da"] * (target.level < 100 and memory.is_layered(fields["dim"]))
+    modifiers += ["da"] * (target.level < 100 and memory.is_layered(fields["dim"]))
+    return operands, modifiers + _flags(fields, "d16")
 
 
 def _export_target(number: int) -> str:

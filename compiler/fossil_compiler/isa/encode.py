@@ -198,6 +198,7 @@ def _mimg(instr: Instr, number: int, target: Target) -> list[int]:
     first = 0xF0000000 | number << 18 | memory.is_glc(instr, fields) << 13
     first |= _field(instr, "unorm", 1) << 12 | _field(instr, "dmask", 4) << 8
     second = (image.reg >> 2) << 16 | memory.vector_data(instr, 2 + len(addresses)).first << 8
+    second |= _field(instr, "d16", 1) << 31
     if sampler.kind != ABSENT:
         second |= (sampler.reg >> 2) << 21
     if target.level < 100:

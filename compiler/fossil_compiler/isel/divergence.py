@@ -7,7 +7,7 @@ from fossil_compiler.isa.targets import Target
 SCALAR, UNIFORM, DIVERGENT = range(3)
 """In an SGPR; the same in all lanes, but computed by the vector unit; different per lane."""
 
-_BREAK = OPS["break"]
+_BREAK, _TO_UNSIGNED = OPS["break"], OPS["f2u"]
 
 
 def _ops(names: str) -> frozenset[Op]:
@@ -35,6 +35,8 @@ class Divergence:
         self.level: dict[Node, int] = {}
         self.divergent_loops: set[Loop] = set()  # lanes leave these in different iterations
         self._scalar_ops = _HAVE_SCALAR_FORM | _MULTIPLY_HIGH if target.level >= 90 else _HAVE_SCALAR_FORM
+        # Division starts from a float estimate, and is worth bringing back if the scalar unit can go on.
+        self._read_back = _TO_UNSIGNED if target.level >= 90 else None
         self._region(body, None, False)
 
     def _region(self, region: Region, loop: Loop | None, masked: bool) -> None:
@@ -64,6 +66,8 @@ class Divergence:
                 highest = DIVERGENT if node.attr[0] else SCALAR
             elif op is _PUSH_CONSTANT:
                 highest = DIVERGENT if highest == DIVERGENT else SCALAR
+            elif op is self._read_back and node.precise and highest != DIVERGENT:
+                highest = SCALAR
             elif highest == SCALAR and op not in scalar_ops:
                 highest = UNIFORM
             if highest == DIVERGENT or (highest and node.bits != 1):

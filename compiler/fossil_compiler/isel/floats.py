@@ -39,7 +39,6 @@ _ONE_FORM = {
     "f2f32": "v_cvt_f32_f16",
     "pack_half_rtz": "v_cvt_pkrtz_f16_f32",
     "f2i": "v_cvt_i32_f32",
-    "f2u": "v_cvt_u32_f32",
     "i2f": "v_cvt_f32_i32",
 }
 _DIRECT = {
@@ -75,8 +74,14 @@ def _canonicalize(s: Selection, node: Node) -> Value:
 def _narrow(s: Selection, node: Node) -> Value:
     name = f"p_cvt_f16_f32_{node.attr}" if node.attr else "v_cvt_f16_f32"
     result = s.valu(name, s.value(node.args[0]), size=2)
-    s.block.instrs[-1].precise = node.precise
+    s.block.instrs[-1].precise, s.block.instrs[-1].relaxed = node.precise, node.relaxed
     return result
+
+
+@selects("f2u")
+def _float_to_unsigned(s: Selection, node: Node) -> Value:
+    result = s.valu("v_cvt_u32_f32", s.value(node.args[0]))
+    return result if node in s.level else s.salu("v_readfirstlane_b32", result)
 
 
 @selects("u2f")

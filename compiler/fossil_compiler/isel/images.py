@@ -30,6 +30,7 @@ def _read(s: Selection, node: Node) -> None:
         dmask, channels = 1 << access.gather_channel, [0, 1, 2, 3]
     results = s.vectors[node] = {channel: s.program.temp(VGPR) for channel in channels}
     srcs, fields = _operands(s, node, dmask)
+    fields["floats"] = access.floats
     s.emit(name, list(results.values()), srcs, fields | read_policy(s, access))
 
 

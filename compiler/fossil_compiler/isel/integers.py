@@ -1,7 +1,9 @@
 """Integer and bit operations, on the scalar unit where their operands allow."""
 
+from fossil_compiler.ir.fold import signed
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import OPS
+from fossil_compiler.isa.constants import is_inline
 from fossil_compiler.isel import booleans
 from fossil_compiler.isel.selection import CONST, UNDEF, Selection, selects
 from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, Value, constant
@@ -101,9 +103,26 @@ def _scalar_shift_add(s: Selection, node: Node) -> Value | None:
     return None
 
 
+def _median(s: Selection, node: Node) -> Value | None:
+    """min(max(x, low), high) with constant bounds in order, of which the encoding holds both."""
+    (inner, high), sign = node.args, node.op.name[0]
+    if node.op.name != f"{sign}min" or not s.folded(inner, OPS[f"{sign}max"]) or inner not in s.level:
+        return None
+    value, low = inner.args
+    if low.op is not CONST or high.op is not CONST or s.defined_in.get(inner) is not s.block:
+        return None
+    bounds = s.value(low), s.value(high)
+    ordered = signed(low.attr) <= signed(high.attr) if sign == "i" else low.attr <= high.attr
+    if not ordered or sum(not is_inline(bound) for bound in bounds) > (s.generation >= 100):
+        return None
+    return s.valu(f"v_med3_{sign}32", s.value(value), *bounds)
+
+
 def _fused(s: Selection, node: Node) -> Value | None:
     if len(node.args) != 2:
         return None
+    if median := _median(s, node):
+        return median
     for inner, other in (node.args, node.args[::-1]) if node.op.commutative else (node.args,):
         rule = _FUSED.get((node.op.name, inner.op.name))
         if rule is None or s.generation < rule[1] or s.uses[inner] != 1 or inner not in s.level:

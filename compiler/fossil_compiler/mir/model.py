@@ -10,7 +10,8 @@ Operands by format. Where `*` stands, each dword is its own operand, in consecut
     MUBUF   defs [*values]   srcs [descriptor, soffset, address or NONE, *data]
             fields offset, offen, idxen, glc, dlc; MTBUF also format: (bits, channels, number format)
     MIMG    defs [*values]   srcs [image, sampler or NONE, *addresses, *data]
-            fields addresses, dim, dmask, unorm, glc, dlc. From gfx1010 addresses may lie anywhere
+            fields addresses, dim, dmask, unorm, glc, dlc, d16 (values are pairs of halves),
+            floats (d16 is possible). From gfx1010 addresses may lie anywhere
     DS      defs [*values]   srcs [address, *data]   fields offset, or offset0 and offset1
     VINTRP  defs [result]    srcs p1: [i]; p2: [j, result of p1]; mov: []   fields slot
     EXP     srcs [four values or NONE; if compressed, two]   fields target, compressed, done, vm
@@ -69,7 +70,19 @@ EXEC = Value(SGPR, 8, reg=126)
 
 
 class Instr:
-    __slots__ = ("abs", "clamp", "defs", "fields", "keep_half", "neg", "omod", "op", "precise", "srcs")
+    __slots__ = (
+        "abs",
+        "clamp",
+        "defs",
+        "fields",
+        "keep_half",
+        "neg",
+        "omod",
+        "op",
+        "precise",
+        "relaxed",
+        "srcs",
+    )
 
     def __init__(
         self, op: Opcode, defs: list[Value], srcs: list[Value], fields: dict[str, Any] | None = None
@@ -83,6 +96,7 @@ class Instr:
         self.clamp = False
         self.omod = 0  # as encoded: 1 is *2, 2 is *4, 3 is /2
         self.precise = False
+        self.relaxed = False  # a narrowing that only RelaxedPrecision asked for
         self.keep_half = False  # the other half of a 16-bit result's register must survive
 
 

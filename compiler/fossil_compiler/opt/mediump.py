@@ -29,7 +29,12 @@ def lower_mediump(function: Function, options: Options) -> None:
         _narrow_phis(function.body, halves, [], [])
 
     def narrow(b: Builder, value: Node) -> Node:
-        return b.emit("f2fmp" if options.f2fmp else "f2f16", value) if value.bits == 32 else value
+        if value.bits != 32:
+            return value
+        b.relaxed = True
+        narrowed = b.emit("f2fmp" if options.f2fmp else "f2f16", value)
+        b.relaxed = False
+        return narrowed
 
     def lower(b: Builder, node: Node, args: tuple[Node, ...]) -> Node:
         b.relaxed = False
@@ -94,7 +99,7 @@ def _narrow_phis(region: Region, halves: set[Node], yields: list[bool], breaks: 
 
     def narrowed(values: tuple[Node, ...], chosen: list[bool]) -> tuple[Node, ...]:
         made = [
-            Node(OPS["f2fmp"], (value,), 16) if take else value
+            Node(OPS["f2fmp"], (value,), 16, relaxed=True) if take else value
             for value, take in zip(values, chosen, strict=True)
         ]
         region.extend(node for node, take in zip(made, chosen, strict=True) if take)

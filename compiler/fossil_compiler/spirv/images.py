@@ -163,7 +163,7 @@ def _sample(t: Context, instruction: Instruction) -> Value:
         addresses = [*packed, *bias, *reference, *middle, *last]
         mnemonic = name + "_o" * bool(packed)
         attr = ImageAccess(mnemonic, _dim(t, image), len(addresses), True, implicit, channel, readonly=True)
-        return _read(t, handle, attr, addresses, channels)
+        return _read(t, handle, attr._replace(floats=image.element.is_float), addresses, channels)
 
     if "Offsets" in operands:  # the texel at each offset is the last of its gather
         offsets = operands["Offsets"]

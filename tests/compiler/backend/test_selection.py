@@ -124,3 +124,52 @@ def test_a_uniform_value_that_is_only_stored_is_loaded_into_vgprs():
 def test_a_scalar_offset_too_large_for_its_field_takes_a_register(gpu):
     result = compute("data[i].x = i + (a.x == 0x12345678 ? source[1 << 20].x * 3 : 5);", gpu)
     assert any(line.startswith("s_buffer_load_dword ") and ", s" in line[-5:] for line in result.lines)
+
+
+def test_a_uniform_division_returns_to_the_scalar_unit():
+    result = compute("data[i].x = a.x / a.y;")
+    assert result.starting("v_read", "v_mul_hi", "s_mul_hi") == ["v_readfirstlane_b32", *["s_mul_hi_u32"] * 2]
+
+
+@pytest.mark.parametrize(
+    ("value", "medians"),
+    [
+        ("clamp(int(source[i].x), -3, 9)", ["v_med3_i32"]),
+        ("clamp(source[i].x, 2u, 9u)", ["v_med3_u32"]),
+        ("min(max(int(source[i].x), 9), -3)", []),
+        ("min(max(source[i].x, 0xfffffffdu), 9u)", []),
+    ],
+)
+def test_an_integer_clamp_is_a_median_if_its_bounds_are_in_order(value, medians):
+    assert compute(f"data[i].x = {value};").starting("v_med3") == medians
+
+
+MEDIUMP = """
+precision mediump float;
+layout(binding = 0) uniform mediump sampler2D image;
+layout(binding = 1) uniform highp usampler2D words;
+layout(location = 0) in vec4 v;
+layout(location = 0) out vec4 color;
+void main() { %s }
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "gpu", "narrow"),
+    [
+        ("color = texture(image, v.xy) * v;", "gfx900", True),
+        ("color = texture(image, v.xy).xzww * v;", "gfx1030", True),
+        ("color = texture(image, v.xy) * v;", "gfx803", False),
+        ("vec4 t = texture(image, v.xy); color = vec4(t.xyz * v.xyz, t.w);", "gfx900", False),
+        ("vec4 t = uintBitsToFloat(texture(words, v.xy)); color = t * v; color.w = v.x;", "gfx900", False),
+    ],
+)
+def test_a_sample_returns_halves_if_only_relaxed_arithmetic_reads_its_floats(body, gpu, narrow):
+    result = code(glsl("fs", MEDIUMP % body), gpu)
+    assert [line.endswith("d16") for line in result.lines if line.startswith("image_sample")] == [narrow]
+
+
+def test_relaxed_inputs_are_narrowed_in_pairs():
+    result = code(glsl("fs", MEDIUMP % "color = max(v, 0.25);"), "gfx1010")
+    assert result.starting("v_cvt_pk", "v_cvt_f16") == ["v_cvt_pkrtz_f16_f32"] * 2
+    assert result.count["v_pk_max_f16"] == 2

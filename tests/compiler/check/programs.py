@@ -11,6 +11,8 @@ float f0, f1, f2, f3, f4, f5;
 mediump float m0, m1;
 float16_t h0, h1;
 f16vec2 pair;
+f16vec4 q0, q1;
+mediump vec3 t0, t1;
 int16_t s0;
 bool b0, b1;
 vec4 v0, v1;
@@ -42,6 +44,7 @@ i0 = lane.x; i1 = lane.y; i2 = lane.z; i3 = lane.w; i4 = p.n.x; i5 = 7; uniform0
 f0 = data.x; f1 = data.y; f2 = data.z; f3 = p.x.x; f4 = push.x; f5 = 0.5; m0 = data.y; m1 = p.x.z;
 h0 = float16_t(data.z); h1 = float16_t(p.x.w); pair = f16vec2(data.xy); s0 = int16_t(lane.y);
 b0 = lane.x > 1; b1 = p.n.z > 1; v0 = data; v1 = p.x;
+q0 = f16vec4(data); q1 = f16vec4(p.x); t0 = data.wzy; t1 = p.x.xyz;
 few = int[4](lane.x, lane.y, 3, p.n.w);
 for (int k = 0; k < 24; k++) many[k] = data.x * float(k) * 0.125;
 """
@@ -50,7 +53,7 @@ void finish() {
     o0 = ivec4(i0 ^ i4 * 3, i1 + i5 * 5 + uniform0, i2 + few[i0 & 3] + int(s0),
                i3 + uniform1 + int(b0) + 2 * int(b1));
     o1 = vec4(f0 + f3, f1 - f4, f2 + f5, many[uint(i1) % 24u] + dot(v0, v1));
-    o2 = vec4(m0 + m1, h0 + h1, pair);
+    o2 = vec4(m0 + m1, h0 + h1, pair) RESULTS16;
     POSITION
 }
 """
@@ -87,6 +90,14 @@ _FORMS = {
     "pair": """
         ({pair} + {pair}); ({pair} * {pair} + {pair}); f16vec2({half}, {half}); {pair}.yx;
         f16vec2({vector}.xz)""",
+    "quad": """
+        ({quad} + {quad}); ({quad} - {quad}); ({quad} * {quad} + {quad}); ({quad} * {half}); (-{quad});
+        {quad}.yxwz; {quad}.zwxx; f16vec4({pair}, {quad}.xy); min({quad}, {quad}); abs({quad});
+        clamp({quad}, 0.0hf, 1.0hf); mix({quad}, {quad}, {half}); ({bool} ? {quad} : {quad});
+        f16vec4({vector}); ({quad} * 1.7hf); ({quad} * dot({quad}, {quad}))""",
+    "tint": """
+        ({tint} + {tint}); ({tint} * {tint} - {tint}); ({tint} * {medium}); cross({tint}, {tint});
+        max({tint}, 0.25); mix({tint}, {tint}, 0.3); {tint}.zxy; sqrt(abs({tint}) + 0.5)""",
     "vector": """
         ({vector} + {vector}); ({vector} * {float}); {vector}.wzxy; p.table[{int} & 7];
         p.table[{uniform} & 7]; vec4({float}, {float}, {vector}.xy); max({vector}, {vector})""",
@@ -106,7 +117,10 @@ _VARIABLES = {
     "vector": "v0 v1",
     "bool": "b0 b1",
 }
+_VECTORS16 = {"quad": "q0 q1", "tint": "t0 t1"}
 _LEAVES = {
+    "quad": "f16vec4(0.25hf,3.0hf,-1.0hf,1.0hf)",
+    "tint": "vec3(0.3,0.6,0.1)",
     "int": "1 (-2) 100 65537 lane.x p.n.z",
     "uniform": "2 p.n.x p.n.w push.n",
     "short": "int16_t(-3) int16_t(lane.z)",
@@ -123,6 +137,8 @@ _LIMITED = {
     "medium": "clamp({}, -4.0, 4.0)",
     "half": "clamp({}, -4.0hf, 4.0hf)",
     "pair": "clamp({}, -4.0hf, 4.0hf)",
+    "quad": "clamp({}, -2.0hf, 2.0hf)",
+    "tint": "clamp({}, -2.0, 2.0)",
     "vector": "clamp({}, -2.0, 2.0)",
 }
 
@@ -136,7 +152,9 @@ class _Holes(dict):
 
 
 class _Generator:
-    def __init__(self, seed, stage, size):
+    def __init__(self, seed, stage, size, vectors16):
+        self.variables = _VARIABLES | _VECTORS16
+        self.vectors16 = vectors16
         self.random, self.stage, self.left = random.Random(f"{stage}{seed}"), stage, size
         self.counters = []
         self.functions = 0
@@ -145,7 +163,7 @@ class _Generator:
     def expression(self, kind, depth=2):
         if depth == 0 or self.random.random() < 0.2:
             counters = self.counters if kind == "int" else []
-            return self.random.choice(_VARIABLES[kind].split() * 2 + _LEAVES[kind].split() + counters * 3)
+            return self.random.choice(self.variables[kind].split() * 2 + _LEAVES[kind].split() + counters * 3)
         return self.fill(self.random.choice(_FORMS[kind].split(";")).strip(), depth - 1)
 
     def fill(self, form, depth=2):
@@ -176,11 +194,13 @@ class _Generator:
         ]
         if self.random.random() < 0.25:
             return self.fill(self.random.choice(forms), 1)
-        kind = self.random.choice([*_VARIABLES, "int", "int", "int", "float", "float"])
+        kind = self.random.choice(
+            [*_VARIABLES, "int", "int", "int", "float", "float", *[*_VECTORS16] * 8 * self.vectors16]
+        )
         value = self.expression(kind)
         if kind in _LIMITED and (self.counters or self.random.random() < 0.3):
             value = _LIMITED[kind].format(value)
-        return f"{self.random.choice(_VARIABLES[kind].split())} = {value};"
+        return f"{self.random.choice(self.variables[kind].split())} = {value};"
 
     def jump(self, in_loop):
         jumps = [self.fill(self.leaving, 1)] + ["break;", "continue;"] * 3 * in_loop
@@ -247,10 +267,11 @@ class _Generator:
         while self.left > 0:
             body += self.statement(0, False) + "\n"
         finish = _FINISH.replace("POSITION", "gl_Position = v0;" * (self.stage == "vs"))
+        finish = finish.replace("RESULTS16", "+ vec4(q0 + q1) + vec4(t0 + t1, 0)" * self.vectors16)
         main = f"void main() {{{_START}{body}finish();\n}}\n"
         return f"{_COMMON}{_INTERFACES[self.stage]}\n{finish}{function}{main}"
 
 
-def random_program(seed, stage, size=24):
-    """`size` is roughly the number of statements."""
-    return _Generator(seed, stage, size).program()
+def random_program(seed, stage, size=24, vectors16=False):
+    """`size` is roughly the number of statements. With `vectors16`, half of them are on 16-bit vectors."""
+    return _Generator(seed, stage, size, vectors16).program()

@@ -24,5 +24,14 @@ def test_random_program(seed, stage):
     assert_matches(shader, [GPUS[(seed + 1) % 4]], verifier, max_vgprs=12, max_sgprs=24)
 
 
+@pytest.mark.parametrize("stage", ["cs", "fs"])
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_random_program_on_16_bit_vectors(seed, stage):
+    shader = glsl(stage, random_program(seed, stage, size=16, vectors16=True))
+    verifier = Verifier()
+    assert_matches(shader, [GPUS[1 + seed % 3]], verifier)
+    assert_matches(shader, [GPUS[1 + (seed + 1) % 3]], verifier, max_vgprs=12)
+
+
 def test_an_argument_spilled_in_a_later_round_waits_for_the_scratch_descriptor():
     assert_matches(glsl("cs", random_program(33, "cs")), ["gfx1010"], max_vgprs=12, max_sgprs=24)

@@ -42,7 +42,9 @@ def test_rule(body, expectations):
         switches = {word.split("=")[0]: word.endswith("=on") for word in words if "=" in word}
         for target in (word for word in words if "=" not in word):
             compiled = kernel.compile(target, **switches)
-            found = sorted(float_instructions(compiled.listings["combine"]))
+            found = sorted(
+                float_instructions(compiled.listings.get("packed") or compiled.listings["combine"])
+            )
             assert found == sorted(each.strip() for each in expected.split(",") if each.strip()), conditions
         kernel.check(compiled)
 

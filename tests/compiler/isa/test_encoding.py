@@ -213,9 +213,11 @@ class Maker:
         if count <= {100: 5, 103: 13}.get(self.target.level, 0) and self.flag():
             addresses = [self.vgpr() for _ in range(count)]
         dmask = 1 << self.random.randrange(4) if "gather4" in words else self.random.randrange(1, 16)
-        data, defs = self.data_and_results(op, 4 if "gather4" in words else dmask.bit_count())
+        d16 = op.sampler and "lod" not in words and self.target.level >= 90 and self.flag()
+        channels = 4 if "gather4" in words else dmask.bit_count()
+        data, defs = self.data_and_results(op, channels + d16 >> d16)
         fields = {"addresses": count, "dim": dim, "dmask": (1 << len(data)) - 1 if op.sources else dmask}
-        fields |= {name: self.flag() for name in ("unorm", "glc", "dlc")}
+        fields |= {name: self.flag() for name in ("unorm", "glc", "dlc")} | {"d16": d16}
         return Instr(
             op, defs, [self.sgpr(32), self.sgpr(16) if op.sampler else NONE, *addresses, *data], fields
         )

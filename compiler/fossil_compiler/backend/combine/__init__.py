@@ -1,6 +1,6 @@
 """Combines floating-point instructions, on SSA machine IR. docs/floating-point.md has the rules."""
 
-from fossil_compiler.backend.combine import mad, minmax, mix, modifiers, packed, signs
+from fossil_compiler.backend.combine import mad, minmax, mix, modifiers, signs
 from fossil_compiler.backend.combine.graph import Graph
 from fossil_compiler.mir.model import Program
 
@@ -17,7 +17,6 @@ def combine(program: Program) -> None:
         mix.absorb_conversions(graph)
     if options.modifiers:
         modifiers.fold_leftovers(graph)
-    packed.pair_halves(graph)
     signs.simplify(graph)
     mad.choose_literal_forms(graph)
     graph.sweep()
