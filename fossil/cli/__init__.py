@@ -79,7 +79,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=_Command)(command)
+            app.command(name, cls=_Command, short_help=command.__doc__)(command)
     return app
 
 
