@@ -192,3 +192,14 @@ def test_without_glslang(tmp_path, monkeypatch):
     assert "fill.comp: GLSL and HLSL need glslang" in corpus.warnings[0]
     with pytest.raises(CorpusError, match="need glslang"):
         open_corpus([tmp_path / "fill.comp"])
+
+
+def test_a_pointer_between_stages_is_unsupported_rather_than_an_error(tmp_path):
+    (tmp_path / "a.frag").write_text("""#version 450
+        #extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) buffer Numbers { int first; };
+        layout(location = 0) flat in Numbers numbers;
+        void main() { numbers.first = 1; }""")
+    program("glslangValidator")
+    with pytest.raises(UnsupportedShaderError, match="location 0 holds a physical pointer"):
+        open_corpus([tmp_path]).items[0].load()

@@ -163,6 +163,8 @@ def _assign_slots(type: Type, decorations: Decorations, location: int, slots: li
         return location
     scalar, components = (type.inner(), type.count) if type.kind == "Vector" else (type, 1)
     first = decorations.get("Component", (0,))[0]
+    if scalar.kind == "Pointer":
+        raise UnsupportedShaderError(f"location {location} holds a physical pointer")
     if not scalar.is_scalar or scalar.width not in (16, 32, 64) or not 0 < components <= 4 - first:
         raise CorpusError(f"location {location} holds no 16-, 32- or 64-bit number or vector that fits")
     slots.append(Slot(location, first, components, scalar))
