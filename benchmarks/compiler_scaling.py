@@ -1,6 +1,7 @@
 """How the built-in compiler's CPU time grows when a shader is ten times as long. Needs glslang."""
 
 import gc
+import statistics
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,7 @@ from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import compile_pipeline
 
+ROUNDS = 9
 HEAD = """#version 450
 layout(binding = 0) uniform Parameters { vec4 p[1024]; };
 layout(binding = 1) uniform sampler2D image;
@@ -36,23 +38,26 @@ def shader(step: str, count: int) -> Shader:
         return Shader(binary.read_bytes(), "fs")
 
 
-def measure(subject: Shader) -> tuple[float, int]:
-    """The least CPU time of three compilations, and the instruction count."""
-    times = []
-    for _ in range(3):
-        gc.collect()
-        started = time.process_time()
+def measure(subject: Shader, repeats: int) -> tuple[float, int]:
+    """The mean CPU time of a compilation, and the instruction count."""
+    gc.collect()
+    started = time.process_time()
+    for _ in range(repeats):
         [result] = compile_pipeline(Pipeline((subject,)), TARGETS["navi10"], Options())
-        times.append(time.process_time() - started)
-    return min(times), result.statistics["Instrs"]
+    return (time.process_time() - started) / repeats, result.statistics["Instrs"]
 
 
 def main() -> None:
     gc.disable()  # as in a worker
     print("| Shader | Instructions | Time for ten times the shader |\n|---|---|---|")
     for name, step in STEPS.items():
-        (short, few), (long, many) = (measure(shader(step, count)) for count in (60, 600))
-        print(f"| {name} | {few:,} to {many:,} | {long / short:.1f} |", flush=True)
+        short, long = shader(step, 60), shader(step, 600)
+        ratios = []
+        # A shared machine's speed drifts, so both sizes run in turn and for about as long.
+        for _ in range(ROUNDS):
+            (short_time, few), (long_time, many) = measure(short, 10), measure(long, 1)
+            ratios.append(long_time / short_time)
+        print(f"| {name} | {few:,} to {many:,} | {statistics.median(ratios):.1f} |", flush=True)
 
 
 if __name__ == "__main__":
