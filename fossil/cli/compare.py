@@ -1,7 +1,6 @@
 """`fossil-db compare`."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -33,6 +32,10 @@ from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil.options import DEFAULT_TIMEOUT, RunOptions
 from fossil_reports.choices import Rank
+
+if TYPE_CHECKING:
+    from fossil.configuration import Configuration
+    from fossil.store import Results
 
 _RESULT_SUFFIXES = (".parquet", ".csv", ".log", ".gz")
 
@@ -87,15 +90,7 @@ def compare(
     from fossil.store import save_comparison
 
     folder = save_comparison(old, new)
-    if _identities(old.metadata) == _identities(new.metadata):
-        warn(
-            "both sides ran the same compiler with the same settings. "
-            "Check that it was rebuilt, and what variables your shell exports"
-        )
-    elif old.table["code_hash"].equals(new.table["code_hash"]):
-        first, second = (each.environment.items() for each in configurations)
-        if differing := ", ".join(sorted(f"{name}={value}" for name, value in first ^ second)):
-            warn(f"no code changed. Check {differing}: compilers ignore variables and values that they lack")
+    _warn_if_nothing_differed(configurations, old, new)
     try:
         sound = not verify or verify_affected(configurations, (old, new), options)
         present(old.to_run(), new.to_run(), request)
@@ -106,5 +101,17 @@ def compare(
         raise typer.Exit(1)
 
 
-def _identities(metadata: Mapping[str, Any]) -> list[str]:
-    return [target["identity"] for target in metadata["targets"].values()]
+def _warn_if_nothing_differed(configurations: "list[Configuration]", old: "Results", new: "Results") -> None:
+    if _identities(old) == _identities(new):
+        warn(
+            "both sides ran the same compiler with the same settings. "
+            "Check that it was rebuilt, and what variables your shell exports"
+        )
+    elif old.table["code_hash"].equals(new.table["code_hash"]):
+        first, second = (each.environment.items() for each in configurations)
+        if differing := ", ".join(sorted(f"{name}={value}" for name, value in first ^ second)):
+            warn(f"no code changed. Check {differing}: compilers ignore variables and values that they lack")
+
+
+def _identities(results: "Results") -> list[str]:
+    return [target["identity"] for target in results.metadata["targets"].values()]

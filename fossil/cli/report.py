@@ -197,8 +197,8 @@ def report(
 ) -> None:
     """Compare two result files, or show the latest comparison again."""
     request = ReportRequest(format, label, stats, apps, stage, target, top, rank, listing, fail_on, output)
-    one_file = files and len(files) == 1 and not files[0].is_dir()
-    if files and one_file and listing in (Listing.best, Listing.worst) and not fail_on:
+    ranks_one_run = listing in (Listing.best, Listing.worst) and not fail_on
+    if ranks_one_run and files and len(files) == 1 and not files[0].is_dir():
         files = files * 2
     runs = load_runs(files, output)
     if diffs is None and files and request.chosen_format is Format.html and any(map(_names_a_program, runs)):

@@ -5,7 +5,7 @@ from collections import Counter
 from fossil_compiler.backend.groups import vector_sources
 from fossil_compiler.isa.constants import is_inline, is_literal, long_form_takes_literal
 from fossil_compiler.isa.opcodes import OPCODES, Format
-from fossil_compiler.mir.model import CONSTANT, EXEC, SGPR, VCC, VGPR, Instr, Program, Value, constant
+from fossil_compiler.mir.model import CONSTANT, SGPR, VCC, VGPR, Instr, Program, Value, constant
 
 _COPY = OPCODES["p_copy"]
 _SHORT = (Format.VOP1, Format.VOP2, Format.VOPC)
@@ -58,7 +58,7 @@ class _Legalizer:
                         self._vector_alu(instr)
                         break
             elif op.salu:
-                if op.writes_exec or (instr.defs and instr.defs[0] is EXEC):
+                if instr.changes_exec:
                     self.copies.clear()
                 self._scalar_alu(instr)
             elif not op.pseudo and not op.smem:

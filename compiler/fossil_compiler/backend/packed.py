@@ -12,7 +12,7 @@ from fossil_compiler.backend.dead_code import remove_dead_instructions
 from fossil_compiler.backend.narrow_samples import is_relaxed_narrowing
 from fossil_compiler.isa.halves import can_write_half
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
-from fossil_compiler.mir.model import CONSTANT, EXEC, SGPR, VGPR, Instr, Program, Value, constant
+from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Instr, Program, Value, constant
 
 _COPY, _PHI = OPCODES["p_copy"], OPCODES["p_phi"]
 _NARROW_PAIR = OPCODES["v_cvt_pkrtz_f16_f32"]
@@ -53,7 +53,7 @@ def _dependants(instrs: list[Instr], first: int, last: int) -> list[Instr] | Non
     """What must follow if instruction `first` moves down to `last`; None if it cannot."""
     waiting, dependants = set(instrs[first].defs), []
     for instr in instrs[first + 1 : last]:
-        if instr.op.writes_exec or EXEC in instr.defs:
+        if instr.changes_exec:
             return None
         if not waiting.isdisjoint(instr.srcs):
             if not _can_move(instr):
@@ -63,8 +63,7 @@ def _dependants(instrs: list[Instr], first: int, last: int) -> list[Instr] | Non
     return dependants if waiting.isdisjoint(instrs[last].srcs) else None
 
 
-def _replace(instrs: list[Instr], first: int, last: int, joint: list[Instr]) -> None:
-    dependants = _dependants(instrs, first, last) or []
+def _replace(instrs: list[Instr], first: int, last: int, joint: list[Instr], dependants: list[Instr]) -> None:
     others = [instr for instr in instrs[first + 1 : last] if instr not in dependants]
     instrs[first : last + 1] = others + joint + dependants
 
@@ -178,21 +177,21 @@ class _Packer:
 
     def _pair_with_a_later(self, instrs: list[Instr], first: int, op: Opcode) -> bool:
         one = instrs[first]
-        found = [
-            (pair, last)
-            for last, other in enumerate(instrs[first + 1 : first + _WINDOW], first + 1)
-            if _packed_form(other) is op and other.clamp == one.clamp
-            for pair in self._pairs(one, other)
-            if _dependants(instrs, first, last) is not None
-        ]
+        found: list[tuple[_Pair, int, list[Instr]]] = []
+        for last, other in enumerate(instrs[first + 1 : first + _WINDOW], first + 1):
+            if _packed_form(other) is not op or other.clamp != one.clamp:
+                continue
+            pairs = list(self._pairs(one, other))
+            if pairs and (dependants := _dependants(instrs, first, last)) is not None:
+                found += [(pair, last, dependants) for pair in pairs]
         if not found:
             return False
-        pair, last = max(found, key=lambda each: each[0].merit)
+        pair, last, dependants = max(found, key=lambda each: each[0].merit)
         before: list[Instr] = []
         srcs = [self._source((low.value, high.value), before) for low, high in pair.sources]
         joint = self._joint(op, srcs, pair.low, pair.high)
         joint[0].neg = sum(low.neg << index for index, (low, _) in enumerate(pair.sources))
-        _replace(instrs, first, last, before + joint)
+        _replace(instrs, first, last, before + joint, dependants)
         return True
 
     def pair_arithmetic(self, instrs: list[Instr]) -> None:
@@ -216,11 +215,11 @@ class _Packer:
             scalars = {source for source in low.srcs + high.srcs if source.kind == SGPR}
             if is_relaxed_narrowing(other) and other in window and len(scalars) <= constant_bus:
                 last = first + window.index(other)
-                if _dependants(instrs, first - 1, last) is not None:
+                if (dependants := _dependants(instrs, first - 1, last)) is not None:
                     joint = self._joint(_NARROW_PAIR, low.srcs + high.srcs, low, high)
                     joint[0].neg, joint[0].abs = low.neg | high.neg << 1, low.abs | high.abs << 1
                     first -= 1
-                    _replace(instrs, first, last, joint)
+                    _replace(instrs, first, last, joint, dependants)
 
     def reuse_words(self) -> None:
         """Halves that were taken apart, or put together before, need not be put together."""
@@ -228,7 +227,7 @@ class _Packer:
         for block in self.program.blocks:
             made: dict[Halves, Value] = {}
             for instr in block.instrs:
-                if instr.op.writes_exec or EXEC in instr.defs:
+                if instr.changes_exec:
                     made.clear()
                 elif instr.op is CONCAT and self.partners.get(instr.srcs[0]) == (*instr.srcs,):
                     halves = instr.srcs[0], instr.srcs[1]

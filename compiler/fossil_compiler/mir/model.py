@@ -99,6 +99,10 @@ class Instr:
         self.relaxed = False  # a narrowing that only RelaxedPrecision asked for
         self.keep_half = False  # the other half of a 16-bit result's register must survive
 
+    @property
+    def changes_exec(self) -> bool:
+        return self.op.writes_exec or EXEC in self.defs
+
 
 class Block:
     """Runs `phis`, `instrs`, the copies into its successors' phis, then `exits`.

@@ -242,7 +242,6 @@ IMAGE_FORMATS = _numbered("""
     R8 Rgba16Snorm Rg16Snorm Rg8Snorm R16Snorm R8Snorm Rgba32i Rgba16i Rgba8i R32i Rg32i Rg16i Rg8i R16i R8i
     Rgba32ui Rgba16ui Rgba8ui R32ui Rgb10a2ui Rg32ui Rg16ui Rg8ui R16ui R8ui R64ui R64i
 """)
-SCOPES = _numbered("CrossDevice Device Workgroup Subgroup Invocation QueueFamily ShaderCallKHR")
 ROUNDING_MODES = _numbered("RTE RTZ RTP RTN")
 
 # Masks: these map a bit's position to its name.
