@@ -12,10 +12,9 @@ from tests import needs
 from tests.compiler.isa.machine import ALL_TARGETS, assemble
 
 
-def pipelines(target):
-    """All the captured ones, and a quarter of the bundled ones for each target."""
-    bundled = open_corpus().items[list(ALL_TARGETS).index(target) :: len(ALL_TARGETS)]
-    items = open_corpus([needs.shared("corpus/sascha-willems")]).items + bundled
+def pipelines():
+    """The distinct ones of the captured and the bundled corpus."""
+    items = open_corpus([needs.shared("corpus/sascha-willems")]).items + open_corpus().items
     distinct = {}
     for item in items:
         try:
@@ -32,10 +31,10 @@ def test_corpus_assembles_to_the_same_bytes(target, monkeypatch):
         monkeypatch.setattr(f"fossil_compiler.pipeline.{printer}", lambda _: "")
     shaders = [
         (name, shader)
-        for name, pipeline in pipelines(target)
+        for name, pipeline in pipelines()
         for shader in compile_pipeline(pipeline, TARGETS[target], Options(), listings=True)
     ]
-    assert len(shaders) > 800
+    assert len(shaders) > 2400
     texts = [
         shader.listings["asm"].replace("BB", f"S{number}_") for number, (_, shader) in enumerate(shaders)
     ]
