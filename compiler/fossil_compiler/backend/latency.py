@@ -1,4 +1,4 @@
-"""How long one wave takes when it has its SIMD to itself. docs/builtin-statistics.md gives the model."""
+"""How long one wave takes when it has its SIMD to itself. docs/statistics.md gives the model."""
 
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.isa.targets import Target

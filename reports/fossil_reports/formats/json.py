@@ -1,4 +1,4 @@
-"""The whole comparison for programs. docs/json.md describes it; within a version, keys are only added."""
+"""The whole comparison for programs. docs/formats.md describes it; a version only gains keys."""
 
 import json
 from collections.abc import Iterator
