@@ -7,7 +7,7 @@ import numpy as np
 from fossil_compiler.check.emulator import transfer
 from fossil_compiler.check.emulator.cross_lane import bind_lds_permute
 from fossil_compiler.check.emulator.formats import DataFormat, data_format, descriptor_format
-from fossil_compiler.check.emulator.instruction import M0, NULL, V0, Fault, Instruction, Step, registers
+from fossil_compiler.check.emulator.instruction import M0, NULL, V0, Fault, Instruction, registers
 from fossil_compiler.check.emulator.lanes import (
     ALL,
     DWORD,
@@ -23,7 +23,7 @@ from fossil_compiler.check.emulator.lanes import (
 )
 from fossil_compiler.check.emulator.scalar import scalar_reader
 from fossil_compiler.check.emulator.transfer import Locate, Shape, Span, counted, shape_of
-from fossil_compiler.check.emulator.wave import Lanes, Wave
+from fossil_compiler.check.emulator.wave import Lanes, Step, Wave
 
 ADDRESS_BITS = (1 << 48) - 1
 _BYTE_OFFSETS = np.arange(16)

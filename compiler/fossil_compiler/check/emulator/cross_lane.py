@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.emulator.instruction import EXEC, V0, Fault, Instruction, Step
+from fossil_compiler.check.emulator.instruction import EXEC, V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import (
     BYTES,
     DWORD,
@@ -22,7 +22,7 @@ from fossil_compiler.check.emulator.lanes import (
 )
 from fossil_compiler.check.emulator.operands import read_form
 from fossil_compiler.check.emulator.scalar import scalar_reader
-from fossil_compiler.check.emulator.wave import Wave
+from fossil_compiler.check.emulator.wave import Step, Wave
 
 
 def dpp_lanes(instruction: Instruction) -> Array:

@@ -1,14 +1,14 @@
 """Image instructions. What an image contains is the business of `check/texture.py`."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from fossil_compiler.check import texture
 from fossil_compiler.check.emulator import transfer
 from fossil_compiler.check.emulator.floats import F32
-from fossil_compiler.check.emulator.instruction import V0, Fault, Instruction, Step
+from fossil_compiler.check.emulator.image_descriptors import DIMENSIONS, BoundImage, hardware_dimension
+from fossil_compiler.check.emulator.instruction import V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import (
     ALL,
     EVERY_BYTE,
@@ -23,31 +23,10 @@ from fossil_compiler.check.emulator.lanes import (
     whole_quads,
 )
 from fossil_compiler.check.emulator.transfer import Span
-from fossil_compiler.check.emulator.wave import Lanes, Wave
+from fossil_compiler.check.emulator.wave import Lanes, Step, Wave
 from fossil_compiler.check.workload import Descriptor, Image
 
-DIMENSIONS = ("1d", "2d", "3d", "cube", "1d array", "2d array", "2d msaa", "2d msaa array")
-"""In the order of gfx1010's `dim` field and of a descriptor's type."""
-
 _T = TypeVar("_T")
-
-
-class BoundImage(NamedTuple):
-    image: Image
-    address: int  # of its texels in memory, if it has any
-
-
-@dataclass
-class Images:
-    """What the descriptors stand for, by all their dwords."""
-
-    images: dict[tuple[int, ...], BoundImage]
-    samplers: dict[tuple[int, ...], Descriptor]
-
-
-def hardware_dimension(image: Image, gfx: int) -> str:
-    base = "2d" if gfx == 900 and image.dimension == "1d" else image.dimension
-    return base + " msaa" * (image.samples > 1) + " array" * (image.arrayed and base != "cube")
 
 
 class _Addresses:
@@ -111,7 +90,7 @@ class _Access:
             instruction.order = "sampler"
 
     def __call__(self, wave: Wave) -> None:
-        known = wave.outside.images or Images({}, {})
+        known = wave.outside.images
         bound = self._look_up(wave, known.images, self.descriptor, 8)
         sampler = self._look_up(wave, known.samplers, self.sampler, 4) if self.samples else None
         addresses = _Addresses(self.instruction, wave)

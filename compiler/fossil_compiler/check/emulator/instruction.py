@@ -1,20 +1,10 @@
 """A decoded instruction, and the fault that stops a run."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fossil_compiler.check.emulator.wave import Wave
-
 # Registers are numbered as source operands are, and sets of them are bit masks.
 VCC, M0, NULL, EXEC, V0 = 106, 124, 125, 126, 256
 LITERAL = 255
 SCALAR_REGISTERS = (1 << 128) - 1
 EXEC_REGISTERS = 3 << EXEC
-
-END, BARRIER = -1, -2
-Step = Callable[["Wave"], int | None]
-"""Executes one instruction. It returns None to go on, or a branch's byte offset, END or BARRIER."""
 
 
 class Fault(Exception):

@@ -1,4 +1,4 @@
-"""Starts a compiled shader on a workload, as a driver and the fixed-function hardware would."""
+"""The hardware's side of a launch: it makes waves, gives them their system values and takes their exports."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from fossil_compiler.check import workload as api
-from fossil_compiler.check.emulator.descriptors import Resources
+from fossil_compiler.check.emulator.builtin_driver import builtin_driver
+from fossil_compiler.check.emulator.driver import Driver, Key, Setup
 from fossil_compiler.check.emulator.instruction import V0, Fault
 from fossil_compiler.check.emulator.lanes import (
     DWORD,
@@ -23,12 +24,11 @@ from fossil_compiler.check.emulator.lanes import (
 from fossil_compiler.check.emulator.machine import MAX_STEPS, Code, Trace
 from fossil_compiler.check.emulator.memory import Memory
 from fossil_compiler.check.emulator.pixels import FIRST_PARAMETER, FIRST_POSITION, MRTZ, export_queue
+from fossil_compiler.check.emulator.resources import Resources
 from fossil_compiler.check.emulator.wave import DX10_CLAMP, Export, Lanes, Surroundings, Wave
 from fossil_compiler.interface import CompiledShader
 
 _PRIMITIVE_MASK = 0x2B5D0000
-
-Key = tuple[str, int]
 
 _decoded = lru_cache(maxsize=8)(Code)
 
@@ -38,20 +38,23 @@ def execute(
     workload: api.Workload,
     max_steps: int = MAX_STEPS,
     modes: dict[int, set[int]] | None = None,
+    driver: Driver = builtin_driver,
 ) -> api.Result:
     """Raises Fault. If `modes` is given, it gets the MODE values that each instruction ran under."""
-    driver = _Driver(compiled, workload, Trace(max_steps, modes=modes))
-    result = api.Result(executed=driver.trace.executed)
+    resources = Resources(workload, int(compiled.target.removeprefix("gfx")))
+    trace = Trace(max_steps, modes=modes)
+    hardware = _Hardware(compiled, resources, driver(compiled, workload, resources), trace)
+    result = api.Result(executed=trace.executed)
     invocations = workload.invocations
     if isinstance(invocations, api.Dispatch):
-        driver.dispatch(invocations)
+        hardware.dispatch(invocations)
     elif isinstance(invocations, api.Vertices):
-        _collect(driver.draw_vertices(invocations), "position", result)
+        _collect(hardware.draw_vertices(invocations), "position", result)
     else:
-        _collect(driver.draw_fragments(invocations), "color", result)
-    result.buffers = driver.resources.final_buffers()
-    result.images = driver.resources.final_images()
-    result.texel_buffers = driver.resources.final_texel_buffers()
+        _collect(hardware.draw_fragments(invocations), "color", result)
+    result.buffers = resources.final_buffers()
+    result.images = resources.final_images()
+    result.texel_buffers = resources.final_texel_buffers()
     return result
 
 
@@ -74,54 +77,32 @@ def run_compute(
     return final
 
 
-class _Driver:
-    def __init__(self, compiled: CompiledShader, workload: api.Workload, trace: Trace) -> None:
+class _Hardware:
+    def __init__(self, compiled: CompiledShader, resources: Resources, setup: Setup, trace: Trace) -> None:
         launch = self._launch = compiled.launch
-        self.trace = trace
+        self.trace, self.resources, self._setup = trace, resources, setup
         self._code = _decoded(compiled.code, compiled.target, launch.sgprs, launch.vgprs)
-        resources = self.resources = Resources(workload, int(compiled.target.removeprefix("gfx")))
         self._outside = Surroundings(
             resources.memory,
             lds_bytes=launch.lds_bytes,
             scratch_bytes=launch.scratch_bytes,
             images=resources.images,
             primitive_mask=_PRIMITIVE_MASK,
-        )
-        self._scratch_base = resources.memory.allocate(0)
-        self._scalars = {("view_index", 0): workload.view_index, ("primitive_mask", 0): _PRIMITIVE_MASK}
-        pushed = workload.push_constants + bytes(-len(workload.push_constants) % 4)
-        for number, dword in enumerate(np.frombuffer(pushed, np.uint32).tolist()):
-            self._scalars["push_constant", number] = dword
-        for kind, number, _ in launch.sgpr_arguments:
-            if kind == "set":
-                pointer = resources.descriptor_set([b for b in launch.bindings if b.set == number])
-                self._scalars[kind, number] = pointer
-            elif kind == "push_constants":
-                self._scalars[kind, number] = resources.pointer(pushed)
-            elif kind == "driver_table":
-                self._scalars[kind, number] = self._driver_table(workload)
-
-    def _driver_table(self, workload: api.Workload) -> int:
-        resources, invocations = self.resources, workload.invocations
-        positions = invocations.sample_positions.tobytes() if isinstance(invocations, api.Fragments) else b""
-        return resources.pointer(
-            resources.buffer(self._scratch_base, DWORD, swizzled=True)
-            + resources.buffer_of(self._launch.constant_data)
-            + resources.buffer_of(positions)
+            code_address=resources.memory.allocate(compiled.code + setup.after_code),
         )
 
     def _start(self, live: int, present: int, scalars: dict[Key, int], vectors: dict[Key, Array]) -> Wave:
         """Only the lanes `present` get their arguments."""
         launch = self._launch
         wave = Wave(self._outside, live, launch.float_mode | DX10_CLAMP)
-        scalars = self._scalars | scalars
+        scalars = self._setup.scalars | scalars
         if launch.scratch_bytes:
             address = self.resources.memory.allocate((launch.scratch_bytes + 3 & ~3) * LANES)
-            scalars["scratch_offset", 0] = address - self._scratch_base
+            scalars["scratch_offset", 0] = address - self.resources.scratch_address
         for kind, number, register in launch.sgpr_arguments:
             if (kind, number) in scalars:
                 wave.set_scalar(register, int(scalars[kind, number]) & DWORD)
-            elif kind not in ("push_constant", "scratch_offset"):
+            elif kind != "scratch_offset" and kind not in self._setup.undefined:
                 raise Fault("launch", f"a {launch.stage} has no SGPR argument {kind} {number}")
         for kind, number, register in launch.vgpr_arguments:
             if (kind, number) not in vectors:
@@ -134,8 +115,7 @@ class _Driver:
         for workgroup in dispatch.workgroups:
             self._outside.lds = Memory()
             self._outside.lds.allocate(self._launch.lds_bytes)
-            scalars = {("workgroup_count", axis): dispatch.count[axis] for axis in range(3)}
-            scalars |= {("workgroup_id", axis): workgroup[axis] for axis in range(3)}
+            scalars = {("workgroup_id", axis): workgroup[axis] for axis in range(3)}
             waves = []
             for first in range(0, prod(size), LANES):
                 index = first + LANE_IDS
@@ -147,27 +127,18 @@ class _Driver:
                 raise Fault("launch", "a compute shader exports")
 
     def draw_vertices(self, vertices: api.Vertices) -> list[Export]:
-        bindings = max((attribute.binding + 1 for attribute in self._launch.attributes), default=0)
-        scalars = {
-            ("vertex_buffers", 0): self.resources.vertex_buffers(vertices.buffers, bindings),
-            ("base_vertex", 0): vertices.base_vertex,
-            ("base_instance", 0): vertices.base_instance,
-            ("draw_index", 0): vertices.draw_index,
-        }
         vectors = {("vertex_id", 0): vertices.vertex_id, ("instance_id", 0): vertices.instance_id}
         live = to_mask(vertices.live)
-        wave = self._start(live, live, scalars, vectors)
+        wave = self._start(live, live, {}, vectors)
         self._code.run([wave], self.trace)
         return wave.exports
 
     def draw_fragments(self, fragments: api.Fragments) -> list[Export]:
-        for location, component, slot, _ in self._launch.varyings:
-            corners = fragments.varyings.get((location, component))
-            if slot is not None and corners is not None:
-                values = np.ascontiguousarray(corners).view(np.float32)
-                with np.errstate(all="ignore"):
-                    p10, p20 = (values[1:] - values[0]).view(np.uint32)
-                self._outside.parameters[slot] = Lanes(p10), Lanes(p20), Lanes(values[0].view(np.uint32))
+        for slot, corners in self._setup.parameters.items():
+            values = np.ascontiguousarray(corners).view(np.float32)
+            with np.errstate(all="ignore"):
+                p10, p20 = (values[1:] - values[0]).view(np.uint32)
+            self._outside.parameters[slot] = Lanes(p10), Lanes(p20), Lanes(values[0].view(np.uint32))
         vectors: dict[Key, Array] = {
             (kind, number): row.astype(np.float32).view(np.uint32)
             for kind, rows in {**fragments.barycentrics, "position": fragments.position}.items()
@@ -178,7 +149,7 @@ class _Driver:
         vectors["ancillary", 0] = fragments.sample_index << 8 | fragments.layer << 16 | np.uint32(0x08001002)
         vectors["coverage", 0] = fragments.coverage
         live = to_mask(fragments.live)
-        wave = self._start(live, whole_quads(live), {}, vectors)
+        wave = self._start(live, whole_quads(live), {("primitive_mask", 0): _PRIMITIVE_MASK}, vectors)
         self._code.run([wave], self.trace)
         return wave.exports
 

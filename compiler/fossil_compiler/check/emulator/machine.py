@@ -10,20 +10,17 @@ from fossil_compiler.check.emulator.cross_lane import follow_xor_swaps
 from fossil_compiler.check.emulator.decoder import decode
 from fossil_compiler.check.emulator.hazards import check_hazards
 from fossil_compiler.check.emulator.instruction import (
-    BARRIER,
-    END,
     EXEC,
     M0,
     V0,
     VCC,
     Fault,
     Instruction,
-    Step,
     StepLimit,
     first_register_name,
     registers,
 )
-from fossil_compiler.check.emulator.wave import Wave
+from fossil_compiler.check.emulator.wave import BARRIER, END, Step, Wave
 
 MAX_STEPS = 1_000_000
 

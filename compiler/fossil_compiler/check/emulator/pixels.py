@@ -1,9 +1,9 @@
 """Interpolation and exports: a shader's traffic with the fixed-function stages."""
 
 from fossil_compiler.check.emulator.floats import F32
-from fossil_compiler.check.emulator.instruction import M0, V0, Fault, Instruction, Step
+from fossil_compiler.check.emulator.instruction import M0, V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import EVERY_BYTE, LANES, LOW_HALF, WHOLE, broadcast, poisoned_lanes
-from fossil_compiler.check.emulator.wave import Export, Lanes, Wave
+from fossil_compiler.check.emulator.wave import Export, Lanes, Step, Wave
 
 MRTZ, NULL_TARGET, FIRST_POSITION, FIRST_PARAMETER = 8, 9, 12, 32
 _UNDEFINED = (Lanes(broadcast(0), WHOLE),) * 3

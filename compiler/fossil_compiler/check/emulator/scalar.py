@@ -6,8 +6,6 @@ from itertools import product
 from typing import NamedTuple
 
 from fossil_compiler.check.emulator.instruction import (
-    BARRIER,
-    END,
     EXEC,
     LITERAL,
     M0,
@@ -15,11 +13,10 @@ from fossil_compiler.check.emulator.instruction import (
     VCC,
     Fault,
     Instruction,
-    Step,
 )
 from fossil_compiler.check.emulator.lanes import ALL, DWORD, first_lane, whole_quads
 from fossil_compiler.check.emulator.waits import waitcnt_fields
-from fossil_compiler.check.emulator.wave import Wave
+from fossil_compiler.check.emulator.wave import BARRIER, END, Step, Wave
 
 Reader = Callable[[Wave], tuple[int, int]]
 """Gives an operand's bits and which of them are undefined."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fossil_compiler.check.emulator import cross_lane
 from fossil_compiler.check.emulator.floats import F16, F32, FLUSH_ALL, Format, saturate
-from fossil_compiler.check.emulator.instruction import EXEC, LITERAL, NULL, V0, Fault, Instruction, Step
+from fossil_compiler.check.emulator.instruction import EXEC, LITERAL, NULL, V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import (
     DWORD,
     EVERY_BYTE,
@@ -32,7 +32,7 @@ from fossil_compiler.check.emulator.operands import (
     writer,
 )
 from fossil_compiler.check.emulator.operations import Operation, find_operation, integer_range
-from fossil_compiler.check.emulator.wave import IEEE, Wave
+from fossil_compiler.check.emulator.wave import IEEE, Step, Wave
 
 Evaluate = Callable[[Wave], tuple[Array, int]]
 """Gives a result and its poison, without writing it."""

@@ -1,10 +1,12 @@
 """The registers of one wave, and what the waves of a dispatch share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fossil_compiler.check.emulator.image_descriptors import Images
 from fossil_compiler.check.emulator.instruction import EXEC, NULL, V0, Fault, register_name
 from fossil_compiler.check.emulator.lanes import (
     ALL,
@@ -19,9 +21,6 @@ from fossil_compiler.check.emulator.lanes import (
 )
 from fossil_compiler.check.emulator.memory import Memory
 from fossil_compiler.check.emulator.waits import Waits
-
-if TYPE_CHECKING:
-    from fossil_compiler.check.emulator.images import Images
 
 DX10_CLAMP, IEEE, F16_OVERFLOW_CLAMP = 1 << 8, 1 << 9, 1 << 23
 
@@ -54,8 +53,9 @@ class Surroundings:
     lds: Memory = field(default_factory=Memory)
     lds_bytes: int = 0
     scratch_bytes: int = 0  # per lane
-    images: "Images | None" = None
+    images: Images = field(default_factory=Images)
     primitive_mask: int = 0
+    code_address: int = 0
     parameters: dict[int, tuple[Lanes, Lanes, Lanes]] = field(default_factory=dict)
     """By 4 * parameter + channel: P10, P20 and P0 of each lane's primitive."""
 
@@ -158,3 +158,8 @@ class Wave:
             lane = first_lane(poisoned_lanes(poison))
             raise Fault("poison", f"the {role} in {register_name(register)} is undefined in lane {lane}")
         return self.v[register].astype(np.int64)
+
+
+END, BARRIER = -1, -2
+Step = Callable[[Wave], int | None]
+"""Executes one instruction. It returns None to go on, or a branch's byte offset, END or BARRIER."""

@@ -1,28 +1,35 @@
-"""A workload's resources, laid out in memory as docs/abi.md says a driver would."""
+"""A workload's resources, laid out in memory, and their descriptors in the formats of the hardware."""
 
 import struct
 
 import numpy as np
 
 from fossil_compiler.check.emulator.formats import DataFormat, descriptor_format_bits
-from fossil_compiler.check.emulator.images import DIMENSIONS, BoundImage, Images, hardware_dimension
+from fossil_compiler.check.emulator.image_descriptors import (
+    DIMENSIONS,
+    BoundImage,
+    Images,
+    hardware_dimension,
+)
 from fossil_compiler.check.emulator.lanes import DWORD, Array, any_byte
 from fossil_compiler.check.emulator.memory import Memory
-from fossil_compiler.check.workload import Descriptor, Image, VertexBuffer, Workload
+from fossil_compiler.check.workload import Descriptor, Image, Workload
 from fossil_compiler.check.workload import Memory as Content
-from fossil_compiler.interface import ADDRESS_HIGH, Binding
+from fossil_compiler.interface import ADDRESS_HIGH
 
 _BASE = (ADDRESS_HIGH & 0xFFFF) << 32 | 0x10_0000
-_SAMPLER_OFFSET = 32
 _NUMERICS = {"float": "float", "int": "sint", "uint": "uint"}
 
 
 class Resources:
+    """Where descriptors go is left to the driver."""
+
     def __init__(self, workload: Workload, gfx: int) -> None:
         self.memory = Memory(_BASE)
-        self.images = Images({}, {})
+        self.images = Images()
         self._workload, self._gfx = workload, gfx
         allocate = self.memory.allocate
+        self.scratch_address = allocate(0)
         self._buffers = {key: allocate(data.tobytes()) for key, data in workload.buffers.items()}
         self._texels = {key: self._allocate_texels(image) for key, image in workload.texel_buffers.items()}
         self._images = {key: self._allocate_texels(image) for key, image in workload.images.items()}
@@ -31,6 +38,7 @@ class Resources:
         return 0 if image.texels is None else self.memory.allocate(image.texels.tobytes())
 
     def pointer(self, content: bytes) -> int:
+        """The low half of the address of a copy. The high half is ADDRESS_HIGH."""
         return self.memory.allocate(content) & DWORD
 
     def buffer(
@@ -58,44 +66,23 @@ class Resources:
     def buffer_of(self, content: bytes) -> bytes:
         return self.buffer(self.memory.allocate(content), len(content))
 
-    def vertex_buffers(self, buffers: dict[int, VertexBuffer], count: int) -> int:
-        table = bytearray(16 * max(count, max(buffers, default=0) + 1))
-        for binding, (data, stride) in buffers.items():
-            address = self.memory.allocate(data.tobytes())
-            table[16 * binding : 16 * binding + 16] = self.buffer(address, data.nbytes, stride)
-        return self.pointer(bytes(table))
+    def buffer_address(self, key: Descriptor) -> int:
+        return self._buffers[key]
 
-    def descriptor_set(self, bindings: list[Binding]) -> int:
-        table = bytearray(max((b.offset + b.stride * b.elements for b in bindings), default=0))
-        for binding in bindings:
-            for key, offset, descriptor in self._descriptors(binding):
-                start = binding.offset + key[2] * binding.stride + offset
-                table[start : start + len(descriptor)] = descriptor
-        return self.pointer(bytes(table))
+    def bound_buffer(self, key: Descriptor) -> bytes:
+        return self.buffer(self._buffers[key], self._workload.buffers[key].nbytes)
 
-    def _descriptors(self, binding: Binding) -> list[tuple[Descriptor, int, bytes]]:
-        def is_here(key: Descriptor) -> bool:
-            return key[:2] == (binding.set, binding.binding) and key[2] < binding.elements
+    def scratch(self) -> bytes:
+        """The descriptor to which a wave adds its `scratch_offset`."""
+        return self.buffer(self.scratch_address, DWORD, swizzled=True)
 
-        workload = self._workload
-        if binding.kind == "buffer":
-            return [
-                (key, 0, self.buffer(self._buffers[key], workload.buffers[key].nbytes))
-                for key in filter(is_here, workload.buffers)
-            ]
-        if binding.kind == "texel":
-            return [(key, 0, self._texel_buffer(key)) for key in filter(is_here, workload.texel_buffers)]
-        return [(key, 0, self._image(key)) for key in filter(is_here, workload.images)] + [
-            (key, _SAMPLER_OFFSET, self._sampler(key)) for key in filter(is_here, workload.samplers)
-        ]
-
-    def _texel_buffer(self, key: Descriptor) -> bytes:
+    def texel_buffer(self, key: Descriptor) -> bytes:
         image = self._workload.texel_buffers[key]
         assert image.texels is not None
         texel = DataFormat((32,) * image.texels.shape[-1], _NUMERICS[image.numeric])
         return self.buffer(self._texels[key], image.texels.nbytes, texel.size, texel)
 
-    def _image(self, key: Descriptor) -> bytes:
+    def image(self, key: Descriptor) -> bytes:
         """Every dword is particular to the image, so that a descriptor mixed from two is refused."""
         image = self._workload.images[key]
         words = [0x1A6E0000 + 8 * len(self.images.images) + index for index in range(8)]
@@ -104,7 +91,7 @@ class Resources:
         self.images.images[tuple(words)] = BoundImage(image, self._images[key])
         return struct.pack("<8I", *words)
 
-    def _sampler(self, key: Descriptor) -> bytes:
+    def sampler(self, key: Descriptor) -> bytes:
         words = tuple(0x5A3B0000 + 4 * len(self.images.samplers) + index for index in range(4))
         self.images.samplers[words] = key
         return struct.pack("<4I", *words)
