@@ -10,7 +10,6 @@ from fossil_compiler.ir.fold import controls_of, fold
 from fossil_compiler.ir.memory import SPACES, Contents, narrow_store, split_address
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import BREAK, CONST, IF, LOOP, OPS, PHI, UNDEF, YIELD, Access, Op
-from fossil_compiler.ir.rules import EARLY
 from fossil_compiler.ir.rules.pattern import (
     FLUSHING,
     ROUNDING,
@@ -22,6 +21,7 @@ from fossil_compiler.ir.rules.pattern import (
     matches,
     plausible,
 )
+from fossil_compiler.ir.rules.table import EARLY
 from fossil_compiler.options import Options
 
 Values = Sequence[Node]

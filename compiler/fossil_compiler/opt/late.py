@@ -3,7 +3,7 @@
 from collections import Counter
 
 from fossil_compiler.ir.nodes import Function, walk
-from fossil_compiler.ir.rules import LATE
+from fossil_compiler.ir.rules.table import LATE
 from fossil_compiler.opt.dead import remove_dead
 from fossil_compiler.opt.rebuilder import Rebuilder
 from fossil_compiler.options import Options

@@ -8,8 +8,8 @@ import pytest
 from fossil_compiler.ir.floats import decode, encode
 from fossil_compiler.ir.nodes import FloatControls, Node
 from fossil_compiler.ir.opcodes import ANY, CONST, FLOAT, OPS
-from fossil_compiler.ir.rules import RULES, Candidates
 from fossil_compiler.ir.rules.pattern import FLUSHING, ROUNDING, SPECIALS, Variable
+from fossil_compiler.ir.rules.table import RULES, Candidates
 from fossil_compiler.ir.validate import validate
 from fossil_compiler.opt import late
 from fossil_compiler.options import Options

@@ -6,16 +6,15 @@ operation are tried. A replacement has the same form, and may also hold function
 a node or an integer.
 """
 
+import builtins
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from fossil_compiler.ir.facts import Facts
 from fossil_compiler.ir.floats import decode, encode
-from fossil_compiler.ir.nodes import Node
+from fossil_compiler.ir.nodes import Function, Node
 from fossil_compiler.ir.opcodes import CONST, OPS, Op
-
-if TYPE_CHECKING:
-    from fossil_compiler.ir.builder import Builder
 
 # The float guarantees that a rule can give up.
 ROUNDING = 1  # the result may round differently: not for precise operations
@@ -42,6 +41,20 @@ def once(*pattern: Any) -> Once:
     return Once(pattern)
 
 
+class Emitter(Protocol):
+    """What a rule needs of the builder that applies it."""
+
+    function: Function
+    facts: Facts
+    uses: dict[Node, int]
+
+    def const(self, pattern: int, bits: int = 32) -> Node: ...
+
+    def float(self, value: builtins.float, bits: int = 32) -> Node: ...
+
+    def emit(self, op: str | Op, *args: Node) -> Node: ...
+
+
 class Match:
     a: Node
     b: Node
@@ -51,7 +64,7 @@ class Match:
     L: Node
     M: Node
 
-    def __init__(self, builder: "Builder", bound: dict[str, Node]) -> None:
+    def __init__(self, builder: Emitter, bound: dict[str, Node]) -> None:
         self.__dict__ = bound
         self.builder = builder
         self.facts = builder.facts
