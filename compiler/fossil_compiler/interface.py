@@ -16,6 +16,7 @@ class Shader:
     stage: Stage
     entry: str = "main"
     specialization: Mapping[int, bytes] = field(default_factory=dict)
+    subgroup_size: int | None = None  # if the pipeline requires one
 
 
 class VertexAttribute(NamedTuple):
@@ -41,6 +42,8 @@ class Pipeline:
     color_targets: tuple[ColorTarget, ...] | None = None
     linked: bool = False  # these are all the stages, so a varying that none of them reads is dead
     draws_points: bool = True
+    multiview: bool | None = None  # if unknown, a vertex shader that reads ViewIndex is taken to use it
+    sample_shading: bool = False  # the state asks for it; a fragment shader can also ask by itself
 
 
 class Argument(NamedTuple):
@@ -88,12 +91,16 @@ class Launch:
     vgprs: int = 0
     lds_bytes: int = 0
     scratch_bytes: int = 0  # per lane
+    wave_size: int = 64
+    ngg: bool = False  # a vertex shader that runs as a primitive shader, in passthrough mode
+    multiview: bool = False  # a vertex shader that exports the view index as its layer
+    sample_shading: bool = False  # a fragment shader that runs once for each covered sample
 
 
 @dataclass
 class CompiledShader:
     shader: Shader
-    target: str  # gfx803, gfx900, gfx1010 or gfx1030
+    target: str  # gfx803, gfx900, gfx1010, gfx1030 or gfx1100
     code: bytes
     launch: Launch
     statistics: dict[str, int]
