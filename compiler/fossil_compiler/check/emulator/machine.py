@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fossil_compiler.check.emulator import access, images, pixels, scalar, vector
-from fossil_compiler.check.emulator.cross_lane import follow_xor_swaps
+from fossil_compiler.check.emulator import pixels
+from fossil_compiler.check.emulator.access import buffers, images
+from fossil_compiler.check.emulator.alu import scalar, vector
+from fossil_compiler.check.emulator.alu.cross_lane import follow_xor_swaps
 from fossil_compiler.check.emulator.decoder import decode
 from fossil_compiler.check.emulator.hazards import check_hazards
 from fossil_compiler.check.emulator.instruction import (
@@ -27,15 +29,15 @@ MAX_STEPS = 1_000_000
 _BINDERS: dict[str, Callable[[Instruction], Step]] = {
     **dict.fromkeys(("SOP1", "SOP2", "SOPC"), scalar.bind_scalar),
     **dict.fromkeys(("VOP1", "VOP2", "VOPC", "VOP3"), vector.bind_vector),
-    **dict.fromkeys(("MUBUF", "MTBUF"), access.bind_buffer),
+    **dict.fromkeys(("MUBUF", "MTBUF"), buffers.bind_buffer),
     "SOPK": scalar.bind_immediate,
     "SOPP": scalar.bind_control,
-    "SMEM": access.bind_scalar_memory,
+    "SMEM": buffers.bind_scalar_memory,
     "VOP3P": vector.bind_packed,
     "VINTRP": pixels.bind_interpolation,
     "EXP": pixels.bind_export,
-    "DS": access.bind_lds,
-    "FLAT": access.bind_flat,
+    "DS": buffers.bind_lds,
+    "FLAT": buffers.bind_flat,
     "MIMG": images.bind_image,
 }
 

@@ -1,6 +1,6 @@
 """Interpolation and exports: a shader's traffic with the fixed-function stages."""
 
-from fossil_compiler.check.emulator.floats import F32
+from fossil_compiler.check.emulator.alu.floats import F32
 from fossil_compiler.check.emulator.instruction import M0, V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import EVERY_BYTE, LANES, LOW_HALF, WHOLE, broadcast, poisoned_lanes
 from fossil_compiler.check.emulator.wave import Export, Lanes, Step, Wave

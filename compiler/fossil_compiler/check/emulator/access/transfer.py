@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.emulator.floats import F16, F32
+from fossil_compiler.check.emulator.alu.floats import F16, F32
+from fossil_compiler.check.emulator.alu.operands import spread_upward
 from fossil_compiler.check.emulator.instruction import Instruction
 from fossil_compiler.check.emulator.lanes import (
     BYTES,
@@ -22,7 +23,6 @@ from fossil_compiler.check.emulator.lanes import (
     poisoned_lanes,
 )
 from fossil_compiler.check.emulator.memory import Memory
-from fossil_compiler.check.emulator.operands import spread_upward
 from fossil_compiler.check.emulator.wave import Lanes, Wave
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.emulator import floats
-from fossil_compiler.check.emulator.floats import F16, F32, FLUSH_ALL, Format, legacy_product, to_integer
+from fossil_compiler.check.emulator.alu import floats
+from fossil_compiler.check.emulator.alu.floats import F16, F32, FLUSH_ALL, Format, legacy_product, to_integer
 from fossil_compiler.check.emulator.lanes import DWORD, LANE_IDS, Array
 from fossil_compiler.check.emulator.wave import F16_OVERFLOW_CLAMP
 

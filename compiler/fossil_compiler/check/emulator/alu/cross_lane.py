@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fossil_compiler.check.emulator.alu.operands import read_form
+from fossil_compiler.check.emulator.alu.scalar import scalar_reader
 from fossil_compiler.check.emulator.instruction import EXEC, V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import (
     BYTES,
@@ -20,8 +22,6 @@ from fossil_compiler.check.emulator.lanes import (
     poisoned_lanes,
     to_mask,
 )
-from fossil_compiler.check.emulator.operands import read_form
-from fossil_compiler.check.emulator.scalar import scalar_reader
 from fossil_compiler.check.emulator.wave import Step, Wave
 
 

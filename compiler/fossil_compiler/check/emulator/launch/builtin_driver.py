@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fossil_compiler.check.emulator.driver import Key, Setup
-from fossil_compiler.check.emulator.resources import Resources
+from fossil_compiler.check.emulator.launch.driver import Key, Setup
+from fossil_compiler.check.emulator.launch.resources import Resources
 from fossil_compiler.check.workload import Descriptor, Dispatch, Fragments, Vertices, Workload
 from fossil_compiler.interface import Binding, CompiledShader, Launch
 

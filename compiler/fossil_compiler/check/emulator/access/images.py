@@ -5,8 +5,9 @@ from typing import TypeVar
 import numpy as np
 
 from fossil_compiler.check import texture
-from fossil_compiler.check.emulator import transfer
-from fossil_compiler.check.emulator.floats import F32
+from fossil_compiler.check.emulator.access import transfer
+from fossil_compiler.check.emulator.access.transfer import Span
+from fossil_compiler.check.emulator.alu.floats import F32
 from fossil_compiler.check.emulator.image_descriptors import DIMENSIONS, BoundImage, hardware_dimension
 from fossil_compiler.check.emulator.instruction import V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import (
@@ -22,7 +23,6 @@ from fossil_compiler.check.emulator.lanes import (
     to_mask,
     whole_quads,
 )
-from fossil_compiler.check.emulator.transfer import Span
 from fossil_compiler.check.emulator.wave import Lanes, Step, Wave
 from fossil_compiler.check.workload import Descriptor, Image
 

@@ -5,8 +5,20 @@ from itertools import product
 
 import numpy as np
 
-from fossil_compiler.check.emulator import cross_lane
-from fossil_compiler.check.emulator.floats import F16, F32, FLUSH_ALL, Format, saturate
+from fossil_compiler.check.emulator.alu import cross_lane
+from fossil_compiler.check.emulator.alu.floats import F16, F32, FLUSH_ALL, Format, saturate
+from fossil_compiler.check.emulator.alu.operands import (
+    CONVERTERS,
+    Form,
+    Place,
+    Source,
+    fetcher,
+    has_carry_out,
+    read_form,
+    spread_upward,
+    writer,
+)
+from fossil_compiler.check.emulator.alu.operations import Operation, find_operation, integer_range
 from fossil_compiler.check.emulator.instruction import EXEC, LITERAL, NULL, V0, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import (
     DWORD,
@@ -20,18 +32,6 @@ from fossil_compiler.check.emulator.lanes import (
     poisoned_lanes,
     to_mask,
 )
-from fossil_compiler.check.emulator.operands import (
-    CONVERTERS,
-    Form,
-    Place,
-    Source,
-    fetcher,
-    has_carry_out,
-    read_form,
-    spread_upward,
-    writer,
-)
-from fossil_compiler.check.emulator.operations import Operation, find_operation, integer_range
 from fossil_compiler.check.emulator.wave import IEEE, Step, Wave
 
 Evaluate = Callable[[Wave], tuple[Array, int]]

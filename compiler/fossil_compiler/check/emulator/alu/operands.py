@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.emulator.floats import F16, F32
+from fossil_compiler.check.emulator.alu.floats import F16, F32
+from fossil_compiler.check.emulator.alu.scalar import constant_operand, scalar_reader
 from fossil_compiler.check.emulator.instruction import EXEC, LITERAL, V0, VCC, Fault, Instruction
 from fossil_compiler.check.emulator.lanes import (
     BYTES,
@@ -21,7 +22,6 @@ from fossil_compiler.check.emulator.lanes import (
     to_flags,
     to_mask,
 )
-from fossil_compiler.check.emulator.scalar import constant_operand, scalar_reader
 from fossil_compiler.check.emulator.wave import Wave
 
 Fetch = Callable[[Wave], tuple[Array, int]]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.emulator.floats import F16
+from fossil_compiler.check.emulator.alu.floats import F16
 from fossil_compiler.check.emulator.instruction import Fault
 from fossil_compiler.check.emulator.lanes import Array, any_byte
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fossil_compiler.check.emulator.resources import Resources
+from fossil_compiler.check.emulator.launch.resources import Resources
 from fossil_compiler.check.workload import Words, Workload
 from fossil_compiler.interface import CompiledShader
 

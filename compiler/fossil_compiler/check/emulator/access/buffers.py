@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fossil_compiler.check.emulator import transfer
-from fossil_compiler.check.emulator.cross_lane import bind_lds_permute
-from fossil_compiler.check.emulator.formats import DataFormat, data_format, descriptor_format
+from fossil_compiler.check.emulator.access import transfer
+from fossil_compiler.check.emulator.access.formats import DataFormat, data_format, descriptor_format
+from fossil_compiler.check.emulator.access.transfer import Locate, Shape, Span, counted, shape_of
+from fossil_compiler.check.emulator.alu.cross_lane import bind_lds_permute
+from fossil_compiler.check.emulator.alu.scalar import scalar_reader
 from fossil_compiler.check.emulator.instruction import M0, NULL, V0, Fault, Instruction, registers
 from fossil_compiler.check.emulator.lanes import (
     ALL,
@@ -21,8 +23,6 @@ from fossil_compiler.check.emulator.lanes import (
     poison_to_bytes,
     to_mask,
 )
-from fossil_compiler.check.emulator.scalar import scalar_reader
-from fossil_compiler.check.emulator.transfer import Locate, Shape, Span, counted, shape_of
 from fossil_compiler.check.emulator.wave import Lanes, Step, Wave
 
 ADDRESS_BITS = (1 << 48) - 1

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from fossil_compiler.check.emulator.formats import DataFormat, descriptor_format_bits
+from fossil_compiler.check.emulator.access.formats import DataFormat, descriptor_format_bits
 from fossil_compiler.check.emulator.image_descriptors import (
     DIMENSIONS,
     BoundImage,

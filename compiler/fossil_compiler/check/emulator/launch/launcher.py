@@ -7,8 +7,6 @@ from math import prod
 import numpy as np
 
 from fossil_compiler.check import workload as api
-from fossil_compiler.check.emulator.builtin_driver import builtin_driver
-from fossil_compiler.check.emulator.driver import Driver, Key, Setup
 from fossil_compiler.check.emulator.instruction import V0, Fault
 from fossil_compiler.check.emulator.lanes import (
     DWORD,
@@ -21,10 +19,12 @@ from fossil_compiler.check.emulator.lanes import (
     to_mask,
     whole_quads,
 )
+from fossil_compiler.check.emulator.launch.builtin_driver import builtin_driver
+from fossil_compiler.check.emulator.launch.driver import Driver, Key, Setup
+from fossil_compiler.check.emulator.launch.resources import Resources
 from fossil_compiler.check.emulator.machine import MAX_STEPS, Code, Trace
 from fossil_compiler.check.emulator.memory import Memory
 from fossil_compiler.check.emulator.pixels import FIRST_PARAMETER, FIRST_POSITION, MRTZ, export_queue
-from fossil_compiler.check.emulator.resources import Resources
 from fossil_compiler.check.emulator.wave import DX10_CLAMP, Export, Lanes, Surroundings, Wave
 from fossil_compiler.interface import CompiledShader
 
