@@ -12,10 +12,10 @@ import time
 from pathlib import Path
 
 from fossil import backends
-from fossil.backends.builtin_compiler import BuiltinCompiler
+from fossil.backends.builtin.compiler import BuiltinCompiler
 from fossil.backends.radv import RadvCompiler
 from fossil.backends.vulkan.loader import Commands
-from fossil.configuration import parse
+from fossil.revisions.resolving import build_configuration
 from fossil_datasets import open_corpus
 
 
@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--target", default="vega10")
     parser.add_argument("--sample", type=int, help="only this many pipelines")
     arguments = parser.parse_args()
-    os.environ.update(backends.create(parse("radv")).environment(arguments.target))
+    os.environ.update(backends.create(build_configuration("radv")).environment(arguments.target))
     radv, builtin = RadvCompiler(arguments.target, {}), BuiltinCompiler(arguments.target, {})
     creations = time_pipeline_creation()
     corpus = open_corpus(arguments.corpus)

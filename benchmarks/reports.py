@@ -31,8 +31,8 @@ def write_runs(folder: Path, shaders: int) -> None:
     import pyarrow as pa
     import pyarrow.csv
 
-    from fossil.importers import load_results
-    from fossil.store import Results
+    from fossil.results.importers import load_results
+    from fossil.results.store import Results
 
     random = np.random.default_rng(2020)
     rows = np.arange(shaders)

@@ -106,9 +106,9 @@ def write_corpus(template: str, folder: Path, pipelines: int) -> None:
 
 def fill_cache(corpus: Path) -> None:
     """Give every pipeline one of the real results that the cache holds: compiling all would take an hour."""
-    from fossil.cache import Cache, database_path
-    from fossil.identity import own_digest
-    from fossil.index import kept_index
+    from fossil.cache.capture_index import kept_index
+    from fossil.cache.database import Cache, database_path
+    from fossil.cache.identity import own_digest
     from fossil_datasets import open_corpus
 
     with closing(sqlite3.connect(database_path())) as database, database:

@@ -5,10 +5,11 @@
 
 from typing import TYPE_CHECKING
 
+from fossil.version import __version__
+
 if TYPE_CHECKING:
     from fossil.api import compare, load, run
 
-__version__ = "0.1.0"
 __all__ = ["__version__", "compare", "load", "run"]
 
 

@@ -3,16 +3,20 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
+from fossil.analysis.comparing import compare_runs
+from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_writable
-from fossil.importers import load_results
-from fossil.options import DEFAULT_TIMEOUT, RunOptions
-from fossil.runner import run_all
+from fossil.results.importers import load_results
+from fossil.revisions.resolving import build_configuration
+from fossil.running.runner import run_all
 from fossil_reports import comparison
 from fossil_reports.formats.block import block
+from fossil_reports.metadata import Metadata
 from fossil_reports.run import Run
 from fossil_reports.statistics import FIXED_COLUMNS
 
@@ -66,8 +70,16 @@ def run(
     if output is not None:
         check_writable(Path(output), atomically=True)
     targets = [target] if isinstance(target, str) else target
-    options = RunOptions([Path(path) for path in paths], targets, jobs, timeout, cache, scheduler, sample)
-    [results] = run_all([configuration], options)
+    options = RunOptions(
+        corpus=[Path(path) for path in paths],
+        targets=targets,
+        jobs=jobs,
+        timeout=timeout,
+        cache=cache,
+        scheduler=scheduler,
+        sample=sample,
+    )
+    [results] = run_all([build_configuration(configuration)], options)
     if output is not None:
         results.save(Path(output))
     return _frame(results.to_run())
@@ -80,7 +92,7 @@ def load(path: PathLike) -> pd.DataFrame:
 
 def compare(before: pd.DataFrame | PathLike, after: pd.DataFrame | PathLike) -> Comparison:
     """Compare two runs, each a DataFrame from `run` or `load`, or a file."""
-    return Comparison(comparison.compare(_run(before, "before"), _run(after, "after")))
+    return Comparison(compare_runs(_run(before, "before"), _run(after, "after"), comparison.EVERYTHING))
 
 
 def _frame(results: Run) -> pd.DataFrame:
@@ -95,4 +107,4 @@ def _run(side: pd.DataFrame | PathLike, name: str) -> Run:
         raise UserError(f"`{name}` is not a run: it lacks the columns {', '.join(missing)}")
     frame = side.reset_index(drop=True)
     frame.attrs = {}
-    return Run(frame, {str(key): value for key, value in side.attrs.items()}, f"`{name}`")
+    return Run(frame, cast(Metadata, dict(side.attrs)), f"`{name}`")

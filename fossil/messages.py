@@ -1,5 +1,6 @@
 """Notes for the user. They go to standard error, since standard output is the result alone."""
 
+import os
 import sys
 
 
@@ -9,3 +10,7 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     note(f"warning: {text}")
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")

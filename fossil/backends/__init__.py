@@ -3,14 +3,14 @@
 from pkgutil import resolve_name
 
 from fossil.backends.base import Backend
-from fossil.configuration import Configuration
+from fossil.config.configuration import Configuration
 from fossil.errors import UserError
 
 BACKENDS = {
-    "builtin": "fossil.backends.builtin:Builtin",
+    "builtin": "fossil.backends.builtin.backend:Builtin",
     "radv": "fossil.backends.radv:Radv",
     "vulkan": "fossil.backends.vulkan.backend:Vulkan",
-    "llc": "fossil.backends.llc:Llc",
+    "llc": "fossil.backends.llc.backend:Llc",
     "command": "fossil.backends.command:Command",
 }
 

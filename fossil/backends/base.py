@@ -7,11 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Literal, TypeVar
 
-from fossil.configuration import Configuration, variable_word
+from fossil.config.configuration import Configuration, variable_word
 from fossil.errors import UserError
 from fossil_datasets import File, Pipeline
+
+if TYPE_CHECKING:
+    from fossil_compiler.check.verdict import Verdict
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "timeout"]
 Content = TypeVar("Content", Pipeline, File)
@@ -69,7 +72,7 @@ class Compiler(ABC, Generic[Content]):
     """One configuration and target, for the life of a worker process.
 
     The constructor and `describe` raise UserError for a bad set-up, which ends the run. An exception
-    from any other method costs only that item. `runner.run_task` can call further methods by name.
+    from any other method costs only that item. `workers.tasks` calls them.
     """
 
     def __init__(self, target: str, options: Mapping[str, str]) -> None:
@@ -87,6 +90,10 @@ class Compiler(ABC, Generic[Content]):
     def listings(self, content: Content) -> tuple[list[Row], list[Listing]]:
         """Compile as `compile` does, and keep the intermediate forms and the assembly."""
         return self.compile(content), []
+
+    def verify(self, content: Content, seed: int, use_cache: bool) -> "list[Verdict] | list[Row]":
+        """A verdict for each shader, or the rows that say why there is no code to execute."""
+        return failed("unsupported", "this back end's code cannot be executed")
 
 
 class Backend:

@@ -15,9 +15,9 @@ from typing import Any
 
 from fossil.backends.base import TARGETS, Backend, Compiler, Description, Listing, Row, failed
 from fossil.backends.programs import ProgramError, find_program, program_files, run_program
-from fossil.configuration import Configuration
+from fossil.config.configuration import Configuration
+from fossil.config.fossil_toml import split_option
 from fossil.errors import UserError
-from fossil.settings import split_option
 from fossil_datasets import File
 from fossil_reports.statistics import from_driver
 

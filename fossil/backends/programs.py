@@ -10,8 +10,8 @@ from pathlib import Path
 
 from fossil.backends.base import Outcome
 from fossil.errors import UserError
-from fossil.identity import linked_libraries
-from fossil.pool import describe_exit
+from fossil.system.libraries import labelled, linked_libraries
+from fossil.system.processes import describe_exit
 
 MAX_OUTPUT_BYTES = 256 << 20
 
@@ -38,7 +38,7 @@ def program_files(arguments: Sequence[str]) -> dict[str, Path]:
     program = Path(arguments[0])
     if not program.is_file():
         raise UserError(f"{program} does not exist where the worker runs")
-    files = {"program": program, **linked_libraries(program)}
+    files = {"program": program, **labelled(linked_libraries(program))}
     for place, argument in enumerate(arguments[1:], 1):
         for name in (argument, argument.partition("=")[2]):
             if os.path.isfile(name):

@@ -10,7 +10,7 @@ from fossil.backends.vulkan.backend import Vulkan
 from fossil.backends.vulkan.compiler import VulkanCompiler, is_chip
 from fossil.backends.vulkan.device import Gpu
 from fossil.backends.vulkan.loader import DRIVER_VARIABLES
-from fossil.configuration import Configuration
+from fossil.config.configuration import Configuration
 from fossil.errors import UserError
 
 _RADV_DRIVER_ID = 3

@@ -49,7 +49,7 @@ class _Command(TyperCommand):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from fossil import __version__
+        from fossil.version import __version__
 
         print(f"fossil-db {__version__}")
         raise typer.Exit

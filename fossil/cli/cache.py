@@ -20,13 +20,13 @@ def _default(context: typer.Context) -> None:
 @app.command()
 def show() -> None:
     """List the compilers that have results, the most recently used first."""
-    from fossil import cache
+    from fossil.cache import database
     from fossil_reports.words import printable
 
-    with cache.open_cache() as opened:
+    with database.open_cache() as opened:
         entries = opened.entries()
     used = sum(entry.bytes for entry in entries)
-    print(f"{cache.database_path()}: {_megabytes(used)} of at most {_megabytes(cache.size_limit())}")
+    print(f"{database.database_path()}: {_megabytes(used)} of at most {_megabytes(database.size_limit())}")
     if entries:
         print(f"{'Last used':<16}  {'Pipelines':>9}  {'Size':>10}  Configuration")
     for entry in entries:
@@ -43,13 +43,13 @@ def clear(
     builds: Annotated[bool, typer.Option("--builds", help="Remove the builds of revisions too.")] = False,
 ) -> None:
     """Remove every cached result. Stored runs stay."""
-    from fossil import cache
+    from fossil.cache import database
 
     if builds and (folder := cache_folder() / "builds").is_dir():
         shutil.rmtree(folder)
         print(f"Removed {folder}")
-    cache.clear()
-    print(f"Cleared {cache.database_path()}")
+    database.clear()
+    print(f"Cleared {database.database_path()}")
 
 
 def _megabytes(size: int) -> str:

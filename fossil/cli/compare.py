@@ -1,65 +1,32 @@
 """`fossil-db compare`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from fossil.analysis.comparing import run_both
+from fossil.analysis.reporting import ReportRequest, present
 from fossil.cli.options import (
     CONFIGURATION_HELP,
-    CorpusOption,
-    JobsOption,
-    NoCacheOption,
-    SampleOption,
-    SchedulerOption,
-    TargetOption,
-    TimeoutOption,
+    option_group,
+    with_run_options,
 )
-from fossil.cli.report import (
-    AppsOption,
-    FailOnOption,
-    FormatOption,
-    LabelOption,
-    ListOption,
-    OutputOption,
-    RankOption,
-    ReportRequest,
-    StageOption,
-    StatsOption,
-    TopOption,
-    present,
-)
+from fossil.cli.report import report_request
+from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
-from fossil.messages import note, warn
-from fossil.options import DEFAULT_TIMEOUT, RunOptions
-from fossil_reports.choices import Rank
-
-if TYPE_CHECKING:
-    from fossil.configuration import Configuration
-    from fossil.store import Results
+from fossil.messages import note
 
 _RESULT_SUFFIXES = (".parquet", ".csv", ".log", ".gz")
 
 
+@with_run_options
+@option_group("request", report_request)
 def compare(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help=CONFIGURATION_HELP)],
     after: Annotated[str, typer.Argument(metavar="AFTER", help="The configuration with the change.")],
-    corpus: CorpusOption = None,
-    target: TargetOption = None,
-    jobs: JobsOption = None,
-    timeout: TimeoutOption = DEFAULT_TIMEOUT,
-    no_cache: NoCacheOption = False,
-    scheduler: SchedulerOption = None,
-    sample: SampleOption = None,
-    format: FormatOption = None,
-    label: LabelOption = None,
-    stats: StatsOption = None,
-    apps: AppsOption = None,
-    stage: StageOption = None,
-    top: TopOption = None,
-    rank: RankOption = Rank.relative,
-    listing: ListOption = None,
-    fail_on: FailOnOption = None,
-    output: OutputOption = None,
+    *,
+    options: RunOptions,
+    request: ReportRequest,
     verify: Annotated[
         bool,
         typer.Option(
@@ -68,9 +35,8 @@ def compare(
     ] = False,
 ) -> None:
     """Compile a corpus with two configurations, store both runs and print what changed."""
-    from fossil.configuration import parse
-    from fossil.runner import require_results, run_all
-    from fossil.verification import require_builtin, verify_affected
+    from fossil.analysis.verification import require_builtin, verify_affected
+    from fossil.revisions.resolving import build_configuration
 
     for text in (before, after):
         if text.endswith(_RESULT_SUFFIXES) and "=" not in text:
@@ -78,40 +44,16 @@ def compare(
                 f"{text} looks like results, and compare takes two configurations. "
                 "Store the other side with `fossil-db run`, then use `fossil-db report BEFORE AFTER`"
             )
-    request = ReportRequest(format, label, stats, apps, stage, None, top, rank, listing, fail_on, output)
-    options = RunOptions(corpus, target, jobs, timeout, not no_cache, scheduler, sample)
-    configurations = [parse(before), parse(after)]
+    configurations = [build_configuration(before), build_configuration(after)]
     if verify:
         require_builtin(*configurations)
-    old, new = run_all(configurations, options)
-    require_results(old)
-    require_results(new)
-
-    from fossil.store import save_comparison
-
-    folder = save_comparison(old, new)
-    _warn_if_nothing_differed(configurations, old, new)
+    old, new, folder = run_both(configurations, options)
     try:
         sound = not verify or verify_affected(configurations, (old, new), options)
-        present(old.to_run(), new.to_run(), request)
+        passed = present(old.to_run(), new.to_run(), request)
     finally:  # after a misspelt filter or rule too, `report` can take it from here
         note(f"Both runs are in {folder}")
     if not sound:
         note("Verification failed, so these numbers may come from wrong code.")
+    if not (passed and sound):
         raise typer.Exit(1)
-
-
-def _warn_if_nothing_differed(configurations: "list[Configuration]", old: "Results", new: "Results") -> None:
-    if _identities(old) == _identities(new):
-        warn(
-            "both sides ran the same compiler with the same settings. "
-            "Check that it was rebuilt, and what variables your shell exports"
-        )
-    elif old.table["code_hash"].equals(new.table["code_hash"]):
-        first, second = (each.environment.items() for each in configurations)
-        if differing := ", ".join(sorted(f"{name}={value}" for name, value in first ^ second)):
-            warn(f"no code changed. Check {differing}: compilers ignore variables and values that they lack")
-
-
-def _identities(results: "Results") -> list[str]:
-    return [target["identity"] for target in results.metadata["targets"].values()]

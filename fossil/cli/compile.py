@@ -44,8 +44,8 @@ def compile_shader(
     ] = None,
 ) -> None:
     """Compile one shader with the built-in compiler, unlinked and without pipeline state."""
-    from fossil.backends.builtin import SOURCE, known_target
-    from fossil.backends.builtin_compiler import BuiltinCompiler, failure_message
+    from fossil.backends.builtin.backend import SOURCE, known_target
+    from fossil.backends.builtin.compiler import BuiltinCompiler, failure_message
     from fossil_compiler.errors import CompileError, Unsupported
     from fossil_compiler.interface import Pipeline
     from fossil_datasets.item import read_file

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from fossil.config.fossil_toml import load_settings
 from fossil.messages import warn
-from fossil.settings import load_settings
 from fossil_datasets import Corpus, CorpusError, open_corpus
 from fossil_datasets.extract import extract
 from fossil_datasets.listing import pipeline_table, source_table

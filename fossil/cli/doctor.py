@@ -36,9 +36,9 @@ def doctor() -> None:
 def _start(name: str) -> str:
     """Really load the compiler."""
     from fossil.backends import backend_class, create
-    from fossil.configuration import from_words
-    from fossil.pool import Worker
-    from fossil.runner import worker_spec
+    from fossil.config.configuration import from_words
+    from fossil.running.sides import worker_spec
+    from fossil.workers.pool import Worker
 
     backend = create(from_words([name, *backend_class(name).doctor_options], name))
     with closing(Worker(worker_spec(backend, backend.targets(())[0]))) as worker:

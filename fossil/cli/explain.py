@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
+from fossil.analysis.comparing import compare_runs, load_runs, result_files
+from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import TimeoutOption
+from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
-from fossil.options import DEFAULT_TIMEOUT, RunOptions
+from fossil.messages import wants_colour
 
 _CONTEXT = 3
 
@@ -46,11 +49,10 @@ def explain(
     stage: report.StageOption = None,
 ) -> None:
     """Show why one shader changed: statistics, opcodes and an assembly diff."""
-    from fossil import store
-    from fossil.explain import text
-    from fossil.explain.choice import choose, keys
-    from fossil.explain.recompile import listings_of
-    from fossil_reports.comparison import compare
+    from fossil.analysis.explain import text
+    from fossil.analysis.explain.choice import choose, keys
+    from fossil.analysis.explain.recompile import listings_of
+    from fossil.results import store
     from fossil_reports.words import printable
 
     words = list(arguments or ())
@@ -59,13 +61,12 @@ def explain(
     if len(words) > 3:
         raise UserError("explain takes one shader, two result files, or both in that order")
     wanted = words.pop(0) if len(words) % 2 else None
-    files = report.result_files([Path(word) for word in words])
-    runs = report.load_runs(files)
-    request = report.ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
-    taught = report.with_settings(*runs)
-    comparison = compare(taught[0], taught[1], request.selection)
+    files = result_files([Path(word) for word in words])
+    runs = load_runs(files)
+    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
+    comparison = compare_runs(*runs, request.selection)
     shader = choose(comparison, wanted)
-    colour = report.wants_colour() if color is None else color
+    colour = wants_colour() if color is None else color
 
     pair = keys(comparison, shader.target, shader.row)
     print(printable(f"{shader.name} ({shader.target.target})" if shader.target.target else shader.name))
@@ -73,7 +74,7 @@ def explain(
     print(*text.statistics(shader, colour), sep="\n", flush=True)
     sides = []
     for run, key in zip(runs, pair, strict=True):
-        listings = listings_of(run, [key], RunOptions(corpus, timeout=timeout))[key]
+        listings = listings_of(run, [key], RunOptions(corpus=corpus, timeout=timeout))[key]
         if isinstance(listings, UserError):
             raise listings
         sides.append(listings)

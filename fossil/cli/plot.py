@@ -5,16 +5,15 @@ from typing import Annotated
 
 import typer
 
+from fossil.analysis.comparing import load_runs, warning_comparer
+from fossil.analysis.reporting import ReportRequest
 from fossil.cli.report import (
     AppsOption,
     FilesArgument,
     LabelOption,
-    ReportRequest,
     StageOption,
     StatsOption,
     TargetFilterOption,
-    compare_runs,
-    load_runs,
 )
 from fossil.folders import check_writable
 from fossil_reports.choices import Chart, picture_format
@@ -39,7 +38,7 @@ def plot(
     picture_format(output)
     check_writable(output)
     request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
-    comparison = compare_runs(*load_runs(files, output), request)
+    comparison = warning_comparer(request.selection)(*load_runs(files, output))
 
     from fossil_reports.plots.figure import plot_comparison
 

@@ -1,5 +1,6 @@
 """`fossil-db run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,33 +8,23 @@ import typer
 
 from fossil.cli.options import (
     CONFIGURATION_HELP,
-    CorpusOption,
-    JobsOption,
-    NoCacheOption,
-    SampleOption,
-    SchedulerOption,
-    TargetOption,
-    TimeoutOption,
+    with_run_options,
 )
+from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_writable
 from fossil.messages import note
-from fossil.options import DEFAULT_TIMEOUT, RunOptions
 
 
+@with_run_options
 def run(
     configuration: Annotated[str, typer.Argument(metavar="CONFIG", help=CONFIGURATION_HELP)],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="RUN.parquet", help="Where to store the run."),
     ] = None,
-    corpus: CorpusOption = None,
-    target: TargetOption = None,
-    jobs: JobsOption = None,
-    timeout: TimeoutOption = DEFAULT_TIMEOUT,
-    no_cache: NoCacheOption = False,
-    scheduler: SchedulerOption = None,
-    sample: SampleOption = None,
+    *,
+    options: RunOptions,
     check_determinism: Annotated[
         bool,
         typer.Option(
@@ -43,22 +34,21 @@ def run(
     ] = False,
 ) -> None:
     """Compile a corpus with one configuration and store a row per shader."""
-    from fossil.configuration import parse
-    from fossil.runner import require_results, run_all
+    from fossil.revisions.resolving import build_configuration
+    from fossil.running.runner import run_all
+    from fossil.running.summary import require_results
 
     if output is not None:
         if output.suffix != ".parquet":
             raise UserError(f"a run is a Parquet file, so its name must end in .parquet: -o {output}")
         check_writable(output, atomically=True)
-    options = RunOptions(
-        corpus, target, jobs, timeout, not (no_cache or check_determinism), scheduler, sample
-    )
-    first, *again = run_all([parse(configuration)] * (2 if check_determinism else 1), options)
+    options = replace(options, cache=options.cache and not check_determinism)
+    first, *again = run_all([build_configuration(configuration)] * (2 if check_determinism else 1), options)
     if output is not None:
         first.save(output)
     require_results(first)
     if check_determinism:
-        from fossil.determinism import unstable_shaders
+        from fossil.analysis.determinism import unstable_shaders
 
         unstable = unstable_shaders(first, again[0])
         if unstable:

@@ -5,19 +5,14 @@ from typing import Annotated
 import typer
 
 from fossil.cli.options import (
-    CorpusOption,
-    JobsOption,
-    NoCacheOption,
-    SampleOption,
-    SchedulerOption,
-    TargetOption,
-    TimeoutOption,
+    with_run_options,
 )
+from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note
-from fossil.options import DEFAULT_TIMEOUT, RunOptions
 
 
+@with_run_options
 def verify(
     configuration: Annotated[
         str,
@@ -25,22 +20,16 @@ def verify(
             metavar="CONFIG", help='The built-in compiler\'s settings, such as "builtin mad16=off".'
         ),
     ] = "builtin",
-    corpus: CorpusOption = None,
-    target: TargetOption = None,
-    jobs: JobsOption = None,
-    timeout: TimeoutOption = DEFAULT_TIMEOUT,
-    no_cache: NoCacheOption = False,
-    scheduler: SchedulerOption = None,
-    sample: SampleOption = None,
+    *,
+    options: RunOptions,
     seed: Annotated[int, typer.Option("--seed", metavar="N", min=0, help="Picks other inputs.")] = 0,
 ) -> None:
     """Run the built-in compiler's code on an emulator and compare it with the SPIR-V's meaning."""
-    from fossil.configuration import parse
-    from fossil.verification import require_builtin, verify_corpus
+    from fossil.analysis.verification import require_builtin, verify_corpus
+    from fossil.revisions.resolving import build_configuration
 
-    parsed = parse(configuration)
+    parsed = build_configuration(configuration)
     require_builtin(parsed)
-    options = RunOptions(corpus, target, jobs, timeout, not no_cache, scheduler, sample)
     by_target = verify_corpus(parsed, options, seed)
     for findings in by_target:
         for gap in findings.gaps():

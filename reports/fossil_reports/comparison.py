@@ -10,6 +10,7 @@ import pandas as pd
 from fossil_reports.errors import ReportError
 from fossil_reports.figures import relative_change
 from fossil_reports.measure import Mask, Measure, Rows, Total, column_values
+from fossil_reports.metadata import Sample
 from fossil_reports.pairing import Match, Pairing, Side, shared_text_codes
 from fossil_reports.run import Run
 from fossil_reports.selection import Selection
@@ -115,7 +116,7 @@ class Comparison:
     """What could not be compared."""
 
     @property
-    def sample(self) -> dict[str, int] | None:
+    def sample(self) -> Sample | None:
         return self.after.metadata.get("sample") or self.before.metadata.get("sample") or None
 
     @property
@@ -155,11 +156,6 @@ class Comparison:
         return pd.DataFrame(
             rows, columns=["target", "statistic", "before", "after", "change", "helped", "hurt"]
         )
-
-    def __str__(self) -> str:
-        from fossil_reports.formats.block import block
-
-        return block(self)
 
 
 def compare(before: Run, after: Run, selection: Selection = EVERYTHING) -> Comparison:

@@ -1,11 +1,10 @@
 """The results of one configuration."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
+from fossil_reports.metadata import Metadata
 from fossil_reports.statistics import FIXED_COLUMNS, Statistic, in_order
 
 
@@ -15,20 +14,10 @@ class Run:
 
     `frame` has `FIXED_COLUMNS`, then a nullable column per statistic. Imported results have the target "".
     `compile_ms` is the whole pipeline's time, on each of its rows.
-
-    `metadata` is JSON. Reports read these entries, all optional:
-
-    - `statistics`: directions and line order, from `statistics.describe`
-    - `configuration`: the words that the user typed
-    - `sample`: `{"pipelines": 200, "of": 1416}` when only part of the corpus was compiled
-    - `cached`: how many results came from the cache, and so were timed in another run
-    - `cpu_seconds`: the compile time of a run whose rows have none
-    - `decimals`: how many digits of a fraction the file has kept
-    - `doubts`: what an importer could not be sure of, a sentence each
     """
 
     frame: pd.DataFrame
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=Metadata)
     name: str = "the run"
     """What messages call it: its file, if it has one."""
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from fossil_reports.metadata import StatisticEntry
+
 KEY_COLUMNS = ("target", "source", "pipeline", "stage")
 FIXED_COLUMNS = (
     "target",
@@ -156,7 +158,7 @@ def in_order(names: Iterable[str], order: Sequence[str] | None = None) -> list[s
     return [name for name in order if name in names] + [name for name in names if name not in order]
 
 
-def describe(names: Iterable[str], order: Sequence[str] | None = None) -> list[dict[str, object]]:
+def describe(names: Iterable[str], order: Sequence[str] | None = None) -> list[StatisticEntry]:
     """The `statistics` entry of a run's metadata: each one's direction, in line order."""
     return [
         {"name": name, "more_is_better": Statistic.named(name).more_is_better}

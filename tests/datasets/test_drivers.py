@@ -5,8 +5,10 @@ import re
 import pytest
 
 import fossil
-from fossil.options import RunOptions
-from fossil.runner import run_task
+from fossil.config.run_options import RunOptions
+from fossil.revisions.resolving import build_configuration
+from fossil.running.runner import run_task
+from fossil.workers.tasks import CompileWithListings
 from fossil_datasets.extract import extract
 from tests import needs
 from tests.datasets.archives import own_spirv, sample_pipelines
@@ -25,11 +27,13 @@ def samples(tmp_path):
 
 @pytest.mark.parametrize("driver", [needs.radv, needs.mesa25])
 def test_inputs_and_outputs_stay_alive(driver, samples):
-    options = RunOptions([samples / "wide.vert.spv", samples / "half.frag.spv"], ["vega10"], jobs=1)
+    options = RunOptions(
+        corpus=[samples / "wide.vert.spv", samples / "half.frag.spv"], targets=["vega10"], jobs=1
+    )
     assembly = {
         (result.item.name, listing.stage): listing.text
-        for result in run_task(driver(), options, "listings")
-        for listing in result.value[1]
+        for result in run_task(build_configuration(driver()), options, CompileWithListings())
+        for listing in result.result[1]
     }
     vertex, fragment = assembly["wide.vert.spv", "vs"], assembly["half.frag.spv", "fs"]
     exported = [

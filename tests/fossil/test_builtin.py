@@ -12,7 +12,7 @@ import pytest
 
 import fossil_compiler
 from fossil.backends import builtin_compiler
-from fossil.backends.builtin_compiler import BuiltinCompiler
+from fossil.backends.builtin.compiler import BuiltinCompiler
 from fossil_compiler.check.emulator import decode
 from fossil_compiler.errors import InternalError, InvalidSpirv, Unsupported
 from fossil_compiler.options import SWITCHES
@@ -169,8 +169,8 @@ def test_bad_input_gets_one_message(cli, folder, monkeypatch, arguments, message
 IN_A_FRESH_PROCESS = """
 import sys
 from pathlib import Path
-from fossil.backends.builtin_compiler import BuiltinCompiler
-from fossil.backends.builtin_state import compiler_pipeline
+from fossil.backends.builtin.compiler import BuiltinCompiler
+from fossil.backends.builtin.state import compiler_pipeline
 from fossil_datasets import open_corpus
 
 items = [item for item in open_corpus([Path(sys.argv[1])]).items if item.origin.stage_names() == ["vs", "fs"]]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import fossil
-from fossil import cache, identity, index, memo
+from fossil.cache import capture_index, database, file_memos, identity
 from fossil_datasets import open_corpus
 from fossil_datasets.pack import write_archive
 from tests import needs
@@ -64,7 +64,7 @@ def test_crashes_and_timeouts_are_tried_again(toy):
 
 
 def test_a_remembered_digest_does_not_outlive_the_content(tmp_path, monkeypatch):
-    monkeypatch.setattr(memo, "_SETTLED_NS", 0)
+    monkeypatch.setattr(file_memos, "_SETTLED_NS", 0)
     binary = tmp_path / "binary"
     digests = set()
     for byte in (b"1", b"2"):
@@ -75,13 +75,13 @@ def test_a_remembered_digest_does_not_outlive_the_content(tmp_path, monkeypatch)
 
 
 def test_a_kept_index_loads_the_same_pipelines_until_the_archive_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(memo, "_SETTLED_NS", 0)
-    monkeypatch.setattr(memo, "_WORTH_BYTES", 0)
-    monkeypatch.setattr(index, "_ORIGINS_PER_BLOCK", 3)
+    monkeypatch.setattr(file_memos, "_SETTLED_NS", 0)
+    monkeypatch.setattr(file_memos, "_WORTH_BYTES", 0)
+    monkeypatch.setattr(capture_index, "_ORIGINS_PER_BLOCK", 3)
     indexed = []
 
     def remember(parts, source, compute):
-        return index.kept_index("1", parts, source, lambda: indexed.append(source) or compute())
+        return capture_index.kept_index("1", parts, source, lambda: indexed.append(source) or compute())
 
     def contents(corpus):
         return [(*item[:-1], item.load()) for item in corpus.items]
@@ -167,7 +167,7 @@ def test_several_runs_at_once(toy, tmp_path):
     assert [process.wait() for process in processes] == [0, 0, 0]
     for output in outputs:
         assert fossil.load(output)["Instrs"].tolist() == list(range(200))
-    with cache.open_cache() as opened:
+    with database.open_cache() as opened:
         assert [entry.pipelines for entry in opened.entries()] == [200]
 
 
@@ -198,7 +198,7 @@ def test_the_cache_can_be_inspected_cleared_and_repaired(toy, cli, monkeypatch):
     assert len(cli("cache", "show").out.splitlines()) == 1
     assert compiled_by(toy) == ["a", "b"]
 
-    cache.database_path().write_bytes(b"rubbish" * 1000)
+    database.database_path().write_bytes(b"rubbish" * 1000)
     done = cli("run", toy.configuration, "--corpus", toy.corpus)
     assert done.code == 2
     assert "fossil-db cache clear" in done.err

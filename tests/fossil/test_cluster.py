@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import fossil
-from fossil import cluster as cluster_module
 from fossil.errors import UserError
-from fossil.runner import _Collector
+from fossil.running.runner import _Collector
+from fossil.workers import cluster as cluster_module
 from tests import needs
 from tests.fossil.toy_backend import is_running, wait_for
 

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from fossil.history.message import NO_CHANGES, with_statistics
+from fossil.analysis.history.message import NO_CHANGES, with_statistics
 from tests.needs import program
 
 BLOCK = """\

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from fossil.explain.diff import unified_diff
-from fossil.explain.listing import opcode_counts, shape
-from fossil.explain.text import View, code_changes
+from fossil.analysis.explain.diff import unified_diff
+from fossil.analysis.explain.listing import opcode_counts, shape
+from fossil.analysis.explain.text import View, code_changes
 from tests.needs import program, radv, shared
 
 

@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from fossil import importers
-from fossil.importers import load_results
+from fossil.results import importers
+from fossil.results.importers import load_results
 from fossil_reports.errors import ReportError
 
 HEADER = "Database,Pipeline type,Pipeline hash,Executable name,Hash,Instructions,Cycles\n"

@@ -9,8 +9,10 @@ import shutil
 import pytest
 
 import fossil
-from fossil.options import RunOptions
-from fossil.runner import run_task
+from fossil.config.run_options import RunOptions
+from fossil.revisions.resolving import build_configuration
+from fossil.running.runner import run_task
+from fossil.workers.tasks import CompileWithListings
 from fossil_datasets import app_name, open_corpus, source_name
 from fossil_reports.stages import stage_name
 from fossil_reports.statistics import FIXED_COLUMNS, statistic_name
@@ -119,8 +121,9 @@ def test_vulkan_takes_the_device_that_it_finds():
 
 def test_listings_come_with_the_recorded_code():
     expected = expected_rows("mesa22-navi10", "bloom")
-    for result in run_task(needs.radv(), RunOptions([needs.shared(BLOOM)], sample=2), "listings"):
-        rows, listings = result.value
+    options = RunOptions(corpus=[needs.shared(BLOOM)], sample=2)
+    for result in run_task(build_configuration(needs.radv()), options, CompileWithListings()):
+        rows, listings = result.result
         for row in rows:
             assert row.code_hash == expected["bloom", result.item.name, row.stage]["code_hash"]
             first, *_, last = [listing for listing in listings if listing.stage == row.stage]

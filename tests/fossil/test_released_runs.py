@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fossil
-from fossil.store import FORMAT_VERSION
+from fossil.results.store import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

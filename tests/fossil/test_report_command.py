@@ -4,8 +4,8 @@ import re
 import pyarrow as pa
 import pytest
 
-from fossil.importers import load_results
-from fossil.store import Results
+from fossil.results.importers import load_results
+from fossil.results.store import Results
 from tests.needs import radv, shared
 
 HEADER = "Database,Pipeline type,Pipeline hash,Executable name"

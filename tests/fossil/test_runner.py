@@ -7,10 +7,11 @@ import sys
 import pytest
 
 import fossil
+from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
-from fossil.options import RunOptions
-from fossil.runner import run_all, run_task
-from tests.fossil.toy_backend import COMMAND, is_running, wait_for
+from fossil.revisions.resolving import build_configuration
+from fossil.running.runner import run_all, run_task
+from tests.fossil.toy_backend import COMMAND, Shout, is_running, wait_for
 from tests.needs import ROOT
 
 HANG_WITH_CHILD = "(home / 'child').write_text(str(subprocess.Popen(['sleep', '600']).pid)); time.sleep(600)"
@@ -82,8 +83,8 @@ def test_identical_pipelines_are_compiled_once(toy):
 def test_sides_and_targets_share_cores_but_never_a_worker(toy):
     program = "rows = [Row('cs', {'Pid': os.getpid(), 'Side': int(os.environ['SIDE'])}, self.target)]"
     toy.write(**dict.fromkeys("abcdef", program))
-    sides = [f"{toy.configuration} SIDE={side}" for side in (1, 2)]
-    runs = run_all(sides, RunOptions([toy.corpus], ["gfx900", "NAVI21", "vega10"], jobs=2))
+    sides = [build_configuration(f"{toy.configuration} SIDE={side}") for side in (1, 2)]
+    runs = run_all(sides, RunOptions(corpus=[toy.corpus], targets=["gfx900", "NAVI21", "vega10"], jobs=2))
     owners = {}
     for side, results in enumerate(runs, 1):
         rows = results.table.to_pylist()
@@ -118,7 +119,7 @@ def test_any_statistic_stage_and_function_is_kept(toy):
 
 
 def test_results_parsed_in_chunks_keep_their_places(toy, monkeypatch):
-    monkeypatch.setattr("fossil.rows._CHUNK_PIPELINES", 2)
+    monkeypatch.setattr("fossil.results.rows._CHUNK_PIPELINES", 2)
     toy.write(a="rows = [Row('vs', {'A': 1}), Row('fs', {'A': 2})]", b="1 / 0", c="#" * 99_000)
     toy.write(d="rows = [Row('cs', {'A': 2.5})]")
     rows = run(toy, jobs=1).fillna({"A": -1, "Instrs": -1})
@@ -133,12 +134,13 @@ def test_results_parsed_in_chunks_keep_their_places(toy, monkeypatch):
 
 def test_other_tasks_run_on_a_chosen_subset(toy):
     toy.write(a="", b="os.abort()", c="")
-    options = RunOptions([toy.corpus], only={(".", "a.toy:function"), (".", "b.toy")})
-    first, second = run_task(toy.configuration, options, "shout", "!")
-    assert (first.target, first.item.name, first.value, first.failure) == ("navi10", "a.toy", "A!", None)
-    assert (second.value, second.failure.outcome) == (None, "crash")
+    options = RunOptions(corpus=[toy.corpus], only={(".", "a.toy:function"), (".", "b.toy")})
+    configuration = build_configuration(toy.configuration)
+    first, second = run_task(configuration, options, Shout("!"))
+    assert (first.target, first.item.name, first.result) == ("navi10", "a.toy", "A!")
+    assert second.result.outcome == "crash"
     with pytest.raises(UserError, match="no longer holds"):
-        run_task(toy.configuration, RunOptions([toy.corpus], only={("gone", "a.toy")}), "shout", "!")
+        run_task(configuration, RunOptions(corpus=[toy.corpus], only={("gone", "a.toy")}), Shout("!"))
 
 
 def test_a_compiler_rebuilt_during_the_run_stops_it(toy):

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from fossil.config.fossil_toml import load_settings, shipped_recipes
 from fossil.errors import UserError
-from fossil.settings import load_settings, shipped_recipes
 
 EXAMPLE = """\
 corpus = ["fossils", "~/more fossils"]

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import fossil
-from fossil import configuration
 from fossil.errors import UserError
+from fossil.revisions.resolving import build_configuration
 from tests import needs
 
 LEVELLED = "rows = [Row('fs', {'Instrs': 10 * int(self.options.get('level', 1)), 'MaxWaves': 4}, 'h')]"
@@ -24,7 +24,7 @@ def stored(toy, tmp_path):
 
 def test_words_are_options_or_variables(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
-    parsed = configuration.parse("radv icd=~/a.so ACO_DEBUG=x ACO_DEBUG=a=b,c env.lower='two words' EMPTY=")
+    parsed = build_configuration("radv icd=~/a.so ACO_DEBUG=x ACO_DEBUG=a=b,c env.lower='two words' EMPTY=")
     assert (parsed.backend, parsed.options) == ("radv", {"icd": "/home/me/a.so"})
     assert parsed.environment == {"ACO_DEBUG": "a=b,c", "lower": "two words", "EMPTY": ""}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fossil_compiler
-from fossil.cache import database_path
+from fossil.cache.database import database_path
 from tests.compiler.check.sources import glsl
 
 FRAGMENT = "layout(location = 0) in vec4 v; layout(location = 0) out vec4 c; void main() { c = %s; }"

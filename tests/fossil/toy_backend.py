@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fossil.backends import BACKENDS
 from fossil.backends.base import Backend, Compiler, Description, Row
+from fossil.workers.tasks import Task
 
 COMMAND = [sys.executable, "-m", "tests.fossil.toy_backend"]
 ENTRY = "tests.fossil.toy_backend:Toy"
@@ -38,9 +39,14 @@ class ToyCompiler(Compiler):
         exec(content.data, names)
         return names["rows"]
 
-    def shout(self, content, suffix):
-        self.compile(content)
-        return content.path.stem.upper() + suffix
+
+class Shout(Task):
+    def __init__(self, suffix):
+        self.suffix = suffix
+
+    def perform(self, compiler, content):
+        compiler.compile(content)
+        return content.path.stem.upper() + self.suffix
 
 
 class Bench:

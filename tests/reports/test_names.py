@@ -4,10 +4,10 @@ import sys
 import pytest
 
 from fossil_reports.errors import ReportError
+from fossil_reports.overrides import overridden, parse_overrides
 from fossil_reports.sources import pair_sources, shown_names
 from fossil_reports.stages import stage_name
 from fossil_reports.statistics import Statistic, from_driver, statistic_name
-from fossil_reports.teaching import parse_lessons, taught
 from tests.reports.runs import run, shader
 
 
@@ -89,11 +89,11 @@ def test_namesakes_are_shown_with_enough_of_their_paths():
     assert list(shown_names(apps).values()) == ["dx/game", "vk/game", "demo.1a", "demo.2b", "x"]
 
 
-def test_lessons_rename_turn_and_drop():
-    lessons = parse_lessons(
+def test_overrides_rename_turn_and_drop():
+    overrides = parse_overrides(
         {"pairs": {"name": "Duals", "better": "more"}, "Noise": {"ignore": True}, "Idle": {}}
     )
-    old, new = (taught(run(shader("p", **{name: 1}, Noise=2)), lessons) for name in ("Pairs", "Duals"))
+    old, new = (overridden(run(shader("p", **{name: 1}, Noise=2)), overrides) for name in ("Pairs", "Duals"))
     assert old.statistics == new.statistics == [Statistic("Duals", more_is_better=True)]
 
 
@@ -102,4 +102,4 @@ def test_lessons_rename_turn_and_drop():
 )
 def test_a_bad_lesson_says_what_one_looks_like(entry):
     with pytest.raises(ReportError, match=r"'Pairs' in \[statistics\].*better"):
-        parse_lessons({"Pairs": entry})
+        parse_overrides({"Pairs": entry})

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from fossil.backends.base import Backend
-from fossil.configuration import Configuration
+from fossil.config.configuration import Configuration
 
 _DEFAULTS = {
     # A driver's own cache would hide a change, and holds no statistics.

@@ -13,7 +13,7 @@ from fossil.backends.vulkan.loader import VulkanError, driver_library, load_driv
 from fossil.backends.vulkan.replay import Malformed, reading_capture, replay
 from fossil.backends.vulkan.support import Unsupported
 from fossil.errors import UserError
-from fossil.identity import loaded_libraries
+from fossil.system.libraries import loaded_libraries
 from fossil_datasets import Json, Pipeline
 
 _DEVICES_KEPT = 8

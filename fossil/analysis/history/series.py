@@ -1,0 +1,138 @@
+"""A block for each commit of a range, their total, and who hurt what."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from fossil.analysis.history.amend import amend
+from fossil.analysis.history.blame import blame
+from fossil.analysis.history.measuring import History, Measured, Skipped
+from fossil.analysis.history.message import NO_CHANGES
+from fossil.errors import UserError
+from fossil.messages import note, warn
+from fossil.revisions.git import Commit
+from fossil_reports.comparison import Comparison
+from fossil_reports.errors import ReportError
+from fossil_reports.formats.block import block
+from fossil_reports.gates import check, parse_rules
+from fossil_reports.run import Run
+from fossil_reports.words import counted, printable
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A commit, compared with the last one before it that could be measured."""
+
+    commit: Commit
+    since: Commit
+    comparison: Comparison
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the changes are this commit's own, and not also those of skipped ones."""
+        return self.since.id == self.commit.parents[0]
+
+    @property
+    def title(self) -> str:
+        shared = "" if self.is_alone else f" (with the skipped commits since {self.since.short})"
+        return printable(f"{self.commit}{shared}")
+
+
+@dataclass
+class Series:
+    history: History
+    compare: Callable[[Run, Run], Comparison]
+    steps: list[Step] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    _ends: list[Measured] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Step | Skipped]:
+        """Measure the commits in order, and hand out each as soon as it is known."""
+        last: Run | None = None
+        for commit in self.history.commits:
+            measured = self.history.measure_working(commit)
+            if isinstance(measured, Skipped):
+                self.skipped.append(measured)
+                yield measured
+                continue
+            run = measured.results.to_run()
+            if last is not None:
+                try:
+                    self.steps.append(Step(commit, self._ends[-1].commit, self.compare(last, run)))
+                except ReportError as error:
+                    if not self.steps:  # Then it is a filter that names nothing, and the same for all.
+                        raise
+                    self.skipped.append(Skipped(commit, str(error)))
+                    yield self.skipped[-1]
+                    continue
+                yield self.steps[-1]
+            elif commit != self.history.commits[0]:
+                yield Skipped(commit, "It is the first commit that builds, so the series starts from it.")
+            last, self._ends = run, [*self._ends[:1], measured]
+        if not self.steps:
+            raise UserError("fewer than two commits of the series build and run, so nothing was compared")
+
+    @property
+    def ends(self) -> tuple[Measured, Measured]:
+        return self._ends[0], self._ends[-1]
+
+    def total(self) -> Comparison:
+        return self.compare(*(end.results.to_run() for end in self.ends))
+
+    def harm_done(self, total: Comparison, top: int) -> Iterator[str]:
+        """Lines that name, for each target and commit, the shaders that it left hurt."""
+        runs = [total.before, *(step.comparison.after for step in self.steps)]
+        for target in total.targets:
+            lines = []
+            for step, harms in zip(self.steps, blame(target, runs), strict=True):
+                if harms:
+                    lines.append(f"{step.title}: {counted(len(harms), 'shader')}")
+                    lines += [
+                        printable(f"  {harm.shader}: {', '.join(harm.changes)}") for harm in harms[:top]
+                    ]
+                if harms[top:]:
+                    lines.append(f"  and {len(harms) - top} more")
+            if lines:
+                where = f" on {printable(target.target)}" if target.target else ""
+                yield from ("", f"Shaders that end up hurt{where}, by commit:", *lines)
+
+
+def statistics_text(comparison: Comparison, label: str | None, *, filtered: bool) -> str:
+    """What goes into the commit's message. Only the whole corpus can show that nothing changes."""
+    changed = any(each.affected_count or len(each.lost) or len(each.gained) for each in comparison.targets)
+    return block(comparison, label) if changed or filtered or comparison.sample else f"{NO_CHANGES}\n"
+
+
+def amend_messages(walked: Series, text: Callable[[Comparison], str]) -> None:
+
+    commits = walked.history.commits[1:]
+    statistics = {step.commit.id: text(step.comparison) for step in walked.steps if step.is_alone}
+    for commit in commits:
+        if commit.id not in statistics:
+            warn(f"{printable(str(commit))} keeps its message: it or its parent could not be measured")
+    done = amend(walked.history.repository, commits, statistics, lambda warning: warn(printable(warning)))
+    if done is None:
+        note("No message needed a change.")
+    else:
+        note(
+            f"Amended {counted(done.messages, 'message')} on {done.branch}. The old commits are {done.backup}"
+        )
+        note(f"To undo: git reset --soft {done.backup}")
+
+
+def passes(walked: Series, total: Comparison, fail_on: list[str]) -> bool:
+    """Whether every step and the total keep the rules."""
+
+    rules = parse_rules(fail_on)
+    checked = [(step.title, step.comparison) for step in walked.steps]
+    checked += [("the total", total)] if len(checked) > 1 else []
+    failures = [
+        f"In {title}:\n{failure}" for title, comparison in checked for failure in check(rules, comparison)
+    ]
+    if failures:
+        note("\n".join(failures))
+        return False
+    if rules and walked.skipped:
+        raise UserError(
+            f"--fail-on cannot pass, since {walked.skipped[0].commit.short} could not be measured"
+        )
+    return True

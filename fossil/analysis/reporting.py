@@ -1,0 +1,192 @@
+"""A report: what was asked for, its text, and whether it breaks a rule."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fossil.analysis.comparing import load_runs, warning_comparer
+from fossil.folders import check_writable
+from fossil.messages import note, wants_colour
+from fossil_reports.choices import PICTURE_SUFFIXES, Format, Listing, Rank
+from fossil_reports.errors import ReportError
+
+if TYPE_CHECKING:
+    from fossil_reports.comparison import Comparison
+    from fossil_reports.run import Run
+    from fossil_reports.selection import Selection
+
+_BY_SUFFIX = {".md": Format.markdown, ".json": Format.json, ".csv": Format.csv, ".html": Format.html}
+_PLAIN_TEXT = (Format.block, Format.full, Format.shader_db)
+_WRITTEN_BY = {".parquet": "run", ".foz": "corpus pack"} | dict.fromkeys(PICTURE_SUFFIXES, "plot")
+_DIFFS_IN_HTML = 3
+_ONLY_A_SWITCH = re.compile(r"builtin|radv|vulkan|llc|[\w-]+=(on|off)|[A-Z]+_(DEBUG|PERFTEST)=[\w,]*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportRequest:
+    """The report options. Making one checks them, so that a slip is found before a long compilation."""
+
+    format: Format | None = None
+    label: str | None = None
+    stats: Sequence[str] | None = None
+    apps: Sequence[str] | None = None
+    stage: Sequence[str] | None = None
+    target: Sequence[str] | None = None
+    top: int | None = None
+    rank: Rank = Rank.relative
+    list: Listing | None = None
+    fail_on: Sequence[str] | None = None
+    output: Path | None = None
+    diffs: bool = True
+    """Whether HTML compiles the worst shaders again for their assembly."""
+
+    def __post_init__(self) -> None:
+        if self.fail_on:
+            from fossil_reports.gates import parse_rules
+
+            parse_rules(self.fail_on)
+        if self.list and self.format not in (None, Format.block):
+            raise ReportError(
+                "--list prints plain lines. Leave out --format, or use --format json without --list"
+            )
+        if self.file:
+            if command := _WRITTEN_BY.get(self.file.suffix.lower()):
+                raise ReportError(
+                    f"-o {self.file} would get the report's text. `fossil-db {command}` writes such files; "
+                    "for a report, end the name in .txt, .md, .json, .csv or .html"
+                )
+            check_writable(self.file)
+
+    @property
+    def file(self) -> Path | None:
+        """None for standard output."""
+        return None if self.output == Path("-") else self.output
+
+    @property
+    def chosen_format(self) -> Format:
+        by_suffix = _BY_SUFFIX.get(self.output.suffix.lower()) if self.output and not self.list else None
+        return self.format or by_suffix or Format.block
+
+    @property
+    def selection(self) -> Selection:
+        from fossil_reports.selection import Selection
+
+        targets = _words("--target", self.target)
+        if targets:
+            from fossil.backends.base import TARGETS
+
+            chips = {alias: chip for chip, alias in TARGETS.items()}
+            targets = [chips.get(target.lower(), target) for target in targets]
+        return Selection(
+            _words("--apps", self.apps), _words("--stage", self.stage), _words("--stats", self.stats), targets
+        )
+
+
+def _words(option: str, values: Sequence[str] | None) -> list[str]:
+    words = [word.strip() for value in values or () for word in value.split(",") if word.strip()]
+    if values and not words:
+        raise ReportError(f"{option} names nothing. Leave it out to have everything")
+    return words
+
+
+def report_on_files(files: Sequence[Path] | None, request: ReportRequest, diffs: bool | None) -> bool:
+    """`present` for result files, or for the latest comparison."""
+    ranks_one_run = request.list in (Listing.best, Listing.worst) and not request.fail_on
+    if ranks_one_run and files and len(files) == 1 and not files[0].is_dir():
+        files = [files[0], files[0]]
+    runs = load_runs(files, request.output)
+    if diffs is None and files and request.chosen_format is Format.html and any(map(_names_a_program, runs)):
+        note(
+            "note: no assembly diffs, since these files name programs to run. If you trust them, add --diffs"
+        )
+        diffs = False
+    return present(*runs, replace(request, diffs=diffs is not False))
+
+
+def _names_a_program(run: Run) -> bool:
+    """A file from someone else's CI must not choose what runs here just because it is looked at."""
+    return not all(map(_ONLY_A_SWITCH.fullmatch, map(str, run.metadata.get("words", ()))))
+
+
+def present(before: Run, after: Run, request: ReportRequest) -> bool:
+    """Print or write the report. False if it breaks a rule."""
+    from fossil_reports.gates import check, parse_rules
+
+    comparison = warning_comparer(request.selection)(before, after)
+    failures = check(parse_rules(request.fail_on or ()), comparison)
+    text = render(comparison, request)
+    if request.file is None:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    else:
+        request.file.write_bytes(text.encode(errors="backslashreplace"))
+    if request.chosen_format in _PLAIN_TEXT and not request.list:
+        _print_findings(comparison)
+    for failure in failures:
+        note(str(failure))
+    return not failures
+
+
+def render(comparison: Comparison, request: ReportRequest) -> str:
+    label, rank, top = request.label, request.rank, request.top
+    match request.chosen_format:
+        case Format.markdown:
+            from fossil_reports.formats.markdown import markdown
+
+            return markdown(comparison, label, rank, top)
+        case Format.json:
+            from fossil_reports.formats.json import as_json
+
+            return as_json(comparison, label, rank, top)
+        case Format.csv:
+            from fossil_reports.formats.csv import as_csv
+
+            return as_csv(comparison, rank, top)
+        case Format.html:
+            from fossil_reports.formats.html import as_html
+
+            diffs = _assembly_diffs(comparison, top or _DIFFS_IN_HTML) if request.diffs else {}
+            return as_html(comparison, label, diffs)
+    return _plain_text(comparison, request)
+
+
+def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
+    from fossil_reports.formats import block, full, lists, shader_db
+
+    label = request.label
+    if request.list in (Listing.best, Listing.worst):
+        return lists.extremes(comparison.after, request.selection, label, request.list, request.top)
+    if request.list:
+        return lists.listed(comparison, label, request.list, request.top)
+    colour = request.file is None and wants_colour()
+    if request.chosen_format is Format.shader_db:
+        text = shader_db.shader_db(comparison, label)
+    else:
+        text = (full.full if request.chosen_format is Format.full else block.block)(comparison, label, colour)
+    ranked = lists.rankings(comparison, label, request.rank, request.top) if request.top else ""
+    return f"{text.rstrip()}\n\n{ranked}" if ranked else text
+
+
+def _assembly_diffs(comparison: Comparison, count: int) -> dict[tuple[str, int], str]:
+    from fossil.analysis.explain import assembly_diffs
+    from fossil_reports.rankings import culprits
+
+    return assembly_diffs(
+        comparison, [(target, row) for target in comparison.targets for row in culprits(target, count)]
+    )
+
+
+def _print_findings(comparison: Comparison) -> None:
+    from fossil_reports.findings import compile_time, findings
+    from fossil_reports.words import printable
+
+    for target in comparison.targets:
+        where = f" ({printable(target.target)})" if len(comparison.targets) > 1 else ""
+        for text in [*(finding.worded() for finding in findings(target)), compile_time(target)]:
+            if text:
+                note(f"note{where}: {text}")

@@ -1,0 +1,99 @@
+"""The built-in compiler as a back end: the worker's side."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import fossil_compiler
+from fossil.backends.base import Compiler, Description, Listing, Outcome, Row
+from fossil.backends.builtin.backend import SOURCE, compiler_options
+from fossil.backends.builtin.state import compiler_pipeline, reported_stages
+from fossil.system.garbage import collection_paused
+from fossil.version import __version__
+from fossil_compiler import interface
+from fossil_compiler.errors import CompileError, InternalError, InvalidSpirv, Unsupported
+from fossil_compiler.isa.targets import TARGETS
+from fossil_compiler.pipeline import compile_pipeline
+from fossil_datasets import Pipeline
+
+if TYPE_CHECKING:
+    from fossil.backends.builtin.verifier import CachedVerifier
+    from fossil_compiler.check.verdict import Verdict
+
+
+def failure_message(error: CompileError) -> str:
+    return {InvalidSpirv: "invalid SPIR-V: ", InternalError: "internal error: "}.get(type(error), "") + str(
+        error
+    )
+
+
+def failure_rows(content: Pipeline, error: CompileError) -> list[Row]:
+    """A pipeline is compiled as a whole, so each of its shaders gets the reason."""
+    outcome: Outcome = "unsupported" if isinstance(error, Unsupported) else "error"
+    return [
+        Row(stage.name, outcome=outcome, message=failure_message(error)) for stage in reported_stages(content)
+    ]
+
+
+class BuiltinCompiler(Compiler[Pipeline]):
+    def __init__(self, target: str, options: Mapping[str, str]) -> None:
+        super().__init__(target, options)
+        self.gpu = TARGETS[target]
+        self.switches = compiler_options({name: text for name, text in options.items() if name != SOURCE})
+
+    def describe(self) -> Description:
+        root = Path(fossil_compiler.__file__).parent
+        files = {path.relative_to(root).as_posix(): path for path in sorted(root.rglob("*"))}
+        return Description(
+            f"fossil-db {__version__} built-in compiler",
+            self.gpu.name,
+            {
+                label: path
+                for label, path in files.items()
+                if path.is_file() and not label.startswith("check/") and _is_source(label)
+            },
+        )
+
+    def compile_shaders(
+        self, pipeline: interface.Pipeline, listings: bool = False
+    ) -> list[interface.CompiledShader]:
+        """Raises CompileError."""
+        with collection_paused():
+            return compile_pipeline(pipeline, self.gpu, self.switches, listings)
+
+    def compile(self, content: Pipeline) -> list[Row]:
+        return self._rows(content, listings=False)[0]
+
+    def listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
+        return self._rows(content, listings=True)
+
+    def verify(self, content: Pipeline, seed: int, use_cache: bool) -> "list[Verdict] | list[Row]":
+        """A verdict for each shader, or the rows that say why there is no code."""
+        try:
+            pipeline = compiler_pipeline(content)
+            return _verifier(seed, use_cache).verify(pipeline, self.compile_shaders(pipeline))
+        except CompileError as error:
+            return failure_rows(content, error)
+
+    def _rows(self, content: Pipeline, listings: bool) -> tuple[list[Row], list[Listing]]:
+        try:
+            shaders = self.compile_shaders(compiler_pipeline(content), listings)
+        except CompileError as error:
+            return failure_rows(content, error), []
+        return (
+            [Row(each.shader.stage, each.statistics, each.code_hash) for each in shaders],
+            [Listing(each.shader.stage, *listing) for each in shaders for listing in each.listings.items()],
+        )
+
+
+@cache
+def _verifier(seed: int, use_cache: bool) -> "CachedVerifier":
+    from fossil.backends.builtin.verifier import CachedVerifier  # only `verify` pays for numpy
+
+    return CachedVerifier(seed, use_cache)
+
+
+def _is_source(label: str) -> bool:
+    """Not bytecode, nor what an editor leaves beside a file."""
+    return not any(part.startswith((".", "__pycache__")) or part.endswith("~") for part in label.split("/"))

@@ -1,0 +1,1 @@
+"""LLVM's llc as a back end."""

@@ -1,0 +1,59 @@
+"""The index of a capture, kept between runs and packed, so that a million shaders fit in memory."""
+
+import pickle
+import zlib
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from fossil.cache.file_memos import remembered
+from fossil_datasets import File, Item, Pipeline
+from fossil_datasets.corpus import CaptureIndex
+from fossil_datasets.item import Origin
+
+_ORIGINS_PER_BLOCK = 64
+
+
+class _PackedOrigin:
+    """Where a pipeline is, compressed with its neighbours. A cached pipeline's is never unpacked."""
+
+    __slots__ = ("_block", "_position")
+
+    def __init__(self, block: bytes, position: int) -> None:
+        self._block = block
+        self._position = position
+
+    def load(self) -> Pipeline | File:
+        return _unpacked(self._block)[self._position].load()
+
+    def stage_names(self) -> list[str]:
+        return _unpacked(self._block)[self._position].stage_names()
+
+
+@lru_cache(maxsize=16)
+def _unpacked(block: bytes) -> list[Origin]:
+    origins: list[Origin] = pickle.loads(zlib.decompress(block))
+    return origins
+
+
+def kept_index(
+    version: str, parts: Sequence[Path], source: str, index: Callable[[], CaptureIndex]
+) -> CaptureIndex:
+    """`index()` for the archives `parts`, unless they were indexed before by this `version` of our code."""
+
+    def packed() -> tuple[list[Any], list[bytes], list[str]]:
+        items, warnings = index()
+        origins = [item.origin for item in items]
+        blocks = [
+            zlib.compress(pickle.dumps(origins[start : start + _ORIGINS_PER_BLOCK]), 1)
+            for start in range(0, len(items), _ORIGINS_PER_BLOCK)
+        ]
+        return [item[:-1] for item in items], blocks, warnings
+
+    fields, blocks, warnings = remembered(parts, f"index of {source}", version, packed)
+    items = [
+        Item._make((*each, _PackedOrigin(blocks[number // _ORIGINS_PER_BLOCK], number % _ORIGINS_PER_BLOCK)))
+        for number, each in enumerate(fields)
+    ]
+    return items, warnings

@@ -1,0 +1,80 @@
+"""What a cached result depends on, besides the pipeline. A stale hit is the worst fault we can have."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import fossil_datasets
+import fossil_reports
+from fossil.cache.file_memos import remembered
+from fossil.errors import UserError
+from fossil.version import __version__
+
+# What differs between two terminals, logins or CI jobs, and credentials. Every other variable counts.
+_HARMLESS = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|HOME|HOSTNAME|USER|LOGNAME|MAIL|TMPDIR|PS1|COLUMNS|LINES|TERM|TERM_.*|COLORTERM"
+    r"|NO_COLOR|LS_COLORS|DISPLAY|WAYLAND_DISPLAY|WINDOWID|XAUTHORITY|STY|TMUX|TMUX_PANE|MAKEFLAGS|MAKELEVEL"
+    r"|MFLAGS|MAKE_TERM.*|XDG_(SESSION_.*|RUNTIME_DIR|CACHE_HOME)|FOSSIL_DB_CACHE(_LIMIT)?"
+    r"|(SSH|DBUS|GIT|GNOME_TERMINAL|KONSOLE|KITTY|VSCODE|JPY|PYTEST|SLURM|DASK|CI|GITHUB|RUNNER)_.*"
+    r"|(.*_)?(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)"
+)
+
+
+def is_harmless(variable: str) -> bool:
+    return _HARMLESS.fullmatch(variable) is not None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The compiler that a worker has really loaded."""
+
+    compiler: str
+    device: str
+    target: str
+    digests: Mapping[str, str]
+    """Of each file, by label, and of our own code."""
+
+    def difference(self, other: "Identity") -> str | None:
+        """In words; None if the two are one compiler."""
+        if (self.compiler, self.device) != (other.compiler, other.device):
+            return f"{other.compiler} on {other.device} instead of {self.compiler} on {self.device}"
+        labels = sorted({label for label, _ in self.digests.items() ^ other.digests.items()})
+        return f"another {', '.join(labels[:5])}{' and more' if labels[5:] else ''}" if labels else None
+
+
+def digest_of(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def digest_files(files: Mapping[str, Path], loaded_since_ns: int) -> dict[str, str]:
+    digests = {label: _file_digest(path) for label, path in files.items()}
+    for path in files.values():
+        if loaded_since_ns < path.stat().st_ctime_ns <= time.time_ns():
+            raise UserError(f"{path} changed while it was being loaded; let the build finish, then run again")
+    return digests
+
+
+def own_digest() -> str:
+    """Of our version and the code that makes rows, which a checkout changes without a new version."""
+    reports = Path(fossil_reports.__file__).parent
+    files = [
+        *Path(fossil_datasets.__file__).parent.glob("*.py"),
+        *(Path(__file__).parent.parent / "backends").rglob("*.py"),
+        *(Path(__file__).parent.parent / "backends").rglob("*.json"),
+        reports / "statistics.py",
+        reports / "stages.py",
+    ]
+    return digest_of(__version__, sorted(map(_file_digest, files)))
+
+
+def _file_digest(path: Path) -> str:
+    return remembered([path], "digest", "sha256", lambda: _hash(path))
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

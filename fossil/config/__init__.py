@@ -1,0 +1,1 @@
+"""What the user asked for: configurations, fossil.toml and run options. Reading them runs nothing."""

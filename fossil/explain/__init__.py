@@ -1,5 +1,0 @@
-"""Why one shader changed: compile it again on both sides, and compare what the compilers show."""
-
-from fossil.explain.recompile import assembly_diffs
-
-__all__ = ["assembly_diffs"]

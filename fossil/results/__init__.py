@@ -1,0 +1,1 @@
+"""A run's rows, their file, and the result files of other tools."""

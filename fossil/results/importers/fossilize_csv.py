@@ -1,0 +1,236 @@
+"""The CSV of `fossilize-replay --enable-pipeline-stats`, alone or joined with others, headers and all."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fossil.results.importers.csv_values import BadCell, code_hashes, has_numbers, numbers, pipeline_hashes
+from fossil.results.importers.rows import cut_short, imported_run
+from fossil_datasets import source_name
+from fossil_reports.errors import ReportError
+from fossil_reports.metadata import Metadata
+from fossil_reports.run import Run
+from fossil_reports.stages import stage_name
+from fossil_reports.statistics import FIXED_COLUMNS, code_hash_column, describe, is_known, statistic_name
+from fossil_reports.words import printable
+
+_KEYS = {"Database": "source", "Pipeline hash": "pipeline", "Executable name": "stage"}
+_HEADER = re.compile(rb"pipeline hash|executable name", re.IGNORECASE)
+_HEADER_WITHIN = 1 << 16
+_DURATION = "pso duration (ns)"
+_PRINTED_DECIMALS = 6
+_BLANK = ' \t,;"'
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.float64(): pd.Float64Dtype()}
+
+
+def has_header(data: bytes) -> bool:
+    found = _HEADER.search(data, 0, _HEADER_WITHIN)
+    return found is not None and any(mark in _line_at(data, found.start())[2] for mark in (b",", b";", b"\t"))
+
+
+def _line_at(data: bytes, position: int) -> tuple[int, int, bytes]:
+    start = data.rfind(b"\n", 0, position) + 1
+    end = data.find(b"\n", position) + 1 or len(data)
+    return start, end, data[start:end]
+
+
+@dataclass
+class _Layout:
+    """All the rows under one kind of header. They are parsed together, however often it repeats."""
+
+    data: bytes
+    header_at: int
+    header: str
+    spans: list[tuple[int, int]] = field(default_factory=list)
+
+    @property
+    def delimiter(self) -> str:
+        return max(",;\t", key=self.header.count)
+
+    def cells(self, line: str) -> list[str]:
+        return [
+            cell.strip() for cell in next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        ]
+
+    def line_number(self, position: int) -> int:
+        return self.data.count(b"\n", 0, position) + 1
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each row with its line number: slow, and only for messages."""
+        first, counted_to = 1, 0
+        for start, end in self.spans:
+            first += self.data.count(b"\n", counted_to, start)
+            counted_to = start
+            numbered = enumerate(self.data[start:end].decode(errors="replace").split("\n"), first)
+            yield from ((number, line) for number, line in numbered if line.strip(_BLANK))
+
+    def line_of(self, row: int) -> int:
+        return next(islice(self.lines(), row, None))[0]
+
+
+def parse(data: bytes, name: str) -> Run:
+    doubts = cut_short(name, data.endswith(b"\n"))
+    try:
+        if not data.isascii():
+            data.decode()
+        layouts = _layouts(data, name)
+        tables = [_table(layout, name, doubts) for layout in layouts]
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ReportError(f"{name}, line {line}: not UTF-8. Save the file as UTF-8") from None
+    except csv.Error as error:
+        raise ReportError(f"{name} is not readable as CSV: {error}") from None
+    frames = [table.to_pandas(types_mapper=_NULLABLE.get) for table in tables if len(table)]
+    if not frames:
+        raise ReportError(
+            f"{name} has a header and no rows, so there is nothing to compare. Did the replay fail?"
+        )
+    frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+    def line_of(row: int) -> int:
+        for layout, table in zip(layouts, tables, strict=True):
+            if row < len(table):
+                return layout.line_of(row)
+            row -= len(table)
+        raise IndexError(row)
+
+    metadata: Metadata = {
+        "statistics": describe(column for column in frame.columns if column not in FIXED_COLUMNS),
+        "decimals": _PRINTED_DECIMALS,
+        "doubts": doubts,
+    }
+    return imported_run(frame, metadata, name, line_of)
+
+
+def _layouts(data: bytes, name: str) -> list[_Layout]:
+    found = _HEADER.search(data)
+    assert found is not None
+    marker, position = found[0], found.start()
+    headers = []
+    while position >= 0:
+        start, end, line = _line_at(data, position)
+        headers.append((start, end, line.decode("utf-8-sig").strip("\n")))
+        position = data.find(marker, end)
+    layouts: dict[str, _Layout] = {}
+    stops = [start for start, _, _ in headers[1:]] + [len(data)]
+    for (start, end, header), stop in zip(headers, stops, strict=True):
+        layouts.setdefault(header, _Layout(data, start, header)).spans.append((end, stop))
+
+    first = next(iter(layouts.values()))
+    for number, title in enumerate(data[: first.header_at].decode().split("\n"), 1):
+        if sum(map(bool, first.cells(title))) > len(_KEYS):
+            raise ReportError(
+                f"{name}, line {number}: a row comes before the first header. Was the file sorted?"
+            )
+    return list(layouts.values())
+
+
+def _columns(layout: _Layout, name: str) -> dict[str, tuple[int, str]]:
+    """For each column of the run: its place in the header and what it is called there."""
+    titles = layout.cells(layout.header)
+    keys = {title.casefold(): column for title, column in _KEYS.items()} | {_DURATION: "compile_ms"}
+    hashed = code_hash_column(titles)
+    columns: dict[str, tuple[int, str]] = {}
+
+    def refuse(problem: str) -> ReportError:
+        return ReportError(f"{name}, line {layout.line_number(layout.header_at)}: the header {problem}")
+
+    for place, title in enumerate(titles):
+        column = "code_hash" if title == hashed else keys.get(title.casefold()) or statistic_name(title)
+        if not column or title.casefold() == "pipeline type":
+            continue
+        if column in columns and title.casefold() == columns[column][1].casefold():
+            raise refuse(f"has {title!r} twice. Remove or rename one")
+        columns[title if column in columns else column] = place, title
+    for title, column in _KEYS.items():
+        if column not in columns:
+            raise refuse(f"has no {title!r} column. If it follows a row on one line, that row was cut short")
+    return columns
+
+
+def _table(layout: _Layout, name: str, doubts: list[str]) -> pa.Table:
+    columns = _columns(layout, name)
+    cells = _read(layout, name, [place for place, _ in columns.values()])
+    converted = {}
+    for (column, (_, title)), values in zip(columns.items(), cells.columns, strict=True):
+        values = values.combine_chunks()
+        try:
+            converted[column] = _convert(column, values, decimal_comma=layout.delimiter != ",")
+        except BadCell as error:
+            if column == "compile_ms":
+                continue
+            if column not in FIXED_COLUMNS and not is_known(title) and not has_numbers(values):
+                doubts.append(printable(f"{name}: the column {title!r} has no numbers and is left out"))
+                continue
+            raise ReportError(
+                f"{name}, line {layout.line_of(error.row)}, {printable(title)}: {error}"
+            ) from None
+    return pa.table(converted)
+
+
+def _convert(column: str, cells: pa.Array, decimal_comma: bool) -> pa.Array:
+    if column in _KEYS.values():
+        cells = pc.ascii_trim_whitespace(cells.fill_null(""))
+        if (row := pc.index(cells, "").as_py()) >= 0:
+            raise BadCell(row, "", "is empty, so the row names no shader. Remove the row")
+        if column == "pipeline":
+            return pipeline_hashes(cells)
+        return _renamed(
+            cells, stage_name if column == "stage" else lambda path: source_name(path.replace("\\", "/"))
+        )
+    if column == "code_hash":
+        return code_hashes(cells)
+    values = numbers(cells, decimal_comma)
+    return pc.divide(values.cast(pa.float64(), safe=False), 1e6) if column == "compile_ms" else values
+
+
+def _renamed(cells: pa.Array, rename: Callable[[str], str]) -> pa.Array:
+    encoded = cells.dictionary_encode()
+    return pa.array(map(rename, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+
+
+def _read(layout: _Layout, name: str, places: list[int]) -> pa.Table:
+    """The text of the wanted columns, without blank rows."""
+    width = len(layout.cells(layout.header))
+    view = memoryview(layout.data)
+    body = b"".join([*(view[start:end] for start, end in layout.spans), b"\n"])
+    wanted = list(map(str, places))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.delimiter,
+                invalid_row_handler=lambda row: "error" if row.text.strip(_BLANK) else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=wanted,
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        for number, line in layout.lines():
+            if (count := len(layout.cells(line))) != width:
+                cure = (
+                    "Was the replay interrupted?"
+                    if count < width
+                    else "Does a name or a number hold a delimiter?"
+                )
+                raise ReportError(
+                    f"{name}, line {number}: the header has {width} columns and this row {count}. {cure}"
+                ) from None
+        raise ReportError(f"{name} is not readable as CSV: {printable(str(error)[:200])}") from None
+    if all(column.null_count for column in table.columns):
+        filled = pc.is_valid(pc.coalesce(*table.columns))
+        return table.filter(filled)
+    return table

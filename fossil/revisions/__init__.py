@@ -1,0 +1,1 @@
+"""From `rev=` to built artifacts."""

@@ -1,0 +1,185 @@
+"""Building revisions in one reused worktree of our own, and keeping what each build made.
+
+    builds/KEY/tree/         the worktree, with the build system's files
+    builds/KEY/kept/TREE/    the artifacts of one git tree, complete or absent
+    builds/KEY/logs/
+
+Builds are known by their tree, so rewording a commit or committing the working tree builds nothing.
+"""
+
+import fcntl
+import glob
+import hashlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from fossil.config.fossil_toml import Recipe
+from fossil.errors import UserError
+from fossil.revisions.git import Commit, GitError, Repository, neutral_environment
+from fossil.system.libraries import linked_libraries
+
+# The outer shell's standard input is our lock. If we are killed, it holds the lock until the orphaned build
+# ends, yet no daemon that the build starts (sccache) inherits it.
+_HOLDING_THE_LOCK = ("sh", "-c", 'sh -c "$1" </dev/null; exit $?', "sh")
+_SECONDS_TO_STOP = 10
+
+
+class BuildError(UserError):
+    """This revision cannot be built; another may be."""
+
+
+class Builder:
+    def __init__(self, recipe: Recipe, builds: Path, note: Callable[[str], None]) -> None:
+        self.recipe = recipe
+        self._note = note
+        try:
+            self.repository = Repository.containing(recipe.repository)
+        except GitError as error:
+            raise UserError(f"the repository of {recipe.name} cannot be used: {error}") from None
+        # Other commands get another worktree: a build system need not notice that its flags changed.
+        self.folder = builds.absolute() / _digest(str(self.repository.root), recipe.setup, recipe.build)
+        self._worktree = self.folder / "tree"
+        self._logs = self.folder / "logs"
+        self._logs.mkdir(parents=True, exist_ok=True)
+
+    def commit(self, revision: str) -> Commit:
+        with self._naming(f"rev={revision} is no commit"):
+            return self.repository.commit(revision)
+
+    def series(self, span: str) -> list[Commit]:
+        with self._naming(f"{span} is no range of commits"):
+            return self.repository.series(span)
+
+    def working_tree(self) -> str:
+        return self.repository.snapshot(self.folder / "objects")
+
+    def artifacts(self, tree: str, title: str) -> Path:
+        """The folder with the artifacts of a git tree, which is built unless it has been."""
+        kept = self.folder / "kept" / f"{tree[:16]}-{_digest(self.recipe.artifacts)[:4]}"
+        if not kept.is_dir():
+            with self._lock() as lock:
+                if not kept.is_dir():
+                    self._build(tree, f"{self.recipe.name} at {title}", kept, lock)
+        return kept
+
+    def _build(self, tree: str, title: str, kept: Path, lock: IO[bytes]) -> None:
+        log = self._logs / f"{tree[:16]}.log"
+        log.write_text(f"Building {title} in {self._worktree}\n", encoding="utf-8")
+        self._note(f"Building {title} (log: {log})")
+        try:
+            self._remove_artifacts()
+            self.repository.check_out(tree, self._worktree, self.folder / "index", self.folder / "objects")
+            if not (self.folder / "set-up").exists():
+                self._run(self.recipe.setup, log, lock)
+                (self.folder / "set-up").touch()
+            self._run(self.recipe.build, log, lock)
+            self._keep(kept)
+        except (BuildError, GitError, OSError) as error:
+            with log.open("a", encoding="utf-8") as file:
+                print(error, file=file)
+            raise BuildError(f"{title} does not build: {error}. Log: {log}") from None
+
+    def _run(self, commands: tuple[str, ...], log: Path, lock: IO[bytes]) -> None:
+        # A build that asks git for its version must not find some repository above the cache.
+        environment = {**neutral_environment(), "GIT_CEILING_DIRECTORIES": str(self.folder)}
+        for command in commands:
+            with log.open("ab", buffering=0) as output:
+                output.write(f"$ {command}\n".encode())
+                process = subprocess.Popen(
+                    [*_HOLDING_THE_LOCK, command],
+                    cwd=self._worktree,
+                    env=environment,
+                    stdin=lock,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+            try:
+                status = process.wait()
+            except BaseException:
+                _stop(process)
+                raise
+            if status:
+                raise BuildError(f"`{command}` ended with status {status}")
+
+    def _matches(self, pattern: str) -> list[str]:
+        return sorted(glob.glob(pattern, root_dir=self._worktree, recursive=True))
+
+    def _remove_artifacts(self) -> None:
+        """Otherwise a build that fails to make one would pass off the previous revision's as its own."""
+        for pattern in self.recipe.artifacts:
+            for path in (self._worktree / name for name in self._matches(pattern)):
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink(missing_ok=True)
+
+    def _keep(self, kept: Path) -> None:
+        staging = self.folder / "staging"
+        shutil.rmtree(staging, ignore_errors=True)
+        for pattern in self.recipe.artifacts:
+            if not (names := self._matches(pattern)):
+                raise BuildError(f"the artifact {pattern} is missing after the build")
+            for name in names:
+                (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                if (self._worktree / name).is_dir():
+                    shutil.copytree(self._worktree / name, staging / name, dirs_exist_ok=True)
+                else:
+                    shutil.copy2(self._worktree / name, staging / name)
+        self._check_self_contained(staging)
+        kept.parent.mkdir(exist_ok=True)
+        staging.rename(kept)
+
+    def _check_self_contained(self, staging: Path) -> None:
+        """A program that loads a library from the worktree would run whichever revision was built last."""
+        programs = [path for path in staging.rglob("*") if path.is_file() and os.access(path, os.X_OK)]
+        if not programs or not shutil.which("ldd"):
+            return
+        for library in linked_libraries(*programs):
+            if library.resolve().is_relative_to(self._worktree.resolve()):
+                raise BuildError(
+                    f"an artifact loads {library}, which the next build replaces; "
+                    "link statically, or keep the library and find it through $ORIGIN"
+                )
+
+    @contextmanager
+    def _lock(self) -> Iterator[IO[bytes]]:
+        with (self.folder / "lock").open("ab+") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._note(f"Waiting for another build of {self.recipe.name} in {self._worktree}")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield lock
+
+    @contextmanager
+    def _naming(self, complaint: str) -> Iterator[None]:
+        try:
+            yield
+        except GitError as error:
+            log = self._logs / "git.log"
+            log.write_text(f"{complaint}\n{error}\n", encoding="utf-8", errors="replace")
+            raise UserError(
+                f"{complaint} in {self.repository.root}. Check the name, or fetch it. Log: {log}"
+            ) from None
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """Interrupt first: make and ninja then delete their half-written files."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_SECONDS_TO_STOP)
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""From configurations and a corpus to runs."""

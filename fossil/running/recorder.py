@@ -1,0 +1,101 @@
+"""One side's run: what the cache has, what is left to compile, and the table that both go into."""
+
+import os
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from fossil.backends.base import Row, failed
+from fossil.cache.database import Cache
+from fossil.running.sides import Side
+from fossil.version import __version__
+from fossil.workers.schedule import Lane, slowest_first
+from fossil.workers.worker import Failure, Reply
+from fossil_datasets import Item
+from fossil_reports.metadata import Metadata
+from fossil_reports.statistics import FIXED_COLUMNS, describe
+
+if TYPE_CHECKING:
+    from fossil.results.store import Results
+
+_TRIED_AGAIN = ("crash", "timeout")
+
+
+class Recorder:
+    """Takes one side's results from the cache, plans the rest, and stores those as they arrive."""
+
+    def __init__(self, side: Side, cache: Cache, keep_results: bool) -> None:
+        from fossil.results.rows import TableBuilder
+
+        self._side = side
+        self._cache = cache
+        self._started = time.time()
+        self._cached = 0
+        items = side.corpus.items
+        self._table = TableBuilder(items, [identity.target for _, identity in side.compilers])
+        # Identical pipelines are compiled once: the first stands for its repeats.
+        self._first: dict[str, int] = {}
+        self._repeats: dict[int, list[int]] = {}
+        for index, item in enumerate(items):
+            if (first := self._first.setdefault(item.digest, index)) != index:
+                self._repeats.setdefault(first, []).append(index)
+        self.keys = [spec.cache_key(identity) for spec, identity in side.compilers]
+        self.lanes: dict[Lane, tuple[int, int | None]] = {}
+        """With the target's index, and the compiler's number in the cache."""
+        for target, (spec, identity) in enumerate(side.compilers):
+            label = f"{side.backend.configuration.text.strip()} ({identity.target}, {identity.compiler})"
+            number = cache.register(self.keys[target], label) if keep_results else None
+            missing = dict(self._first)
+            for digest, encoded in cache.results(number, self._first) if number else ():
+                del missing[digest]
+                self._cached += self._place(target, digest, encoded)
+            timings = cache.timings(side.backend.configuration.backend, missing)
+            jobs = slowest_first((items[index] for index in missing.values()), timings)
+            self.lanes[Lane(spec, identity, jobs)] = target, number
+
+    def add(self, lane: Lane, item: Item, reply: Reply[list[Row]]) -> None:
+        from fossil.results.rows import encode
+
+        target, number = self.lanes[lane]
+        rows = [reply.result.row] if isinstance(reply.result, Failure) else reply.result
+        encoded = encode(rows or failed("unsupported", "the compiler reported no shader"), reply.milliseconds)
+        passing = isinstance(reply.result, Failure) or any(row.outcome in _TRIED_AGAIN for row in rows)
+        if number and not passing:
+            self._cache.store(number, item.digest, encoded)
+        self._cache.store_timing(self._side.backend.configuration.backend, item.digest, reply.milliseconds)
+        self._place(target, item.digest, encoded)
+
+    def finish(self) -> "Results":
+        from fossil.results.store import Results
+
+        backend, corpus = self._side.backend, self._side.corpus
+        self._first.clear()
+        corpus_digest = corpus.digest()
+        table = self._table.finish(backend.statistic_order)
+        metadata: Metadata = {
+            "fossil_db": __version__,
+            "created": datetime.fromtimestamp(self._started, UTC).isoformat(timespec="seconds"),
+            "configuration": backend.configuration.text,
+            "words": backend.words(),
+            "targets": {
+                identity.target: {"compiler": identity.compiler, "device": identity.device, "identity": key}
+                for key, (_, identity) in zip(self.keys, self._side.compilers, strict=True)
+            },
+            "corpus": {
+                "paths": [os.path.abspath(path.expanduser()) for path in corpus.paths],
+                "digest": corpus_digest,
+                "pipelines": len(corpus.items),
+            },
+            "statistics": describe(table.column_names[len(FIXED_COLUMNS) :], backend.statistic_order),
+            "cached": self._cached,
+        }
+        if corpus.sampled_from:
+            metadata["sample"] = {"pipelines": len(corpus.items), "of": corpus.sampled_from}
+        return Results(table, metadata)
+
+    def _place(self, target: int, digest: str, encoded: bytes) -> int:
+        first = self._first[digest]
+        indexes = (first, *self._repeats.get(first, ()))
+        for index in indexes:
+            self._table.add(target, index, encoded)
+        return len(indexes)

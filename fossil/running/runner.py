@@ -1,0 +1,99 @@
+"""Compiling a corpus under several configurations at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Generic, NamedTuple
+
+from fossil.backends.base import Row
+from fossil.cache.database import open_cache, size_limit
+from fossil.cache.file_memos import forget_memos
+from fossil.config.configuration import Configuration
+from fossil.config.run_options import RunOptions
+from fossil.messages import note, warn
+from fossil.running.recorder import Recorder
+from fossil.running.sides import prepared
+from fossil.running.summary import summary
+from fossil.workers.pool import Pool
+from fossil.workers.progress import progress_bar
+from fossil.workers.schedule import Job, Lane, Work, run_locally, slowest_first
+from fossil.workers.tasks import Compile, Task, Value
+from fossil.workers.worker import Failure, Reply
+from fossil_datasets import Item
+from fossil_reports.words import printable
+
+if TYPE_CHECKING:
+    from fossil.results.store import Results
+
+
+class TaskResult(NamedTuple, Generic[Value]):
+    target: str
+    item: Item
+    result: Value | Failure
+
+
+def run_all(configurations: Sequence[Configuration], options: RunOptions) -> list["Results"]:
+    """A run for each configuration. They share the cores, and never a worker."""
+    limit = size_limit()
+    with prepared(configurations, options) as (sides, pool), open_cache(options.cache) as cache:
+        recorders = [Recorder(side, cache, options.cache and side.backend.cacheable) for side in sides]
+        owners = {lane: recorder for recorder in recorders for lane in recorder.lanes}
+
+        def deliver(lane: Lane, job: Job, reply: Reply[list[Row]]) -> None:
+            owners[lane].add(lane, job.item, reply)
+
+        _execute(Work(list(owners), Compile(), options.timeout, deliver), pool, options)
+        forget_memos()
+        evicted = cache.trim(limit)
+        if any(key in evicted for recorder in recorders for key in recorder.keys):
+            warn("these results do not fit in the cache; raise FOSSIL_DB_CACHE_LIMIT to keep them")
+        runs = [recorder.finish() for recorder in recorders]
+    if not options.quiet:
+        for results in runs:
+            note(summary(results))
+    return runs
+
+
+def run_task(configuration: Configuration, options: RunOptions, task: Task[Value]) -> list[TaskResult[Value]]:
+    """Perform a task on each item, as safely as a compilation. Nothing is cached."""
+    with prepared([configuration], options) as ([side], pool):
+        items = side.corpus.items
+        distinct = {item.digest: item for item in items}.values()
+        targets = {
+            Lane(spec, identity if options.scheduler else None, slowest_first(distinct, {})): identity.target
+            for spec, identity in side.compilers
+        }
+        replies: dict[tuple[Lane, str], Reply[Value]] = {}
+
+        def deliver(lane: Lane, job: Job, reply: Reply[Value]) -> None:
+            replies[lane, job.item.digest] = reply
+
+        _execute(Work(list(targets), task, options.timeout, deliver), pool, options)
+    return [
+        TaskResult(target, item, replies[lane, item.digest].result)
+        for lane, target in targets.items()
+        for item in items
+    ]
+
+
+def _execute(work: Work[Value], pool: Pool, options: RunOptions) -> None:
+    warned: set[str] = set()
+
+    def reporting(advance: Callable[[Job], None]) -> Work[Value]:
+        def deliver(lane: Lane, job: Job, reply: Reply[Value]) -> None:
+            work.deliver(lane, job, reply)
+            advance(job)
+            for warning in reply.warnings:
+                if warning not in warned:
+                    warned.add(warning)
+                    warn(printable(warning))
+
+        return replace(work, deliver=deliver)
+
+    with progress_bar(work.task.activity, work.lanes) as advance:
+        if options.scheduler and any(lane.jobs for lane in work.lanes):
+            from fossil.workers.cluster import run_on_cluster
+
+            pool.close()
+            run_on_cluster(reporting(advance), options.scheduler)
+        else:
+            run_locally(reporting(advance), pool, options.cores)

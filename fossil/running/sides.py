@@ -1,0 +1,96 @@
+"""Getting configurations ready to run: their back ends, compilers and corpora."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fossil import backends
+from fossil.backends.base import Backend
+from fossil.cache.capture_index import kept_index
+from fossil.cache.identity import Identity, is_harmless, own_digest
+from fossil.config.configuration import Configuration
+from fossil.config.fossil_toml import load_settings
+from fossil.config.run_options import RunOptions
+from fossil.errors import UserError
+from fossil.messages import warn
+from fossil.system.garbage import collection_paused
+from fossil.workers.pool import SPARE_WORKERS, Pool, WorkerSpec
+from fossil_datasets import Corpus, open_corpus, open_files
+
+if TYPE_CHECKING:
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A configuration that is ready to run."""
+
+    backend: Backend
+    corpus: Corpus
+    compilers: list[tuple[WorkerSpec, Identity]]
+    """One for each target."""
+
+
+def worker_spec(backend: Backend, target: str) -> WorkerSpec:
+    inherited = {name: value for name, value in os.environ.items() if not is_harmless(name)}
+    return WorkerSpec(
+        label=repr(backend.configuration.text),
+        compiler=backend.compiler,
+        target=target,
+        options=backend.options,
+        environment=inherited | backend.environment(target),
+        python_path=tuple(backend.python_path()),
+        start_advice=backend.start_advice(),
+    )
+
+
+@contextmanager
+def prepared(
+    configurations: Sequence[Configuration], options: RunOptions
+) -> Iterator[tuple[list[Side], Pool]]:
+    settings = load_settings()
+    chosen = [backends.create(each) for each in configurations]
+    specs = [
+        [worker_spec(backend, target) for target in backend.targets(options.targets or settings.targets)]
+        for backend in chosen
+    ]
+    every_spec = [spec for own in specs for spec in own]
+    with closing(Pool(options.cores + SPARE_WORKERS)) as pool:
+        # The compilers load while the corpus is being indexed.
+        for spec in every_spec[: pool.capacity]:
+            pool.warm(spec)
+        corpora: dict[tuple[str, ...], Corpus] = {}
+        sides = []
+        for backend, own in zip(chosen, specs, strict=True):
+            patterns = tuple(backend.file_patterns())
+            if patterns not in corpora:
+                corpora[patterns] = _open(
+                    patterns, replace(options, corpus=options.corpus or settings.corpus)
+                )
+            sides.append(Side(backend, corpora[patterns], [(spec, pool.identify(spec)) for spec in own]))
+        yield sides, pool
+
+
+def _open(patterns: Sequence[str], options: RunOptions) -> Corpus:
+    paths = options.corpus or ()
+    with collection_paused():
+        corpus = (
+            open_files(paths, patterns) if patterns else open_corpus(paths, partial(kept_index, own_digest()))
+        )
+    if not options.quiet:
+        for warning in corpus.warnings:
+            warn(warning)
+    if options.only is not None:
+        # A row's pipeline may be an item's name followed by `:function`.
+        wanted = {
+            (source, ":".join(parts[:length]))
+            for source, parts in ((source, pipeline.split(":")) for source, pipeline in options.only)
+            for length in range(1, len(parts) + 1)
+        }
+        corpus = replace(corpus, items=[item for item in corpus.items if (item.source, item.name) in wanted])
+        if not corpus.items:
+            raise UserError("the corpus no longer holds the shaders of this comparison; run `compare` again")
+    return corpus.sample(options.sample) if options.sample else corpus

@@ -1,0 +1,48 @@
+"""What standard error says about a finished run."""
+
+from typing import TYPE_CHECKING
+
+from fossil.errors import UserError
+from fossil_reports.words import counted, printable
+
+if TYPE_CHECKING:
+    from fossil.results.store import Results
+
+_CAUSES_SHOWN = 3
+
+
+def require_results(results: "Results") -> None:
+    """Refuse a run in which no shader compiled."""
+    if not results.outcomes()["ok"]:
+        raise UserError(
+            f"nothing compiled with {results.metadata['configuration']!r}; "
+            f"try another --target, --corpus or compiler. The commonest causes:{_causes(results)}"
+        )
+
+
+def summary(results: "Results") -> str:
+    outcomes = results.outcomes()
+    metadata = results.metadata
+    compiled = outcomes.pop("ok", 0)
+    parts = [f"{counted(compiled, 'shader')} ok"]
+    parts += [f"{count} {outcome}" for outcome, count in outcomes.most_common()]
+    pipelines = counted(metadata["corpus"]["pipelines"] * len(metadata["targets"]), "pipeline")
+    title = printable(metadata["configuration"])
+    line = f"{title}: {', '.join(parts)} ({pipelines}, {metadata['cached']} from the cache)"
+    # Where nothing compiled, `require_results` gives the causes.
+    return line + _causes(results) if compiled and outcomes else line
+
+
+def _causes(results: "Results") -> str:
+    """A line for each of the commonest failures, with an example. Faults come before what is unsupported."""
+    failures = results.failures()
+    failures.sort(key=lambda cause: (cause.outcome == "unsupported", -cause.rows))
+    lines = [
+        printable(
+            f"{cause.rows} {cause.outcome}: {cause.message} ({'first ' * (cause.rows > 1)}in {cause.example})"
+        )
+        for cause in failures[:_CAUSES_SHOWN]
+    ]
+    if rest := len(failures[_CAUSES_SHOWN:]):
+        lines.append(f"and {counted(rest, 'more cause')}, in the run's `message` column")
+    return "".join(f"\n  {line}" for line in lines)

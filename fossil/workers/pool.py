@@ -1,0 +1,253 @@
+"""Worker processes on this machine.
+
+The pool libraries give all their workers one environment, or lose every task when one worker dies.
+Here each worker has the environment of its configuration from its first instruction, as LD_PRELOAD needs.
+"""
+
+import os
+import pickle
+import resource
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from fossil.cache.identity import Identity, digest_of, is_harmless
+from fossil.errors import UserError
+from fossil.system.processes import describe_exit
+from fossil.workers.tasks import Value
+from fossil.workers.worker import Failure, Reply, Request
+
+START_TIMEOUT = 120
+# Beyond one for each core, so that a core can often change sides without starting a process.
+SPARE_WORKERS = 4
+_EXIT_SECONDS = 10
+_LAST_MESSAGE_BYTES = 2000
+_FILES_PER_WORKER = 4
+# Without `site` the interpreter starts in half the time; the parent passes its own module path instead.
+_BOOTSTRAP = (
+    "import sys; sys.path[:] = sys.argv[5:]; "
+    "from fossil.workers.worker import serve; serve(*map(int, sys.argv[1:5]))"
+)
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    """All that is needed to start a worker, here or on another machine."""
+
+    label: str
+    compiler: str
+    target: str
+    options: Mapping[str, str]
+    environment: Mapping[str, str]
+    """Every variable that can matter. The harmless ones come from the machine that runs the worker."""
+    python_path: tuple[str, ...]
+    start_advice: str
+    owner: bytes = field(default_factory=lambda: os.urandom(16))
+    """Two sides never share a worker, even when their configurations are equal."""
+
+    def cache_key(self, identity: Identity) -> str:
+        return digest_of(self.compiler, self.target, self.options, self.environment, vars(identity))
+
+
+class CompilerDiffers(UserError):
+    """A worker loaded another compiler than the one that the run began with."""
+
+    def __init__(self, label: str, difference: str) -> None:
+        super().__init__(label, difference)
+        self.label = label
+        self.difference = difference
+
+    def __str__(self) -> str:
+        return f"the compiler of {self.label} changed during the run ({self.difference}); run again"
+
+
+class _Died(Exception):
+    pass
+
+
+class Worker:
+    """One process. It serves one configuration and target for life: drivers read their environment once."""
+
+    def __init__(self, spec: WorkerSpec) -> None:
+        self.spec = spec
+        self.alive = True
+        self._identity: Identity | None = None
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        (requests, to_worker), (from_worker, replies), (lifeline, held) = os.pipe(), os.pipe(), os.pipe()
+        self._writer = open(to_worker, "wb")  # noqa: SIM115
+        self._reader = open(from_worker, "rb")  # noqa: SIM115
+        self._lifeline = open(held, "wb")  # noqa: SIM115
+        inherited = (requests, replies, lifeline)
+        arguments = [*map(str, (*inherited, time.time_ns())), *spec.python_path, *sys.path]
+        local = {name: value for name, value in os.environ.items() if is_harmless(name)}
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-S", "-c", _BOOTSTRAP, *arguments],
+                env={**local, **spec.environment},
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=inherited,
+                start_new_session=True,
+            )
+        finally:
+            for descriptor in inherited:
+                os.close(descriptor)
+        self._send((spec.compiler, spec.target, dict(spec.options)))
+
+    def identity(self) -> Identity:
+        """Waits for the compiler to load."""
+        if self._identity is None:
+            try:
+                hello = self._receive(START_TIMEOUT)
+            except TimeoutError:
+                hello = f"the compiler did not load within {START_TIMEOUT} s"
+            except _Died as death:
+                hello = f"the compiler did not load: {death}. {self.spec.start_advice}"
+            if not isinstance(hello, Identity):
+                said = self._last_message() if isinstance(hello, UserError) else ""
+                self.kill()
+                raise UserError(f"{self.spec.label}: {hello}" + (f"\nIt printed: {said}" if said else ""))
+            self._identity = hello
+        return self._identity
+
+    def call(self, request: Request[Value], timeout: float) -> Reply[Value]:
+        self._log.truncate(0)
+        started = time.perf_counter()
+        self._send(request)
+        try:
+            reply: Reply[Value] = self._receive(timeout)
+        except TimeoutError:
+            self.kill()
+            return Reply(Failure("timeout", f"not finished after {timeout:g} s"), timeout * 1000)
+        except _Died as death:
+            return Reply(Failure("crash", str(death)), (time.perf_counter() - started) * 1000)
+        return reply
+
+    def kill(self) -> None:
+        """Safe from any thread: whoever waits for the worker sees it die."""
+        if self.alive:
+            self.alive = False
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._process.wait()
+        for file in (self._writer, self._reader, self._lifeline, self._log):
+            with suppress(BrokenPipeError):
+                file.close()
+
+    def _send(self, message: object) -> None:
+        with suppress(BrokenPipeError):  # The next read reports the death.
+            self._writer.write(pickle.dumps(message))
+            self._writer.flush()
+
+    def _receive(self, timeout: float) -> Any:
+        poll = select.poll()
+        poll.register(self._reader, select.POLLIN)
+        if not poll.poll(timeout * 1000):
+            raise TimeoutError
+        try:
+            return pickle.load(self._reader)
+        except (EOFError, pickle.UnpicklingError):
+            raise _Died(self._cause_of_death()) from None
+
+    def _cause_of_death(self) -> str:
+        # Its pipes close a moment before it ends, and our own signal would hide the cause.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        self.kill()
+        cause = describe_exit(self._process.wait())
+        return f"{cause}: {said}" if (said := self._last_message()) else cause
+
+    def _last_message(self) -> str:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LAST_MESSAGE_BYTES))
+        return self._log.read().decode(errors="replace").strip().rpartition("\n")[2].strip()
+
+
+class Pool:
+    """Lends workers to threads, and keeps idle ones for the next request while there is room."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < (wanted := 2 * _FILES_PER_WORKER * capacity):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard))
+        self._lock = threading.Lock()
+        self._idle: list[Worker] = []
+        self._busy: set[Worker] = set()
+        self._closed = False
+        self._last_used = time.monotonic()
+
+    def idle_seconds(self) -> float:
+        return 0 if self._busy else time.monotonic() - self._last_used
+
+    def has_idle(self, spec: WorkerSpec) -> bool:
+        return any(worker.spec.owner == spec.owner for worker in list(self._idle))
+
+    def identify(self, spec: WorkerSpec) -> Identity:
+        worker = self._take(spec)
+        try:
+            return worker.identity()
+        finally:
+            self._give_back(worker)
+
+    def warm(self, spec: WorkerSpec) -> None:
+        """Start a worker without waiting for it."""
+        with self._lock:
+            self._idle.append(Worker(spec))
+
+    def call(
+        self, spec: WorkerSpec, expected: Identity | None, request: Request[Value], timeout: float
+    ) -> Reply[Value]:
+        worker = self._take(spec)
+        try:
+            found = worker.identity()
+            if expected and expected != found:
+                worker.kill()
+                raise CompilerDiffers(spec.label, expected.difference(found) or f"the target {found.target}")
+            return worker.call(request, timeout)
+        finally:
+            self._give_back(worker)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            idle, self._idle = self._idle, []
+            for worker in (*self._busy, *idle):
+                worker.kill()
+        for worker in idle:
+            worker.close()
+
+    def _take(self, spec: WorkerSpec) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise UserError("the run was stopped")
+            matching = [worker for worker in self._idle if worker.spec.owner == spec.owner]
+            if matching:
+                worker = matching[-1]
+                self._idle.remove(worker)
+            else:
+                worker = Worker(spec)
+            self._busy.add(worker)
+        return worker
+
+    def _give_back(self, worker: Worker) -> None:
+        with self._lock:
+            self._busy.remove(worker)
+            self._last_used = time.monotonic()
+            if worker.alive:
+                self._idle.append(worker)
+                if len(self._idle) + len(self._busy) <= self.capacity:
+                    return
+                worker = self._idle.pop(0)
+        worker.close()

@@ -1,0 +1,42 @@
+"""What a worker can be asked to do with one item. A task's type says what comes back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+
+from fossil.backends.base import Compiler, Content, Listing, Row
+
+if TYPE_CHECKING:
+    from fossil_compiler.check.verdict import Verdict
+
+Value = TypeVar("Value")
+
+
+class Task(ABC, Generic[Value]):
+    activity: ClassVar[str] = "Compiling"
+    """What the progress bar says."""
+
+    @abstractmethod
+    def perform(self, compiler: Compiler[Content], content: Content) -> Value: ...
+
+
+class Compile(Task[list[Row]]):
+    def perform(self, compiler: Compiler[Content], content: Content) -> list[Row]:
+        return compiler.compile(content)
+
+
+class CompileWithListings(Task[tuple[list[Row], list[Listing]]]):
+    def perform(self, compiler: Compiler[Content], content: Content) -> tuple[list[Row], list[Listing]]:
+        return compiler.listings(content)
+
+
+@dataclass(frozen=True)
+class Verify(Task["list[Verdict] | list[Row]"]):
+    activity = "Verifying"
+    seed: int
+    use_cache: bool
+
+    def perform(self, compiler: Compiler[Content], content: Content) -> list[Verdict] | list[Row]:
+        return compiler.verify(content, self.seed, self.use_cache)

@@ -1,0 +1,51 @@
+"""What a run records besides its rows. It is stored as JSON, and every entry is optional."""
+
+from typing import TypedDict
+
+
+class StatisticEntry(TypedDict):
+    name: str
+    more_is_better: bool
+
+
+class TargetEntry(TypedDict):
+    compiler: str
+    device: str
+    identity: str
+    """The compiler's part of the cache key."""
+
+
+class CorpusEntry(TypedDict):
+    paths: list[str]
+    """Absolute; none for the bundled corpus."""
+    digest: str
+    pipelines: int
+
+
+class Sample(TypedDict):
+    pipelines: int
+    of: int
+
+
+class Metadata(TypedDict, total=False):
+    format_version: int
+    fossil_db: str
+    created: str
+    configuration: str
+    """As the user typed it."""
+    words: list[str]
+    """The configuration as it ran."""
+    targets: dict[str, TargetEntry]
+    corpus: CorpusEntry
+    statistics: list[StatisticEntry]
+    """In line order."""
+    sample: Sample
+    """Present when only part of the corpus was compiled."""
+    cached: int
+    """How many results came from the cache, and so were timed in another run."""
+    cpu_seconds: float
+    """The compile time of an imported run whose rows have none."""
+    decimals: int
+    """How many digits of a fraction an imported file has kept."""
+    doubts: list[str]
+    """What an importer could not be sure of, a sentence each."""

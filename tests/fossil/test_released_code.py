@@ -1,0 +1,51 @@
+"""What a release's own code made or runs keeps working with today's."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import fossil
+from fossil_datasets.corpus import BUNDLED
+from tests import needs
+
+RELEASE = "b25a02f"
+CORPUS = ["--corpus", str(BUNDLED / "mobile.foz"), "--sample", "2", "--jobs", "1"]
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """A checkout of the release."""
+    git, folder = needs.program("git"), tmp_path_factory.mktemp("release")
+    if subprocess.run([git, "-C", needs.ROOT, "cat-file", "-e", RELEASE], capture_output=True).returncode:
+        needs.missing(f"the commit {RELEASE}")
+    subprocess.run([git, "clone", "--quiet", "--shared", "--no-checkout", needs.ROOT, folder], check=True)
+    subprocess.run([git, "-C", folder, "checkout", "--quiet", "--detach", RELEASE], check=True)
+    return folder
+
+
+def run_release(release, *arguments):
+    roots = [release, *(release / root for root in ("compiler", "datasets", "reports"))]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, roots))}
+    command = [sys.executable, "-P", "-m", "fossil", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("target", ["fiji", "navi21"])
+def test_the_released_compiler_runs_by_its_revision(release, target, cli, tmp_path, monkeypatch):
+    run_release(release, "run", "builtin", "-o", "then.parquet", "--target", target, *CORPUS)
+    monkeypatch.chdir(release)
+    done = cli("run", f"builtin rev={RELEASE}", "-o", tmp_path / "now.parquet", "--target", target, *CORPUS)
+    assert done.code == 0, done.err
+    then, now = (fossil.load(tmp_path / f"{name}.parquet") for name in ("then", "now"))
+    assert now["code_hash"].notna().all()
+    assert list(now["code_hash"]) == list(then["code_hash"])
+
+
+def test_a_comparison_that_the_release_stored_is_reported_and_explained(release, cli):
+    block = run_release(release, "compare", f"{needs.radv()} ACO_DEBUG=noopt", needs.radv(), *CORPUS)
+    assert cli("report").out == block
+    explained = cli("explain")
+    assert explained.code == 0, explained.err
+    assert "Opcodes:" in explained.out
