@@ -8,14 +8,16 @@ loading follows the parsed structure.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
 from fossil_datasets import foz, payload
 from fossil_datasets.errors import CorpusError
-from fossil_datasets.foz import Archive, Entry
+from fossil_datasets.foz import Entry
 from fossil_datasets.item import Broken, Item, content_digest
+from fossil_datasets.payload import MalformedAsDamage
 from fossil_datasets.pipeline import (
     COMPANION,
     KINDS,
@@ -48,6 +50,7 @@ _CREATE_FLAGS_2 = 1000470005
 class _Node(NamedTuple):
     """An entry with all that it names. Nodes travel to workers, which then need no index."""
 
+    tag: int
     digest: bytes
     code_size: int
     path: str
@@ -56,9 +59,13 @@ class _Node(NamedTuple):
     children: tuple["_Node", ...]
 
 
-def _digest(stored: bytes, children: Sequence[_Node]) -> bytes:
+def _digest(stored: bytes, named: bytes) -> bytes:
     # Fossilize's own hash will not do: fossilize-opt changes modules and keeps their hashes.
-    return sha256(stored + b"".join([child.digest for child in children]) if children else stored).digest()
+    return sha256(stored + named).digest()
+
+
+def _digests(nodes: Sequence[_Node]) -> bytes:
+    return b"".join([node.digest for node in nodes])
 
 
 class CapturedPipeline(NamedTuple):
@@ -66,78 +73,70 @@ class CapturedPipeline(NamedTuple):
     application: _Node | None
 
     def load(self) -> Pipeline:
-        with ExitStack() as stack:
-            reader = _Reader(stack)
-            dependencies: dict[Key, Record] = {}
-            record = reader.collect(self.node, dependencies)
-            application: Json = {"applicationInfo": {}, "physicalDeviceFeatures": {}}
-            if self.application:
-                application = payload.decode_application(*reader.read(self.application))
-            pipeline = Pipeline(record, dependencies, application)
-            with payload.malformed_as_damage(reader.entry(self.node)):
-                pipeline.stages()
+        dependencies: dict[Key, Record] = {}
+        entry, content = _read(self.node)
+        record = _collect(self.node, entry, content, dependencies)
+        application: Json = {"applicationInfo": {}, "physicalDeviceFeatures": {}}
+        if self.application:
+            application = payload.decode_application(*_read(self.application))
+        pipeline = Pipeline(record, dependencies, application)
+        with MalformedAsDamage(entry):
+            pipeline.stages()
         return pipeline
 
     def label(self) -> str:
-        with ExitStack() as stack:
-            return payload.decode_record(*_Reader(stack).read(self.node)).label
+        return payload.decode_record(*_read(self.node)).label
 
     def stage_names(self) -> list[str]:
         """The stages that get a row, without unpacking their modules."""
         names, pending, seen = [], [self.node], set()
-        with ExitStack() as stack:
-            reader = _Reader(stack)
-            while pending:
-                node = pending.pop()
-                if node.digest not in seen and (entry := reader.entry(node)).tag in KINDS:
-                    seen.add(node.digest)
-                    with payload.malformed_as_damage(entry):
-                        infos = payload.decode_record(*reader.read(node)).stage_infos()
-                        names += [STAGE_NAMES.get(i["stage"], "?") for i in infos if i["name"] != COMPANION]
-                    pending += node.children
+        while pending:
+            node = pending.pop()
+            if node.digest not in seen and node.tag in KINDS:
+                seen.add(node.digest)
+                entry, content = _read(node)
+                with MalformedAsDamage(entry):
+                    infos = payload.decode_record(entry, content).stage_infos()
+                    names += [STAGE_NAMES.get(i["stage"], "?") for i in infos if i["name"] != COMPANION]
+                pending += node.children
         return names
 
 
-class _Reader:
-    """Reads indexed entries back, and notices an archive that has changed since."""
+def _read(node: _Node) -> tuple[Entry, bytes]:
+    return _read_unchanged(node.path, node.offset, node.length, node.digest, _digests(node.children))
 
-    def __init__(self, stack: ExitStack) -> None:
-        self._stack = stack
-        self._archives: dict[str, Archive] = {}
 
-    def _stored(self, node: _Node) -> tuple[Archive, bytes]:
-        if node.path not in self._archives:
-            self._archives[node.path] = self._stack.enter_context(foz.open_archive(node.path))
-        archive = self._archives[node.path]
-        stored = archive.slice(node.offset, node.length)
-        if _digest(stored, node.children) != node.digest:
-            raise CorpusError(f"{node.path} changed during the run; run again")
-        return archive, stored
+# Neighbouring pipelines share most of their layouts and modules.
+@lru_cache(maxsize=128)
+def _read_unchanged(path: str, offset: int, length: int, digest: bytes, named: bytes) -> tuple[Entry, bytes]:
+    stored = foz.read_at(path, offset, length)
+    if _digest(stored, named) != digest:
+        raise CorpusError(f"{path} changed during the run; run again")
+    return foz.unpack(path, offset, stored)
 
-    def entry(self, node: _Node) -> Entry:
-        return self._stored(node)[0].entry(node.offset)
 
-    def read(self, node: _Node) -> tuple[Entry, bytes]:
-        archive, stored = self._stored(node)
-        return archive.entry(node.offset), archive.unpack(node.offset, stored)
-
-    def collect(self, node: _Node, dependencies: dict[Key, Record]) -> Record:
-        entry, content = self.read(node)
-        record = payload.decode_record(entry, content)
-        children = {self.entry(child)[2:]: child for child in node.children}
-        with payload.malformed_as_damage(entry):
-            if record.tag in KINDS:
-                _drop_derivation(record.info)
-            for key in record.dependencies():
-                if key not in children:
-                    missing = key[0].name.lower().replace("_", " ")
-                    raise CorpusError(
-                        f"{entry.path} lacks {missing} {key[1]}, which {entry.hash} needs; "
-                        "keep all parts of a capture (NAME.1.foz, NAME.2.foz, ...) together"
-                    )
-                if key not in dependencies:
-                    dependencies[key] = self.collect(children[key], dependencies)
+def _collect(node: _Node, entry: Entry, content: bytes, dependencies: dict[Key, Record]) -> Record:
+    """The record of `node`, once all that it names is in `dependencies`."""
+    record = payload.decode_record(entry, content)
+    if record.tag not in _NAMED_BY:
         return record
+    children = {}
+    for child in node.children:
+        its_entry, its_content = _read(child)
+        children[its_entry.tag, its_entry.hash] = child, its_entry, its_content
+    with MalformedAsDamage(entry):
+        if record.tag in KINDS:
+            _drop_derivation(record.info)
+        for key in record.dependencies():
+            if key not in children:
+                missing = key[0].name.lower().replace("_", " ")
+                raise CorpusError(
+                    f"{entry.path} lacks {missing} {key[1]}, which {entry.hash} needs; "
+                    "keep all parts of a capture (NAME.1.foz, NAME.2.foz, ...) together"
+                )
+            if key not in dependencies:
+                dependencies[key] = _collect(*children[key], dependencies)
+    return record
 
 
 def _drop_derivation(info: Json) -> None:
@@ -233,7 +232,7 @@ class Capture:
                 if depth > MAX_NESTING:
                     cause = f"its libraries form a cycle or nest more than {MAX_NESTING} deep"
                     raise archive.entry(offset).damaged(cause)
-                children = self._children(tag, place, archive.unpack(offset, stored), depth + 1)
+                children = self._children(tag, place, foz.unpack(archive.path, offset, stored)[1], depth + 1)
                 size = sum([child.code_size for child in children])
             elif tag != Tag.MODULE:
                 size = 0
@@ -242,7 +241,7 @@ class Capture:
             self._warn(str(error))
             raise
         node = self._nodes[place] = _Node(
-            _digest(stored, children), size, archive.path, offset, len(stored), children
+            int(tag), _digest(stored, _digests(children)), size, archive.path, offset, len(stored), children
         )
         return node
 

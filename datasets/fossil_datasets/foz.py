@@ -1,6 +1,7 @@
 """The `.foz` container: a header, then entries that are each compressed on their own."""
 
 import mmap
+import os
 import re
 import struct
 import zlib
@@ -71,8 +72,7 @@ class Archive:
         return offsets
 
     def entry(self, offset: int) -> Entry:
-        tag, hash, _ = _ENTRY_NAME.unpack_from(self._data, offset)
-        return Entry(self.path, offset, int(tag, 16), hash.decode("ascii", "backslashreplace"))
+        return _entry(self.path, offset, self._data[offset : offset + _HEADER_BYTES])
 
     def stored(self, offset: int) -> tuple[bytes, int]:
         """An entry as it is on disk, header included, and its unpacked size, within limits and checksum."""
@@ -86,25 +86,38 @@ class Archive:
             raise self.entry(offset).damaged("wrong checksum")
         return stored, size
 
-    def unpack(self, offset: int, stored: bytes) -> bytes:
-        _, form, _, size = _ENTRY_SIZES.unpack_from(stored)
-        payload = stored[_HEADER_BYTES:]
-        if form == _ZLIB:
-            try:
-                payload = zlib.decompressobj().decompress(payload, size + 1)
-            except zlib.error as error:
-                raise self.entry(offset).damaged(str(error)) from None
-        elif form != _RAW:
-            raise self.entry(offset).damaged(f"unknown compression {form}")
-        if len(payload) != size:
-            raise self.entry(offset).damaged(f"it does not unpack to the declared {size} bytes")
-        return payload
-
     def read(self, offset: int) -> tuple[Entry, bytes]:
-        return self.entry(offset), self.unpack(offset, self.stored(offset)[0])
+        return unpack(self.path, offset, self.stored(offset)[0])
 
-    def slice(self, offset: int, length: int) -> bytes:
-        return self._data[offset : offset + length]
+
+def _entry(path: str, offset: int, stored: bytes) -> Entry:
+    tag, hash, _ = _ENTRY_NAME.unpack_from(stored)
+    return Entry(path, offset, int(tag, 16), hash.decode("ascii", "backslashreplace"))
+
+
+def unpack(path: str, offset: int, stored: bytes) -> tuple[Entry, bytes]:
+    """The payload of what `Archive.stored` gave."""
+    entry = _entry(path, offset, stored)
+    _, form, _, size = _ENTRY_SIZES.unpack_from(stored)
+    payload = stored[_HEADER_BYTES:]
+    if form == _ZLIB:
+        try:
+            payload = zlib.decompressobj().decompress(payload, size + 1)
+        except zlib.error as error:
+            raise entry.damaged(str(error)) from None
+    elif form != _RAW:
+        raise entry.damaged(f"unknown compression {form}")
+    if len(payload) != size:
+        raise entry.damaged(f"it does not unpack to the declared {size} bytes")
+    return entry, payload
+
+
+def read_at(path: str, offset: int, length: int) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), length, offset)
+    except OSError as error:
+        raise CorpusError(f"cannot read {path}: {error.strerror}") from None
 
 
 @contextmanager

@@ -2,8 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from fossil_datasets import foz
 from fossil_datasets.capture import CapturedPipeline
@@ -26,9 +29,21 @@ def pack(
     for path in archives:
         if path.resolve() in keep:
             raise CorpusError(f"{path} is part of the corpus being packed; give -o another path")
-    return {
-        path: write_archive(path, (p for _, p in _loaded(group, warn))) for path, group in archives.items()
-    }
+    return _write_archives({path: _named(group, warn) for path, group in archives.items()})
+
+
+def _named(items: Sequence[Item], warn: Callable[[str], None]) -> Iterator[Pipeline]:
+    """A loose shader's hash follows from its path. That is how reports find the shader in other runs."""
+    for item, pipeline in _loaded(items, warn):
+        if not isinstance(item.origin, CapturedPipeline):
+            hash = content_digest(f"{_source(item)}/{item.name}".encode())[:16]
+            record = replace(pipeline.record, hash=hash, label=f"{item.app}/{item.name}")
+            pipeline = replace(pipeline, record=record)
+        yield pipeline
+
+
+def _source(item: Item) -> str:
+    return item.app if item.source == "." else item.source
 
 
 def _by_source(
@@ -36,7 +51,7 @@ def _by_source(
 ) -> dict[Path, Sequence[Item]]:
     sources: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item, pipeline in _loaded(items, warn):
-        sources[item.app if item.source == "." else item.source][_application_hash(pipeline)].append(item)
+        sources[_source(item)][_application_hash(pipeline)].append(item)
     if not sources:
         raise CorpusError(_NOTHING_TO_PACK)
     # The index keeps a source such as `game.2` from being read back as a part of `game`.
@@ -48,40 +63,63 @@ def _by_source(
 
 
 def write_archive(path: Path, pipelines: Iterable[Pipeline]) -> int:
-    """Write atomically, each object once and after those that it names. Returns the pipeline count."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    written: dict[Key, str] = {}
-    application = None
-    packed = set()
+    """Write atomically. Returns the number of pipelines."""
+    return _write_archives({path: pipelines})[path]
+
+
+def _write_archives(archives: Mapping[Path, Iterable[Pipeline]]) -> dict[Path, int]:
+    """No archive takes its name until all are complete, so a failure leaves what was there before."""
+    partials = {path: path.with_name(f".{os.getpid()}-{n}.partial") for n, path in enumerate(archives)}
+    new_folders = {folder for path in archives for folder in path.parents if not os.path.lexists(folder)}
+    counts = {}
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            foz.write_header(file)
-            for pipeline in pipelines:
-                if application is None:
-                    application = _application_hash(pipeline)
-                    foz.write_entry(file, Tag.APPLICATION, application, encode_document(pipeline.application))
-                elif application != _application_hash(pipeline):
-                    raise _conflict("their application info or features differ")
-                for record in [*pipeline.dependencies.values(), pipeline.record]:
-                    key, digest = (
-                        (record.tag, record.hash),
-                        content_digest(encode_document(record.info), record.spirv),
-                    )
-                    if key not in written:
-                        written[key] = digest
-                        foz.write_entry(file, record.tag, record.hash, encode_record(record))
-                    elif written[key] != digest:
-                        raise _conflict(f"they give the hash {record.hash} to different objects")
-                packed.add((pipeline.record.tag, pipeline.record.hash))
-        if not packed:
-            raise CorpusError(_NOTHING_TO_PACK)
-        partial.replace(path)
+        for path, pipelines in archives.items():
+            if path.is_dir():
+                raise CorpusError(f"cannot write {path}: it is a folder")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with partials[path].open("wb") as file:
+                counts[path] = _write_entries(file, pipelines)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in partials.items():
+            partial.replace(path)
     except OSError as error:
         raise CorpusError(f"cannot write {path}: {error.strerror}") from None
     finally:
-        if partial.exists():
-            partial.unlink()
+        for partial in partials.values():
+            with suppress(OSError):
+                partial.unlink()
+        for folder in sorted(new_folders, reverse=True):
+            with suppress(OSError):  # It holds an archive.
+                folder.rmdir()
+    return counts
+
+
+def _write_entries(file: BinaryIO, pipelines: Iterable[Pipeline]) -> int:
+    """Each object once, and after those that it names."""
+    written: dict[Key, str] = {}
+    application = None
+    packed = set()
+    foz.write_header(file)
+    for pipeline in pipelines:
+        if application is None:
+            application = _application_hash(pipeline)
+            foz.write_entry(file, Tag.APPLICATION, application, encode_document(pipeline.application))
+        elif application != _application_hash(pipeline):
+            raise _conflict("their application info or features differ")
+        for record in [*pipeline.dependencies.values(), pipeline.record]:
+            key, digest = (
+                (record.tag, record.hash),
+                content_digest(encode_document(record.info), record.spirv),
+            )
+            if key not in written:
+                written[key] = digest
+                foz.write_entry(file, record.tag, record.hash, encode_record(record))
+            elif written[key] != digest:
+                raise _conflict(f"they give the hash {record.hash} to different objects")
+        packed.add((pipeline.record.tag, pipeline.record.hash))
+    if not packed:
+        raise CorpusError(_NOTHING_TO_PACK)
     return len(packed)
 
 
@@ -102,5 +140,4 @@ def _loaded(items: Iterable[Item], warn: Callable[[str], None]) -> Iterator[tupl
         except CorpusError as error:
             warn(f"left out {item.app}/{item.name}: {error}")
         else:
-            captured = isinstance(item.origin, CapturedPipeline)
-            yield item, pipeline if captured else pipeline.labelled(f"{item.app}/{item.name}")
+            yield item, pipeline
