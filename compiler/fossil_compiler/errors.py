@@ -1,17 +1,21 @@
-"""The ways a compilation can be refused."""
+"""The ways a compilation can end without code."""
 
 
 class CompileError(Exception):
-    """A shader was not compiled; the message says why."""
+    """A shader was refused; the message says why. Any other exception is a fault of the compiler."""
 
 
 class InvalidSpirv(CompileError):
-    """The module is malformed or past a stated limit. The message names the word or id."""
+    """The module breaks a rule of the specification. The message names the word or id."""
+
+
+class Malformed(InvalidSpirv):
+    """One instruction breaks a rule. Whoever holds the instruction puts its place before the message."""
 
 
 class Unsupported(CompileError):
-    """The module is valid but uses a feature that this compiler lacks. The message names it."""
+    """The module uses a feature that this compiler lacks, or is past a stated limit. The message names it."""
 
 
-class InternalError(CompileError):
+class InternalError(Exception):
     """A validator found a fault of the compiler itself."""

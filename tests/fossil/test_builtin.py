@@ -14,7 +14,7 @@ import fossil_compiler
 from fossil.backends import builtin_compiler
 from fossil.backends.builtin.compiler import BuiltinCompiler
 from fossil_compiler.check.emulator import decode
-from fossil_compiler.errors import InternalError, InvalidSpirv, Unsupported
+from fossil_compiler.errors import InvalidSpirv, Unsupported
 from fossil_compiler.options import SWITCHES
 from fossil_datasets import open_corpus
 from fossil_datasets.loose.synthesis import pipeline_for
@@ -89,9 +89,7 @@ def test_a_tessellation_pipeline_gives_a_row_for_each_shader():
     }
 
 
-@pytest.mark.parametrize(
-    ("error", "outcome"), [(Unsupported, "unsupported"), (InvalidSpirv, "error"), (InternalError, "error")]
-)
+@pytest.mark.parametrize(("error", "outcome"), [(Unsupported, "unsupported"), (InvalidSpirv, "error")])
 def test_refusals_become_rows_and_the_collector_comes_back(folder, monkeypatch, error, outcome):
     def refuse(*arguments):
         raise error(f"collecting: {gc.isenabled()}")

@@ -2,7 +2,7 @@
 
 from fossil_compiler.errors import InternalError
 from fossil_compiler.ir.memory import SPACES
-from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region, walk
+from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import ANY, BREAK, CONST, FLOAT, PHI, UNDEF, YIELD
 
 _LOADED = frozenset({"push_constant", "load_buffer", "load_shared", "load_scratch", "load_local", "extract"})
@@ -11,16 +11,6 @@ _FREE_WIDTH = _LOADED | {"builtin", "descriptor", "interpolate", "fetch_vertex"}
 
 def validate(function: Function) -> None:
     _Validator().region(function.body, [], None)
-
-
-def check_widths(function: Function) -> None:
-    """A quick part of `validate`: every operation has arguments of the widths that it takes."""
-    checked = set()
-    for node in walk(function.body):
-        signature = (node.op, node.bits, *[arg.bits for arg in node.args])
-        if signature not in checked:
-            checked.add(signature)
-            _check_widths(node)
 
 
 def _require(holds: object, node: Node, fault: str) -> None:

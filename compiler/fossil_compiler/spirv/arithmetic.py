@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import reduce
 
+from fossil_compiler.errors import Malformed
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import CONST, OPS
@@ -34,7 +35,7 @@ def each(operation: str | Scalar, signed: bool = False, wraps: bool = False) -> 
     function = _as_function(operation)
 
     def handle(t: Context, instruction: Instruction) -> Value:
-        b, type = t.b, t.types[instruction.type]
+        b, type = t.b, t.types[instruction.result]
         operands = list(map(t.signed if signed else t.values.__getitem__, instruction.operands))
         if type.size == 1:
             results = [function(b, *[operand[0] for operand in operands])]
@@ -90,7 +91,7 @@ def _insert(b: Builder, word: Node, field: Node, offset: Node, count: Node) -> N
 
 
 def _bit_reverse(t: Context, instruction: Instruction) -> Value:
-    unused = t.b.const(32 - t.types[instruction.type].width)
+    unused = t.b.const(32 - t.types[instruction.result].width)
     return [t.b.emit("ushr", t.b.emit("bit_reverse", x), unused) for x in t.values[instruction.operands[0]]]
 
 
@@ -98,7 +99,7 @@ def _with_overflow(low: str, high: str, signed: bool = False) -> Handler:
     """The instructions that give a structure of the result and its carry, borrow or upper half."""
 
     def handle(t: Context, instruction: Instruction) -> Value:
-        b, width = t.b, t.types[instruction.type].element.width
+        b, width = t.b, t.types[instruction.result].element.width
         xs, ys = map(t.signed if signed else t.values.__getitem__, instruction.operands)
         words = [b.emit(low, x, y) for x, y in zip(xs, ys, strict=True)]
         lows = [truncate(b, word, width) for word in words]
@@ -134,9 +135,11 @@ def _to_float(name: str | None) -> Handler:
         b, source = t.b, instruction.operands[0]
         values = t.signed(source) if name == "i2f" else t.values[source]
         words = [b.emit(name, x) if name else widened(b, x) for x in values]
-        if t.types[instruction.type].width == 32:
+        if t.types[instruction.result].width == 32:
             return words
         rounding = t.decorations(instruction.result).get("FPRoundingMode")
+        if rounding and rounding[0] >= len(_ROUNDINGS):
+            raise Malformed(f"there is no rounding mode {rounding[0]}")
         return [b.emit("f2f16", word, attr=_ROUNDINGS[rounding[0]] if rounding else None) for word in words]
 
     return handle
@@ -163,7 +166,7 @@ def split_fields(b: Builder, word: Node, width: int, count: int) -> list[Node]:
 
 def _bitcast(t: Context, instruction: Instruction) -> Value:
     b, value = t.b, t.values[instruction.operands[0]]
-    source, target = t.types[instruction.operands[0]], t.types[instruction.type]
+    source, target = t.types[instruction.operands[0]], t.types[instruction.result]
     if source.width == target.width and source.bits == target.bits:
         return value
     words = [b.emit("zext16", x) if x.bits == 16 else x for x in value]

@@ -11,16 +11,14 @@ from fossil_compiler.spirv.context import Context, Handler, Value
 from fossil_compiler.spirv.formulas import dot, mul
 from fossil_compiler.spirv.reader import Instruction
 from fossil_compiler.spirv.storage import mark_nonuniform
-from fossil_compiler.spirv.types import MAX_SCALARS, Type
+from fossil_compiler.spirv.types import Type, limit_scalars
 
-_NO_COMPONENT = 0xFFFFFFFF
+NO_COMPONENT = 0xFFFFFFFF
 
 
 def _span(type: Type, indices: Sequence[int]) -> slice:
     offset = 0
     for index in indices:
-        if index >= type.count:
-            raise ValueError(f"the index {index} is out of range")
         type, start = type.part(index)
         offset += start
     return slice(offset, offset + type.size)
@@ -39,21 +37,20 @@ def _insert(t: Context, instruction: Instruction) -> Value:
 
 
 def construct(t: Context, instruction: Instruction) -> Value:
-    parts = [t.values[key] for key in instruction.operands]
-    if sum(map(len, parts)) > MAX_SCALARS:
-        raise OverflowError(f"a value has more than {MAX_SCALARS} scalars")
-    return [scalar for part in parts for scalar in part]
+    limit_scalars(t.types[instruction.result].size)
+    return [scalar for key in instruction.operands for scalar in t.values[key]]
 
 
 def replicate(t: Context, instruction: Instruction) -> Value:
-    part = list(t.values[instruction.operands[0]])
-    return part * (len(t.types[instruction.type].scalars()) // len(part))
+    type = t.types[instruction.result]
+    limit_scalars(type.size)
+    return list(t.values[instruction.operands[0]]) * type.count
 
 
 def _shuffle(t: Context, instruction: Instruction) -> Value:
     first, second, *indices = instruction.operands
     scalars = [*t.values[first], *t.values[second]]
-    return [t.b.undef(scalars[0].bits) if index == _NO_COMPONENT else scalars[index] for index in indices]
+    return [t.b.undef(scalars[0].bits) if index == NO_COMPONENT else scalars[index] for index in indices]
 
 
 def _extract_dynamic(t: Context, instruction: Instruction) -> Value:
@@ -85,7 +82,7 @@ def _select(t: Context, instruction: Instruction) -> Value:
 
 
 def _transpose(t: Context, instruction: Instruction) -> Value:
-    matrix, rows = t.values[instruction.operands[0]], t.types[instruction.type].count
+    matrix, rows = t.values[instruction.operands[0]], t.types[instruction.result].count
     return [scalar for row in range(rows) for scalar in matrix[row::rows]]
 
 
@@ -120,7 +117,7 @@ def _matrix_times_matrix(t: Context, instruction: Instruction) -> Value | None:
 
 
 HANDLERS: dict[str, Handler] = {
-    "Undef": lambda t, i: t.undefined(t.types[i.type]),
+    "Undef": lambda t, i: t.undefined(t.types[i.result]),
     "CompositeConstruct": construct,
     "CompositeConstructReplicateEXT": replicate,
     "CompositeExtract": _extract,

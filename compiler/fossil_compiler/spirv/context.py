@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fossil_compiler.errors import Unsupported
+from fossil_compiler.errors import Malformed, Unsupported
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Function, Node
 from fossil_compiler.ir.opcodes import CONST
-from fossil_compiler.ir.variables import Variables
+from fossil_compiler.ir.variables import CHOSEN_HANDLE, Variables
 from fossil_compiler.options import Options
 from fossil_compiler.spirv.reader import Decorations, Instruction, Module
-from fossil_compiler.spirv.types import Type
+from fossil_compiler.spirv.types import Type, Types
 from fossil_compiler.spirv.usage import Usage
 
 Value = Sequence[Any]
@@ -34,7 +34,8 @@ class Context:
         self.usage = usage
         self.b = Builder(function, options)
         self.variables = Variables(self.b)
-        self.types: dict[int, Type] = {}  # for a type's id the type, and for a value's id its type
+        self.declared = Types(module)
+        self.types: dict[int, Type] = {}  # of each value; the validator fills it
         self.values = _Values()
         self.arrays = 0  # local variables with dynamic indices so far
         self.products: dict[int, tuple[int, int]] = {}  # matrix products that were put off
@@ -44,10 +45,18 @@ class Context:
         return self.module.decorations.get(key, {})
 
     def constant(self, key: int) -> int:
-        (node,) = self.values[key]
-        if node.op is not CONST:
-            raise ValueError(f"id %{key} is no constant")
-        return int(node.attr)
+        """The value of an integer that must be known by now."""
+        value = self.values.get(key)
+        if not value or self.types[key].kind != "Int" or value[0].op is not CONST:
+            raise Malformed(f"id %{key} is no integer constant")
+        return int(value[0].attr)
+
+    def reference(self, key: int) -> Any:
+        """A pointer or a handle."""
+        (found,) = self.values[key]
+        if found.__class__ is Node:  # null or undefined
+            raise Unsupported(CHOSEN_HANDLE)
+        return found
 
     def require_fragment_stage(self) -> None:
         if self.function.stage != "fs":

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from fossil_compiler.errors import InvalidSpirv
+from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import Binding
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.nodes import Node
@@ -51,7 +51,9 @@ def lay_out(wanted: dict[Slot, int]) -> dict[Slot, Binding]:
         bindings[slot] = Binding(*slot, sizes.get(number, 0), stride, elements)
         sizes[number] = sizes.get(number, 0) + stride * elements
         if sizes[number] > _MAX_SET_BYTES or number >= _MAX_SETS:
-            raise InvalidSpirv(f"descriptor set {number} is past the limits of {_MAX_SETS} sets of 64 MiB")
+            raise Unsupported(
+                f"descriptor set {number}, which is past the limits of {_MAX_SETS} sets of 64 MiB"
+            )
     return bindings
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import reduce
 from typing import Any
 
-from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.errors import InternalError, InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import CONST
 from fossil_compiler.spirv import arithmetic, composites, glsl, images, storage, synchronisation
@@ -46,24 +46,10 @@ _FEATURES = {
     "InBoundsPtr": "variable pointers",
 }
 
-MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
-"""Handlers take their operands' number and types on trust, and fail with one of these if they are wrong."""
-
-
-def malformed(instruction: Instruction, error: Exception) -> InvalidSpirv:
-    if isinstance(error, KeyError):
-        missing = error.args[0]
-        cause = f"id %{missing} is not defined for this use" if isinstance(missing, int) else f"no {missing}"
-    elif isinstance(error, OverflowError) or (type(error) is ValueError and "unpack" not in str(error)):
-        cause = str(error)
-    else:
-        cause = "its operands are wrong in number or type"
-    return InvalidSpirv(f"{instruction}: {cause}")
-
 
 def unsupported(op: str) -> Unsupported:
     feature = next((name for prefix, name in _FEATURES.items() if op.startswith(prefix)), None)
-    return Unsupported(f"{feature} (Op{op})" if feature else f"Op{op}".replace("Op#", "opcode "))
+    return Unsupported(f"{feature} (Op{op})" if feature else f"Op{op}")
 
 
 class _Unreachable(Exception):
@@ -101,30 +87,28 @@ class Executor:
             for key, value in t.values.items()
             if t.types[key].kind == "Bool" and value[0].op is CONST
         }
-        self._bodies = {key: structure(t.module.functions[key], booleans) for key in t.usage.sizes}
+        self._bodies = {key: structure(t.module.functions[key], booleans, t.types) for key in t.usage.sizes}
 
     def execute(self, instructions: list[Instruction], handlers: dict[str, Handler] | None = None) -> None:
         t, flags, handlers = self.t, self._flags, handlers or self._handlers
         b, values, types = t.b, t.values, t.types
         for instruction in instructions:
-            op, type_id, result, _, _ = instruction
+            op, _, result, _, _ = instruction
             if op not in handlers:
                 raise unsupported(op)
             if flags:
                 b.precise, b.relaxed = flags.get(result, (False, False))
             try:
                 value = handlers[op](t, instruction)
-                if type_id:
-                    type = types[result] = types[type_id]
-                    if value is not None:
-                        if len(value) != type.size:
-                            raise ValueError("its result does not have its type")
-                        values[result] = value
-                        self._work += type.size
-            except MALFORMED as error:
-                raise malformed(instruction, error) from error
+            except Malformed as error:
+                raise InvalidSpirv(f"{instruction}: {error}") from None
+            if value is not None:
+                if len(value) != types[result].size:
+                    raise InternalError(f"{instruction} was given {len(value)} scalars")
+                values[result] = value
+                self._work += len(value)
             if self._work > MAX_WORK:
-                raise InvalidSpirv(f"{instruction}: the shader handles more than {MAX_WORK} scalars")
+                raise Unsupported(f"a shader that handles more than {MAX_WORK} scalars")
         b.precise = b.relaxed = False
 
     def run(self, statements: list[Statement]) -> bool:
@@ -145,7 +129,7 @@ class Executor:
         callee, *arguments = instruction.operands
         definition = t.module.functions[callee]
         for parameter, argument in zip(definition.parameters, arguments, strict=True):
-            t.values[parameter.result], t.types[parameter.result] = t.values[argument], t.types[argument]
+            t.values[parameter.result] = t.values[argument]
             if argument in t.nonuniform:
                 t.nonuniform.add(parameter.result)
         if not self.run_function(callee):
@@ -154,14 +138,12 @@ class Executor:
         for local in next(iter(definition.blocks.values())).body:
             if local.op == "Variable":
                 state.pop(t.values[local.result][0].variable, None)
-        return state.pop(Result, None) or t.undefined(t.types[instruction.type])
+        return state.pop(Result, None) or t.undefined(t.types[instruction.result])
 
     def _block(self, block: Block) -> bool:
         t = self.t
         if self._depth > MAX_NESTING:
-            raise InvalidSpirv(
-                f"control flow and calls nest more than {MAX_NESTING} deep at block %{block.label}"
-            )
+            raise Unsupported(f"control flow and calls that nest more than {MAX_NESTING} deep")
         if block.phis:
             self.execute(block.phis, _PHI)
         depth = self._depth
@@ -175,15 +157,12 @@ class Executor:
     def _edge(self, edge: Edge) -> bool:
         t = self.t
         for phi in edge.target.phis:
-            try:
-                source = phi.operands[2 * phi.operands[1::2].index(edge.source.label)]
-                t.variables.state[phi.result] = t.values[source]
-            except MALFORMED as error:
-                raise InvalidSpirv(f"{phi} has no value for block %{edge.source.label}") from error
+            t.variables.state[phi.result] = t.values[edge.target.source_of(phi, edge.source.label)]
         return True
 
     def _condition(self, condition: int | Cases | Flag) -> Node:
         t, b = self.t, self.t.b
+        node: Node
         if isinstance(condition, Flag):
             node = t.variables.state.pop(condition, [b.const(0, 1)])[0]
         elif isinstance(condition, Cases):
@@ -193,18 +172,15 @@ class Executor:
             node = b.emit("not", node) if condition.negated else node
         else:
             (node,) = t.values[condition]
-        if not isinstance(node, Node) or node.bits != 1:
-            raise ValueError("the condition is no boolean")
         return node
 
     def _fork(self, fork: Fork) -> bool:
-        try:
-            condition = self._condition(fork.condition)
-            return self.t.variables.branch(
-                condition, lambda: self.run(fork.then), lambda: self.run(fork.otherwise), fork.hint
-            )
-        except MALFORMED as error:
-            raise malformed(fork.origin, error) from error
+        return self.t.variables.branch(
+            self._condition(fork.condition),
+            lambda: self.run(fork.then),
+            lambda: self.run(fork.otherwise),
+            fork.hint,
+        )
 
     def _repeat(self, loop: Repeat) -> bool:
         t = self.t
@@ -213,20 +189,14 @@ class Executor:
         written: list[Hashable] = [phi.result for phi in loop.blocks[0].phis]
         written += [pointer.variable for pointer in pointers if isinstance(pointer, SlotPointer)]
         self._work += sum(len(t.variables.state.get(key, ())) for key in written)
-        try:
-            return t.variables.loop(written, lambda: self.run(loop.body), loop.hint)
-        except MALFORMED as error:
-            raise malformed(loop.blocks[0].terminator, error) from error
+        return t.variables.loop(written, lambda: self.run(loop.body), loop.hint)
 
     def _set_flag(self, statement: SetFlag) -> bool:
         self.t.variables.state[statement.flag] = [self.t.b.const(statement.value, 1)]
         return True
 
     def _result(self, result: Result) -> bool:
-        try:
-            self.t.variables.state[Result] = self.t.values[result.origin.operands[0]]
-        except MALFORMED as error:
-            raise malformed(result.origin, error) from error
+        self.t.variables.state[Result] = self.t.values[result.value]
         return True
 
     def _stop(self, stop: Stop) -> bool:
@@ -241,5 +211,5 @@ class Executor:
 
 
 _PHI: dict[str, Handler] = {
-    "Phi": lambda t, phi: t.variables.state.pop(phi.result, None) or t.undefined(t.types[phi.type])
+    "Phi": lambda t, phi: t.variables.state.pop(phi.result, None) or t.undefined(t.types[phi.result])
 }

@@ -63,8 +63,6 @@ def clamp(b: Builder, x: Node, low: Term, high: Term) -> Node:
 
 def dot(b: Builder, xs: Values, ys: Values) -> Node:
     make, bits = b.make, xs[0].bits
-    if len(xs) != len(ys):
-        raise ValueError("the operands differ in size")
     total = make(_FMUL, (xs[0], ys[0]), bits, None)
     for index in range(1, len(xs)):
         total = make(_FADD, (total, make(_FMUL, (xs[index], ys[index]), bits, None)), bits, None)

@@ -11,7 +11,7 @@ from fossil_compiler.spirv.arithmetic import each, in_f32, join_fields, split_fi
 from fossil_compiler.spirv.context import Context, Handler, Value, sign_extend, truncate
 from fossil_compiler.spirv.formulas import choose, clamp, dot, fma, less, mul, sub
 from fossil_compiler.spirv.pointers import SlotPointer
-from fossil_compiler.spirv.reader import Instruction, name_of
+from fossil_compiler.spirv.reader import Instruction
 from fossil_compiler.spirv.stage_io import sample_offset
 
 
@@ -73,7 +73,7 @@ def _modf(t: Context, instruction: Instruction) -> Value:
 
 def _frexp(t: Context, instruction: Instruction) -> Value:
     b, xs = t.b, t.values[instruction.operands[0]]
-    holder = t.types[instruction.operands[1] if instruction.operands[1:] else instruction.type]
+    holder = t.types[instruction.operands[1] if instruction.operands[1:] else instruction.result]
     mantissas = [_like(b, b.emit("frexp_mantissa", widened(b, x)), x) for x in xs]
     exponents = [truncate(b, b.emit("frexp_exponent", widened(b, x)), holder.members[-1].width) for x in xs]
     return _pair(t, instruction, mantissas, exponents)
@@ -83,7 +83,7 @@ def _pair(t: Context, instruction: Instruction, first: Value, second: Value) -> 
     """The second result is stored through a pointer if there is one, and else part of a structure."""
     if not instruction.operands[1:]:
         return [*first, *second]
-    t.values[instruction.operands[1]][0].store(t, second)
+    t.reference(instruction.operands[1]).store(t, second)
     return first
 
 
@@ -134,7 +134,10 @@ def _interpolate(sampling: str) -> Handler:
     def handle(t: Context, instruction: Instruction) -> Value:
         t.require_fragment_stage()
         t.b.relaxed = False
-        (pointer,), *rest = (t.values[key] for key in instruction.operands)
+        pointer, rest = (
+            t.reference(instruction.operands[0]),
+            [t.values[key] for key in instruction.operands[1:]],
+        )
         if not isinstance(pointer, SlotPointer) or pointer.variable.ports is None:
             raise Unsupported("interpolating a copy of an input")
         if sampling == "centroid":
@@ -228,18 +231,12 @@ _INSTRUCTIONS: dict[str, Handler] = {name: each(op) for name, op in _DIRECT.item
     "FaceForward": _whole(_face_forward),
     "Reflect": _whole(_reflect),
     "Refract": _whole(_refract),
-    "Determinant": _whole(lambda b, matrix: [formulas.determinant(b, _square(matrix))]),
-    "MatrixInverse": _whole(lambda b, matrix: formulas.inverse(b, _square(matrix))),
+    "Determinant": _whole(lambda b, matrix: [formulas.determinant(b, matrix)]),
+    "MatrixInverse": _whole(formulas.inverse),
     "InterpolateAtCentroid": _interpolate("centroid"),
     "InterpolateAtSample": _interpolate("sample"),
     "InterpolateAtOffset": _interpolate("offset"),
 }
-
-
-def _square(matrix: Values) -> Values:
-    if len(matrix) not in (4, 9, 16):
-        raise ValueError("the matrix is not square")
-    return matrix
 
 
 def _extended(t: Context, instruction: Instruction) -> Value | None:
@@ -247,9 +244,7 @@ def _extended(t: Context, instruction: Instruction) -> Value | None:
     imported = t.module.imports[operands[0]]
     if imported != "GLSL.std.450":
         raise Unsupported(f"the instruction set {imported}")
-    name = name_of(enums.GLSL_STD_450, operands[1])
-    if name not in _INSTRUCTIONS:
-        raise ValueError(f"GLSL.std.450 has no instruction {name} for these types")
+    name = enums.GLSL_STD_450[operands[1]]
     return _INSTRUCTIONS[name](t, Instruction(op, type, result, operands[2:], word))
 
 

@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import CONST, ImageAccess
-from fossil_compiler.spirv import enums
+from fossil_compiler.ir.variables import CHOSEN_HANDLE
 from fossil_compiler.spirv.context import Context, Handler, Value, from_word, to_word
 from fossil_compiler.spirv.descriptors import SAMPLER_OFFSET, Resource, descriptor, with_uniform_indices
 from fossil_compiler.spirv.formulas import choose, fma, sub
+from fossil_compiler.spirv.operands import Words, flags_of
 from fossil_compiler.spirv.pointers import Handle
 from fossil_compiler.spirv.reader import Instruction
 from fossil_compiler.spirv.storage import mark_nonuniform
 from fossil_compiler.spirv.types import Type
 
-_AXES = {"1D": 1, "2D": 2, "3D": 3, "Cube": 3, "Buffer": 1, "SubpassData": 2}
-_OPERAND_IDS = {"Grad": 2} | dict.fromkeys(
-    ("NonPrivateTexel", "VolatileTexel", "SignExtend", "ZeroExtend", "Nontemporal"), 0
-)
+AXES = {"1D": 1, "2D": 2, "3D": 3, "Cube": 3, "Buffer": 1, "SubpassData": 2}
 _COHERENT = ("MakeTexelAvailable", "MakeTexelVisible", "VolatileTexel")
 
 Operands = dict[str, list[Node]]
@@ -30,15 +29,11 @@ def _words(t: Context, key: int) -> list[Node]:
     ]
 
 
-def _operands(t: Context, words: Sequence[int]) -> Operands:
-    found = {}
-    at = 1
-    for bit, name in enums.IMAGE_OPERANDS.items():
-        if words and words[0] >> bit & 1:
-            count = _OPERAND_IDS.get(name, 1)
-            found[name.removeprefix("Const")] = [x for i in range(count) for x in _words(t, words[at + i])]
-            at += count
-    return found
+def _operands(t: Context, words: Words) -> Operands:
+    return {
+        name.removeprefix("Const"): [word for key in ids for word in _words(t, key)]
+        for name, ids in flags_of("ImageOperands", words).items()
+    }
 
 
 def _needs_height(t: Context, image: Type) -> bool:
@@ -64,8 +59,6 @@ def _read(
     b = t.b
     parts = [handle.image, handle.sampler] if attr.sampler else [handle.image]
     resources = [part for part in parts if part is not None]
-    if len(resources) < len(parts):
-        raise ValueError("the image or the sampler is missing")
 
     def access(uniform: Sequence[Resource]) -> Values:
         descriptors = [descriptor(b, part, SAMPLER_OFFSET * index) for index, part in enumerate(uniform)]
@@ -76,7 +69,7 @@ def _read(
 
 
 def _as_result(t: Context, instruction: Instruction, words: Values) -> Value:
-    type = t.types[instruction.type]
+    type = t.types[instruction.result]
     return [from_word(t.b, word, type) for word in words]
 
 
@@ -105,8 +98,6 @@ def _filtered_coordinates(
 ) -> list[Node]:
     """Gradients, coordinates and layer."""
     b = t.b
-    if gradients and len(gradients) != 2 * len(coordinates):
-        raise ValueError("the gradients do not fit the image")
     layers = [] if layer is None else [b.emit("fround_even", layer)]
     if image.dim == "Cube":
         coordinates, gradients = _project_cube(b, coordinates, gradients)
@@ -129,13 +120,11 @@ def _sample(t: Context, instruction: Instruction) -> Value:
     """Every instruction that filters or gathers."""
     b, op, ids = t.b, instruction.op, instruction.operands
     b.relaxed = False
-    (handle,) = t.values[ids[0]]
+    handle = t.reference(ids[0])
     image, gathers = handle.type, "Gather" in op
-    if image.multisampled or image.dim in ("Buffer", "SubpassData"):
-        raise ValueError("this image cannot be sampled")
     reference = _words(t, ids[2]) if "Dref" in op else []
     operands = _operands(t, ids[3:] if reference or gathers else ids[2:])
-    given, axes = _words(t, ids[1]), _AXES[image.dim]
+    given, axes = _words(t, ids[1]), AXES[image.dim]
     coordinates = [given[axis] for axis in range(axes)]
     if "Proj" in op:
         scale = b.emit("frcp", given[axes])
@@ -169,16 +158,16 @@ def _sample(t: Context, instruction: Instruction) -> Value:
         offsets = operands["Offsets"]
         return _as_result(t, instruction, [read(offsets[at : at + 2], [3])[0] for at in range(0, 8, 2)])
     return _as_result(
-        t, instruction, read(operands.get("Offset", []), range(min(t.types[instruction.type].size, 4)))
+        t, instruction, read(operands.get("Offset", []), range(min(t.types[instruction.result].size, 4)))
     )
 
 
 def _query_lod(t: Context, instruction: Instruction) -> Value:
     t.require_fragment_stage()
     t.b.relaxed = False
-    (handle,) = t.values[instruction.operands[0]]
+    handle = t.reference(instruction.operands[0])
     image, given = handle.type, _words(t, instruction.operands[1])
-    coordinates = [given[axis] for axis in range(_AXES[image.dim])]
+    coordinates = [given[axis] for axis in range(AXES[image.dim])]
     addresses = _filtered_coordinates(t, image, coordinates, t.b.float(0) if image.arrayed else None, [])
     attr = ImageAccess("image_get_lod", _dim(t, image), len(addresses), True, True, readonly=True)
     return _as_result(t, instruction, _read(t, handle, attr, addresses, [0, 1]))
@@ -221,15 +210,14 @@ class Texel(NamedTuple):
 
 def _texel(t: Context, handle: Handle, key: int, operands: Operands) -> Texel:
     b, image = t.b, handle.type
-    if handle.image is None:
-        raise ValueError("a sampler is no image")
+    assert handle.image is not None
     given = _words(t, key)
     if image.dim == "SubpassData":
         t.require_fragment_stage()
         pixel = [b.emit("f2i", b.emit("builtin", attr=("FragCoord", axis))) for axis in range(2)]
         given = [b.emit("iadd", pixel[axis], given[axis]) for axis in range(2)] + given[2:]
     layered = image.arrayed and image.dim in ("1D", "2D", "SubpassData")
-    addresses = [given[axis] for axis in range(_AXES[image.dim] + layered)]
+    addresses = [given[axis] for axis in range(AXES[image.dim] + layered)]
     for axis, offset in enumerate(operands.get("Offset", [])):
         addresses[axis] = b.emit("iadd", addresses[axis], offset)
     if _needs_height(t, image):
@@ -242,23 +230,25 @@ def _texel(t: Context, handle: Handle, key: int, operands: Operands) -> Texel:
 
 
 def _fetch(t: Context, instruction: Instruction) -> Value:
-    image, coordinates, *rest = instruction.operands
-    operands = _operands(t, rest)
-    texel = _texel(t, t.values[image][0], coordinates, operands)
+    image, coordinates = instruction.operands[:2]
+    operands = _operands(t, instruction.operands[2:])
+    texel = _texel(t, t.reference(image), coordinates, operands)
     coherent = any(name in operands for name in _COHERENT)
-    return _as_result(t, instruction, texel.load(t, coherent, t.types[instruction.type].size))
+    return _as_result(t, instruction, texel.load(t, coherent, t.types[instruction.result].size))
 
 
 def _write(t: Context, instruction: Instruction) -> None:
-    image, coordinates, value, *rest = instruction.operands
-    operands = _operands(t, rest)
-    texel = _texel(t, t.values[image][0], coordinates, operands)
+    image, coordinates, value = instruction.operands[:3]
+    operands = _operands(t, instruction.operands[3:])
+    texel = _texel(t, t.reference(image), coordinates, operands)
     texel.store(t, _words(t, value), any(name in operands for name in _COHERENT))
 
 
 def _texel_pointer(t: Context, instruction: Instruction) -> Value:
     pointer, coordinates, sample = instruction.operands
-    handles = t.values[pointer][0].load(t)
+    handles = t.reference(pointer).load(t)
+    if not isinstance(handles[0], Handle):
+        raise Unsupported(CHOSEN_HANDLE)
     (handle,) = mark_nonuniform(handles) if instruction.result in t.nonuniform else handles
     return [_texel(t, handle, coordinates, {"Sample": _words(t, sample)})]
 
@@ -275,7 +265,7 @@ def _resinfo(t: Context, handle: Handle, level: Node, channels: Sequence[int]) -
 
 
 def _query_size(t: Context, instruction: Instruction) -> Value:
-    b, (handle,) = t.b, t.values[instruction.operands[0]]
+    b, handle = t.b, t.reference(instruction.operands[0])
     image = handle.type
     if image.dim == "Buffer":
         strided, size = _descriptor_words(b, handle.image, [1, 2])
@@ -284,19 +274,19 @@ def _query_size(t: Context, instruction: Instruction) -> Value:
         return _as_result(t, instruction, [size])
     level = _words(t, instruction.operands[1])[0] if instruction.op.endswith("Lod") else b.const(0)
     channels = [0, 2] if _needs_height(t, image) else [0, 1, 2]
-    sizes = _resinfo(t, handle, level, channels[: t.types[instruction.type].size])
+    sizes = _resinfo(t, handle, level, channels[: t.types[instruction.result].size])
     if image.dim == "Cube" and image.arrayed:
         sizes[2] = b.emit("udiv", sizes[2], b.const(6))
     return _as_result(t, instruction, sizes)
 
 
 def _query_levels(t: Context, instruction: Instruction) -> Value:
-    return _as_result(t, instruction, _resinfo(t, t.values[instruction.operands[0]][0], t.b.const(0), [3]))
+    return _as_result(t, instruction, _resinfo(t, t.reference(instruction.operands[0]), t.b.const(0), [3]))
 
 
 def _query_samples(t: Context, instruction: Instruction) -> Value:
     b = t.b
-    (word,) = _descriptor_words(b, t.values[instruction.operands[0]][0].image, [3])
+    (word,) = _descriptor_words(b, t.reference(instruction.operands[0]).image, [3])
     return _as_result(
         t, instruction, [b.emit("shl", b.const(1), b.emit("ubfe", word, b.const(16), b.const(4)))]
     )
@@ -304,21 +294,25 @@ def _query_samples(t: Context, instruction: Instruction) -> Value:
 
 def _combine(t: Context, instruction: Instruction) -> Value:
     """OpSampledImage, and OpImage, whose handle may as well keep its sampler."""
-    image, sampler = t.values[instruction.operands[0]][0], t.values[instruction.operands[-1]][0]
+    image, sampler = t.reference(instruction.operands[0]), t.reference(instruction.operands[-1])
     handle = Handle(image.type, image.image, sampler.sampler)
     return [handle.nonuniform() if instruction.result in t.nonuniform else handle]
 
 
+SAMPLES = (
+    *(
+        f"ImageSample{form}{level}Lod"
+        for form in ("", "Dref", "Proj", "ProjDref")
+        for level in ("Implicit", "Explicit")
+    ),
+    "ImageGather",
+    "ImageDrefGather",
+)
+FETCHES = ("ImageFetch", "ImageRead")
+
 HANDLERS: dict[str, Handler] = {
-    f"ImageSample{projected}{compares}{level}Lod": _sample
-    for projected in ("", "Proj")
-    for compares in ("", "Dref")
-    for level in ("Implicit", "Explicit")
-} | {
-    "ImageGather": _sample,
-    "ImageDrefGather": _sample,
-    "ImageFetch": _fetch,
-    "ImageRead": _fetch,
+    **dict.fromkeys(SAMPLES, _sample),
+    **dict.fromkeys(FETCHES, _fetch),
     "ImageWrite": _write,
     "ImageTexelPointer": _texel_pointer,
     "ImageQuerySize": _query_size,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import gcd
 from typing import Any, NamedTuple
 
-from fossil_compiler.errors import Unsupported
+from fossil_compiler.errors import Malformed, Unsupported
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.indexing import pick, replaced
 from fossil_compiler.ir.nodes import Node
@@ -13,7 +13,7 @@ from fossil_compiler.ir.opcodes import CONST, OPS, Access, Local
 from fossil_compiler.spirv.context import Context, Value
 from fossil_compiler.spirv.descriptors import Resource, descriptor, elements_of, with_uniform_indices
 from fossil_compiler.spirv.stage_io import Port, read_input
-from fossil_compiler.spirv.types import MAX_SCALARS, Type
+from fossil_compiler.spirv.types import Type, holds_numbers, limit_scalars
 
 _MAX_STORED = 4  # values in one store
 
@@ -42,8 +42,6 @@ class SlotPointer(NamedTuple):
         if index.op is CONST and (index.attr < outer.count or outer.kind == "Struct"):
             part, start = outer.part(index.attr)
             return SlotPointer(part, variable, offset + start, at, stride, choices)
-        if outer.kind == "Struct":
-            raise ValueError("a member's index is no constant")
         size = outer.element.size or 1
         if at is None:
             return SlotPointer(outer.element, variable, offset, index, size, outer.count)
@@ -97,10 +95,6 @@ class SlotPointer(NamedTuple):
         t.variables.state[variable] = scalars
 
 
-def holds_numbers(type: Type) -> bool:
-    return all(scalar.width for scalar in type.scalars())
-
-
 def _require_numbers(type: Type) -> None:
     if not holds_numbers(type):
         raise Unsupported("a dynamic index into local images, samplers or pointers")
@@ -120,6 +114,8 @@ class Layout(NamedTuple):
         if not self.explicit:
             return struct.offsets[index], self
         decorations = struct.member_decorations[index]
+        if "Offset" not in decorations:
+            raise Malformed(f"member {index} of a structure in a buffer has no Offset")
         if len(decorations) == 1:
             return decorations["Offset"][0], self
         columns = components = 0
@@ -135,7 +131,14 @@ class Layout(NamedTuple):
             return self.component_stride or composite.element.bytes
         if not self.explicit:
             return composite.element.bytes
-        return self.column_stride if composite.kind == "Matrix" else composite.decorations["ArrayStride"][0]
+        stride = (
+            self.column_stride
+            if composite.kind == "Matrix"
+            else composite.decorations.get("ArrayStride", (0,))[0]
+        )
+        if not stride:
+            raise Malformed(f"a buffer's {composite.kind.lower()} has no stride")
+        return stride
 
     def places(self, type: Type, offset: int, found: "list[tuple[int, Type, Layout]]") -> None:
         """Append the offset and type of each scalar."""
@@ -153,7 +156,7 @@ class Layout(NamedTuple):
         elif type.width:
             found.append((offset, type, self))
         else:
-            raise ValueError(f"memory cannot hold a {type.kind}")
+            raise Malformed(f"memory cannot hold a {type.kind}")
 
 
 _LOADS = {"buffer": OPS["load_buffer"], "shared": OPS["load_shared"], "push": OPS["push_constant"]}
@@ -172,7 +175,7 @@ class MemoryPointer(NamedTuple):
     def step(self, t: Context, index: Node, nonuniform: bool) -> "MemoryPointer":
         outer, space, layout, address, offset, resource = self
         if outer.kind == "Struct":
-            start, layout = layout.of_member(outer, index.attr if index.op is CONST else None)  # type: ignore[arg-type]
+            start, layout = layout.of_member(outer, index.attr)
             return MemoryPointer(outer.members[index.attr], space, layout, address, offset + start, resource)
         stride = layout.stride(outer)
         if index.op is CONST and index.attr * stride < 1 << 20:
@@ -182,8 +185,7 @@ class MemoryPointer(NamedTuple):
         return MemoryPointer(outer.element, space, layout, address, offset, resource)
 
     def _places(self) -> list[tuple[int, Type, Layout]]:
-        if self.type.size > MAX_SCALARS:
-            raise OverflowError(f"a value has more than {MAX_SCALARS} scalars")
+        limit_scalars(self.type.size)
         found: list[tuple[int, Type, Layout]] = []
         self.layout.places(self.type, self.offset, found)
         return found
@@ -235,6 +237,10 @@ class MemoryPointer(NamedTuple):
         return self._at(b, lambda *args: [b.emit(f"atomic_{self.space}", *args, *operands, attr=attr)])
 
 
+def holds_handles(type: Type) -> bool:
+    return elements_of(type)[1].kind in ("Image", "Sampler", "SampledImage")
+
+
 class Handle(NamedTuple):
     """An image, a sampler or both."""
 
@@ -261,8 +267,6 @@ class BindingPointer(NamedTuple):
         return MemoryPointer(self.type, "buffer", layout, b.const(0), 0, self.resource)
 
     def step(self, t: Context, index: Node, nonuniform: bool) -> "BindingPointer | MemoryPointer":
-        if self.type.kind != "Array":
-            raise ValueError(f"a {self.type.kind} has no parts")
         b, element, resource = t.b, self.type.element, self.resource
         index = b.emit("iadd", resource.element, b.emit("imul", index, b.const(elements_of(element)[0])))
         resource = resource._replace(element=index, nonuniform=resource.nonuniform or nonuniform)
@@ -271,6 +275,8 @@ class BindingPointer(NamedTuple):
     def load(self, t: Context, coherent: bool = False) -> Value:
         type, resource = self
         if type.kind == "Array":
+            if not holds_handles(type):
+                raise Unsupported("loading a whole array of buffers")
             parts = (
                 self.step(t, t.b.const(index), False) for index in range(len(type.scalars()) and type.count)
             )
@@ -279,6 +285,4 @@ class BindingPointer(NamedTuple):
             return [Handle(type, None, resource)]
         if type.kind == "SampledImage":
             return [Handle(type.element, resource, resource)]
-        if type.kind != "Image":
-            raise Unsupported("uniforms outside a block, which only OpenGL has")
         return [Handle(type, resource, None)]

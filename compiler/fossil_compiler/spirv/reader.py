@@ -2,11 +2,13 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.errors import InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.spirv import enums
+from fossil_compiler.spirv.operands import SHAPES, parameters_needed
 
 MAGIC = 0x07230203
 MAX_BOUND = 0x3FFFFF  # the specification's universal limit
@@ -28,9 +30,9 @@ _DEBUG = frozenset(
     {"Nop", "Line", "NoLine", "Source", "SourceContinued", "SourceExtension", "String", "MemberName"}
     | {"ModuleProcessed"}
 )
-_SHAPES = {
-    number: (name, 0 if name in enums.WITHOUT_RESULT else 1 if name in enums.WITHOUT_TYPE else 2)
-    for number, name in enums.OPCODES.items()
+_LAYOUTS = {  # the name, the words for a type and a result, and the fewest words after those
+    number: (name, ("type" in kinds) + ("result" in kinds), SHAPES[name].fewest)
+    for number, (name, kinds) in enums.INSTRUCTIONS.items()
 }
 
 Words = tuple[int, ...]
@@ -46,6 +48,15 @@ class Instruction(NamedTuple):
 
     def __str__(self) -> str:
         return f"Op{self.op} at word {self.word}" + (f" (id %{self.result})" if self.result else "")
+
+
+@contextmanager
+def located(instruction: Instruction) -> Iterator[None]:
+    """Say where a malformed instruction is."""
+    try:
+        yield
+    except Malformed as error:
+        raise InvalidSpirv(f"{instruction}: {error}") from None
 
 
 class EntryPoint(NamedTuple):
@@ -66,6 +77,13 @@ class Block:
     merge: Instruction | None  # its SelectionMerge or LoopMerge
     phis: list[Instruction]
     body: list[Instruction]  # all the others
+    _sources: dict[int, dict[int, int]] = field(default_factory=dict, compare=False)
+
+    def source_of(self, phi: Instruction, label: int) -> int:
+        """The id that one of its phis takes on the edge from a block, or 0."""
+        if phi.result not in self._sources:
+            self._sources[phi.result] = dict(zip(phi.operands[1::2], phi.operands[::2], strict=False))
+        return self._sources[phi.result].get(label, 0)
 
 
 @dataclass
@@ -132,11 +150,11 @@ def instructions(words: Words) -> Iterator[Instruction]:
     while at < end:
         head = words[at]
         after = at + (head >> 16)
-        op, ids = _SHAPES.get(head & 0xFFFF) or (f"#{head & 0xFFFF}", 0)
+        op, ids, fewest = _LAYOUTS.get(head & 0xFFFF) or (f"#{head & 0xFFFF}", 0, 0)
         if after > end:
             raise InvalidSpirv(f"Op{op} at word {at} is cut off by the end of the module")
-        if after <= at + ids:
-            raise InvalidSpirv(f"Op{op} at word {at} has a length of only {after - at} words")
+        if after <= at + ids + fewest:
+            raise InvalidSpirv(f"Op{op} at word {at} has too few operands for a length of {after - at} words")
         result = 0
         if ids:
             result = words[at + ids]
@@ -173,10 +191,7 @@ def read(spirv: bytes) -> Module:
         if instruction.op == "Function":
             module.functions[instruction.result] = _read_function(module, instruction, stream)
         elif instruction.op not in _DEBUG:
-            try:
-                _declare(module, instruction)
-            except IndexError:
-                raise InvalidSpirv(f"{instruction} has too few operands") from None
+            _declare(module, instruction)
     for entry in module.entry_points:
         if entry.function not in module.functions:
             raise InvalidSpirv(
@@ -187,19 +202,26 @@ def read(spirv: bytes) -> Module:
 
 def _entry_point(instruction: Instruction) -> EntryPoint:
     operands = instruction.operands
-    if len(operands) < 3:
-        raise InvalidSpirv(f"{instruction} has too few operands")
     name, length = string(operands[2:])
     return EntryPoint(name, name_of(enums.EXECUTION_MODELS, operands[0]), operands[1], operands[2 + length :])
+
+
+def _enumerant(instruction: Instruction, at: int, kind: str, names: dict[int, str]) -> tuple[str, Words]:
+    """The name of the operand at a position, and its parameters."""
+    number, parameters = instruction.operands[at], instruction.operands[at + 1 :]
+    if len(parameters) < parameters_needed(kind, number):
+        raise InvalidSpirv(f"{instruction} has too few operands")
+    return name_of(names, number), parameters
 
 
 def _declare(module: Module, instruction: Instruction) -> None:
     op, operands = instruction.op, instruction.operands
     if op in ("Decorate", "DecorateId", "DecorateString"):
-        module.decorations.setdefault(operands[0], {})[name_of(enums.DECORATIONS, operands[1])] = operands[2:]
+        name, parameters = _enumerant(instruction, 1, "Decoration", enums.DECORATIONS)
+        module.decorations.setdefault(operands[0], {})[name] = parameters
     elif op in ("MemberDecorate", "MemberDecorateString"):
-        member = module.member_decorations.setdefault((operands[0], operands[1]), {})
-        member[name_of(enums.DECORATIONS, operands[2])] = operands[3:]
+        name, parameters = _enumerant(instruction, 2, "Decoration", enums.DECORATIONS)
+        module.member_decorations.setdefault((operands[0], operands[1]), {})[name] = parameters
     elif op == "Name":
         module.names[operands[0]] = string(operands[1:])[0]
     elif op == "Capability":
@@ -211,8 +233,8 @@ def _declare(module: Module, instruction: Instruction) -> None:
     elif op == "EntryPoint":
         module.entry_points.append(_entry_point(instruction))
     elif op in ("ExecutionMode", "ExecutionModeId"):
-        mode = name_of(enums.EXECUTION_MODES, operands[1])
-        module.modes.setdefault(operands[0], []).append((mode, operands[2:]))
+        mode = _enumerant(instruction, 1, "ExecutionMode", enums.EXECUTION_MODES)
+        module.modes.setdefault(operands[0], []).append(mode)
     elif op == "GroupDecorate":
         for target in operands[1:]:
             module.decorations.setdefault(target, {}).update(module.decorations.get(operands[0], {}))
@@ -224,7 +246,7 @@ def _declare(module: Module, instruction: Instruction) -> None:
 
 
 def _is_non_semantic(module: Module, instruction: Instruction) -> bool:
-    if not instruction.op.startswith("ExtInst") or not instruction.operands:
+    if not instruction.op.startswith("ExtInst"):
         return False
     imported = module.imports.get(instruction.operands[0], "")
     return imported.startswith(("NonSemantic.", "DebugInfo", "OpenCL.DebugInfo"))

@@ -2,17 +2,18 @@
 
 from typing import NamedTuple
 
-from fossil_compiler.errors import Unsupported
+from fossil_compiler.errors import Malformed, Unsupported
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import DRIVER_TABLE, UNDEF, Access, Descriptor, Input
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.context import Context, Value, from_word, to_word
 from fossil_compiler.spirv.reader import Decorations, name_of
-from fossil_compiler.spirv.types import Type
+from fossil_compiler.spirv.types import Type, holds_numbers
 
 _MAX_LOCATIONS = 32
 _MAX_SCALARS = 4 * _MAX_LOCATIONS
 _SAMPLE_POSITIONS = Descriptor(DRIVER_TABLE, 32)
+_BOOLEANS = ("FrontFacing", "HelperInvocation", "FullyCoveredEXT", "CullPrimitiveEXT")
 
 # Each built-in with the most components that it can have.
 _INPUTS = {
@@ -48,7 +49,9 @@ class Port(NamedTuple):
 
 def ports(type: Type, decorations: Decorations) -> list[Port]:
     if type.size > _MAX_SCALARS:
-        raise ValueError(f"an input or output has more than {_MAX_SCALARS} components")
+        raise Unsupported(f"an input or output of more than {_MAX_SCALARS} components")
+    if not holds_numbers(type):
+        raise Malformed("an input or output can hold only numbers")
     found: list[Port] = []
     _lay_out(
         type, decorations, decorations.get("Location", (0,))[0] + decorations.get("Index", (0,))[0], found
@@ -60,6 +63,8 @@ def _lay_out(type: Type, decorations: Decorations, location: int, found: list[Po
     """Returns the next free location."""
     if "BuiltIn" in decorations:
         name = name_of(enums.BUILTINS, decorations["BuiltIn"][0])
+        if any((scalar.width == 1) != (name in _BOOLEANS) for scalar in type.scalars()):
+            raise Malformed(f"the built-in {name} has the wrong type")
         found += [Port(name, index, scalar, decorations) for index, scalar in enumerate(type.scalars())]
     elif type.kind == "Struct":
         for member, own in zip(type.members, type.member_decorations, strict=True):
@@ -71,7 +76,7 @@ def _lay_out(type: Type, decorations: Decorations, location: int, found: list[Po
     else:
         first = decorations.get("Component", (0,))[0]
         if first + type.size > 4 or type.width < 8:
-            raise ValueError(f"location {location} cannot hold this type")
+            raise Malformed(f"location {location} cannot hold this type")
         found += [Port(location, first + index, type, decorations) for index in range(type.size)]
         location += 1
     return location
@@ -91,17 +96,17 @@ def _check(port: Port, builtins: dict[str, int], limit: int) -> None:
 def read_input(t: Context, port: Port, sampling: str = "", offset: Value = ()) -> Node:
     b, stage, decorations = t.b, t.function.stage, port.decorations
     if port.where == "DeviceIndex":
-        return b.const(0)
+        return b.const(0, port.scalar.bits)
     _check(port, _INPUTS[stage], 0 if stage == "cs" else _MAX_LOCATIONS)
     if port.where == "HelperInvocation":
         return b.emit("is_helper")
     if port.where == "WorkgroupSize":
-        return b.const(t.function.launch.workgroup_size[port.component])
+        return from_word(b, b.const(t.function.launch.workgroup_size[port.component]), port.scalar)
     if port.where == "FrontFacing":
         return b.emit("builtin", bits=1, attr=(port.where, 0))
     if isinstance(port.where, str):
         if port.where == "LocalInvocationId" and t.function.launch.workgroup_size[port.component] == 1:
-            return b.const(0)
+            return b.const(0, port.scalar.bits)
         return from_word(b, b.emit("builtin", attr=(port.where, port.component)), port.scalar)
     if "PerVertexKHR" in decorations or "ExplicitInterpAMD" in decorations:
         raise Unsupported("per-vertex inputs (FragmentBarycentricKHR)")

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.errors import InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.ir.builder import Values
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import Access
@@ -24,11 +24,11 @@ from fossil_compiler.spirv.pointers import (
     MemoryPointer,
     SlotPointer,
     Variable,
-    holds_numbers,
+    holds_handles,
 )
-from fossil_compiler.spirv.reader import Instruction, name_of
+from fossil_compiler.spirv.reader import Instruction
 from fossil_compiler.spirv.stage_io import Port, ports
-from fossil_compiler.spirv.types import Type
+from fossil_compiler.spirv.types import Type, holds_numbers
 
 MAX_LDS_BYTES = 65536
 _ALWAYS_IN_REGISTERS = 4  # scalars
@@ -37,11 +37,11 @@ _SEEN_BY_OTHERS = 0x19  # memory operands: Volatile, MakePointerAvailable, MakeP
 
 
 def storage_class(variable: Instruction) -> str:
-    return name_of(enums.STORAGE_CLASSES, variable.operands[0])
+    return enums.STORAGE_CLASSES[variable.operands[0]]
 
 
 def declare_local(t: Context, instruction: Instruction) -> Value:
-    type = t.types[instruction.type].element
+    type = t.types[instruction.result].element
     variable = Variable(type.size)
     indexed = instruction.result in t.usage.indexed and storage_class(instruction) != "Output"
     if indexed and type.size > _ALWAYS_IN_REGISTERS and not type.width and holds_numbers(type):
@@ -51,7 +51,7 @@ def declare_local(t: Context, instruction: Instruction) -> Value:
         t.variables.state[variable] = t.undefined(type)
     pointer = SlotPointer(type, variable)
     if len(instruction.operands) > 1:
-        _store(t, pointer, instruction.operands[1], False)
+        pointer.store(t, t.values[instruction.operands[1]])
     return [pointer]
 
 
@@ -66,11 +66,13 @@ class Globals:
 
     def declare(self, instruction: Instruction) -> None:
         t, key = self._t, instruction.result
-        type, storage = t.types[instruction.type].element, storage_class(instruction)
+        type, storage = t.types[instruction.result].element, storage_class(instruction)
         decorations = t.decorations(key)
         if storage in _BOUND:
-            if storage == "UniformConstant" and elements_of(type)[1].kind == "Struct":
+            if storage == "UniformConstant" and not holds_handles(type):
                 raise Unsupported("uniforms outside a block, which only OpenGL has")
+            if storage != "UniformConstant" and elements_of(type)[1].kind != "Struct":
+                raise Malformed("a buffer is no structure")
             number, binding = (decorations.get(name, (0,))[0] for name in ("DescriptorSet", "Binding"))
             self._resources.append((instruction, (number, binding, kind_of(type)), type))
         elif storage in ("Private", "Output"):
@@ -157,7 +159,7 @@ class Globals:
 def _access_chain(t: Context, instruction: Instruction) -> Value:
     values, nonuniform = t.values, t.nonuniform
     base, *indices = instruction.operands
-    (pointer,) = values[base]
+    pointer = t.reference(base)
     for key in indices:
         (index,) = t.signed(key) if t.types[key].signed else values[key]
         pointer = pointer.step(t, index, key in nonuniform)
@@ -182,30 +184,24 @@ def _is_coherent(memory_operands: tuple[int, ...]) -> bool:
 
 def _load(t: Context, instruction: Instruction) -> Value:
     operands = instruction.operands
-    value: Value = t.values[operands[0]][0].load(t, len(operands) > 1 and _is_coherent(operands[1:]))
+    value: Value = t.reference(operands[0]).load(t, len(operands) > 1 and _is_coherent(operands[1:]))
     return mark_nonuniform(value) if instruction.result in t.nonuniform else value
 
 
-def _store(t: Context, pointer: SlotPointer | MemoryPointer, key: int, coherent: bool) -> None:
-    value, type = t.values[key], t.types[key]
-    if type is not pointer.type and [s.bits for s in type.scalars()] != [
-        s.bits for s in pointer.type.scalars()
-    ]:
-        raise ValueError("the value does not have the pointer's type")
-    pointer.store(t, value, coherent)
+def _store(t: Context, instruction: Instruction) -> None:
+    operands = instruction.operands
+    t.reference(operands[0]).store(t, t.values[operands[1]], _is_coherent(operands[2:]))
 
 
 def _copy_memory(t: Context, instruction: Instruction) -> None:
-    (target,), (source,) = (t.values[key] for key in instruction.operands[:2])
-    if target.type.size != source.type.size:
-        raise ValueError("the pointers differ in type")
+    target, source = map(t.reference, instruction.operands[:2])
     coherent = _is_coherent(instruction.operands[2:])
     target.store(t, source.load(t, coherent), coherent)
 
 
 def _array_length(t: Context, instruction: Instruction) -> Value:
     b = t.b
-    pointer = t.values[instruction.operands[0]][0].step(t, b.const(instruction.operands[1]), False)
+    pointer = t.reference(instruction.operands[0]).step(t, b.const(instruction.operands[1]), False)
     (size,) = with_uniform_indices(
         b, [pointer.resource], lambda r: [b.emit("descriptor_word", descriptor(b, r[0]), attr=2)]
     )
@@ -219,7 +215,7 @@ HANDLERS: dict[str, Handler] = {
     "AccessChain": _access_chain,
     "InBoundsAccessChain": _access_chain,
     "Load": _load,
-    "Store": lambda t, i: _store(t, t.values[i.operands[0]][0], i.operands[1], _is_coherent(i.operands[2:])),
+    "Store": _store,
     "CopyMemory": _copy_memory,
     "ArrayLength": _array_length,
 }

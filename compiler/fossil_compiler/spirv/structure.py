@@ -8,8 +8,9 @@ several or the exit is inside a loop, behind a flag.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.errors import InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.spirv.reader import Block, Definition, Instruction
+from fossil_compiler.spirv.types import Type
 
 MAX_NESTING = 100
 _MAX_JOINS = 32
@@ -44,7 +45,6 @@ class Fork(NamedTuple):
     condition: int | Cases | Flag
     then: "list[Statement]"
     otherwise: "list[Statement]"
-    origin: Instruction
     hint: str | None = None
 
 
@@ -63,7 +63,7 @@ class SetFlag(NamedTuple):
 class Result(NamedTuple):
     """An OpReturnValue's assignment."""
 
-    origin: Instruction
+    value: int
 
 
 class Stop(NamedTuple):
@@ -85,25 +85,32 @@ Statement = Block | Edge | Fork | Repeat | SetFlag | Result | Stop | Break | _Sc
 """The last two are gone from what `structure` returns. A label as a statement is an exit to it."""
 
 
-def structure(function: Definition, booleans: dict[int, bool]) -> list[Statement]:
+def case_labels(switch: Instruction, width: int) -> dict[int, int]:
+    """By literal. `width` is the selector's."""
+    words, size = switch.operands[2:], 3 if width == 64 else 2
+    if len(words) % size:
+        raise Malformed("its last case is cut off")
+    cases = (words[at : at + size] for at in range(0, len(words), size))
+    return {case[0] | (case[1] << 32 if width == 64 else 0): case[-1] for case in cases}
+
+
+def structure(function: Definition, booleans: dict[int, bool], types: dict[int, Type]) -> list[Statement]:
     """`booleans` are the ids that are constants."""
-    if not function.blocks:
-        raise Unsupported(f"linking (function %{function.header.result} has no body)")
     joins: dict[int, set[int]] = {}
     while True:
-        tree = _Tree(function, booleans, joins)
+        tree = _Tree(function, booleans, types, joins)
         try:
             body = tree.sequence(next(iter(function.blocks.values())))
             break
         except _EnteredTwice as twice:
             label, header = twice.args
-            if (
-                header is None
-                or label in joins.get(header, ())
-                or sum(map(len, joins.values())) >= _MAX_JOINS
-            ):
+            if header is None or label in joins.get(header, ()):
                 raise InvalidSpirv(
                     f"control flow is not structured: block %{label} is entered twice"
+                ) from None
+            if sum(map(len, joins.values())) >= _MAX_JOINS:
+                raise Unsupported(
+                    f"more than {_MAX_JOINS} blocks where arms meet before their merge"
                 ) from None
             joins.setdefault(header, set()).add(label)
     out: list[Statement] = []
@@ -122,7 +129,14 @@ class _EnteredTwice(Exception):
 class _Tree:
     """`joins` are the blocks, by selection, where arms meet before its merge block. spirv-opt leaves such."""
 
-    def __init__(self, function: Definition, booleans: dict[int, bool], joins: dict[int, set[int]]) -> None:
+    def __init__(
+        self,
+        function: Definition,
+        booleans: dict[int, bool],
+        types: dict[int, Type],
+        joins: dict[int, set[int]],
+    ) -> None:
+        self._types = types
         self._joins = joins
         self._selections: tuple[int, ...] = ()
         self._within: dict[int, tuple[int, ...]] = {}
@@ -143,17 +157,13 @@ class _Tree:
         out: list[Statement] = []
         while block is not None:
             if self._depth > MAX_NESTING:
-                raise InvalidSpirv(f"control flow nests more than {MAX_NESTING} deep at block %{block.label}")
+                raise Unsupported(f"control flow that nests more than {MAX_NESTING} deep")
             if block.label in self._visited:
                 common = [header for header in self._within[block.label] if header in self._selections]
                 raise _EnteredTwice(block.label, common[-1] if common else None)
             self._within[block.label] = self._selections
             self._visited[block.label] = block
-            origin = block.merge or block.terminator
-            try:
-                block = self._construct(block, out) if block.merge else self._plain(block, out)
-            except (IndexError, ValueError):
-                raise InvalidSpirv(f"{origin} has the wrong operands") from None
+            block = self._construct(block, out) if block.merge else self._plain(block, out)
         self._depth -= 1
         return out
 
@@ -187,13 +197,13 @@ class _Tree:
                 target = target if self._booleans.get(condition) else other
             elif selects or (target in self._open) == (other in self._open):
                 hint = _hint(block.merge, 1, "flatten") if block.merge and selects else None
-                out.append(Fork(condition, self._arm(block, target), self._arm(block, other), end, hint))
+                out.append(Fork(condition, self._arm(block, target), self._arm(block, other), hint))
                 return None
             elif target in self._open:
-                out.append(Fork(condition, self._arm(block, target), [], end))
+                out.append(Fork(condition, self._arm(block, target), []))
                 target = other
             else:
-                out.append(Fork(condition, [], self._arm(block, other), end))
+                out.append(Fork(condition, [], self._arm(block, other)))
         else:
             self._end(block, out)
             return None
@@ -205,7 +215,7 @@ class _Tree:
         if end.op == "Switch":
             out += self._switch(block)
         elif end.op in ("Return", "ReturnValue"):
-            out += [Result(end), self.returned] if end.op == "ReturnValue" else [self.returned]
+            out += [Result(end.operands[0]), self.returned] if end.op == "ReturnValue" else [self.returned]
         elif end.op in ("Kill", "TerminateInvocation", "Unreachable"):
             out.append(Stop(end.op != "Unreachable"))
         else:
@@ -253,8 +263,8 @@ class _Tree:
         return body
 
     def _switch(self, header: Block) -> list[Statement]:
-        selector, default, *pairs = header.terminator.operands
-        targets = dict(zip(pairs[::2], pairs[1::2], strict=True))
+        selector, default = header.terminator.operands[:2]
+        targets = case_labels(header.terminator, self._types[selector].width)
         cases = dict.fromkeys([*targets.values(), default])
         outer = self._open
         starts = {case: Label() for case in cases if case not in outer}
@@ -284,9 +294,7 @@ class _Tree:
             members, code = [first], self._edge(header, first) + bodies[first]
             while members[-1] in falls_to and len(members) < MAX_NESTING // 2:
                 case = falls_to[members[-1]]
-                fork = Fork(
-                    among(members), code, [*self._edge(header, case), starts[case]], header.terminator
-                )
+                fork = Fork(among(members), code, [*self._edge(header, case), starts[case]])
                 code = [_Scope(starts[case], [fork]), *bodies[case]]
                 members.append(case)
             groups.append((members, code))
@@ -299,15 +307,13 @@ class _Tree:
                 return groups[0][1]
             half = len(groups) // 2 if len(groups) > _MAX_CHAIN else 1
             condition = among([case for members, _ in groups[:half] for case in members])
-            return [Fork(condition, choose(groups[:half]), choose(groups[half:]), header.terminator)]
+            return [Fork(condition, choose(groups[:half]), choose(groups[half:]))]
 
         return choose(groups)
 
 
 Ends = dict[Label | None, list[list[Statement]]]
 """The lists at whose end control is, by where it is going: to a label, or (None) on to what follows."""
-
-_NO_ORIGIN = Instruction("BranchConditional", 0, 0, (), 0)
 
 
 def _add(ends: Ends, more: Ends) -> None:
@@ -378,9 +384,7 @@ class _Flattener:
         inner = _Flattener(loop)
         inner.sequence(statement.body, loop.body)
         out += [*(SetFlag(flag, False) for flag in inner.escapes.values()), loop]
-        exits: list[Statement] = [
-            Fork(flag, [label], [], _NO_ORIGIN) for label, flag in inner.escapes.items()
-        ]
+        exits: list[Statement] = [Fork(flag, [label], []) for label, flag in inner.escapes.items()]
         if not loop.end.reached:
             exits[-1:] = [next(reversed(inner.escapes)) if inner.escapes else Stop(False)]
         return self.sequence(exits, out)
@@ -397,7 +401,7 @@ def _guard(out: list[Statement], start: int, ends: Ends) -> tuple[list[Statement
         flag = Flag()
         for place in places:
             place.append(SetFlag(flag, True))
-        fork = Fork(flag, [], [], _NO_ORIGIN)
+        fork = Fork(flag, [], [])
         out.insert(start, SetFlag(flag, False))
         cursor.append(fork)
         guarded[label], cursor = [fork.then], fork.otherwise

@@ -44,15 +44,13 @@ def _control_barrier(t: Context, instruction: Instruction) -> None:
 
 def _atomic(t: Context, instruction: Instruction) -> Value | None:
     name = instruction.op.removeprefix("Atomic")
-    (pointer,), scope = t.values[instruction.operands[0]], instruction.operands[1]
+    pointer, scope = t.reference(instruction.operands[0]), instruction.operands[1]
     semantics = t.constant(instruction.operands[2])
     operands = [t.values[key][0] for key in instruction.operands[4 if name == "CompareExchange" else 3 :]]
     if t.types[instruction.operands[0]].element.width != 32:
         raise Unsupported("atomics on 8- and 16-bit values")
     if name in ("IIncrement", "IDecrement"):
         operands = [t.b.const(1)]
-    if len(operands) != {"Load": 0, "CompareExchange": 2}.get(name, 1):
-        raise ValueError("the number of operands is wrong")
     if semantics & _RELEASES:
         _barrier(t, False, scope, semantics)
     result: Value | None = None

@@ -3,23 +3,23 @@
 from dataclasses import replace
 from math import prod
 
-from fossil_compiler.errors import InternalError, InvalidSpirv, Unsupported
+from fossil_compiler.errors import InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.interface import Launch, Shader
 from fossil_compiler.ir.dependence import Dependence
 from fossil_compiler.ir.nodes import Function, Node, walk
-from fossil_compiler.ir.validate import check_widths
+from fossil_compiler.ir.opcodes import CONST
 from fossil_compiler.ir.variables import export_escaping
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.opt.dead import remove_dead
 from fossil_compiler.options import Options
 from fossil_compiler.spirv import composites, enums
 from fossil_compiler.spirv.context import Context, Handler, Value
-from fossil_compiler.spirv.executor import HANDLERS, MALFORMED, Executor, unsupported
-from fossil_compiler.spirv.reader import Instruction, Words, name_of, read
+from fossil_compiler.spirv.executor import HANDLERS, Executor
+from fossil_compiler.spirv.reader import Instruction, Words, located, read
 from fossil_compiler.spirv.stage_io import write_outputs
 from fossil_compiler.spirv.storage import Globals
-from fossil_compiler.spirv.types import declare_type
 from fossil_compiler.spirv.usage import Usage
+from fossil_compiler.spirv.validation import Validator, embedded, refuse_unknown
 
 MAX_INVOCATIONS = 1024
 
@@ -32,7 +32,6 @@ _FLOAT_MODES: dict[str, dict[str, str | bool]] = {
 }
 _UNSUPPORTED_MODES = ("Xfb", "PostDepthCoverage")
 _WORKGROUP_SIZE = (25,)  # the BuiltIn decoration's operand
-_FOLDABLE = HANDLERS.keys() - {"Variable", "Load", "Store", "ExtInst"}
 
 
 def translate(shader: Shader, target: Target, options: Options) -> Function:
@@ -40,14 +39,20 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
         raise Unsupported(f"the {shader.stage} stage")
     module = read(shader.spirv)
     entry = module.entry_point(shader.entry, shader.stage)
+    refuse_unknown(module, entry.function)
     function = Function(shader.stage, [], Launch(shader.stage), target=target)
     modes = module.modes.get(entry.function, [])
     _apply_modes(function, modes)
     usage = Usage(module)
-    usage.scan(entry.function)
     t = Context(module, function, options, usage)
-    executor, variables = Executor(t), Globals(t)
-    executor.execute(module.declarations, _declaration_handlers(shader, variables))
+    validator, executor, variables = Validator(t), Executor(t), Globals(t)
+    handlers = _declaration_handlers(shader, variables)
+    for declaration in module.declarations:  # the check of one may need the value of an earlier one
+        with located(declaration):
+            validator.declaration(declaration)
+        executor.execute([declaration], handlers)
+    validator.functions(entry.function)
+    usage.scan(entry.function)
     if shader.stage == "cs":
         function.launch.workgroup_size = _workgroup_size(t, modes, entry.function)
     variables.bind(usage.written[entry.function])
@@ -55,14 +60,10 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     t.b.exact = variables.has_invariants()
     executor.prepare()
     returns = executor.run_function(entry.function)
-    try:
-        invariants = write_outputs(t, variables.outputs()) if returns else []
-        t.b.finish()
-        export_escaping(function)
-        remove_dead(function)
-        check_widths(function)
-    except (InternalError, *MALFORMED) as error:
-        raise InvalidSpirv(f"types do not agree in function %{entry.function} or its callees") from error
+    invariants = write_outputs(t, variables.outputs()) if returns else []
+    t.b.finish()
+    export_escaping(function)
+    remove_dead(function)
     if invariants:
         _mark_precise(function, invariants)
     return function
@@ -81,15 +82,17 @@ def _apply_modes(function: Function, modes: list[tuple[str, Words]]) -> None:
 
 def _workgroup_size(t: Context, modes: list[tuple[str, Words]], entry: int) -> tuple[int, int, int]:
     """A constant that is decorated as WorkgroupSize overrides the execution mode."""
+    sizes = [operands for name, operands in modes if name == "LocalSize"]
     try:
-        sizes = [operands for name, operands in modes if name == "LocalSize"]
         sizes += [tuple(map(t.constant, operands)) for name, operands in modes if name == "LocalSizeId"]
-        for key, found in t.module.decorations.items():
-            if found.get("BuiltIn") == _WORKGROUP_SIZE and t.types[key].kind == "Vector":
-                sizes.append(tuple(int(node.attr) for node in t.values[key]))
-        x, y, z = sizes[-1]
-    except (LookupError, ValueError, TypeError, AttributeError):
-        raise InvalidSpirv(f"the entry point %{entry} has no valid workgroup size") from None
+    except Malformed as error:
+        raise InvalidSpirv(f"the workgroup size of the entry point %{entry}: {error}") from None
+    for key, found in t.module.decorations.items():
+        if found.get("BuiltIn") == _WORKGROUP_SIZE and key in t.values and t.types[key].kind == "Vector":
+            sizes.append(tuple(int(node.attr) for node in t.values[key] if node.op is CONST))
+    if not sizes or len(sizes[-1]) != 3:
+        raise InvalidSpirv(f"the entry point %{entry} has no valid workgroup size")
+    x, y, z = sizes[-1]
     if not prod((x, y, z)):
         raise InvalidSpirv(f"the workgroup of the entry point %{entry} is empty: {x}x{y}x{z}")
     if prod((x, y, z)) > MAX_INVOCATIONS:
@@ -99,14 +102,16 @@ def _workgroup_size(t: Context, modes: list[tuple[str, Words]], entry: int) -> t
 
 def _declare_type(t: Context, instruction: Instruction) -> None:
     length = t.constant(instruction.operands[1]) if instruction.op == "TypeArray" else 0
-    t.types[instruction.result] = declare_type(t.module, instruction, t.types, length)
+    t.declared.declare(instruction, length)
 
 
 def _spec_constant_op(t: Context, instruction: Instruction) -> Value | None:
-    op = name_of(enums.OPCODES, instruction.operands[0])
-    if op not in _FOLDABLE:
-        raise unsupported(op)
-    return HANDLERS[op](t, instruction._replace(op=op, operands=instruction.operands[1:]))
+    inner = embedded(instruction)
+    return HANDLERS[inner.op](t, inner)
+
+
+def _null(t: Context, instruction: Instruction) -> Value:
+    return [t.b.const(0, scalar.bits) for scalar in t.types[instruction.result].scalars()]
 
 
 _TYPES = {op: _declare_type for op in enums.OPCODES.values() if op.startswith("Type")}
@@ -114,7 +119,7 @@ _TYPES = {op: _declare_type for op in enums.OPCODES.values() if op.startswith("T
 
 def _declaration_handlers(shader: Shader, variables: Globals) -> dict[str, Handler]:
     def scalar(t: Context, instruction: Instruction) -> Value:
-        type, op = t.types[instruction.type], instruction.op
+        type, op = t.types[instruction.result], instruction.op
         pattern = instruction.operands[0] if op.endswith("Constant") else int(op.endswith("True"))
         if op.startswith("Spec"):
             given = shader.specialization.get(t.decorations(instruction.result).get("SpecId", (-1,))[0])
@@ -130,7 +135,7 @@ def _declaration_handlers(shader: Shader, variables: Globals) -> dict[str, Handl
         "SpecConstantComposite": composites.construct,
         "ConstantCompositeReplicateEXT": composites.replicate,
         "SpecConstantCompositeReplicateEXT": composites.replicate,
-        "ConstantNull": lambda t, i: [t.b.const(0, part.bits) for part in t.types[i.type].scalars()],
+        "ConstantNull": _null,
         "SpecConstantOp": _spec_constant_op,
         "Undef": HANDLERS["Undef"],
         "Variable": lambda t, instruction: variables.declare(instruction),

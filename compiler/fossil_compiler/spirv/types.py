@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.errors import Malformed, Unsupported
 from fossil_compiler.spirv import enums
-from fossil_compiler.spirv.reader import Decorations, Instruction, Module, name_of
+from fossil_compiler.spirv.reader import Decorations, Instruction, Module
 
 MAX_DEPTH = 64
 MAX_SCALARS = 1 << 16  # in a value or a local variable; buffers may be larger
@@ -24,6 +24,8 @@ class Type:
     decorations: Decorations = field(default_factory=dict)
     member_decorations: list[Decorations] = field(default_factory=list)
     depth: int = 0
+    shape: int = 0  # equal for types that differ only in signedness, decorations or image format
+    storage: str = ""  # a pointer's storage class
     bytes: int = 0  # these three describe the packed layout that shared memory gets
     align: int = 1
     offsets: list[int] = field(default_factory=list)
@@ -39,7 +41,7 @@ class Type:
     @property
     def bits(self) -> int:
         """The width of its scalars in the IR."""
-        return self.width if self.is_float or self.width == 1 else 32
+        return self.width if self.is_float or self.width in (1, 64) else 32
 
     def part(self, index: int) -> "tuple[Type, int]":
         """The type of a part, and its first scalar."""
@@ -50,21 +52,32 @@ class Type:
 
     def scalars(self) -> "list[Type]":
         """For each scalar, a type that has its width."""
-        if self.size > MAX_SCALARS:
-            raise OverflowError(f"a value has more than {MAX_SCALARS} scalars")
+        limit_scalars(self.size)
         if self.kind == "Struct":
             return [scalar for member in self.members if member.size for scalar in member.scalars()]
         if self.kind == "Array":
-            return self.element.scalars() * self.count
+            return self.element.scalars() * self.count if self.size else []
         return [self] * self.size
+
+
+def limit_scalars(count: int) -> None:
+    if count > MAX_SCALARS:
+        raise Unsupported(f"a value of more than {MAX_SCALARS} scalars")
+
+
+def holds_numbers(type: Type) -> bool:
+    return all(scalar.width for scalar in type.scalars())
 
 
 def _repeated(kind: str, element: Type, count: int) -> Type:
     made = Type(kind, element.size * count, count=count, members=[element], depth=element.depth + 1)
     made.bytes, made.align = element.bytes * count, element.align
     if kind in ("Vector", "Matrix"):
-        if not 2 <= count <= 4 or element.kind not in (("Vector",) if kind == "Matrix" else _SCALARS):
-            raise ValueError(f"{count} of {element.kind} make no {kind}")
+        fits = element.kind in _SCALARS if kind == "Vector" else element.kind == "Vector" and element.is_float
+        if count < 2 or not fits:
+            raise Malformed(f"{count} of {element.kind} make no {kind}")
+        if count > 4:
+            raise Unsupported(f"a {kind.lower()} of {count} parts")
         made.width, made.is_float, made.signed = element.width, element.is_float, element.signed
     return made
 
@@ -92,18 +105,24 @@ def _number(kind: str, operands: tuple[int, ...]) -> Type:
         raise Unsupported("64-bit floats (Float64)" if is_float else "64-bit integers (Int64)")
     if is_float and len(operands) > 1:
         raise Unsupported("bfloat16 and 8-bit floats")
-    if width not in ((16, 32) if is_float else (8, 16, 32)):
-        raise ValueError(f"no number has {width} bits")
+    if width not in ((16, 32, 64) if is_float else (8, 16, 32, 64)):
+        raise Unsupported(f"{'floats' if is_float else 'integers'} of {width} bits")
     signed = not is_float and bool(operands[1])
     return Type(kind, width=width, is_float=is_float, signed=signed, bytes=width // 8, align=width // 8)
 
 
-def _image(operands: tuple[int, ...], types: dict[int, Type]) -> Type:
-    dim = name_of(enums.DIMS, operands[1])
+def _image(operands: tuple[int, ...], texel: Type) -> Type:
+    dim = enums.DIMS[operands[1]]
     if dim not in ("1D", "2D", "3D", "Cube", "Buffer", "SubpassData"):
         raise Unsupported(f"images of dimension {dim}")
-    made = Type("Image", members=[types[operands[0]]], dim=dim)
+    if texel.width == 64:
+        raise Unsupported("images of 64-bit texels (Int64ImageEXT)")
+    made = Type("Image", members=[texel], dim=dim)
     made.arrayed, made.multisampled, made.is_storage = bool(operands[3]), bool(operands[4]), operands[5] == 2
+    if made.arrayed and dim in ("3D", "Buffer"):
+        raise Malformed(f"a {dim} image has no layers")
+    if made.multisampled and dim not in ("2D", "SubpassData"):
+        raise Unsupported(f"multisampled images of dimension {dim}")
     return made
 
 
@@ -117,33 +136,54 @@ _FEATURES = {
 }
 
 
-def declare_type(module: Module, instruction: Instruction, types: dict[int, Type], length: int) -> Type:
-    """`length` is the value of an array's length."""
-    kind, operands, result = instruction.op.removeprefix("Type"), instruction.operands, instruction.result
-    if kind in ("Int", "Float"):
-        return _number(kind, operands)
-    if kind == "Bool":
-        return Type(kind, width=1, bytes=4, align=4)
-    if kind in ("Void", "Function", "Sampler"):
-        return Type(kind, size=int(kind == "Sampler"))
-    if kind == "Image":
-        return _image(operands, types)
-    if kind == "SampledImage":
-        return Type(kind, members=[types[operands[0]]], dim=types[operands[0]].dim)
-    if kind == "Pointer":
-        if enums.STORAGE_CLASSES.get(operands[0]) == "PhysicalStorageBuffer":
-            raise Unsupported(_FEATURES["ForwardPointer"])
-        return Type(kind, members=[types[operands[1]]])
-    if kind in ("Vector", "Matrix"):
-        return _repeated(kind, types[operands[0]], operands[1])
-    if kind in ("Array", "RuntimeArray"):
-        made = _repeated("Array", types[operands[0]], length)
-    elif kind == "Struct":
-        decorations = [module.member_decorations.get((result, index), {}) for index in range(len(operands))]
-        made = _struct([types[member] for member in operands], decorations)
-    else:
+class Types(dict[int, Type]):
+    """The module's types, by id."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._shapes: dict[tuple[object, ...], int] = {}
+
+    def __missing__(self, key: int) -> Type:
+        raise Malformed(f"id %{key} is no type")
+
+    def declare(self, instruction: Instruction, length: int) -> None:
+        """`length` is the value of an array's length."""
+        made = self._make(instruction, length)
+        if made.depth > MAX_DEPTH:
+            raise Unsupported(f"types that nest more than {MAX_DEPTH} deep")
+        made.decorations = self._module.decorations.get(instruction.result, {})
+        key = (made.kind, made.width, made.count, made.storage, made.dim, made.arrayed, made.multisampled)
+        made.shape = self._shapes.setdefault(
+            (*key, *[member.shape for member in made.members]), len(self._shapes) + 1
+        )
+        self[instruction.result] = made
+
+    def _make(self, instruction: Instruction, length: int) -> Type:
+        kind, operands = instruction.op.removeprefix("Type"), instruction.operands
+        if kind in ("Int", "Float"):
+            return _number(kind, operands)
+        if kind == "Bool":
+            return Type(kind, width=1, bytes=4, align=4)
+        if kind in ("Void", "Function", "Sampler"):
+            return Type(kind, size=int(kind == "Sampler"))
+        if kind == "Image":
+            return _image(operands, self[operands[0]])
+        if kind == "SampledImage":
+            image = self[operands[0]]
+            if image.kind != "Image":
+                raise Malformed(f"id %{operands[0]} is no image type")
+            return Type(kind, members=[image], dim=image.dim)
+        if kind == "Pointer":
+            storage = enums.STORAGE_CLASSES[operands[0]]
+            if storage == "PhysicalStorageBuffer":
+                raise Unsupported(_FEATURES["ForwardPointer"])
+            return Type(kind, members=[self[operands[1]]], storage=storage)
+        if kind in ("Vector", "Matrix"):
+            return _repeated(kind, self[operands[0]], operands[1])
+        if kind in ("Array", "RuntimeArray"):
+            return _repeated("Array", self[operands[0]], length)
+        if kind == "Struct":
+            decorations = self._module.member_decorations
+            own = [decorations.get((instruction.result, index), {}) for index in range(len(operands))]
+            return _struct([self[member] for member in operands], own)
         raise Unsupported(_FEATURES.get(kind, f"Op{instruction.op}"))
-    if made.depth > MAX_DEPTH:
-        raise InvalidSpirv(f"{instruction} nests types more than {MAX_DEPTH} deep")
-    made.decorations = module.decorations.get(result, {})
-    return made

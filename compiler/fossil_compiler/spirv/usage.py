@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fossil_compiler.errors import InvalidSpirv
+from fossil_compiler.errors import InvalidSpirv, Unsupported
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.reader import Definition, Instruction, Module
 from fossil_compiler.spirv.structure import MAX_NESTING
@@ -44,8 +44,10 @@ class Usage:
         self._multiplying: set[int] = set()
 
     def scan(self, function: int) -> None:
-        if function in self._calling or len(self._calling) > MAX_NESTING:
-            raise InvalidSpirv(f"function %{function} is recursive or more than {MAX_NESTING} calls deep")
+        if function in self._calling:
+            raise InvalidSpirv(f"function %{function} is recursive")
+        if len(self._calling) > MAX_NESTING:
+            raise Unsupported(f"calls that nest more than {MAX_NESTING} deep")
         self._calling.append(function)
         definition = self.module.functions[function]
         self.sizes[function] = 0
@@ -55,13 +57,10 @@ class Usage:
             self.sizes[function] += len(block.body) + 1
             for instruction in block.body:
                 if instruction.op in _RELEVANT:
-                    try:
-                        self._note(instruction, written)
-                    except (LookupError, ValueError):
-                        raise InvalidSpirv(f"{instruction} has the wrong operands") from None
+                    self._note(instruction, written)
             everything |= written
         if self.sizes[function] > MAX_INLINED:
-            raise InvalidSpirv(f"function %{function} inlines to more than {MAX_INLINED} instructions")
+            raise Unsupported(f"a function that inlines to more than {MAX_INLINED} instructions")
         if function in self._multiplying:
             self._find_transforms(definition)
         self.written[function] = everything

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from fossil_compiler import opt
-from fossil_compiler.errors import InvalidSpirv, Unsupported
+from fossil_compiler.errors import CompileError, InternalError, InvalidSpirv, Unsupported
 from fossil_compiler.interface import Shader
+from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.validate import validate
+from fossil_compiler.ir.variables import Variables
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.spirv import enums, translate
@@ -48,7 +50,7 @@ def module(declarations=(), body=(), functions=()):
     ]
     words = [0x07230203, 0x10000, 0, 100_000, 0]
     for op, *operands in lines:
-        words += [len(operands) + 1 << 16 | NUMBERS[op], *operands]
+        words += [len(operands) + 1 << 16 | NUMBERS.get(op, op), *operands]
     return Shader(struct.pack(f"<{len(words)}I", *words), "fs")
 
 
@@ -90,21 +92,37 @@ MALFORMED = {
     "%9 a second time": module([("TypeSampler", 9)]),
     "%100000, outside the bound": module([("TypeSampler", 100_000)]),
     r"OpFAdd at word \d+ \(id %20\): id %77 is not defined": module(body=[("FAdd", FLOAT, 20, 77, 77)]),
-    r"OpFAdd at word \d+ \(id %20\): its operands": module(body=[("FAdd", FLOAT, 20)]),
+    r"OpFAdd at word \d+ has too few operands": module(body=[("FAdd", FLOAT, 20)]),
+    r"id %20\): it has too many operands": module(body=[("LogicalNot", BOOL, 20, UNKNOWN, UNKNOWN)]),
+    r"id %20\): its operands or its result": module(body=[("FNegate", FLOAT, 20, UNKNOWN)]),
+    "id %4 is not defined for this use": module(body=[("LogicalNot", BOOL, 20, BOOL)]),
+    "id %5 is no type": module(body=[("LogicalNot", UNKNOWN, 20, UNKNOWN)]),
+    r"id %23\): id %22 is not defined": module(  # defined in one arm only
+        body=[
+            *(("SelectionMerge", 21, 0), ("BranchConditional", UNKNOWN, 20, 21), ("Label", 20)),
+            *(("LogicalNot", BOOL, 22, UNKNOWN), ("Branch", 21), ("Label", 21), ("LogicalNot", BOOL, 23, 22)),
+        ]
+    ),
     r"OpBranch at word \d+ leads to %77": module(body=[("Branch", 77), ("Label", 20)]),
     "block %9 is entered twice": module(body=[("Branch", 9), ("Label", 20)]),
     "block %9 has no terminator": module(body=[("Label", 20)]),
     "function %3 is recursive": module(body=[("FunctionCall", VOID, 20, MAIN)]),
+}
+PAST_OUR_KNOWLEDGE_OR_LIMITS = {
+    "opcode 65000": module(body=[(65000, 1, 2, 3)]),
+    "capability 65000": module([("Capability", 65000)]),
+    "decoration 65000": module([("Decorate", UNKNOWN, 65000)]),
+    "execution mode 65000": module([("ExecutionMode", MAIN, 65000)]),
+    "StorageClass 65000": module([("TypePointer", 20, 65000, FLOAT)]),
+    "a vector of 8": module([("TypeVector", 20, FLOAT, 8)]),
     "nests more than 100 deep": nested_branches(5000),
-    "more than 100 calls deep": calls(2000, 1),
+    "calls that nest more than 100": calls(2000, 1),
     "inlines to more than 500000": calls(60, 2),
-    "nests types more than 64": module(
+    "types that nest more than 64": module(
         [("TypeStruct", n + 1, n if n > 100 else FLOAT) for n in range(100, 5000)]
     ),
-    "id %22.* more than 65536 scalars": module([*HUGE_ARRAY, ("ConstantNull", 21, 22)]),
-    "id %23.* more than 65536 scalars": module(
-        [*HUGE_ARRAY, ("TypePointer", 22, 6, 21), ("Variable", 22, 23, 6)]
-    ),
+    "more than 65536 scalars": module([*HUGE_ARRAY, ("ConstantNull", 21, 22)]),
+    "a value of more than 65536": module([*HUGE_ARRAY, ("TypePointer", 22, 6, 21), ("Variable", 22, 23, 6)]),
 }
 
 
@@ -112,6 +130,29 @@ MALFORMED = {
 def test_malformed(message):
     with pytest.raises(InvalidSpirv, match=message):
         front_half(MALFORMED[message])
+
+
+@pytest.mark.parametrize("message", PAST_OUR_KNOWLEDGE_OR_LIMITS)
+def test_what_may_be_valid_is_not_called_invalid(message):
+    with pytest.raises(Unsupported, match=message):
+        front_half(PAST_OUR_KNOWLEDGE_OR_LIMITS[message])
+
+
+@pytest.mark.parametrize(
+    "fault", [AttributeError, KeyError, IndexError, TypeError, ValueError, InternalError]
+)
+@pytest.mark.parametrize(
+    "place", [(Builder, "make"), (Builder, "join"), (Builder, "finish"), (Variables, "loop")]
+)
+def test_our_own_fault_is_not_blamed_on_the_module(monkeypatch, fault, place):
+    def fail(*arguments):
+        raise fault("ours")
+
+    shader = glsl("fs", (SHADERS / "exits.frag").read_text())
+    monkeypatch.setattr(*place, fail)
+    with pytest.raises(fault, match="ours") as raised:
+        front_half(shader)
+    assert not isinstance(raised.value, CompileError)
 
 
 def test_nesting_up_to_the_limit_is_compiled():
@@ -174,6 +215,7 @@ def mutated(spirv, rng):
 
 @pytest.mark.parametrize("name", ["modern.comp.spvasm", "varyings.frag", "texels.frag", "mediump.frag"])
 def test_mutated_modules_compile_or_are_refused(name):
+    """Nothing in the front end catches its own faults, so any other exception fails this."""
     text = (SHADERS / name).read_text()
     shader = assembled("cs", text) if name.endswith("asm") else glsl("fs", text)
     rng = random.Random(name)
@@ -183,4 +225,4 @@ def test_mutated_modules_compile_or_are_refused(name):
             front_half(replace(shader, spirv=mutated(shader.spirv, rng)))
         except (InvalidSpirv, Unsupported):
             refused += 1
-    assert 30 < refused < 140
+    assert 30 < refused < 145
