@@ -43,3 +43,15 @@ def mesa25():
     """The configuration for Mesa 25.0.7."""
     folder = mesa25_libraries()
     return shlex.join(["radv", f"icd={folder}/libvulkan_radeon.so", f"LD_LIBRARY_PATH={folder}"])
+
+
+def mesa26_libraries():
+    folders = list((ROOT / ".deps/mesa26/usr/lib").glob("*-linux-gnu"))
+    return folders[0] if folders else missing("Mesa 26 (.ci/unpack-mesa26)")
+
+
+def mesa26():
+    """The configuration for Mesa 26.1.6."""
+    folder = mesa26_libraries()
+    driver = [f"icd={folder}/libvulkan_radeon.so", f"shim={folder}/libamdgpu_noop_drm_shim.so"]
+    return shlex.join(["radv", *driver, f"FOSSIL_DB_PYTHON={ROOT}/.deps/mesa26/python"])

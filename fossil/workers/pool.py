@@ -53,6 +53,11 @@ class WorkerSpec:
     owner: bytes = field(default_factory=lambda: os.urandom(16))
     """Two sides never share a worker, even when their configurations are equal."""
 
+    @property
+    def python(self) -> str:
+        """A driver from another distribution may need an interpreter that runs on its C library."""
+        return self.environment.get("FOSSIL_DB_PYTHON") or sys.executable
+
     def cache_key(self, identity: Identity) -> str:
         return digest_of(self.compiler, self.target, self.options, self.environment, vars(identity))
 
@@ -90,7 +95,7 @@ class Worker:
         local = {name: value for name, value in os.environ.items() if is_harmless(name)}
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-S", "-c", _BOOTSTRAP, *arguments],
+                [spec.python, "-S", "-c", _BOOTSTRAP, *arguments],
                 env={**local, **spec.environment},
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
