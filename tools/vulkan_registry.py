@@ -27,6 +27,7 @@ CAPTURED = [
     "VkRenderPassCreateInfo2",
     "VkGraphicsPipelineCreateInfo",
     "VkComputePipelineCreateInfo",
+    "VkRayTracingPipelineCreateInfoKHR",
 ]
 # With all that they contain.
 CALLED = [
@@ -40,6 +41,9 @@ CALLED = [
     "VkPhysicalDeviceVulkan11Properties",
     "VkPhysicalDeviceVulkan12Properties",
     "VkPhysicalDeviceSubgroupSizeControlProperties",
+    "VkPhysicalDeviceMeshShaderPropertiesEXT",
+    "VkPhysicalDeviceRayTracingPipelinePropertiesKHR",
+    "VkDescriptorSetLayoutSupport",
     "VkPipelineInfoKHR",
     "VkPipelineExecutableInfoKHR",
     "VkPipelineExecutablePropertiesKHR",
@@ -74,6 +78,8 @@ class Registry:
         for group in root.iterfind("enums"):
             for enum in group.iterfind("enum"):
                 self._define(enum, group.attrib["name"], "0")
+        # These come with their type, even if an extension has an alias for one.
+        self.original_values = set(self.values)
         for owner in (*root.iterfind("feature"), *root.iterfind("extensions/extension")):
             if for_vulkan(owner) and for_vulkan(owner, "supported"):
                 self._provide(owner)
@@ -164,7 +170,7 @@ class Registry:
         elif element.get("category") != "enum" or name == "VkStructureType":
             return None
         return {
-            str(self.values[each]): [each, *self.providers.get(each, ())]
+            str(self.values[each]): [each] if each in self.original_values else [each, *self.providers[each]]
             for each in sorted(self.groups[name], key=lambda each: (self.values[each], each))
         }
 

@@ -144,7 +144,10 @@ class Pipeline:
     def stages(self) -> list[Stage]:
         """The pipeline's own stages and those of the libraries that it links."""
         owners = [self.record, *(record for record in self.dependencies.values() if record.tag in KINDS)]
-        return [self._stage(info) for owner in owners for info in owner.stage_infos()]
+        return [stage for owner in owners for stage in self.stages_of(owner)]
+
+    def stages_of(self, owner: Record) -> list[Stage]:
+        return [self._stage(info) for info in owner.stage_infos()]
 
     def _stage(self, info: Json) -> Stage:
         return Stage(

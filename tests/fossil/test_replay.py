@@ -90,7 +90,7 @@ def custom_border_colour(pipeline):
 
 @edit(COMPUTE, "ok", False)
 def ycbcr_conversion(pipeline):
-    components = dict.fromkeys("rgba", 0)
+    components = [0, 0, 0, 0]
     with_sampler(pipeline, sType=1000156000, format=1000156003, ycbcrModel=2, components=components)
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from fossil.backends.base import Compiler, Description, Listing, Row, failed
 from fossil.backends.vulkan.device import STATISTICS_EXTENSION, Device, Gpu, Instance
 from fossil.backends.vulkan.loader import VulkanError, driver_library, load_driver
-from fossil.backends.vulkan.replay import Malformed, reading_capture, replay
+from fossil.backends.vulkan.objects import Malformed, reading_capture
+from fossil.backends.vulkan.replay import replay
 from fossil.backends.vulkan.support import Unsupported
 from fossil.errors import UserError
 from fossil.system.libraries import loaded_libraries

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from ctypes import addressof, byref, c_void_p
 from typing import Any, NamedTuple
 
-from fossil.backends.vulkan import registry
+from fossil.backends.vulkan import features, registry
+from fossil.backends.vulkan.features import CORE, Features
 from fossil.backends.vulkan.loader import Commands, only_driver
+from fossil.backends.vulkan.objects import Objects
 from fossil.backends.vulkan.registry import STRUCTS, chain, members, new
 from fossil.backends.vulkan.support import Support
 from fossil_datasets import Json
@@ -14,28 +16,12 @@ from fossil_datasets import Json
 STATISTICS_EXTENSION = "VK_KHR_pipeline_executable_properties"
 
 _VULKAN_1_1, _VULKAN_1_3 = (1 << 22 | minor << 12 for minor in (1, 3))
-# Every other feature that the device has is on. These are on only as far as the application had them.
-_AS_CAPTURED = (
-    "VkPhysicalDeviceRobustness2FeaturesKHR",
-    "VkPhysicalDeviceImageRobustnessFeatures",
-    "VkPhysicalDevicePipelineRobustnessFeatures",
-    "VkPhysicalDeviceFragmentShadingRateFeaturesKHR",
-    "VkPhysicalDeviceFragmentShadingRateEnumsFeaturesNV",
-    "VkPhysicalDeviceMeshShaderFeaturesEXT",
-    "VkPhysicalDeviceMeshShaderFeaturesNV",
-    "VkPhysicalDeviceDescriptorBufferFeaturesEXT",
-    "VkPhysicalDeviceShaderObjectFeaturesEXT",
-    "VkPhysicalDevicePrimitivesGeneratedQueryFeaturesEXT",
-    "VkPhysicalDeviceImage2DViewOf3DFeaturesEXT",
-    "VkPhysicalDeviceMaintenance8FeaturesKHR",
-)
-# They repeat the single structs, and Vulkan forbids enabling both.
-_SUMMARIES = tuple(f"VkPhysicalDeviceVulkan1{minor}Features" for minor in range(1, 5))
-_SUPERSEDED_EXTENSIONS = {"VK_AMD_negative_viewport_height", "VK_EXT_buffer_device_address"}
 _PROPERTIES = (
     "VkPhysicalDeviceVulkan11Properties",
     "VkPhysicalDeviceVulkan12Properties",
     "VkPhysicalDeviceSubgroupSizeControlProperties",
+    "VkPhysicalDeviceMeshShaderPropertiesEXT",
+    "VkPhysicalDeviceRayTracingPipelinePropertiesKHR",
 )
 
 
@@ -49,11 +35,13 @@ class Gpu(NamedTuple):
     api_version: int
     extensions: frozenset[str]
     properties: dict[str, int]
+    """The elements of an array are `name[0]` and so on."""
 
 
 class Instance:
     def __init__(self, library: str | None, application: Json) -> None:
         """`application` is Fossilize's applicationInfo. Drivers apply workarounds by its names."""
+        self.application = application
         names = {
             member: ctypes.create_string_buffer(application[key].encode())
             for key, member in (("applicationName", "pApplicationName"), ("engineName", "pEngineName"))
@@ -106,40 +94,37 @@ class Device:
         self._gpu = gpu
         minor = gpu.api_version >> 12 & 0x3FF
         provided = {*gpu.extensions, *(f"VK_VERSION_1_{each}" for each in range(minor + 1))}
-        features = {
-            name: new(name)
-            for name in registry.FEATURE_STRUCTS
-            if provided.intersection(STRUCTS[name]["needs"])
-        }
-        head = chain(new("VkPhysicalDeviceFeatures2"), list(features.values()))
-        self.commands["vkGetPhysicalDeviceFeatures2"](gpu.handle, byref(head))
-        for struct in (head.features, *features.values()):
-            provided.update(name for name, value in _integers(struct).items() if value)
-        self.support = Support(provided, gpu.properties, self._format_features)
-
-        head.features.robustBufferAccess &= bool(captured.get("robustBufferAccess"))
-        _limit_to_captured(features, captured.get("pNext", ()), warn)
-        extensions = gpu.extensions - _SUPERSEDED_EXTENSIONS
-        usable = provided - _SUPERSEDED_EXTENSIONS
-        enabled = [
-            struct
-            for name, struct in features.items()
-            if name not in _SUMMARIES and usable.intersection(STRUCTS[name]["needs"])
-        ]
-        enabled[-1].pNext = None
-        self.handle = self._create(chain(head, enabled), sorted(extensions))
+        offered = self._offered_features(provided)
+        enabled, extensions = features.enabled(offered, gpu.extensions, instance.application, captured, warn)
+        self.handle = self._create(enabled, sorted(extensions))
+        support = Support(provided.union(*offered.values()), gpu.properties, self._format_features)
+        self.objects = Objects(self.commands, self.handle, support)
 
     def close(self) -> None:
+        self.objects.clear()
         self.commands["vkDestroyDevice"](self.handle, None)
         self._instance.close()
 
-    def _create(self, features: Any, extensions: Sequence[str]) -> c_void_p:
+    def _offered_features(self, provided: set[str]) -> Features:
+        known = [name for name in registry.FEATURE_STRUCTS if provided.intersection(STRUCTS[name]["needs"])]
+        structs = [new(name) for name in known]
+        head = chain(new("VkPhysicalDeviceFeatures2"), structs)
+        self.commands["vkGetPhysicalDeviceFeatures2"](self._gpu.handle, byref(head))
+        return {
+            name: {member.name for member in members(name) if getattr(struct, member.name)}
+            for name, struct in zip((CORE, *known), (head.features, *structs), strict=True)
+        }
+
+    def _create(self, enabled: Features, extensions: Sequence[str]) -> c_void_p:
+        structs = {name: new(name, **dict.fromkeys(true, 1)) for name, true in enabled.items()}
+        head = new("VkPhysicalDeviceFeatures2", features=structs.pop(CORE))
+        chain(head, list(structs.values()))
         priority = ctypes.c_float(1.0)
         queue = new("VkDeviceQueueCreateInfo", queueCount=1, pQueuePriorities=addressof(priority))
         names = (ctypes.c_char_p * len(extensions))(*[name.encode() for name in extensions])
         info = new(
             "VkDeviceCreateInfo",
-            pNext=addressof(features),
+            pNext=addressof(head),
             queueCreateInfoCount=1,
             pQueueCreateInfos=addressof(queue),
             enabledExtensionCount=len(names),
@@ -155,24 +140,15 @@ class Device:
         return found.optimalTilingFeatures | found.linearTilingFeatures, found.bufferFeatures
 
 
-def _limit_to_captured(
-    features: dict[str, Any], captured: Sequence[Json], warn: Callable[[str], None]
-) -> None:
-    wanted: dict[str, Json] = {name: {} for name in _AS_CAPTURED}
-    for info in captured:
-        if name := registry.STRUCT_BY_TYPE.get(info["sType"]):
-            wanted[name] = info
-        else:
-            warn(f"an application enables features that the replayer does not know (sType {info['sType']})")
-    for name, info in wanted.items():
-        if name in features:
-            for member, value in _integers(features[name]).items():
-                setattr(features[name], member, value and bool(info.get(member)))
-
-
 def _integers(struct: Any) -> dict[str, int]:
-    values = {member.name: getattr(struct, member.name) for member in members(type(struct).__name__)}
-    return {name: value for name, value in values.items() if isinstance(value, int)}
+    found = {}
+    for member in members(type(struct).__name__):
+        value = getattr(struct, member.name)
+        if isinstance(value, int):
+            found[member.name] = value
+        elif member.length and member.type == "uint32_t":
+            found |= {f"{member.name}[{index}]": each for index, each in enumerate(value)}
+    return found
 
 
 def _text(characters: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import ctypes
+import pickle
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -17,16 +18,22 @@ _IRREGULAR_KEYS = {
     "pVertexBindingDescriptions": "bindings",
     "pDynamicStates": "dynamicState",
 }
+_CONVERSION = "VkSamplerYcbcrConversionCreateInfo"
 
 
 class Marshaller:
     """Owns the memory of the structs that it makes."""
 
-    def __init__(self, support: Support, handle: Callable[[str, str], int]) -> None:
-        """`handle` gives the created object for a handle type and a hash."""
+    def __init__(
+        self, support: Support, handle: Callable[[str, str], int], conversion: Callable[[Any], int]
+    ) -> None:
+        """`handle` finds a created object by type and hash. `conversion` creates a YCbCr conversion."""
         self._support = support
         self._handle = handle
+        self._conversion = conversion
         self._alive: list[Any] = []
+        self._made: dict[tuple[Member, bytes], Any] = {}
+        self._handles_used = 0
 
     def struct(self, name: str, info: Json) -> Any:
         self._support.check_struct(name, info)
@@ -47,16 +54,17 @@ class Marshaller:
             setattr(struct, counter, count)
         return struct
 
-    def address(self, memory: Any) -> int:
-        self._alive.append(memory)
-        return ctypes.addressof(memory)
-
     def _chain(self, head: Any, infos: list[Json]) -> None:
         structs = []
         for info in infos:
-            if info["sType"] not in registry.STRUCT_BY_TYPE:
+            name = registry.STRUCT_BY_TYPE.get(info["sType"])
+            if name is None:
                 raise Unsupported(f"the replayer does not know the struct with sType {info['sType']}")
-            structs.append(self.struct(registry.STRUCT_BY_TYPE[info["sType"]], info))
+            struct = self.struct(name, info)
+            # Fossilize chains a conversion's create-info where Vulkan wants the created object.
+            if name == _CONVERSION:
+                struct = registry.new("VkSamplerYcbcrConversionInfo", conversion=self._conversion(struct))
+            structs.append(struct)
         self._alive += structs
         registry.chain(head, structs)
 
@@ -66,11 +74,24 @@ class Marshaller:
         elif not member.pointer:
             setattr(struct, member.name, self._element(member.type, value))
         elif pointee := self._pointee(member, value):
-            setattr(struct, member.name, self.address(pointee))
+            setattr(struct, member.name, ctypes.addressof(pointee))
             if member.counter and counts.setdefault(member.counter, len(pointee)) != len(pointee):
                 raise ValueError(f"the lists that {member.counter} counts differ in length")
 
     def _pointee(self, member: Member, value: Any) -> Any:
+        """Most of a pipeline's state is that of an earlier one, and is made only once."""
+        key = member, pickle.dumps(value)
+        if key in self._made:
+            return self._made[key]
+        handles_before = self._handles_used
+        array = self._array(member, value)
+        self._alive.append(array)
+        # In another pipeline the same hash may name another object.
+        if self._handles_used == handles_before:
+            self._made[key] = array
+        return array
+
+    def _array(self, member: Member, value: Any) -> Any:
         if member.type == "char":
             return ctypes.create_string_buffer(value.encode())
         if member.type == "void":
@@ -83,6 +104,7 @@ class Marshaller:
         if kind in STRUCTS:
             return self.struct(kind, _as_members(kind, value))
         if SCALARS[kind] == "handle":
+            self._handles_used += 1
             return 0 if value == NULL_HANDLE else self._handle(kind, value)
         if kind in registry.VALUES:
             self._support.check_value(kind, value)
@@ -105,6 +127,8 @@ def _as_members(struct: str, value: Any) -> Any:
         return {"descriptorTypes": value}
     if struct == "VkClearColorValue":
         return {"uint32": value}
+    if struct == "VkComponentMapping" and isinstance(value, list):
+        return dict(zip("rgba", value, strict=True))
     if struct == "VkRect2D" and "x" in value:
         return {
             "offset": {"x": value["x"], "y": value["y"]},

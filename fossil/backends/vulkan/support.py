@@ -1,11 +1,13 @@
 """What a device can do. A driver refuses nothing: it compiles garbage or crashes, so we check first."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 
 from fossil.backends.vulkan import registry
 from fossil.backends.vulkan.registry import STRUCTS, VALUES, value_name
 from fossil_compiler.spirv.enums import CAPABILITIES
-from fossil_datasets import Json, requirements
+from fossil_datasets import Json, Stage, requirements
+from fossil_datasets.requirements import workgroup
 
 # Bits of VkFormatFeatureFlags.
 _VERTEX_BUFFER, _COLOR_ATTACHMENT, _DEPTH_STENCIL_ATTACHMENT, _ANY_USE = 0x40, 0x80, 0x200, -1
@@ -34,10 +36,17 @@ _FEATURE_OF = {
     "VK_PIPELINE_CREATE_DESCRIPTOR_BUFFER_BIT_EXT": "descriptorBuffer",
     "VK_PIPELINE_CREATE_2_DESCRIPTOR_BUFFER_BIT_EXT": "descriptorBuffer",
     "VkGraphicsPipelineLibraryCreateInfoEXT": "graphicsPipelineLibrary",
+    "VkRayTracingPipelineCreateInfoKHR": "rayTracingPipeline",
+    "VkSamplerYcbcrConversionCreateInfo": "samplerYcbcrConversion",
+    "VkShaderDescriptorSetAndBindingMappingInfoEXT": "descriptorHeap",
+    "VK_PIPELINE_CREATE_2_DESCRIPTOR_HEAP_BIT_EXT": "descriptorHeap",
     "VkPipelineRobustnessCreateInfo": "pipelineRobustness",
     "VkPipelineRenderingCreateInfo": "dynamicRendering",
     "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo": "subgroupSizeControl",
 }
+# As the names of the limits spell them.
+_WORKGROUP_STAGES = {"cs": "Compute", "task": "Task", "mesh": "Mesh"}
+_DYNAMIC_BUFFERS = {8: "maxDescriptorSetUniformBuffersDynamic", 9: "maxDescriptorSetStorageBuffersDynamic"}
 # `extendedDynamicState3PolygonMode` stands for VK_DYNAMIC_STATE_POLYGON_MODE_EXT.
 _DYNAMIC_STATE_FEATURES = {
     member.name[len("extendedDynamicState3") :].upper(): member.name
@@ -81,6 +90,16 @@ class Support:
         for extension in needed.extensions:
             self._require(extension, registry.SPIRV_EXTENSIONS.get(extension, ()))
 
+    def check_workgroup(self, stage: Stage) -> None:
+        if kind := _WORKGROUP_STAGES.get(stage.name):
+            needed = workgroup(stage)
+            for axis, size in enumerate(needed.size):
+                self._at_most(f"max{kind}WorkGroupSize[{axis}]", size)
+            self._at_most(f"max{kind}WorkGroupInvocations", math.prod(needed.size))
+            if stage.name == "mesh":
+                self._at_most("maxMeshOutputVertices", needed.vertices)
+                self._at_most("maxMeshOutputPrimitives", needed.primitives)
+
     def check_value(self, kind: str, value: int) -> None:
         if (kind, value) in self._accepted or (kind, value) == _PRESENT_LAYOUT:
             return
@@ -116,7 +135,8 @@ class Support:
                 raise Unsupported(f"the device lacks {value_name('VkFormat', number)} as {use}")
 
     def _at_most(self, limit: str, value: int) -> None:
-        if value > self._properties[limit]:
+        # A driver leaves a limit at 0 if it does not know the struct that holds it.
+        if 0 < self._properties[limit] < value:
             raise Unsupported(
                 f"the device's {limit} is {self._properties[limit]}; the pipeline needs {value}"
             )
@@ -125,6 +145,7 @@ class Support:
         self._format(info.get("format", 0), _ANY_USE, "an attachment")
 
     def _rendering(self, info: Json) -> None:
+        self._views(info)
         self._at_most("maxColorAttachments", len(info.get("colorAttachmentFormats", ())))
         for number in info.get("colorAttachmentFormats", ()):
             self._format(number, _COLOR_ATTACHMENT, "a colour attachment")
@@ -135,6 +156,21 @@ class Support:
 
     def _subpass(self, info: Json) -> None:
         self._at_most("maxColorAttachments", len(info.get("colorAttachments", ())))
+        self._views(info)
+
+    def _views(self, info: Json) -> None:
+        for mask in info.get("viewMasks", [info.get("viewMask", 0)]):
+            self._at_most("maxMultiviewViewCount", mask.bit_length())
+
+    def _set_layout(self, info: Json) -> None:
+        for kind, limit in _DYNAMIC_BUFFERS.items():
+            bindings = [each for each in info.get("bindings", ()) if each["descriptorType"] == kind]
+            self._at_most(limit, sum(each["descriptorCount"] for each in bindings))
+
+    def _ray_tracing(self, info: Json) -> None:
+        self._at_most("maxRayRecursionDepth", info["maxPipelineRayRecursionDepth"])
+        interface = info.get("libraryInterface", {})
+        self._at_most("maxRayHitAttributeSize", interface.get("maxPipelineRayHitAttributeSize", 0))
 
     def _vertex_attribute(self, info: Json) -> None:
         self._at_most("maxVertexInputAttributes", info.get("location", 0) + 1)
@@ -163,6 +199,9 @@ _STRUCT_CHECKS = {
     "VkSubpassDescription": Support._subpass,
     "VkSubpassDescription2": Support._subpass,
     "VkVertexInputAttributeDescription": Support._vertex_attribute,
+    "VkRenderPassMultiviewCreateInfo": Support._views,
+    "VkDescriptorSetLayoutCreateInfo": Support._set_layout,
+    "VkRayTracingPipelineCreateInfoKHR": Support._ray_tracing,
     "VkPipelineLayoutCreateInfo": Support._layout,
     "VkPipelineShaderStageCreateInfo": Support._stage,
 }
