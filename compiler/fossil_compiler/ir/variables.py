@@ -6,6 +6,8 @@ A value that reaches a join along one path only gets no phi there, since most ar
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, count
+from operator import ne
 from typing import Any
 
 from fossil_compiler.errors import Unsupported
@@ -15,8 +17,49 @@ from fossil_compiler.ir.opcodes import BREAK, CONST, PHI, UNDEF
 
 CHOSEN_HANDLE = "variable pointers (a pointer, image or sampler chosen at run time)"
 
-State = dict[Hashable, Sequence[Any]]
-"""Each variable's scalars. A sequence is replaced, never changed. Besides nodes it may hold handles."""
+Scalars = Sequence[Any]
+"""A variable's value. It is replaced, never changed. Besides nodes it may hold handles."""
+
+Changes = dict[Hashable, Scalars | None]
+"""By variable. None stands for one that does not exist."""
+
+
+class State:
+    """Each variable's scalars. An arm's changes can be taken back, at a cost that follows their number."""
+
+    def __init__(self) -> None:
+        self._current: Changes = {}
+        self._journals: list[Changes] = []  # for each open arm, what it has overwritten
+        self.ages: dict[Hashable, int] = {}
+
+    def __getitem__(self, key: Hashable) -> Scalars:
+        scalars = self._current[key]
+        assert scalars is not None
+        return scalars
+
+    def __setitem__(self, key: Hashable, scalars: Scalars | None) -> None:
+        self.ages.setdefault(key, len(self.ages))
+        if self._journals:
+            self._journals[-1].setdefault(key, self._current.get(key))
+        self._current[key] = scalars
+
+    def get(self, key: Hashable) -> Scalars | None:
+        return self._current.get(key)
+
+    def pop(self, key: Hashable) -> Scalars | None:
+        scalars, self[key] = self._current.get(key), None
+        return scalars
+
+    def begin(self) -> int:
+        """Open an arm. Returns its depth."""
+        self._journals.append({})
+        return len(self._journals) - 1
+
+    def changes_since(self, depth: int) -> Changes:
+        return {key: self._current[key] for journal in self._journals[depth:] for key in journal}
+
+    def take_back(self) -> None:
+        self._current.update(self._journals.pop())
 
 
 def _is_undefined(value: Any) -> bool:
@@ -28,8 +71,8 @@ class Variables:
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.state: State = {}
-        self._at_breaks: list[list[State]] = []
+        self.state = State()
+        self._loops: list[tuple[int, list[Changes]]] = []  # the depth of each, and the changes at its breaks
 
     def branch(
         self,
@@ -42,9 +85,10 @@ class Variables:
             return then() if condition.attr else otherwise()
         builder = self.builder
         regions, states = [], []
-        for arm, self.state in ((then, dict(self.state)), (otherwise, self.state)):  # noqa: B020
-            scope = builder.open()
-            states.append(self.state if arm() else None)
+        for arm in (then, otherwise):
+            scope, depth = builder.open(), self.state.begin()
+            states.append(self.state.changes_since(depth) if arm() else None)
+            self.state.take_back()
             regions.append(builder.close(scope))
         places, columns = self._merge([state for state in states if state is not None])
         values = [
@@ -56,61 +100,67 @@ class Variables:
     def loop(self, written: Iterable[Hashable], body: Callable[[], bool], attr: str | None = None) -> bool:
         """`written` names every variable whose value may pass from one iteration to the next."""
         builder, state = self.builder, self.state
+        depth = state.begin()
         carried = []
         for key in dict.fromkeys(written):
-            if key in state:
-                scalars = state[key] = list(state[key])
+            if (scalars := state.get(key)) is not None:
+                state[key] = list(scalars)
                 carried += [(key, index, value) for index, value in enumerate(scalars)]
         numbers = [(key, index, value) for key, index, value in carried if isinstance(value, Node)]
         node = builder.open_loop([value for _, _, value in numbers], attr)
         self._assign([(key, index) for key, index, _ in numbers], node.params)
-        self._at_breaks.append([])
+        self._loops.append((depth, []))
         following = None
         if body():
-            state = self.state
             if any(
-                not isinstance(value, Node) and state[key][index] != value for key, index, value in carried
+                not isinstance(value, Node) and self._at(key, index, value) != value
+                for key, index, value in carried
             ):
                 raise Unsupported(CHOSEN_HANDLE)
             following = [
-                state[key][index] if key in state and isinstance(state[key][index], Node) else param
+                last if isinstance(last := self._at(key, index, param), Node) else param
                 for (key, index, _), param in zip(numbers, node.params, strict=True)
             ]
-        places, columns = self._merge(self._at_breaks.pop())
+        state.take_back()
+        places, columns = self._merge(self._loops.pop()[1])
         for index, leave in enumerate(builder.breaks):
             leave.args = tuple([row[index] for row in columns])
         if not self._assign(places, builder.close_loop(node, following)):
             return False
-        for (key, index, first), param, last in zip(
-            numbers, node.params, following or node.params, strict=True
-        ):
-            if last is param and key in self.state and self.state[key][index] is param:
-                self.state[key] = [*self.state[key][:index], first, *self.state[key][index + 1 :]]
-        return True
+        unchanged = [
+            (key, index, first)
+            for (key, index, first), param, last in zip(
+                numbers, node.params, following or node.params, strict=True
+            )
+            if last is param and self._at(key, index, None) is param
+        ]
+        return self._assign([(key, index) for key, index, _ in unchanged], [first for *_, first in unchanged])
+
+    def _at(self, key: Hashable, index: int, default: Any) -> Any:
+        scalars = self.state.get(key)
+        return default if scalars is None else scalars[index]
 
     def leave(self) -> None:
-        self._at_breaks[-1].append(dict(self.state))
+        depth, at_breaks = self._loops[-1]
+        at_breaks.append(self.state.changes_since(depth))
         self.builder.leave()
 
-    def _merge(self, states: list[State]) -> tuple[list[tuple[Hashable, int]], list[Sequence[Node]]]:
+    def _merge(self, paths: list[Changes]) -> tuple[list[tuple[Hashable, int]], list[Sequence[Node]]]:
         """Make the state what the paths agree on. Returns the places where they differ, and their values."""
+        state = self.state
         places: list[tuple[Hashable, int]] = []
         rows: list[Sequence[Node]] = []
-        if not states:
-            return places, rows
-        merged = states[0]
-        changed = dict.fromkeys(
-            key for state in states[1:] for key, value in state.items() if merged.get(key) is not value
-        )
-        for key in changed:
-            versions = [state.get(key) for state in states]
+        for key in sorted({key for path in paths for key in path}, key=state.ages.__getitem__):
+            before = state.get(key)
+            versions = [path.get(key, before) for path in paths]
             present = [version for version in versions if version is not None]
-            scalars = merged[key] = list(present[0])
-            if len(present) == 1:
+            if not present:
+                state[key] = None
                 continue
-            for index, row in enumerate(zip(*present, strict=True)):
-                if row.count(row[0]) == len(row):
-                    continue
+            state[key] = scalars = list(present[0])
+            differing = {at for other in present[1:] for at in compress(count(), map(ne, scalars, other))}
+            for index in sorted(differing):
+                row = [version[index] for version in present]
                 defined = [value for value in row if not _is_undefined(value)] or row
                 scalars[index] = first = defined[0]
                 if defined.count(first) < len(defined):
@@ -119,7 +169,6 @@ class Variables:
                     undefined = self.builder.undef(first.bits)
                     places.append((key, index))
                     rows.append([undefined if version is None else version[index] for version in versions])
-        self.state = merged
         return places, rows
 
     def _assign(self, places: list[tuple[Hashable, int]], values: Sequence[Node] | None) -> bool:

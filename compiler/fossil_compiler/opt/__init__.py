@@ -12,6 +12,7 @@ from fossil_compiler.opt.late import apply_late_rules
 from fossil_compiler.opt.licm import hoist_invariants
 from fossil_compiler.opt.mediump import lower_mediump
 from fossil_compiler.opt.merge_stores import merge_stores
+from fossil_compiler.opt.park import park_values
 from fossil_compiler.opt.rebuilder import rebuild
 from fossil_compiler.opt.sink import sink
 from fossil_compiler.opt.unroll import unroll
@@ -33,6 +34,7 @@ LATE_PASSES: tuple[Pass, ...] = (  # after the interface is lowered
     ("licm", hoist_invariants, "licm"),
     ("merge_stores", merge_stores, "merge_stores"),
     ("sink", sink, "schedule"),
+    ("park", park_values, None),
 )
 
 __all__ = ["LATE_PASSES", "PASSES", "rebuild", "remove_dead"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from fossil_compiler.errors import Unsupported
+from fossil_compiler.interface import Launch
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.indexing import pick, replaced
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region, walk
@@ -94,10 +95,15 @@ def _place(array: _Array, function: Function) -> None:
                 array.base, launch.constant_data = len(launch.constant_data), launch.constant_data + table
             array.home = "table"
     elif choices and (array.length > _MAX_SELECTED_SCALARS or sum(choices) > _MAX_SELECTS):
-        array.home, array.base = "scratch", launch.scratch_bytes
-        launch.scratch_bytes += 4 * array.length
-        if launch.scratch_bytes > MAX_SCRATCH_BYTES:
-            raise Unsupported(f"local arrays of more than {MAX_SCRATCH_BYTES} bytes")
+        array.home, array.base = "scratch", reserve_scratch(launch, 4 * array.length)
+
+
+def reserve_scratch(launch: Launch, size: int) -> int:
+    """Returns the offset."""
+    launch.scratch_bytes += size
+    if launch.scratch_bytes > MAX_SCRATCH_BYTES:
+        raise Unsupported(f"more than {MAX_SCRATCH_BYTES} bytes of local variables")
+    return launch.scratch_bytes - size
 
 
 class _Lowering(Rebuilder):
@@ -110,7 +116,8 @@ class _Lowering(Rebuilder):
         self._loops: list[Loop] = []
         for key, array in arrays.items():
             if array.home == "registers":
-                scalars = self._variables.state[key] = [self.builder.undef(32)] * array.length
+                scalars = [self.builder.undef(32)] * array.length
+                self._variables.state[key] = scalars
                 for node in array.loads + array.stores:
                     bits, span = node.bits or node.args[1].bits, _span(node.attr)
                     if bits != 32:
@@ -149,7 +156,8 @@ class _Lowering(Rebuilder):
         if array is None:
             b.make(node.op, args, 0, local)
         elif array.home == "registers":
-            scalars = self._variables.state[local.variable] = list(self._variables.state[local.variable])
+            scalars = list(self._variables.state[local.variable])
+            self._variables.state[local.variable] = scalars
             if index.op is not CONST:
                 scalars[_span(local)] = replaced(b, index, scalars[_span(local)], value)
             elif (slot := _slot(local, index)) is not None:
@@ -178,7 +186,7 @@ class _Lowering(Rebuilder):
         variables, params = self._variables, (node, "params")
 
         def body() -> Values | None:
-            self.new.update(zip(node.params, variables.state.pop(params), strict=True))
+            self.new.update(zip(node.params, variables.state.pop(params) or (), strict=True))
             return self.region(node.body)
 
         variables.state[params] = initial

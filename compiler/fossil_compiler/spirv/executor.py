@@ -13,8 +13,10 @@ from fossil_compiler.spirv.pointers import SlotPointer
 from fossil_compiler.spirv.reader import Block, Instruction
 from fossil_compiler.spirv.structure import (
     MAX_NESTING,
+    Below,
     Break,
     Cases,
+    Condition,
     Edge,
     Flag,
     Fork,
@@ -137,8 +139,8 @@ class Executor:
         state = t.variables.state
         for local in next(iter(definition.blocks.values())).body:
             if local.op == "Variable":
-                state.pop(t.values[local.result][0].variable, None)
-        return state.pop(Result, None) or t.undefined(t.types[instruction.result])
+                state.pop(t.values[local.result][0].variable)
+        return state.pop(Result) or t.undefined(t.types[instruction.result])
 
     def _block(self, block: Block) -> bool:
         t = self.t
@@ -160,13 +162,15 @@ class Executor:
             t.variables.state[phi.result] = t.values[edge.target.source_of(phi, edge.source.label)]
         return True
 
-    def _condition(self, condition: int | Cases | Flag) -> Node:
+    def _condition(self, condition: Condition) -> Node:
         t, b = self.t, self.t.b
         node: Node
         if isinstance(condition, Flag):
-            node = t.variables.state.pop(condition, [b.const(0, 1)])[0]
-        elif isinstance(condition, Cases):
+            node = (t.variables.state.pop(condition) or [b.const(0, 1)])[0]
+        elif isinstance(condition, Cases | Below):
             (selector,), mask = t.values[condition.selector], (1 << t.types[condition.selector].width) - 1
+            if isinstance(condition, Below):
+                return b.emit("ult", selector, b.const(condition.limit & mask))
             tests = [b.emit("ieq", selector, b.const(literal & mask)) for literal in condition.literals]
             node = reduce(lambda x, y: b.emit("or", x, y), tests, b.const(0, 1))
             node = b.emit("not", node) if condition.negated else node
@@ -188,7 +192,7 @@ class Executor:
         pointers = [scalar for root in roots for scalar in t.values.get(root, ())]
         written: list[Hashable] = [phi.result for phi in loop.blocks[0].phis]
         written += [pointer.variable for pointer in pointers if isinstance(pointer, SlotPointer)]
-        self._work += sum(len(t.variables.state.get(key, ())) for key in written)
+        self._work += sum(len(t.variables.state.get(key) or ()) for key in written)
         return t.variables.loop(written, lambda: self.run(loop.body), loop.hint)
 
     def _set_flag(self, statement: SetFlag) -> bool:
@@ -211,5 +215,5 @@ class Executor:
 
 
 _PHI: dict[str, Handler] = {
-    "Phi": lambda t, phi: t.variables.state.pop(phi.result, None) or t.undefined(t.types[phi.result])
+    "Phi": lambda t, phi: t.variables.state.pop(phi.result) or t.undefined(t.types[phi.result])
 }

@@ -34,6 +34,16 @@ class Cases(NamedTuple):
     negated: bool
 
 
+class Below(NamedTuple):
+    """The selector, read as unsigned, is less than the limit."""
+
+    selector: int
+    limit: int
+
+
+Condition = int | Cases | Below | Flag
+
+
 class Edge(NamedTuple):
     """Gives the target's phis their values."""
 
@@ -42,7 +52,7 @@ class Edge(NamedTuple):
 
 
 class Fork(NamedTuple):
-    condition: int | Cases | Flag
+    condition: Condition
     then: "list[Statement]"
     otherwise: "list[Statement]"
     hint: str | None = None
@@ -144,7 +154,8 @@ class _Tree:
         self._blocks = function.blocks
         self._booleans = booleans
         self._open: dict[int, Label] = {}
-        self._visited: dict[int, Block] = {}
+        self._visited: list[Block] = []
+        self._exits: list[int] = []  # the labels exited to, in order
         self._depth = 0
 
     def _block(self, label: int, source: Block) -> Block:
@@ -158,11 +169,11 @@ class _Tree:
         while block is not None:
             if self._depth > MAX_NESTING:
                 raise Unsupported(f"control flow that nests more than {MAX_NESTING} deep")
-            if block.label in self._visited:
+            if block.label in self._within:
                 common = [header for header in self._within[block.label] if header in self._selections]
                 raise _EnteredTwice(block.label, common[-1] if common else None)
             self._within[block.label] = self._selections
-            self._visited[block.label] = block
+            self._visited.append(block)
             block = self._construct(block, out) if block.merge else self._plain(block, out)
         self._depth -= 1
         return out
@@ -171,6 +182,7 @@ class _Tree:
         """Exit to the label if it ends an open construct. Otherwise its block comes next."""
         if label in self._open:
             self._open[label].reached = True
+            self._exits.append(label)
             out.append(self._open[label])
             return None
         return self._block(label, source)
@@ -224,9 +236,10 @@ class _Tree:
     def _construct(self, header: Block, out: list[Statement]) -> Block | None:
         merge = header.merge
         assert merge is not None
-        outer = self._open
         end = Label()
-        self._open = outer | {merge.operands[0]: end}
+        ends = (merge.operands[0],) if merge.op == "SelectionMerge" else (*merge.operands[:2], header.label)
+        outer = {label: self._open.get(label) for label in ends}
+        self._open[merge.operands[0]] = end
         body: list[Statement] = []
         if merge.op == "SelectionMerge":
             out.append(_Scope(end, self._selection(header)))
@@ -242,11 +255,14 @@ class _Tree:
                 if continued.reached:
                     body += self.sequence(self._block(latch, header))
             if again.reached:
-                blocks = list(self._visited.values())[first:]
+                blocks = self._visited[first:]
                 out.append(Repeat([_Scope(again, body)], blocks, end, _hint(merge, 2, "unroll")))
             else:
                 out.append(_Scope(end, body))
-        self._open = outer
+        for label, before in outer.items():
+            self._open.pop(label, None)
+            if before is not None:
+                self._open[label] = before
         return self._enter(merge.operands[0], out, header) if end.reached else None
 
     def _selection(self, header: Block) -> list[Statement]:
@@ -264,52 +280,105 @@ class _Tree:
 
     def _switch(self, header: Block) -> list[Statement]:
         selector, default = header.terminator.operands[:2]
-        targets = case_labels(header.terminator, self._types[selector].width)
-        cases = dict.fromkeys([*targets.values(), default])
-        outer = self._open
-        starts = {case: Label() for case in cases if case not in outer}
-        bodies = {}
-        falls_to = {}
-        self._open = outer | starts
-        for case in cases:
-            if case in starts:
-                bodies[case] = self.sequence(self._block(case, header))
-                for other, start in starts.items():
-                    if start.reached:
-                        falls_to[case], start.reached = other, False
+        literals: dict[int, list[int]] = {}
+        for literal, case in case_labels(header.terminator, self._types[selector].width).items():
+            literals.setdefault(case, []).append(literal)
+        literals.setdefault(default, [])
+        starts = {case: Label() for case in literals if case not in self._open}
+        cases = {}
+        falls: set[tuple[int, int]] = set()
+        self._open |= starts
+        for label in literals:
+            body: list[Statement] = []
+            first = len(self._exits)
+            if label in starts:
+                body = self.sequence(self._block(label, header))
+                falls.update((label, other) for other in self._exits[first:] if other in starts)
             else:
-                bodies[case] = []
-                self._enter(case, bodies[case], header)
-        self._open = outer
-
-        def among(members: list[int]) -> Cases:
-            chosen, negated = set(members), default in members
-            return Cases(
-                selector, [key for key, case in targets.items() if (case in chosen) != negated], negated
+                self._enter(label, body, header)
+            cases[label] = _Case(
+                literals[label], label == default, self._edge(header, label), starts.get(label), body
             )
+        for label in starts:
+            del self._open[label]
+        falls_to, entered = dict(falls), {label for _, label in falls}
+        chains = [[label] for label in cases if label not in entered]
+        for chain in chains:
+            while chain[-1] in falls_to:
+                chain.append(falls_to.pop(chain[-1]))
+        if sum(map(len, chains)) != len(cases) or len(entered) != len(falls):
+            raise InvalidSpirv(f"the cases of {header.terminator} fall through in a circle, or twice")
+        return _Dispatch(selector, [[cases[label] for label in chain] for chain in chains]).statements()
 
-        groups: list[tuple[list[int], list[Statement]]] = []
-        entered = set(falls_to.values())
-        for first in (case for case in cases if case not in entered):
-            members, code = [first], self._edge(header, first) + bodies[first]
-            while members[-1] in falls_to and len(members) < MAX_NESTING // 2:
-                case = falls_to[members[-1]]
-                fork = Fork(among(members), code, [*self._edge(header, case), starts[case]])
-                code = [_Scope(starts[case], [fork]), *bodies[case]]
-                members.append(case)
-            groups.append((members, code))
-        if sorted(case for members, _ in groups for case in members) != sorted(cases):
-            raise InvalidSpirv(f"the cases of {header.terminator} fall through in a circle, twice or too far")
-        groups.sort(key=lambda group: default in group[0])
 
-        def choose(groups: list[tuple[list[int], list[Statement]]]) -> list[Statement]:
-            if len(groups) == 1:
-                return groups[0][1]
-            half = len(groups) // 2 if len(groups) > _MAX_CHAIN else 1
-            condition = among([case for members, _ in groups[:half] for case in members])
-            return [Fork(condition, choose(groups[:half]), choose(groups[half:]))]
+class _Case(NamedTuple):
+    literals: list[int]
+    is_default: bool
+    edge: list[Statement]  # from the switch
+    start: Label | None  # where the case before falls through to; None if it only leaves a construct
+    body: list[Statement]
 
-        return choose(groups)
+
+_Chain = list[_Case]
+"""Cases of which each falls through to the next."""
+
+
+def _literals(chain: _Chain) -> list[int]:
+    return [literal for case in chain for literal in case.literals]
+
+
+class _Dispatch:
+    """Tests a few chains one after the other, and finds one of many by bisection."""
+
+    def __init__(self, selector: int, chains: list[_Chain]) -> None:
+        self._selector = selector
+        self._others = [chain for chain in chains if not any(case.is_default for case in chain)]
+        (self._default,) = (chain for chain in chains if any(case.is_default for case in chain))
+
+    def statements(self) -> list[Statement]:
+        if len(self._others) <= _MAX_CHAIN:
+            return self._in_turn(self._others, self._run(self._default))
+        ordered = sorted(self._others, key=lambda chain: min(_literals(chain)))
+        return self._bisect(ordered) + self._run(self._default)  # each case ends in an exit
+
+    def _in_turn(self, chains: list[_Chain], otherwise: list[Statement]) -> list[Statement]:
+        for chain in reversed(chains):
+            otherwise = [Fork(Cases(self._selector, _literals(chain), False), self._run(chain), otherwise)]
+        return otherwise
+
+    def _bisect(self, chains: list[_Chain]) -> list[Statement]:
+        if len(chains) <= _MAX_CHAIN // 2:
+            return self._in_turn(chains, [])
+        half = len(chains) // 2
+        low, limit = (
+            [each for chain in chains[:half] for each in _literals(chain)],
+            min(_literals(chains[half])),
+        )
+        condition = Below(self._selector, limit) if max(low) < limit else Cases(self._selector, low, False)
+        return [Fork(condition, self._bisect(chains[:half]), self._bisect(chains[half:]))]
+
+    def _run(self, chain: _Chain) -> list[Statement]:
+        """For a selector that starts somewhere in the chain. A flag is up from there on, so nothing nests."""
+        running = Flag()
+        out: list[Statement] = [SetFlag(running, False)] if chain[1:] else []
+        for position, case in enumerate(chain):
+            starts = Cases(self._selector, case.literals, False)
+            if case.is_default:
+                others = [*_literals(chain[:position]), *_literals(chain[position + 1 :])]
+                starts = Cases(self._selector, others, True)
+            if case is chain[-1]:
+                out += [Fork(running, [], case.edge)] if position else case.edge
+                return out + case.body
+            following = chain[position + 1].start
+            assert following is not None
+            out.append(Fork(starts, [*case.edge, SetFlag(running, True)], []))
+            out.append(
+                _Scope(
+                    following,
+                    [Fork(running, [SetFlag(running, True), *case.body], [SetFlag(running, False)])],
+                )
+            )
+        return out
 
 
 Ends = dict[Label | None, list[list[Statement]]]
