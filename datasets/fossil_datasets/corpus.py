@@ -3,23 +3,24 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from fossil_datasets import foz
+from fossil_datasets import foz, steam
 from fossil_datasets.capture import Capture, CapturedPipeline
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import FileOrigin, Item, content_digest, read_file
+from fossil_datasets.loose.rules import SourceRule
 from fossil_datasets.names import app_name, source_name
 from fossil_datasets.walk import (
     MAX_NAMED,
     Found,
+    Omissions,
     find_files,
     loose_names,
-    pass_over,
     printable,
     report_strays,
 )
@@ -43,6 +44,8 @@ class Corpus:
     """What was passed over or is damaged, for standard error."""
     sampled_from: int | None = None
     """How many items there were before `sample` left some out."""
+    unreadable: int = 0
+    """How many archives, shader files and folders were passed over because they could not be read."""
 
     def digest(self) -> str:
         keys = (f"{item.source}\0{item.name}\0{item.digest}\n" for item in self.items)
@@ -52,6 +55,15 @@ class Corpus:
         """The real paths of the archives that hold the pipelines."""
         origins = (item.origin for item in self.items if isinstance(item.origin, CapturedPipeline))
         return {Path(path).resolve() for path in {origin.node.path for origin in origins}}
+
+    def apps(self) -> dict[str, str]:
+        """The application of each source."""
+        return {item.source: item.app for item in self.items}
+
+    def shown_as(self, names: Mapping[str, str]) -> "Corpus":
+        """With a name for each source that tells it from its namesakes, for the items' labels."""
+        items = [i if names[i.source] == i.app else i._replace(shown_app=names[i.source]) for i in self.items]
+        return replace(self, items=items)
 
     def select(self, names: Sequence[str]) -> "Corpus":
         """The items called `[APP/]PIPELINE[/STAGE]`, as reports print them. A hash may be cut short."""
@@ -85,25 +97,26 @@ def _is_called(item: Item, name: str) -> bool:
     return False
 
 
-def open_corpus(paths: Sequence[str | Path] = (), remember: Remember | None = None) -> Corpus:
+def open_corpus(
+    paths: Sequence[str | Path] = (), remember: Remember | None = None, rules: Sequence[SourceRule] = ()
+) -> Corpus:
     """Index the pipelines in archives, shaders and folders of them; by default, the bundled corpus.
 
     `remember(parts, source, index)` may return a capture's index from an earlier call of `index`.
     """
     given = tuple(Path(path) for path in paths)
-    warnings: list[str] = []
-    root, files = find_files(given or [BUNDLED], warnings.append)
+    omitted = Omissions()
+    root, files = find_files(given or [BUNDLED], omitted)
     archives = [file for file in files if file.suffix == ".foz"]
-    items = _archive_items(root, archives, warnings.append, remember)
+    items = _archive_items(root, archives, omitted, remember)
     if others := [file for file in files if file.suffix != ".foz"]:
         # Imported here, since every worker and report imports this package and few need reflection.
-        from fossil_datasets.loose.items import SUFFIXES, loose_items
+        from fossil_datasets.loose.items import is_shader, loose_items
 
-        report_strays(
-            [file for file in others if file.suffix not in SUFFIXES], _SHADER_FILES, warnings.append
-        )
-        items += loose_items(root, [file for file in others if file.suffix in SUFFIXES], warnings.append)
-    return _corpus(given, items, warnings, f"usable {_SHADER_FILES} files")
+        shaders = [file for file in others if is_shader(file, rules)]
+        report_strays(sorted(set(others) - set(shaders)), _SHADER_FILES, omitted)
+        items += loose_items(root, shaders, rules, omitted)
+    return _corpus(given, items, omitted, f"usable {_SHADER_FILES} files")
 
 
 def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
@@ -111,8 +124,8 @@ def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
     if not paths:
         raise CorpusError(f"this back end compiles {' and '.join(patterns)} files; give some with --corpus")
     given = tuple(Path(path) for path in paths)
-    warnings: list[str] = []
-    root, files = find_files(given, warnings.append)
+    omitted = Omissions()
+    root, files = find_files(given, omitted)
     items, strays = [], []
     for file in files:
         relative = file.path.relative_to(root)
@@ -122,43 +135,63 @@ def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
         try:
             data = read_file(file.path)
         except CorpusError as error:
-            pass_over(file, error, warnings.append)
+            omitted.pass_over([file], error)
             continue
         origin = FileOrigin(file.path, content_digest(data))
         # A compiler may go by the file's name, at least for its language.
         digest = content_digest(f"{origin.digest} {printable(relative.name)}".encode())
         items.append(Item(*loose_names(root, file.path), "file", len(data), digest, origin))
-    report_strays(strays, " or ".join(patterns), warnings.append)
-    return _corpus(given, items, warnings, f"files that match {' or '.join(patterns)}")
+    report_strays(strays, " or ".join(patterns), omitted)
+    return _corpus(given, items, omitted, f"files that match {' or '.join(patterns)}")
 
 
-def _corpus(paths: tuple[Path, ...], items: list[Item], warnings: list[str], wanted: str) -> Corpus:
-    warnings = [printable(warning) for warning in dict.fromkeys(warnings)]
+def _corpus(paths: tuple[Path, ...], items: list[Item], omitted: Omissions, wanted: str) -> Corpus:
+    warnings = [printable(warning) for warning in dict.fromkeys(omitted.warnings)]
     if not items:
         where = ", ".join(map(str, paths or [BUNDLED]))
         causes = "".join(f"\n  {warning}" for warning in warnings[:MAX_NAMED])
         raise CorpusError(f"the corpus is empty: {where} holds no {wanted}; check --corpus{causes}")
-    return Corpus(paths, items, warnings)
+    return Corpus(paths, items, warnings, unreadable=omitted.unreadable)
 
 
 def _archive_items(
-    root: Path, archives: list[Found], warn: Callable[[str], None], remember: Remember | None
+    root: Path, archives: list[Found], omitted: Omissions, remember: Remember | None
 ) -> list[Item]:
-    captures: dict[str, list[Path]] = defaultdict(list)
-    for file in archives:
-        try:
-            with foz.open_archive(file.path):
-                captures[source_name(printable(file.path.relative_to(root).as_posix()))].append(file.path)
-        except CorpusError as error:
-            pass_over(file, error, warn)
     items: list[Item] = []
-    for source, parts in captures.items():
+    for source, parts in _captures(root, archives, omitted).items():
         index = partial(_index_capture, parts, source)
         found, warnings = remember(parts, source, index) if remember else index()
+        # Outside the index, which does not notice a changed manifest.
+        if folder := steam.capture_folder(parts[0].parent):
+            game = printable(steam.game_name(folder.parent))
+            found = [item._replace(app=game) for item in found]
         items += found
         for warning in warnings:
-            warn(warning)
+            omitted.warn(warning)
     return items
+
+
+def _captures(root: Path, archives: list[Found], omitted: Omissions) -> dict[str, list[Path]]:
+    """The parts of each source."""
+    captures: dict[str, list[Path]] = defaultdict(list)
+    for file in archives:
+        in_steam = steam.capture_folder(file.path.parent)
+        # A game's number stays in its source, even if the user names a folder below it.
+        base = min(root, in_steam.parent.parent, key=lambda path: len(path.parts)) if in_steam else root
+        try:
+            # The layer leaves an empty file if a game ends before it has recorded anything.
+            if in_steam and not file.path.stat().st_size:
+                continue
+            with foz.open_archive(file.path) as archive:
+                if archive.is_capture():
+                    captures[source_name(printable(file.path.relative_to(base).as_posix()))].append(file.path)
+                elif not in_steam:
+                    omitted.warn(
+                        f"passed over {file.path}: it is a list of hashes or a driver's cache, not a capture"
+                    )
+        except CorpusError as error:
+            omitted.pass_over([file], error)
+    return captures
 
 
 def _index_capture(parts: Sequence[Path], source: str) -> CaptureIndex:

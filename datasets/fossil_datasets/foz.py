@@ -22,6 +22,11 @@ _ENTRY_NAME = struct.Struct("<24s16sI")
 _ENTRY_SIZES = struct.Struct("<40x4I")
 _HEADER_BYTES = _ENTRY_HEADER.size
 _TAG = re.compile(rb"[0-9a-f]{24}")
+_BUCKET_INFO = 10
+# Other programs fill the tag with part of a longer hash.
+_FIRST_FOREIGN_TAG = 1 << 32
+# Fossilize's own lists hold nothing for an object, a time stamp, or a module's identifier.
+_LARGEST_NOTE_BYTES = 32
 
 
 class Entry(NamedTuple):
@@ -45,6 +50,18 @@ class Archive:
     def __init__(self, path: str, data: mmap.mmap) -> None:
         self.path = path
         self._data = data
+
+    def is_capture(self) -> bool:
+        """Whitelists, replay caches, Mesa's disk cache and Proton's videos use the same container."""
+        offset = len(MAGIC) + 1
+        while offset + _HEADER_BYTES <= len(self._data):
+            tag, _, stored_size = _ENTRY_NAME.unpack_from(self._data, offset)
+            if not _TAG.fullmatch(tag):
+                break
+            if int(tag, 16) != _BUCKET_INFO:
+                return int(tag, 16) < _FIRST_FOREIGN_TAG and stored_size > _LARGEST_NOTE_BYTES
+            offset += _HEADER_BYTES + stored_size
+        return True
 
     def index(self, tags: Iterable[int], warn: Callable[[str], None]) -> dict[int, dict[bytes, int]]:
         """The offset of the first complete entry with each tag and hash, from the headers alone."""

@@ -39,6 +39,13 @@ class Item(NamedTuple):
     digest: str
     """Equal only for items that load to the same content, wherever they are."""
     origin: Origin
+    shown_app: str = ""
+    """Takes the place of `app` in messages if another source has the same, such as `bloom/glsl`."""
+
+    @property
+    def label(self) -> str:
+        """What every message calls the item."""
+        return f"{self.shown_app or self.app}/{self.name}"
 
     def load(self) -> Pipeline | File:
         """Read the content. A CorpusError concerns this item alone."""

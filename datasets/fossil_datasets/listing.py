@@ -7,6 +7,7 @@ from fossil_datasets.capture import CapturedPipeline
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import Item
 from fossil_datasets.pipeline import STAGE_BITS
+from fossil_datasets.public.sets import PublicSet
 
 
 def source_table(items: Sequence[Item], warn: Callable[[str], None]) -> str:
@@ -14,7 +15,9 @@ def source_table(items: Sequence[Item], warn: Callable[[str], None]) -> str:
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for item in items:
         stages = _stage_names(item, warn)
-        counts[item.app, item.source].update(["Pipelines", *stages, *["Shaders"] * len(stages)])
+        counts[item.shown_app or item.app, item.source].update(
+            ["Pipelines", *stages, *["Shaders"] * len(stages)]
+        )
     total: Counter[str] = sum(counts.values(), Counter())
     stages = sorted(total.keys() - {"Pipelines", "Shaders"}, key=lambda s: (STAGE_BITS.get(s, 1 << 32), s))
     columns = ["Pipelines", "Shaders", *stages]
@@ -31,8 +34,13 @@ def pipeline_table(items: Sequence[Item], warn: Callable[[str], None]) -> str:
         stages = _stage_names(item, warn)
         label = item.origin.label() if stages and isinstance(item.origin, CapturedPipeline) else ""
         label = label if label.isprintable() else ascii(label)
-        rows.append([f"{item.app}/{item.name}", item.kind, ",".join(stages) or "-", item.source, label])
+        rows.append([item.label, item.kind, ",".join(stages) or "-", item.source, label])
     return _table(rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows])
+
+
+def set_table(sets: Sequence[PublicSet]) -> str:
+    rows = [[each.name, str(each.shaders), each.licence, each.origin.program, each.summary] for each in sets]
+    return _table([["Set", "Shaders", "Licence", "Needs", "What it is"], *rows], numbers=[1])
 
 
 def _stage_names(item: Item, warn: Callable[[str], None]) -> list[str]:

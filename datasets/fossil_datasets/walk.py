@@ -2,13 +2,16 @@
 
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from fossil_datasets import steam
 from fossil_datasets.errors import CorpusError
 
 MAX_NAMED = 10
+_NOTES = ("LICENSE", "LICENCE", "COPYING", "ORIGIN", "README")
 
 
 class Found(NamedTuple):
@@ -21,7 +24,29 @@ class Found(NamedTuple):
         return self.path.suffix.lower()
 
 
-def find_files(paths: Sequence[Path], warn: Callable[[str], None]) -> tuple[Path, list[Found]]:
+@dataclass(slots=True)
+class Omissions:
+    """What opening a corpus has passed over."""
+
+    warnings: list[str] = field(default_factory=list)
+    unreadable: int = 0
+    """Files and folders that may hold shaders, as opposed to those that are something else."""
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+
+    def cannot_open(self, path: Path, error: OSError) -> None:
+        self.warn(f"passed over {path}: {error.strerror}")
+        self.unreadable += 1
+
+    def pass_over(self, files: Sequence[Found], error: CorpusError, unreadable: bool = True) -> None:
+        if any(file.named for file in files):
+            raise error
+        self.warn(f"passed over: {error}")
+        self.unreadable += len(files) if unreadable else 0
+
+
+def find_files(paths: Sequence[Path], omitted: Omissions) -> tuple[Path, list[Found]]:
     """The folder that holds all `paths`, and each file in or among them once, in a stable order."""
     found: dict[Path, Found] = {}
     folders = []
@@ -36,7 +61,7 @@ def find_files(paths: Sequence[Path], warn: Callable[[str], None]) -> tuple[Path
             ) from None
         if stat.S_ISDIR(mode):
             folders.append(path)
-            for file in _walk(path, visited, warn):
+            for file in _walk(path, visited, omitted):
                 found.setdefault(file, Found(file, named=False))
         elif stat.S_ISREG(mode):
             folders.append(path.parent)
@@ -46,7 +71,7 @@ def find_files(paths: Sequence[Path], warn: Callable[[str], None]) -> tuple[Path
     return Path(os.path.commonpath(folders)), sorted(found.values(), key=lambda file: str(file.path))
 
 
-def _walk(root: Path, visited: set[tuple[int, int]], warn: Callable[[str], None]) -> list[Path]:
+def _walk(root: Path, visited: set[tuple[int, int]], omitted: Omissions) -> list[Path]:
     files = []
     # Links are followed last, so that a folder is known by its real name.
     pending, links = [root], list[Path]()
@@ -56,31 +81,32 @@ def _walk(root: Path, visited: set[tuple[int, int]], warn: Callable[[str], None]
             status = folder.stat()
             if (status.st_dev, status.st_ino) in visited:
                 if folder.is_symlink():
-                    warn(f"passed over {folder}: it links to a folder that is already in the corpus")
+                    omitted.warn(f"passed over {folder}: it links to a folder that is already in the corpus")
                 continue
             visited.add((status.st_dev, status.st_ino))
-            children = sorted(child for child in folder.iterdir() if not child.name.startswith("."))
+            visible = sorted(child for child in folder.iterdir() if not child.name.startswith("."))
+            children = steam.without_other_files(folder, visible)
         except OSError as error:
-            warn(f"passed over {folder}: {error.strerror}")
+            omitted.cannot_open(folder, error)
             continue
         for child in children:
             try:
                 mode = child.stat().st_mode
             except OSError as error:
-                warn(f"passed over {child}: {error.strerror}")
+                omitted.cannot_open(child, error)
                 continue
             if stat.S_ISDIR(mode):
                 (links if child.is_symlink() else pending).append(child)
             elif stat.S_ISREG(mode):
                 files.append(child)
             else:
-                warn(f"passed over {child}: not a regular file")
+                omitted.warn(f"passed over {child}: not a regular file")
     return files
 
 
-def some_of(files: list[Found]) -> str:
-    names = ", ".join(str(file.path) for file in files[:MAX_NAMED])
-    rest = len(files) - MAX_NAMED
+def some_of(files: list[Found], limit: int = MAX_NAMED) -> str:
+    names = ", ".join(str(file.path) for file in files[:limit])
+    rest = len(files) - limit
     return f"{names} and {rest} more" if rest > 0 else names
 
 
@@ -95,15 +121,23 @@ def printable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
-def pass_over(file: Found, error: CorpusError, warn: Callable[[str], None]) -> None:
-    if file.named:
-        raise error
-    warn(f"passed over: {error}")
-
-
-def report_strays(strays: list[Found], wanted: str, warn: Callable[[str], None]) -> None:
-    for file in strays:
+def report_strays(strays: list[Found], wanted: str, omitted: Omissions) -> None:
+    if tests := [file for file in strays if file.suffix == ".shader_test"]:
+        omitted.pass_over(tests, CorpusError(_about_shader_tests(tests)), unreadable=False)
+    others = [file for file in strays if file.suffix != ".shader_test"]
+    for file in others:
         if file.named:
             raise CorpusError(f"{file.path} cannot be part of a corpus: expected {wanted}")
-    if strays:
-        warn(f"passed over {some_of(strays)}: not {wanted}")
+    if others := [file for file in others if not describes_corpus(file.path)]:
+        omitted.warn(f"passed over {some_of(others)}: not {wanted}")
+
+
+def describes_corpus(path: Path) -> bool:
+    return path.name == "fossil.toml" or path.stem.upper() in _NOTES
+
+
+def _about_shader_tests(tests: list[Found]) -> str:
+    return (
+        f"{some_of(tests, 1)}: .shader_test files are OpenGL programs for shader-db's `run`, not Vulkan "
+        "pipelines. Run them with it, and compare its logs with `fossil-db report BEFORE AFTER`"
+    )

@@ -19,11 +19,11 @@ def unstable_shaders(first: Results, second: Results) -> list[str]:
     columns = ["outcome", "code_hash", *(str(name) for name in one if name not in FIXED_COLUMNS)]
     same = (one[columns] == other[columns]).fillna(False) | (one[columns].isna() & other[columns].isna())
     unstable = ~same.all(axis=1)
-    apps = one["app"].fillna(other["app"])[unstable]
+    names = first.shown_names()
     lines = []
-    for key, app, row in zip(apps.index, apps, same[unstable].to_numpy(bool), strict=True):
-        target, _, pipeline, stage = key
+    for key, row in zip(same.index[unstable], same[unstable].to_numpy(bool), strict=True):
+        target, source, pipeline, stage = key
         differing = [name for name, equal in zip(columns, row, strict=True) if not equal]
         what = "outcome" if "outcome" in differing else ", ".join(differing)
-        lines.append(printable(f"{app}/{pipeline}/{stage} ({target}): {what}"))
+        lines.append(printable(f"{names[source]}/{pipeline}/{stage} ({target}): {what}"))
     return lines

@@ -103,7 +103,7 @@ def verify_corpus(
         died = isinstance(result, Failure)
         for each in [result.row] if isinstance(result, Failure) else result:
             if only is None or died or (target, item.source, item.name, each.stage) in only:
-                name = f"{item.app}/{item.name}/{each.stage}"
+                name = f"{item.label}/{each.stage}"
                 if isinstance(each, Row):
                     own.failures.append((name, each))
                 else:

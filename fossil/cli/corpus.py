@@ -1,18 +1,23 @@
-"""`fossil-db corpus`: describe a corpus, pull shaders out of a binary, write an archive."""
+"""`fossil-db corpus`: get public shaders, describe a corpus, extract SPIR-V, write an archive."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fossil.config.fossil_toml import load_settings
-from fossil.messages import warn
-from fossil_datasets import Corpus, CorpusError, open_corpus
+from fossil.messages import note, warn
+from fossil.running.corpora import users_corpus
+from fossil_datasets import Corpus, CorpusError
 from fossil_datasets.extract import extract
-from fossil_datasets.listing import pipeline_table, source_table
+from fossil_datasets.listing import pipeline_table, set_table, source_table
 from fossil_datasets.pack import pack
+from fossil_datasets.public import sets
+from fossil_datasets.public.install import install, missing_sets
 
-app = typer.Typer(help="Describe a corpus, extract SPIR-V, or write a .foz archive.", no_args_is_help=True)
+app = typer.Typer(
+    help="Get public shaders, describe a corpus, extract SPIR-V, or write a .foz.", no_args_is_help=True
+)
 
 Paths = Annotated[
     list[Path] | None,
@@ -29,6 +34,35 @@ CorpusOption = Annotated[
 Sample = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Only the N pipelines that `run --sample N` compiles.")
 ]
+
+
+@app.command("get")
+def get_command(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...", help="Sets, or `all`. Without any, list them.", show_default=False
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Each set becomes a folder in this one.")
+    ] = Path("fossils"),
+) -> None:
+    """Download public shader sets, each at a fixed revision."""
+    if not names:
+        typer.echo(set_table(sets.SETS))
+        return
+    root, wanted = output.expanduser(), sets.sets_named(names)
+    missing = missing_sets(wanted, root)
+    for number, each in enumerate(wanted, 1):
+        if each in missing:
+            install(each, root, partial(_show_step, f"[{number}/{len(wanted)}] {each.name}"))
+        state = "" if each in missing else ", already there"
+        typer.echo(f"{root / each.name}: {_count(each.shaders, 'shader')}{state}")
+
+
+def _show_step(subject: str, step: str) -> None:
+    note(f"{subject}: {step}")
 
 
 @app.command("list")
@@ -85,7 +119,7 @@ def pack_command(
 
 
 def _open(paths: list[Path] | None, more: list[Path] | None) -> Corpus:
-    corpus = open_corpus([*(paths or ()), *(more or ())] or load_settings().corpus)
+    corpus = users_corpus([*(paths or ()), *(more or ())])
     for warning in corpus.warnings:
         warn(warning)
     return corpus

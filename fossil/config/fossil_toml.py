@@ -3,18 +3,20 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from fossil.config.source_rules import source_rules
+from fossil.config.toml_values import TOP_KEYS, check_keys, path_in, strings
 from fossil.errors import UserError
+from fossil_datasets.loose.rules import SourceRule
 
 FILE_NAME = "fossil.toml"
 MAX_FILE_BYTES = 1 << 20
 
-_KEYS = ("corpus", "targets", "configurations", "compilers", "statistics")
 _COMPILER_KEYS = ("repository", "recipe", "setup", "build", "artifacts", "configuration")
 _COMMAND_LINES = ("run", "args", "depends")
 _NAME = re.compile(r"\w[\w.+-]*")
@@ -40,6 +42,7 @@ class Settings:
     configurations: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     compilers: Mapping[str, Recipe] = field(default_factory=dict)
     statistics: Mapping[str, Any] = field(default_factory=dict)  # As written: fossil_reports interprets it.
+    shaders: tuple[SourceRule, ...] = ()
 
     def expand(self, words: list[str]) -> list[str]:
         """Replace a leading configuration name with its words. The caller's own words come last, and win."""
@@ -112,7 +115,7 @@ def shipped_recipes() -> dict[str, Any]:
 
 
 def _settings(path: Path, document: dict[str, Any]) -> Settings:
-    _check_keys(document, _KEYS, "")
+    check_keys(document, TOP_KEYS, "")
     configurations = {
         name: _words(text, f"configurations.{name}", path.parent)
         for name, text in _table(document, "configurations").items()
@@ -127,11 +130,12 @@ def _settings(path: Path, document: dict[str, Any]) -> Settings:
             raise ValueError(f"{name!r} names both a configuration and a compiler. Rename one.")
     return Settings(
         path=path,
-        corpus=tuple(_path(text, path.parent) for text in _strings(document, "corpus", "")),
-        targets=_strings(document, "targets", ""),
+        corpus=tuple(path_in(path.parent, text) for text in strings(document, "corpus", "")),
+        targets=strings(document, "targets", ""),
         configurations=configurations,
         compilers=compilers,
         statistics=_table(document, "statistics"),
+        shaders=source_rules(document.get("shaders", []), path.parent),
     )
 
 
@@ -139,7 +143,7 @@ def _recipe(name: str, table: object, folder: Path) -> Recipe:
     where = f"compilers.{name}."
     if not isinstance(table, dict):
         raise ValueError(f"compilers.{name} must be a table: write [compilers.{name}]")
-    _check_keys(table, _COMPILER_KEYS, where)
+    check_keys(table, _COMPILER_KEYS, where)
     if "recipe" in table:
         recipes = shipped_recipes()
         if not isinstance(table["recipe"], str) or table["recipe"] not in recipes:
@@ -150,7 +154,7 @@ def _recipe(name: str, table: object, folder: Path) -> Recipe:
             raise ValueError(f"{where}{key} is missing")
     if not isinstance(table["repository"], str):
         raise ValueError(f"{where}repository must be a path in quotes")
-    artifacts = _strings(table, "artifacts", where)
+    artifacts = strings(table, "artifacts", where)
     for pattern in map(PurePosixPath, artifacts):
         if pattern.is_absolute() or ".." in pattern.parts or not pattern.parts:
             raise ValueError(f"{where}artifacts: '{pattern}' must name something below the repository's root")
@@ -159,19 +163,12 @@ def _recipe(name: str, table: object, folder: Path) -> Recipe:
         raise ValueError(f"{where}configuration must use {{artifacts}}, or every revision would run the same")
     return Recipe(
         name=name,
-        repository=_path(table["repository"], folder),
-        setup=_strings(table, "setup", where),
-        build=_strings(table, "build", where),
+        repository=path_in(folder, table["repository"]),
+        setup=strings(table, "setup", where),
+        build=strings(table, "build", where),
         artifacts=artifacts,
         configuration=configuration,
     )
-
-
-def _check_keys(table: Mapping[str, Any], known: Collection[str], where: str) -> None:
-    for key in table:
-        if key not in known:
-            hint = ". It belongs above the first [table]" if where and key in _KEYS else ""
-            raise ValueError(f"unknown key {where}{key}{hint}. Known: {', '.join(known)}")
 
 
 def _table(document: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -184,14 +181,6 @@ def _table(document: Mapping[str, Any], key: str) -> dict[str, Any]:
     return table
 
 
-def _strings(table: Mapping[str, Any], key: str, where: str) -> tuple[str, ...]:
-    value = table.get(key, [])
-    items = value if isinstance(value, list) else [value]
-    if not all(isinstance(item, str) and item.strip() for item in items):
-        raise ValueError(f"{where}{key} must be a string or a list of strings, none of them empty")
-    return tuple(items)
-
-
 def _words(text: object, where: str, folder: Path) -> tuple[str, ...]:
     if not isinstance(text, str) or not text.strip():
         raise ValueError(f'{where} must be a string such as "radv ACO_DEBUG=nosched"')
@@ -201,10 +190,3 @@ def _words(text: object, where: str, folder: Path) -> tuple[str, ...]:
         return tuple(substitute(shlex.split(text), "{root}", str(folder)))
     except (ValueError, UserError) as error:
         raise ValueError(f"{where}: {error}") from None
-
-
-def _path(text: str, folder: Path) -> Path:
-    try:
-        return (folder / Path(text).expanduser()).resolve()
-    except RuntimeError as error:
-        raise ValueError(f"{text}: {error}") from None

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from fossil.errors import UserError
 from fossil.folders import write_atomically
 from fossil_reports.metadata import Metadata
+from fossil_reports.sources import shown_names
 from fossil_reports.statistics import FIXED_COLUMNS
 
 if TYPE_CHECKING:
@@ -46,14 +47,25 @@ class Results:
         counts = pc.value_counts(self.table["outcome"]).to_pylist()
         return Counter({entry["values"]: entry["counts"] for entry in counts})
 
+    def shown_names(self) -> dict[str, str]:
+        """What messages call each source."""
+        apps = self.table.group_by(["source", "app"]).aggregate([])
+        return shown_names(dict(zip(apps["source"].to_pylist(), apps["app"].to_pylist(), strict=True)))
+
     def failures(self) -> list[Cause]:
-        failed = self.table.select(["outcome", "message", "app", "pipeline"]).filter(
+        failed = self.table.select(["outcome", "message", "source", "pipeline"]).filter(
             pc.field("outcome") != "ok"
         )
-        counts = [([], "count_all"), ("app", "first"), ("pipeline", "first")]
+        counts = [([], "count_all"), ("source", "first"), ("pipeline", "first")]
         groups = failed.group_by(["outcome", "message"], use_threads=False).aggregate(counts).to_pylist()
+        names = self.shown_names() if groups else {}
         return [
-            Cause(g["outcome"], g["message"] or "", g["count_all"], f"{g['app_first']}/{g['pipeline_first']}")
+            Cause(
+                g["outcome"],
+                g["message"] or "",
+                g["count_all"],
+                f"{names[g['source_first']]}/{g['pipeline_first']}",
+            )
             for g in groups
         ]
 

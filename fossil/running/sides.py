@@ -4,21 +4,20 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from fossil import backends
 from fossil.backends.base import Backend
-from fossil.cache.capture_index import kept_index
-from fossil.cache.identity import Identity, is_harmless, own_digest
+from fossil.cache.identity import Identity, is_harmless
 from fossil.config.configuration import Configuration
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import warn
+from fossil.running.corpora import users_corpus
 from fossil.system.garbage import collection_paused
 from fossil.workers.pool import SPARE_WORKERS, Pool, WorkerSpec
-from fossil_datasets import Corpus, open_corpus, open_files
+from fossil_datasets import Corpus
 
 if TYPE_CHECKING:
     pass
@@ -67,19 +66,14 @@ def prepared(
         for backend, own in zip(chosen, specs, strict=True):
             patterns = tuple(backend.file_patterns())
             if patterns not in corpora:
-                corpora[patterns] = _open(
-                    patterns, replace(options, corpus=options.corpus or settings.corpus)
-                )
+                corpora[patterns] = _open(patterns, options)
             sides.append(Side(backend, corpora[patterns], [(spec, pool.identify(spec)) for spec in own]))
         yield sides, pool
 
 
 def _open(patterns: Sequence[str], options: RunOptions) -> Corpus:
-    paths = options.corpus or ()
     with collection_paused():
-        corpus = (
-            open_files(paths, patterns) if patterns else open_corpus(paths, partial(kept_index, own_digest()))
-        )
+        corpus = users_corpus(options.corpus or (), patterns)
     if not options.quiet:
         for warning in corpus.warnings:
             warn(warning)

@@ -45,6 +45,7 @@ def test_what_is_no_shader_is_named_and_passed_over(tmp_path, monkeypatch):
         "pipe.foz",
     ]
     assert [sum(f"/{name}" in warning for warning in corpus.warnings) for name in names] == [1] * len(names)
+    assert corpus.unreadable == 5
 
 
 def test_a_linked_folder_is_followed_once(tmp_path):

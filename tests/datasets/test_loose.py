@@ -137,8 +137,9 @@ def test_each_entry_point_is_a_pipeline_with_its_own_resources(tmp_path):
     assert [first.name, second.name] == ["a.spv:first", "a.spv:second"]
     assert first.digest != second.digest
     assert [bindings(item.pipeline()) for item in (first, second)] == [{(0, 0): (6, 1)}, {(0, 0): (0, 1)}]
-    with pytest.raises(UnsupportedShaderError, match="binding 0 is used as uniform buffer and as sampler"):
-        both.load()
+    assert bindings(both.pipeline()) == {(0, 0): (1000351000, 1)}
+    (layout,) = infos(both.pipeline(), Tag.SET_LAYOUT)
+    assert layout["pNext"] == [{"sType": 1000351002, "mutableDescriptorTypeLists": [[0, 6]]}]
 
 
 def test_an_edited_include_changes_the_digest(tmp_path):

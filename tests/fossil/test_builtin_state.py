@@ -5,7 +5,6 @@ import pytest
 
 from fossil.backends.builtin.state import compiler_pipeline
 from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import Pipeline
 from fossil_datasets import CorpusError, Tag, open_corpus
 from fossil_datasets.loose.synthesis import pipeline_for
 from tests import needs
@@ -107,10 +106,12 @@ def test_libraries_are_linked_only_with_link_time_optimisation():
         compiler_pipeline(found["29788f2be71a96da"])
 
 
-def test_a_loose_shader_goes_alone(plain):
+def test_a_loose_shader_goes_alone_with_the_state_that_a_driver_gets(plain):
     for (tag, _), record in plain.dependencies.items():
         if tag is Tag.MODULE:
             pipeline = compiler_pipeline(pipeline_for(record.spirv))
             [shader] = pipeline.shaders
             assert shader.spirv == record.spirv
-            assert pipeline == Pipeline((shader,))
+            assert (pipeline.linked, pipeline.draws_points) == (False, False)
+            assert pipeline.color_targets == ((0, 15, True),)
+            assert pipeline.attributes is not None

@@ -4,6 +4,7 @@ import struct
 
 from fossil_compiler.spirv import enums, reader
 from fossil_compiler.spirv.reader import Decorations
+from fossil_datasets.loose.reflection import STAGES
 
 
 def _by_name(table: dict[int, str]) -> dict[str, int]:
@@ -15,7 +16,7 @@ STORAGE_CLASSES = _by_name(enums.STORAGE_CLASSES)
 _OPCODES = _by_name(enums.OPCODES)
 _CAPABILITIES = _by_name(enums.CAPABILITIES)
 _DECORATIONS = _by_name(enums.DECORATIONS)
-_MODELS = {reader.STAGES[name]: n for n, name in enums.EXECUTION_MODELS.items() if name in reader.STAGES}
+_MODELS = {STAGES[name]: number for number, name in enums.EXECUTION_MODELS.items() if name in STAGES}
 _MODES = _by_name(enums.EXECUTION_MODES)
 _LOGICAL, _GLSL450 = 0, 1
 
@@ -43,6 +44,7 @@ class Builder:
         self._annotations: list[int] = []
         self._declarations: list[int] = []
         self._body: list[int] = []
+        self._terminator = _instruction("Return")
 
     def _id(self) -> int:
         self._bound += 1
@@ -91,8 +93,11 @@ class Builder:
         self._body += _instruction(op, type, id, *operands)
         return id
 
-    def store(self, pointer: int, value: int) -> None:
-        self._body += _instruction("Store", pointer, value)
+    def do(self, op: str, *operands: int) -> None:
+        self._body += _instruction(op, *operands)
+
+    def end_with(self, op: str, *operands: int) -> None:
+        self._terminator = _instruction(op, *operands)
 
     def finish(self) -> bytes:
         void = self.type("Void")
@@ -109,5 +114,5 @@ class Builder:
             words += _instruction("ExecutionMode", function, _MODES[mode], *operands)
         words += self._annotations + self._declarations
         words += _instruction("Function", void, function, 0, signature) + _instruction("Label", label)
-        words += self._body + _instruction("Return") + _instruction("FunctionEnd")
+        words += self._body + self._terminator + _instruction("FunctionEnd")
         return struct.pack(f"<{len(words)}I", *words)

@@ -28,6 +28,7 @@ _SEEDS = {
     "tcs": ("InvocationId", _INT),
     "tes": ("TessCoord", Type("Vector", element=_FLOAT, count=3)),
     "fs": ("FragCoord", _VEC4),
+    **dict.fromkeys(("task", "mesh"), ("WorkgroupId", Type("Vector", element=Type("Int", (32, 0)), count=3))),
 }
 _DOMAIN_POINTS = {"Quads": 4, "Triangles": 3, "Isolines": 2}
 # Either tessellation stage may state these; the companion adds the first of a group that is missing.
@@ -50,6 +51,10 @@ def companions(shader: Shader) -> dict[str, bytes]:
         needed["tes"], needed["fs"] = (shader.outputs, ()), ((), ())
     if shader.stage == "tes":
         needed["vs"], needed["tcs"] = ((), ()), ((), shader.inputs)
+    if shader.stage == "task":
+        needed["mesh"], needed["fs"] = ((), ()), ((), ())
+    if shader.stage == "mesh" and shader.task_payload:
+        needed["task"] = (), ()
     if shader.stage in ("vs", "tes", "gs", "mesh"):
         needed["fs"] = varyings, ()
     return {stage: _Companion(stage, shader).build(*interface) for stage, interface in needed.items()}
@@ -102,6 +107,9 @@ class _Companion:
         self._set_modes()
         pointer, scalar = next(self._pointers("Input", _builtin(*_SEEDS[self._stage]), own=True))
         self._state = invocation = self._load(pointer, scalar)
+        if self._stage in ("task", "mesh"):
+            self._launch()
+            return spirv.finish()
         for variable in inputs:
             for pointer, scalar in self._pointers("Input", variable, spirv.constant(0)):
                 self._state = spirv.value("BitwiseXor", spirv.uint, self._step(), self._load(pointer, scalar))
@@ -111,10 +119,31 @@ class _Companion:
             self._write(self._pointers("Output", variable, own=True))
         return spirv.finish()
 
+    def _launch(self) -> None:
+        """A task payload passes through memory, where no driver follows it, so it is only declared."""
+        spirv, payload = self._spirv, self._shader.task_payload
+        one = spirv.constant(1)
+        count = spirv.value("BitwiseAnd", spirv.uint, self._state, one)
+        variables = [spirv.variable("TaskPayloadWorkgroupEXT", self._type(payload), {})] if payload else []
+        if self._stage == "task":
+            spirv.end_with("EmitMeshTasksEXT", count, one, one, *variables)
+        else:
+            spirv.do("SetMeshOutputsEXT", count, count)
+
+    def _use_mesh_shading(self) -> None:
+        self._spirv.version = 0x10400
+        self._spirv.capabilities.add("MeshShadingEXT")
+        self._spirv.extensions.add("SPV_EXT_mesh_shader")
+
     def _set_modes(self) -> None:
         spirv = self._spirv
         if self._stage == "fs":
             spirv.modes["OriginUpperLeft"] = ()
+        elif self._stage in ("task", "mesh"):
+            self._use_mesh_shading()
+            spirv.modes["LocalSize"] = (1, 1, 1)
+            if self._stage == "mesh":
+                spirv.modes.update(OutputVertices=(1,), OutputPrimitivesEXT=(1,), OutputTrianglesEXT=())
         elif self._stage != "vs":
             spirv.capabilities.add("Tessellation")
             for group in _TESSELLATION_MODES:
@@ -157,9 +186,7 @@ class _Companion:
         else:
             decorations = {k: v for k, v in decorations.items() if k not in ("Flat", "NoPerspective")}
         if variable.has("PerPrimitiveEXT"):
-            spirv.version = 0x10400
-            spirv.capabilities.add("MeshShadingEXT")
-            spirv.extensions.add("SPV_EXT_mesh_shader")
+            self._use_mesh_shading()
         id = spirv.variable(storage, type, decorations)
         for path, scalar in leaves:
             indices = [*outer, *map(spirv.constant, path)]
@@ -173,10 +200,14 @@ class _Companion:
 
     def _new_type(self, type: Type) -> int:
         spirv = self._spirv
+        if type.kind == "Bool":
+            return spirv.type("Bool")
+        if type.kind == "Pointer":
+            return spirv.type("Vector", spirv.uint, 2)
         if type.is_scalar:
-            if type.width != 32:
-                spirv.capabilities.add(f"{type.kind}{16 if type.width == 16 else 64}")
-            if type.width == 16:
+            if type.width in (8, 16, 64):
+                spirv.capabilities.add("Int8" if type.width == 8 else f"{type.kind}{type.width}")
+            if type.width == 16 and self._stage not in ("task", "mesh"):
                 spirv.capabilities.add("StorageInputOutput16")
                 spirv.extensions.add("SPV_KHR_16bit_storage")
             return spirv.type(type.kind, *type.literals)
@@ -215,4 +246,4 @@ class _Companion:
                 )
             elif scalar.literals == _INT.literals:
                 value = spirv.value("Bitcast", self._type(scalar), value)
-            spirv.store(pointer, value)
+            spirv.do("Store", pointer, value)

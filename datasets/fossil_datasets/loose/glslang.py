@@ -11,26 +11,23 @@ from typing import NamedTuple
 
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import read_file
+from fossil_datasets.loose.rules import STAGE_WORDS, STAGES, SourceOptions
 
 TIMEOUT_SECONDS = 60
 MISSING = "GLSL and HLSL need glslang; install it (Debian: glslang-tools) or give .spv files"
+_NO_VERSION = (
+    "it has no #version line, which GLSL needs. If it is HLSL, add .hlsl to its name, "
+    'or say language = "hlsl" under [[shaders]] in fossil.toml'
+)
 
-_STAGE_WORDS = {
-    "vert": ("vs", "vsh", "vertex"),
-    "tesc": ("tcs", "hs", "hull", "tesscontrol"),
-    "tese": ("tes", "ds", "domain", "tesseval"),
-    "geom": ("gs", "geometry"),
-    "frag": ("fs", "fsh", "ps", "pixel", "fragment"),
-    "comp": ("cs", "compute"),
-    **dict.fromkeys(("mesh", "task", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall"), ()),
-}
-_STAGES = {word: stage for stage, words in _STAGE_WORDS.items() for word in (stage, *words)}
 # Other short words are also the suffixes of C# and PostScript.
-SUFFIXES = frozenset(f".{word}" for word in (*_STAGE_WORDS, "vs", "fs", "vsh", "fsh", "glsl", "hlsl"))
+SUFFIXES = frozenset(f".{word}" for word in (*STAGE_WORDS, "vs", "fs", "vsh", "fsh", "glsl", "hlsl"))
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _PRAGMA = re.compile(r"#\s*pragma\s+shader_stage\s*\(\s*(\w+)\s*\)")
 _HLSL_ENTRY = re.compile(r"\b(([vhdgpc]s)_?main|main_?([vhdgpc]s))\s*\(", re.IGNORECASE)
+_HLSL_WORDS = re.compile(r":\s*SV_\w+|\[\s*numthreads\s*\(|\bcbuffer\s|:\s*register\s*\(", re.IGNORECASE)
+_VERSION = re.compile(r"#\s*version\b")
 _VERSION_LINE = re.compile(rb"^[ \t]*#[ \t]*version.*\n", re.MULTILINE)
 _INCLUDE_EXTENSION = b"GL_GOOGLE_include_directive"
 # Relaxed rules also let in OpenGL's uniforms outside blocks and gl_VertexID.
@@ -45,28 +42,45 @@ _HLSL_OPTIONS = (
 class Entry(NamedTuple):
     stage: str
     function: str
+    is_hlsl: bool = False
 
 
 def find_glslang() -> str | None:
     return shutil.which("glslang") or shutil.which("glslangValidator")
 
 
-def entries(path: Path, source: bytes) -> list[Entry]:
+def entries(path: Path, source: bytes, options: SourceOptions) -> list[Entry]:
     """The shaders in a source file; none in a file that is only included."""
     text = _COMMENT.sub(" ", source.decode("latin-1"))
-    if _is_hlsl(path):
-        named = {m[1]: _STAGES[(m[2] or m[3]).lower()] for m in _HLSL_ENTRY.finditer(text)}
-        if named:
-            return [Entry(stage, function) for function, stage in named.items()]
+    is_hlsl = options.language == "hlsl" if options.language else _is_hlsl(path, text)
+    named = {m[1]: STAGES[(m[2] or m[3]).lower()] for m in _HLSL_ENTRY.finditer(text)} if is_hlsl else {}
+    if options.entry:
+        named = {options.entry: options.stage or named.get(options.entry, "")}
+    found = [Entry(stage, name, is_hlsl) for name, stage in named.items() if stage]
+    if found := [entry for entry in found if options.stage in ("", entry.stage)]:
+        return found
     words = re.split(r"[._-]", path.name.lower())
-    word = words[-2] if words[-1] in ("glsl", "hlsl") else words[-1]
+    word = words[-2] if words[-1] in ("glsl", "hlsl") and len(words) > 1 else words[-1]
     if pragma := _PRAGMA.search(text):
         word = pragma[1]
-    return [Entry(_STAGES[word], "main")] if word in _STAGES else []
+    stage = options.stage or STAGES.get(word)
+    return [Entry(stage, options.entry or "main", is_hlsl)] if stage else []
+
+
+def _is_hlsl(path: Path, text: str) -> bool:
+    """GLSL for Vulkan must state its version, so a text without one cannot be mistaken."""
+    if ".hlsl" in (suffix.lower() for suffix in path.suffixes):
+        return True
+    return not _VERSION.search(text) and bool(_HLSL_WORDS.search(text))
+
+
+def arguments(options: SourceOptions) -> list[str]:
+    defines = [f"-D{name}={value}" for name, value in options.defines.items()]
+    return [*defines, *(f"-I{folder}" for folder in options.include)]
 
 
 def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str] = ()) -> bytes:
-    language = (*_HLSL_OPTIONS, "-e", entry.function) if _is_hlsl(path) else _GLSL_OPTIONS
+    language = (*_HLSL_OPTIONS, "-e", entry.function) if entry.is_hlsl else _GLSL_OPTIONS
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "shader.spv"
         command = [glslang, "-V", "--target-env", "vulkan1.2", "--auto-map-bindings", "--auto-map-locations"]
@@ -85,7 +99,10 @@ def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str
         if done.returncode or not output.exists():
             lines = [line for line in (done.stdout + done.stderr).splitlines() if "error" in line.lower()]
             cause = lines[0].removeprefix("ERROR: ").strip() if lines else f"exit status {done.returncode}"
-            raise CorpusError(f"glslang rejects {path.name}: {cause.replace(str(copy), str(path))}")
+            cause = cause.replace(str(copy), str(path))
+            if not entry.is_hlsl and not _VERSION_LINE.search(copy.read_bytes()):
+                cause = _NO_VERSION
+            raise CorpusError(f"glslang rejects {'' if cause.startswith(str(path)) else f'{path}: '}{cause}")
         return output.read_bytes()
 
 
@@ -97,7 +114,3 @@ def _as_glslc_reads_it(source: bytes) -> bytes:
         return source
     head, rest = source[: version.end()], source[version.end() :]
     return head + b"#extension %s : enable\n#line %d\n" % (_INCLUDE_EXTENSION, head.count(b"\n") + 1) + rest
-
-
-def _is_hlsl(path: Path) -> bool:
-    return ".hlsl" in (suffix.lower() for suffix in path.suffixes)

@@ -1,7 +1,7 @@
 """The shaders in loose files, as items."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +12,11 @@ from fossil_compiler.spirv import reader
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import Broken, FileOrigin, Item, Origin, content_digest, read_file
 from fossil_datasets.loose import glslang
-from fossil_datasets.loose.reflection import STAGES
+from fossil_datasets.loose.reflection import STAGES, kind_of
+from fossil_datasets.loose.rules import SourceOptions, SourceRule, options_for
 from fossil_datasets.loose.synthesis import pipeline_for
 from fossil_datasets.pipeline import Pipeline
-from fossil_datasets.walk import Found, loose_names, pass_over, some_of
+from fossil_datasets.walk import Found, Omissions, describes_corpus, loose_names, some_of
 
 SPIRV_SUFFIXES = frozenset({".spv", ".spirv"})
 SUFFIXES = SPIRV_SUFFIXES | glslang.SUFFIXES
@@ -35,6 +36,10 @@ class LooseShader:
         return [self.stage]
 
 
+class _OnlyIncluded(CorpusError):
+    """A source without a stage, which is most likely a header."""
+
+
 class _Shader(NamedTuple):
     """The fields of an item that follow from a file's content."""
 
@@ -46,20 +51,27 @@ class _Shader(NamedTuple):
     origin: Origin
 
 
-def loose_items(root: Path, files: list[Found], warn: Callable[[str], None]) -> list[Item]:
+def is_shader(file: Found, rules: Sequence[SourceRule]) -> bool:
+    if file.suffix in SUFFIXES:
+        return True
+    options = options_for(file.path, rules)
+    return bool(options.stage or options.language) and not describes_corpus(file.path)
+
+
+def loose_items(
+    root: Path, files: list[Found], rules: Sequence[SourceRule], omitted: Omissions
+) -> list[Item]:
     program = glslang.find_glslang()
     sources = [file for file in files if file.suffix not in SPIRV_SUFFIXES]
     if sources and not program:
-        pass_over(
-            max(sources, key=lambda file: file.named),
-            CorpusError(f"{some_of(sources)}: {glslang.MISSING}"),
-            warn,
-        )
+        omitted.pass_over(sources, CorpusError(f"{some_of(sources)}: {glslang.MISSING}"))
     items = []
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         compiled = {
-            file: pool.submit(_source_shaders, file.path, root, program) for file in sources if program
+            file: pool.submit(_source_shaders, file.path, root, options_for(file.path, rules), program)
+            for file in sources
+            if program
         }
         for file in files:
             try:
@@ -68,13 +80,13 @@ def loose_items(root: Path, files: list[Found], warn: Callable[[str], None]) -> 
                 else:
                     shaders = compiled[file].result() if file in compiled else []
             except CorpusError as error:
-                pass_over(file, error, warn)
+                omitted.pass_over([file], error, unreadable=not isinstance(error, _OnlyIncluded))
                 continue
             source, app, name = loose_names(root, file.path)
-            for entry, *content in shaders:
-                item = Item._make([source, app, f"{name}:{entry}" if entry else name, *content])
+            for entry, kind, size, digest, origin in shaders:
+                item = Item(source, app, f"{name}:{entry}" if entry else name, kind, size, digest, origin)
                 if isinstance(item.origin, Broken):
-                    warn(item.origin.message)
+                    omitted.warn(item.origin.message)
                 items.append(item)
     finally:
         pool.shutdown(cancel_futures=True)
@@ -89,23 +101,26 @@ def _spirv_shaders(path: Path) -> list[_Shader]:
         raise CorpusError(f"{path} is not a SPIR-V shader: {error}") from None
 
 
-def _source_shaders(path: Path, root: Path, program: str) -> list[_Shader]:
-    """Sources are compiled while indexing, so that the digest covers includes and glslang's version."""
+def _source_shaders(path: Path, root: Path, options: SourceOptions, program: str) -> list[_Shader]:
+    """Sources are compiled while indexing, so that the digest covers options, includes and glslang."""
     source = read_file(path)
     if not source.strip():
         raise CorpusError(f"{path} is empty")
-    entries = glslang.entries(path, source)
+    entries = glslang.entries(path, source, options)
     if not entries:
-        raise CorpusError(
-            f"{path} names no stage; unless it is only included, give it a name like NAME.frag{path.suffix}"
+        raise _OnlyIncluded(
+            f"{path} names no stage; unless it is only included, give it a name like NAME.frag{path.suffix}, "
+            'or say stage = "frag" under [[shaders]] in fossil.toml'
         )
+    if options.entry and options.entry != "main" and not entries[0].is_hlsl:
+        raise CorpusError(f"{path} is GLSL, whose entry point is always main; entry is for HLSL")
     shaders = []
     for entry in entries:
         try:
-            spirv = glslang.compile_source(program, path, entry, [f"-I{root}"])
+            spirv = glslang.compile_source(program, path, entry, [*glslang.arguments(options), f"-I{root}"])
             shader = _shaders(spirv, spirv)[0]
         except (CorpusError, CompileError) as error:
-            kind = "compute" if entry.stage == "comp" else "graphics"
+            kind = kind_of("cs" if entry.stage == "comp" else entry.stage)
             shader = _Shader("", kind, 0, content_digest(ascii(error).encode()), Broken(str(error)))
         shaders.append(shader._replace(entry=entry.function if len(entries) > 1 else ""))
     return shaders
@@ -122,6 +137,5 @@ def _shaders(spirv: bytes, origin: FileOrigin | bytes) -> list[_Shader]:
         stage = STAGES.get(entry.model, entry.model)
         name = "" if len(entries) == 1 else entry.name if names_differ else f"{entry.name}.{stage}"
         digest = content_digest(f"{content} entry {index}".encode())
-        kind = "compute" if stage == "cs" else "graphics"
-        shaders.append(_Shader(name, kind, len(spirv), digest, LooseShader(origin, index, stage)))
+        shaders.append(_Shader(name, kind_of(stage), len(spirv), digest, LooseShader(origin, index, stage)))
     return shaders

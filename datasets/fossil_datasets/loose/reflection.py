@@ -18,11 +18,28 @@ MAX_LOCATIONS = 64
 MAX_INTERFACE_SCALARS = 1024
 UNSIZED_ARRAY_DESCRIPTORS = 1024
 
-STAGES = {**reader.STAGES, "MeshEXT": "mesh"}
+RAY_STAGES = {
+    "RayGenerationKHR": "rgen",
+    "IntersectionKHR": "rint",
+    "AnyHitKHR": "rahit",
+    "ClosestHitKHR": "rchit",
+    "MissKHR": "rmiss",
+    "CallableKHR": "rcall",
+}
+STAGES = {**reader.STAGES, "TaskEXT": "task", "MeshEXT": "mesh", **RAY_STAGES}
 
+_NO_PIPELINE = {
+    **dict.fromkeys(
+        ("TaskNV", "MeshNV"), "it is written for NV_mesh_shader; only EXT_mesh_shader is supported"
+    ),
+    "Kernel": "it is an OpenCL kernel, which Vulkan cannot run",
+}
+_RAY_PAYLOADS = ("RayPayloadKHR", "IncomingRayPayloadKHR", "CallableDataKHR", "IncomingCallableDataKHR")
 _ARRAYED = {"Input": ("tcs", "tes", "gs"), "Output": ("tcs", "mesh")}
 _POINTER_FIRST = {"Load", "Store", "AccessChain", "InBoundsAccessChain", "ImageTexelPointer", "ArrayLength"}
-_POINTERS_ANYWHERE = {"FunctionCall", "CopyMemory", "CopyObject", "Select"}
+_POINTERS_ANYWHERE = {"FunctionCall", "CopyMemory", "CopyObject", "Select", "PtrAccessChain"} | {
+    name for name in enums.OPCODES.values() if name.startswith("Untyped")
+}
 
 
 class Descriptor(IntEnum):
@@ -38,14 +55,22 @@ class Descriptor(IntEnum):
     STORAGE_BUFFER = 7
     INPUT_ATTACHMENT = 10
     ACCELERATION_STRUCTURE = 1000150000
+    MUTABLE = 1000351000
 
 
 _COMBINABLE = {Descriptor.SAMPLER, Descriptor.COMBINED_IMAGE_SAMPLER, Descriptor.SAMPLED_IMAGE}
 
 
 class Binding(NamedTuple):
-    type: Descriptor
+    uses: frozenset[Descriptor]
+    """More than one if variables of different kinds alias, as in the heaps of D3D12 translators."""
     descriptors: int
+
+    @property
+    def type(self) -> Descriptor:
+        if len(self.uses) == 1:
+            return min(self.uses)
+        return Descriptor.COMBINED_IMAGE_SAMPLER if self.uses <= _COMBINABLE else Descriptor.MUTABLE
 
 
 class Slot(NamedTuple):
@@ -87,29 +112,45 @@ class Shader:
     """By set and binding."""
     input_attachments: dict[int, Type] = field(default_factory=dict)
     push_constant_bytes: int = 0
+    task_payload: Type | None = None
+    ray_payload_bytes: int = 0
+    hit_attribute_bytes: int = 0
+
+
+def kind_of(stage: str) -> str:
+    """The kind of pipeline that holds the stage."""
+    return "compute" if stage == "cs" else "raytracing" if stage in RAY_STAGES.values() else "graphics"
 
 
 def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes]) -> Shader:
     if entry.model not in STAGES:
-        raise UnsupportedShaderError(f"a {entry.model} shader needs a captured pipeline")
+        raise UnsupportedShaderError(
+            _NO_PIPELINE.get(entry.model, f"the execution model {entry.model} is unknown")
+        )
     shader = Shader(STAGES[entry.model], module.capabilities, dict(module.modes.get(entry.function, ())))
     types = Types(module, specialization)
     used = _used_ids(module, entry)
-    variables = [declaration for declaration in module.declarations if declaration.op == "Variable"]
+    variables = [each for each in module.declarations if each.op in ("Variable", "UntypedVariableKHR")]
     # A binding belongs to a variable that this entry point uses, if there is one.
     for variable in sorted(variables, key=lambda variable: variable.result not in used):
         storage = enums.STORAGE_CLASSES.get(variable.operands[0])
         decorations = module.decorations.get(variable.result, {})
         is_used = variable.result in used
+        if "BuiltIn" in decorations:
+            continue
         if storage in ("UniformConstant", "Uniform", "StorageBuffer"):
             _add_resource(shader, variable, types.pointee(variable), decorations, is_used)
         elif storage == "PushConstant" and is_used:
             shader.push_constant_bytes = (types.pointee(variable).byte_size() + 3) & ~3
         elif storage == "TaskPayloadWorkgroupEXT" and is_used:
-            raise UnsupportedShaderError("a mesh shader with a task payload needs a captured pipeline")
+            shader.task_payload = types.pointee(variable)
+        elif storage in _RAY_PAYLOADS:
+            shader.ray_payload_bytes = max(shader.ray_payload_bytes, types.pointee(variable).packed_size())
+        elif storage == "HitAttributeKHR" and is_used:
+            shader.hit_attribute_bytes = types.pointee(variable).packed_size()
     if shader.push_constant_bytes > MAX_PUSH_CONSTANT_BYTES:
         raise UnsupportedShaderError(f"push constants are limited to {MAX_PUSH_CONSTANT_BYTES} bytes")
-    if shader.stage != "cs":
+    if kind_of(shader.stage) == "graphics" and shader.stage != "task":
         interface = set(entry.interface)
         listed = [variable for variable in variables if variable.result in interface]
         shader.inputs = list(_interface(module, types, listed, shader.stage, "Input"))
@@ -185,16 +226,10 @@ def _add_resource(
             f"{MAX_SETS} sets, binding {MAX_BINDING} and {MAX_DESCRIPTORS} descriptors"
         )
     descriptor = _descriptor(variable, type)
-    if other := shader.bindings.get(key):
-        if not used:
-            return
-        count = max(count, other.descriptors)
-        if descriptor != other.type:
-            if not {descriptor, other.type} <= _COMBINABLE:
-                both = " and as ".join(d.name.lower().replace("_", " ") for d in (other.type, descriptor))
-                raise UnsupportedShaderError(f"set {key[0]}, binding {key[1]} is used as {both}")
-            descriptor = Descriptor.COMBINED_IMAGE_SAMPLER
-    shader.bindings[key] = Binding(descriptor, count)
+    if key in shader.bindings and not used:
+        return
+    others = shader.bindings.get(key, Binding(frozenset(), 0))
+    shader.bindings[key] = Binding(others.uses | {descriptor}, max(count, others.descriptors))
     if descriptor is Descriptor.INPUT_ATTACHMENT:
         first = decorations.get("InputAttachmentIndex", (0,))[0]
         if first + count > MAX_LOCATIONS:

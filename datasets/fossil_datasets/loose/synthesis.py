@@ -9,7 +9,8 @@ from fossil_datasets.errors import CorpusError, UnsupportedShaderError
 from fossil_datasets.item import content_digest
 from fossil_datasets.loose.companion import companions
 from fossil_datasets.loose.graphics import graphics_state, render_pass
-from fossil_datasets.loose.reflection import Shader, reflect
+from fossil_datasets.loose.ray_tracing import ray_tracing_state
+from fossil_datasets.loose.reflection import Binding, Descriptor, Shader, kind_of, reflect
 from fossil_datasets.payload import encode_document
 from fossil_datasets.pipeline import (
     COMPANION,
@@ -24,6 +25,7 @@ from fossil_datasets.pipeline import (
 )
 
 _VULKAN_1_3 = 1 << 22 | 3 << 12
+_MUTABLE_TYPES_CREATE_INFO = 1000351002
 # A replayer turns these features on only if the application did, since they change other shaders.
 _FEATURES_BY_CAPABILITY: dict[str, Json] = {
     "MeshShadingEXT": {
@@ -97,6 +99,8 @@ def _pipeline(shader: Shader, spirv: bytes, entry_point: str, specialization: di
         own["specializationInfo"] = _specialization_info(specialization)
     if shader.stage == "cs":
         record = _record(Tag.COMPUTE, {**info, "stage": own})
+    elif kind_of(shader.stage) == "raytracing":
+        record = _record(Tag.RAY_TRACING, {**info, "stages": [own], **ray_tracing_state(shader)})
     else:
         stages = [own, *(stage(name, code, COMPANION) for name, code in companions(shader).items())]
         info["renderPass"] = add(Tag.RENDER_PASS, render_pass(shader))
@@ -107,17 +111,27 @@ def _pipeline(shader: Shader, spirv: bytes, entry_point: str, specialization: di
 
 def _set_layouts(shader: Shader) -> list[Json]:
     count = max((set_index for set_index, _ in shader.bindings), default=-1) + 1
-    layouts: list[Json] = [{"flags": 0, "bindings": []} for _ in range(count)]
+    sets: list[dict[int, Binding]] = [{} for _ in range(count)]
     for (set_index, index), binding in sorted(shader.bindings.items()):
-        layouts[set_index]["bindings"].append(
-            {
-                "binding": index,
-                "descriptorType": int(binding.type),
-                "descriptorCount": binding.descriptors,
-                "stageFlags": STAGE_BITS[shader.stage],
-            }
-        )
-    return layouts
+        sets[set_index][index] = binding
+    return [_set_layout(bindings, STAGE_BITS[shader.stage]) for bindings in sets]
+
+
+def _set_layout(bindings: dict[int, Binding], stage_bit: int) -> Json:
+    infos = [
+        {
+            "binding": index,
+            "descriptorType": int(binding.type),
+            "descriptorCount": binding.descriptors,
+            "stageFlags": stage_bit,
+        }
+        for index, binding in bindings.items()
+    ]
+    layout: Json = {"flags": 0, "bindings": infos}
+    lists = [sorted(map(int, b.uses)) if b.type is Descriptor.MUTABLE else [] for b in bindings.values()]
+    if any(lists):
+        layout["pNext"] = [{"sType": _MUTABLE_TYPES_CREATE_INFO, "mutableDescriptorTypeLists": lists}]
+    return layout
 
 
 def _specialization_info(values: dict[int, bytes]) -> Json:
@@ -132,6 +146,15 @@ def _application(shader: Shader) -> Json:
     # No application name, so that no drirc entry applies.
     info = {"applicationVersion": 0, "engineVersion": 0, "apiVersion": _VULKAN_1_3}
     features: Json = {"robustBufferAccess": 0}
-    if chain := [f for capability, f in _FEATURES_BY_CAPABILITY.items() if capability in shader.capabilities]:
-        features["pNext"] = chain
+    chain = {
+        name: dict(each) for name, each in _FEATURES_BY_CAPABILITY.items() if name in shader.capabilities
+    }
+    if "MeshShadingEXT" in chain:
+        chain["MeshShadingEXT"].update(
+            taskShader=int(shader.stage == "task" or shader.task_payload is not None),
+            multiviewMeshShader=int("MultiView" in shader.capabilities),
+            primitiveFragmentShadingRateMeshShader=int("FragmentShadingRateKHR" in chain),
+        )
+    if chain:
+        features["pNext"] = list(chain.values())
     return {"applicationInfo": info, "physicalDeviceFeatures": features}

@@ -71,6 +71,23 @@ class Type:
             return (self.count - 1) * self.decorations.get("ArrayStride", (size,))[0] + size
         return self.width // 8 if self.is_scalar else 8
 
+    def packed_size(self) -> int:
+        """The bytes of a type without a layout, such as a ray payload, in whole dwords."""
+        return (self._size_and_alignment()[0] + 3) & ~3
+
+    def _size_and_alignment(self) -> tuple[int, int]:
+        if self.kind == "Struct":
+            end, widest = 0, 1
+            sizes = {member: member._size_and_alignment() for member in set(self.members)}
+            for size, alignment in map(sizes.__getitem__, self.members):
+                end, widest = end + -end % alignment + size, max(widest, alignment)
+            return end + -end % widest, widest
+        if self.kind in ("Array", "Matrix", "Vector"):
+            size, alignment = self.inner()._size_and_alignment()
+            return self.count * size, alignment
+        size = 4 if self.kind == "Bool" else max(1, self.byte_size())
+        return size, size
+
 
 class Types:
     """Builds the types of one module on demand."""
@@ -83,6 +100,8 @@ class Types:
         self._constants: dict[int, int] = {}
 
     def pointee(self, variable: Instruction) -> Type:
+        if variable.op == "UntypedVariableKHR":
+            return self._type(variable.operands[1], 0)
         pointer = self._declaration(variable.type, 0)
         if pointer.op != "TypePointer":
             raise UnsupportedShaderError(f"{variable} has the type Op{pointer.op}")
@@ -92,8 +111,21 @@ class Types:
         if depth > MAX_DEPTH:
             raise CorpusError(f"id %{id} is nested more than {MAX_DEPTH} deep")
         if not id or id not in self._declarations:
-            raise CorpusError(f"id %{id} is used but not declared")
+            raise self._missing(id)
         return self._declarations[id]
+
+    def _missing(self, id: int) -> CorpusError:
+        # The reader cannot know which operand of an unknown instruction is its result: a type's
+        # is the first, and a constant's the second.
+        for each in self._module.declarations:
+            if each.op.startswith("#") and id in each.operands[:2]:
+                uses = f"; the module uses {', '.join(self._module.extensions)}" * bool(
+                    self._module.extensions
+                )
+                return UnsupportedShaderError(
+                    f"opcode {each.op[1:]} declares an unknown type or constant{uses}"
+                )
+        return CorpusError(f"id %{id} is used but not declared")
 
     def _type(self, id: int, depth: int) -> Type:
         if id not in self._types:

@@ -73,16 +73,17 @@ def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
         interface.Shader(each.spirv, cast(interface.Stage, each.name), each.entry_point, each.specialization)
         for each in sorted(stages, key=lambda stage: stage.bit)
     )
-    # Companions mark a loose shader, whose state was made up for drivers that cannot do without.
-    if content.kind == "compute" or len(stages) < len(content.stages()):
+    if content.kind == "compute":
         return interface.Pipeline(shaders)
+    # A loose shader's companions read and write every varying, which is what an unlinked stage assumes.
+    is_loose = len(stages) < len(content.stages())
     try:
         parts = _parts(content)
         return interface.Pipeline(
             shaders,
             _attributes(parts.get(_VERTEX_INPUT)),
             _color_targets(parts.get(_FRAGMENT_OUTPUT), content),
-            _is_linked(content, len(shaders)),
+            not is_loose and _is_linked(content, len(shaders)),
             _may_draw_points(parts.get(_VERTEX_INPUT), parts.get(_PRE_RASTERIZATION)),
         )
     except (LookupError, TypeError) as error:

@@ -1,0 +1,1 @@
+"""Public shader sets, pinned and downloaded on request."""
