@@ -34,9 +34,11 @@ def run_release(release, *arguments):
 
 @pytest.mark.parametrize("target", ["fiji", "navi21"])
 def test_the_released_compiler_runs_by_its_revision(release, target, cli, tmp_path, monkeypatch):
-    run_release(release, "run", "builtin", "-o", "then.parquet", "--target", target, *CORPUS)
+    # Captured pipelines, since the release gave the compiler no state for a loose or bundled shader.
+    corpus = ["--corpus", str(needs.shared("corpus/sascha-willems")), "--sample", "2", "--jobs", "1"]
+    run_release(release, "run", "builtin", "-o", "then.parquet", "--target", target, *corpus)
     monkeypatch.chdir(release)
-    done = cli("run", f"builtin rev={RELEASE}", "-o", tmp_path / "now.parquet", "--target", target, *CORPUS)
+    done = cli("run", f"builtin rev={RELEASE}", "-o", tmp_path / "now.parquet", "--target", target, *corpus)
     assert done.code == 0, done.err
     then, now = (fossil.load(tmp_path / f"{name}.parquet") for name in ("then", "now"))
     assert now["code_hash"].notna().all()
