@@ -19,6 +19,8 @@ Array = NDArray[Any]
 AMPLITUDE = 0.48
 INTEGER_STEPS = 8
 """An integer image gives `floor(INTEGER_STEPS * sample)`."""
+RESIDENT_FROM = 0.25
+"""A sparse access is not resident if its first channel is below this."""
 
 _COORDINATE_WEIGHTS = (2.3, -1.7, 1.3)
 _DX_WEIGHTS = (0.61, -0.83, 0.47)
@@ -101,6 +103,13 @@ def sample(request: Sample) -> Words:
     if request.operation == "lod":
         return values.astype(np.float32).view(np.uint32)
     return _encode(request.image, values)
+
+
+def residency(image: Image, texels: Words) -> Words:
+    """The code of a sparse access that gave [component, lane]: 0 if resident. The texels stay as they are."""
+    first = texels[0].astype(np.uint32)
+    level = first.view(np.float32) if image.numeric == "float" else first / INTEGER_STEPS
+    return (level < RESIDENT_FROM).astype(np.uint32)
 
 
 def locate(

@@ -21,6 +21,11 @@ WAVE = 64
 Descriptor = tuple[int, int, int]
 """Set, binding and array element."""
 
+ADDRESSED = (-1, 0)
+"""The set and binding of the buffers that have a device address and no descriptor."""
+FIRST_ADDRESS = 0x7FFF_FFFF_FF00
+"""Just below a multiple of 4 GiB, so that an address whose carry is dropped is wrong."""
+
 Dimension = Literal["1d", "2d", "3d", "cube", "buffer"]
 Numeric = Literal["float", "int", "uint"]
 
@@ -75,6 +80,9 @@ class Fragments:
     layer: Words
     coverage: Words
     sample_positions: Floats  # [sample, x or y]
+    per_sample: bool = False  # each lane shades one sample; `coverage` is still the whole pixel's
+    coarse: Words = field(default_factory=lambda: np.zeros((2, WAVE), np.uint32))
+    """[x or y, lane]: 1 where a fragment is two pixels wide, or high."""
 
 
 @dataclass
@@ -97,6 +105,7 @@ class Workload:
     samplers: list[Descriptor] = field(default_factory=list)  # a combined one has its image's descriptor
     push_constants: bytes = b""
     view_index: int = 0
+    addresses: dict[Descriptor, int] = field(default_factory=dict)  # of the ADDRESSED buffers, ascending
 
 
 class Export(NamedTuple):

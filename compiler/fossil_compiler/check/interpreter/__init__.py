@@ -16,7 +16,7 @@ from fossil_compiler.check.interpreter.memory import Hazards, Storage
 from fossil_compiler.check.interpreter.program import Program, Slot
 from fossil_compiler.check.interpreter.state import MemoryKey, State
 from fossil_compiler.check.interpreter.values import F32, Array, OutOfSteps, Undecidable, Value
-from fossil_compiler.check.workload import Workload
+from fossil_compiler.check.workload import WAVE, Workload
 from fossil_compiler.interface import Shader, VertexAttribute
 
 __all__ = ["Interpreter", "OutOfSteps", "Outcome", "Undecidable"]
@@ -39,8 +39,10 @@ class Outcome:
 
 
 class Interpreter:
-    def __init__(self, shader: Shader, attributes: Sequence[VertexAttribute] | None = None) -> None:
-        self.program = Program(shader)
+    def __init__(
+        self, shader: Shader, attributes: Sequence[VertexAttribute] | None = None, subgroup_size: int = WAVE
+    ) -> None:
+        self.program = Program(shader, subgroup_size)
         self.attributes = attributes
         self._code = Code(self.program)
 

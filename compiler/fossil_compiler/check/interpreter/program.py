@@ -124,8 +124,8 @@ def structured_order(function: Definition) -> list[Block]:
 
 
 class Program:
-    def __init__(self, shader: Shader) -> None:
-        self.shader = shader
+    def __init__(self, shader: Shader, subgroup_size: int) -> None:
+        self.shader, self.subgroup_size = shader, subgroup_size
         self.module = reader.read(shader.spirv)
         self.entry = self.module.entry_point(shader.entry, shader.stage)
         self.modes = self.module.modes.get(self.entry.function, [])
@@ -160,6 +160,11 @@ class Program:
             if self.decorated(id_, "BuiltIn"):
                 sides = [int(side) for side in constant.centre[:, 0]]
         return sides[0], sides[1], sides[2]
+
+    @cached_property
+    def uses_subgroups(self) -> bool:
+        """Whether the results can depend on the subgroup size."""
+        return any(name.startswith(("GroupNonUniform", "Subgroup")) for name in self.module.capabilities)
 
     def interface(self, storage: str) -> dict[Variable, list[Slot]]:
         return self._interfaces[storage]
