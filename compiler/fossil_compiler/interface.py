@@ -93,6 +93,10 @@ class Launch:
     scratch_bytes: int = 0  # per lane
     wave_size: int = 64
     ngg: bool = False  # a vertex shader that runs as a primitive shader, in passthrough mode
+    parameters: int = (
+        0  # how many a vertex shader writes, which on gfx1100 gives the attribute ring its stride
+    )
+    packed_targets: frozenset[int] = frozenset()  # the colour targets whose channels are pairs of f16
     multiview: bool = False  # a vertex shader that exports the view index as its layer
     sample_shading: bool = False  # a fragment shader that runs once for each covered sample
 

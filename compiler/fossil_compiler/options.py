@@ -27,6 +27,7 @@ class Options:
     packed: bool = True
 
     validate: bool = False  # run the validators after every pass, and the allocation checker
+    wave: int | None = None  # 32 or 64 lanes; without it, the target's choice for the shader
     max_vgprs: int = 256
     max_sgprs: int = 102
 

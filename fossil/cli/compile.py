@@ -1,5 +1,6 @@
 """`fossil-db compile`."""
 
+import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +13,8 @@ from fossil.errors import UserError
 if TYPE_CHECKING:
     from fossil_compiler.interface import CompiledShader, Shader
 
+_IR_TEXT = re.compile(rb"(\xef\xbb\xbf)?(\s|;.*\n)*shader\s")  # its first statement, after any comments
+
 
 class Emit(StrEnum):
     asm = "asm"
@@ -22,10 +25,16 @@ class Emit(StrEnum):
 
 
 def compile_shader(
-    file: Annotated[Path, typer.Argument(metavar="FILE.spv", help="A SPIR-V module.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A SPIR-V module, or IR as --emit ir prints it.")
+    ],
     target: Annotated[
-        str, typer.Option(metavar="GPU", help="fiji, vega10, navi10 or navi21, or their gfx names.")
-    ] = "navi10",
+        str | None,
+        typer.Option(
+            metavar="GPU",
+            help="fiji, vega10, navi10 or navi21, or their gfx names. Default: the IR's own, or navi10.",
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -44,17 +53,19 @@ def compile_shader(
     ] = None,
 ) -> None:
     """Compile one shader with the built-in compiler, unlinked and without pipeline state."""
-    from fossil.backends.builtin.backend import SOURCE, known_target
+    from fossil.backends.base import DEFAULT_TARGET
+    from fossil.backends.builtin.backend import SOURCE
     from fossil.backends.builtin.compiler import BuiltinCompiler, failure_message
     from fossil_compiler.errors import CompileError, Unsupported
     from fossil_compiler.interface import Pipeline
+    from fossil_compiler.pipeline import compile_text
     from fossil_datasets.item import read_file
     from fossil_datasets.loose import glslang
 
     options = _options(settings or [])
     if SOURCE in options:
         raise UserError(f"{SOURCE}= works only in a configuration; `compile` uses the installed compiler")
-    compiler = BuiltinCompiler(known_target(target), options)
+    compiler = BuiltinCompiler(target or DEFAULT_TARGET, options)
     if output is None and emit is Emit.bin and sys.stdout.isatty():
         raise UserError("machine code is not for a terminal; pass -o FILE or pipe it")
     if output is not None and output.exists() and file.exists() and output.samefile(file):
@@ -64,8 +75,12 @@ def compile_shader(
     if file.suffix in glslang.SUFFIXES:
         raise UserError(f"{file} is source code; `glslangValidator -V` turns it into the SPIR-V that we take")
     try:
-        pipeline = Pipeline((_shader(read_file(file), entry),))
-        [compiled] = compiler.compile_shaders(pipeline, listings=emit not in (Emit.bin, Emit.stats))
+        content, listings = read_file(file), emit not in (Emit.bin, Emit.stats)
+        if _IR_TEXT.match(content):
+            text = content.decode("utf-8-sig", "replace")
+            compiled = compile_text(text, compiler.gpu if target else None, compiler.switches, listings)
+        else:
+            [compiled] = compiler.compile_shaders(Pipeline((_shader(content, entry),)), listings)
     except CompileError as error:
         kind = "unsupported: " if isinstance(error, Unsupported) else ""
         raise UserError(f"{file}: {kind}{failure_message(error)}") from None

@@ -10,7 +10,7 @@ from fossil_compiler.errors import InternalError
 from fossil_compiler.interface import Launch
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import TARGETS
-from fossil_compiler.mir.model import NONE, SGPR, VGPR, Block, Instr, Program, Value, constant
+from fossil_compiler.mir.model import NONE, SGPR, VGPR, Block, Fields, Instr, Program, Value, constant
 from fossil_compiler.options import Options
 from tests.compiler.check.matching import GPUS, assert_matches
 from tests.compiler.check.sources import glsl
@@ -42,7 +42,7 @@ def build(text, registers, target="gfx900"):
             continue
         defs, _, rest = line.removeprefix("keep").rpartition("=")
         name, *srcs = rest.split()
-        fields = {"offset": 2, "addresses": len(srcs) - 2}
+        fields = Fields(offset=2, addresses=len(srcs) - 2)
         instr = Instr(OPCODES[name], [values[d] for d in defs.split()], [values[s] for s in srcs], fields)
         instr.keep_half = line.startswith("keep")
         block.instrs.append(instr)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import fossil_compiler
-from fossil.backends import builtin_compiler
+from fossil.backends.builtin import compiler as builtin_compiler
 from fossil.backends.builtin.compiler import BuiltinCompiler
 from fossil_compiler.check.emulator import decode
 from fossil_compiler.errors import InvalidSpirv, Unsupported
@@ -134,6 +134,25 @@ def test_every_emit(cli, folder):
     assert b"s_endpgm" in emitted("asm") and b"s_endpgm" in emitted("mir") and b"fmul" in emitted("ir")
 
 
+@pytest.mark.parametrize("name", ["place", "shade", "count"])
+def test_printed_ir_compiles_to_the_same_code(cli, folder, name):
+    text = cli("compile", folder / f"{name}.spv", "--target", "vega10", "--emit", "ir").out
+    Path("saved.txt").write_text(f"; a comment\n{text}", encoding="utf-8-sig", newline="\r\n")
+    from_spirv = cli("compile", folder / f"{name}.spv", "--target", "vega10", "--emit", "stats")
+    assert cli("compile", "saved.txt", "--emit", "stats").out == from_spirv.out != ""
+    assert "lowered for vega10" in cli("compile", "saved.txt", "--target", "navi21").err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("%0 = fadd %9, 1.0", "line 2: %9 is not defined"), ("%0 = fadd 1.0", "not well formed")],
+)
+def test_faulty_ir_gets_one_message(cli, line, message):
+    Path("faulty.ir").write_text(f"shader cs\n{line}\n")
+    done = cli("compile", "faulty.ir")
+    assert (done.code, done.err.count("\n")) == (2, 1) and message in done.err
+
+
 def test_switches_reach_the_compiler(cli, folder):
     assert "v_mad_f32" in (text := cli("compile", folder / "place.spv").out) or "v_mac_f32" in text
     everything_off = [word for switch in SWITCHES for word in ("--set", f"{switch}=off")]
@@ -147,12 +166,14 @@ def test_switches_reach_the_compiler(cli, folder):
         (["cut.spv"], "cut.spv: invalid SPIR-V"),
         (["strip.spv"], "unsupported: the Geometry stage"),
         (["absent.spv"], "No such file"),
-        (["count.spv", "--target", "gfx1100"], "Its targets: fiji (gfx803)"),
+        (["count.spv", "--target", "gfx1200"], "Its targets: fiji (gfx803)"),
         (["count.spv", "--set", "mad17=off"], "mad16"),
         (["count.spv", "--set", "mad16=0"], "on or off"),
         (["count.spv", "--set", "mad16"], "KEY=VALUE"),
         (["count.spv", "--set", "cse=on", "--set", "cse=off"], "two values"),
         (["count.spv", "--set", "max_vgprs=300"], "from 1 to 256"),
+        (["count.spv", "--set", "wave=16"], "32 or 64"),
+        (["count.spv", "--set", "wave=32", "--target", "vega10"], "only waves of 64"),
         (["count.spv", "--entry", "other"], "one of main:cs"),
         (["count.spv", "-o", "count.spv"], "would overwrite"),
     ],

@@ -34,7 +34,7 @@ def _vgpr_layout(wanted: list[Key], program: Program) -> list[Key | None]:
     if program.launch.stage == "cs":
         return [("local_id", axis) for axis in range(1 + max((axis for _, axis in wanted), default=0))]
     if program.launch.stage == "vs":
-        gap = [None] * (2 if program.target.level >= 100 else 0)
+        gap = [None] * (program.target.instance_id_vgpr - 1)
         return (
             [("vertex_id", 0), *gap, ("instance_id", 0)]
             if ("instance_id", 0) in wanted
@@ -51,8 +51,7 @@ def _vgpr_layout(wanted: list[Key], program: Program) -> list[Key | None]:
 def place_arguments(program: Program) -> dict[int, int]:
     """Record the arguments in the launch state. Returns their registers by temporary."""
     start = program.blocks[0].instrs[0]
-    assert start.fields is not None
-    values = dict(zip(start.fields["arguments"], start.defs, strict=True))
+    values = dict(zip(start.fields.arguments, start.defs, strict=True))
     sgprs = _sgpr_layout([key for key, value in values.items() if value.kind == SGPR])
     vgprs = _vgpr_layout([key for key, value in values.items() if value.kind != SGPR], program)
     launch = program.launch

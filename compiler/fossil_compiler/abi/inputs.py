@@ -165,7 +165,9 @@ class InputLowering:
             return b.emit("fetch_vertex", *where, bits=32, attr=(offset + 4 * channel, 32, 1, "uint"))
         if bits in (8, 16) and channels == 3:  # the hardware has no such format
             offset, channels, channel = offset + channel * bits // 8, 1, 0
-        signed_alpha = bits == 10 and channel == 3 and number_format[0] == "s" and self.target.level < 90
+        signed_alpha = (
+            bits == 10 and channel == 3 and number_format[0] == "s" and not self.target.signed_alpha
+        )
         fetched = (offset, bits, channels, "uint" if signed_alpha else number_format)
         value = b.emit("extract", b.emit("fetch_vertex", *where, bits=0, attr=fetched), bits=32, attr=channel)
         if signed_alpha:  # gfx803 takes the two-bit channel as unsigned

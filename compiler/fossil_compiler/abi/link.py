@@ -7,8 +7,7 @@ from fossil_compiler.abi.varyings import plan_varyings
 from fossil_compiler.interface import Pipeline
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Function, Node
-from fossil_compiler.isa.targets import Target
-from fossil_compiler.opt import rebuild
+from fossil_compiler.opt.rebuilder import rebuild
 from fossil_compiler.options import Options
 
 
@@ -30,8 +29,13 @@ def link(functions: list[Function], pipeline: Pipeline, options: Options) -> Non
         )
 
 
-def lower_interface(function: Function, pipeline: Pipeline, target: Target, options: Options) -> None:
-    inputs = InputLowering(function, pipeline, target)
+def lower_interfaces(functions: list[Function], pipeline: Pipeline, options: Options) -> None:
+    for function in functions:
+        _lower_interface(function, pipeline, options)
+
+
+def _lower_interface(function: Function, pipeline: Pipeline, options: Options) -> None:
+    inputs = InputLowering(function, pipeline, function.target)
     outputs: Outputs = {}
 
     def collect(b: Builder, node: Node, args: tuple[Node, ...]) -> None:
@@ -46,3 +50,4 @@ def lower_interface(function: Function, pipeline: Pipeline, target: Target, opti
 
     lower = {"input": inputs.input, "builtin": inputs.builtin, "push_constant": inputs.push_constant}
     rebuild(function, options, {**lower, "output": collect}, export)
+    function.lowered = True

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from fossil_compiler.ir.nodes import Function, Node
 from fossil_compiler.ir.opcodes import OPS
-from fossil_compiler.opt import remove_dead
+from fossil_compiler.opt.dead import remove_dead
 
 _OUTPUT = OPS["output"]
 

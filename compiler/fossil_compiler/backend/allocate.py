@@ -59,10 +59,10 @@ def _with_fixed(bundles: list[Bundle], limit: int, arguments: int) -> Placement:
 
 def _place_vgprs(program: Program, bundles: list[Bundle], limit: int) -> Placement | None:
     """Tries further orders only while the result is a granule above the demand."""
-    granule = program.target.vgpr_granule
+    granule = program.vgpr_granule
     ideal = -(-max(program.counts["PeakVGPRs"], program.launch.vgprs) // granule) * granule
     # Two halves share a register only where that could gain a wave.
-    roomy = min(ideal, program.target.vgpr_file // program.target.max_waves // granule * granule)
+    roomy = min(ideal, program.vgpr_file // program.target.max_waves // granule * granule)
     best = None
     for order in ORDERS:
         placement = _with_fixed(bundles, limit, program.launch.vgprs)
@@ -89,7 +89,7 @@ def _place_sgprs(
     for order in ORDERS[:2]:
         placement = _with_fixed(bundles, limit, program.launch.sgprs)
         for bundle in sorted(masks, key=length_of):
-            if bundle.fixed < 0 and len(bundle.slots) == 2:
+            if bundle.fixed < 0 and 4 * len(bundle.slots) == program.wave.mask_size:
                 placement.try_vcc(bundle)
         open_bundles = sorted((bundle for bundle in bundles if bundle not in placement.where), key=order)
         if placement.count <= limit and all(placement.place(bundle, 0) for bundle in open_bundles):

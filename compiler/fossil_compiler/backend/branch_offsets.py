@@ -2,29 +2,29 @@
 
 from itertools import accumulate
 
-from fossil_compiler.backend.flow import branch_target, final_branches, link_blocks
-from fossil_compiler.isa.encode import encode_instr
+from fossil_compiler.backend.flow import final_branches, link_blocks
+from fossil_compiler.isa.encode import instruction_encoder
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import Block, Instr, Program
+from fossil_compiler.mir.model import Block, Fields, Instr, Program
 
 REACH = 0x7FFF  # dwords, in either direction
 _STRIDE = REACH * 7 // 8  # leaves room for the relays and padding that are still to come
 _LONGEST = 5  # dwords of an instruction
-_BROKEN_OFFSET = 0x3F  # on gfx1010
 
 
 def _jump(block: Block) -> Instr:
-    return Instr(OPCODES["s_branch"], [], [], {"target": block})
+    return Instr(OPCODES["s_branch"], [], [], Fields(block=block))
 
 
 class _Layout:
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.encode = instruction_encoder(program.target)
         self.sizes = {block: self.size_of(block.instrs) for block in program.blocks}
         self.starts: dict[Block, int] = {}
 
     def size_of(self, instrs: list[Instr]) -> int:
-        return sum(len(encode_instr(instr, self.program.target)) for instr in instrs)
+        return sum(len(self.encode(instr)) for instr in instrs)
 
     def end(self, block: Block) -> int:
         return self.starts[block] + self.sizes[block]
@@ -35,8 +35,8 @@ class _Layout:
         self.starts = dict(zip(blocks, starts, strict=False))
         for block in blocks:
             for after, branch in enumerate(reversed(final_branches(block))):
-                offset = self.starts[branch_target(branch)] - (self.end(block) - after)
-                if abs(offset) > REACH or (offset == _BROKEN_OFFSET and self.program.target.level == 100):
+                offset = self.starts[branch.destination] - (self.end(block) - after)
+                if abs(offset) > REACH or offset == self.program.target.broken_branch_offset:
                     return block, branch, offset
         return None
 
@@ -57,21 +57,22 @@ class _Layout:
             size += self.size_of([host.instrs[cut]])
             cut += 1
         rest = self.insert(host, host.instrs[cut:], host.weight)
-        island = self.insert(host, [_jump(branch_target(branch))], 0.0)
+        island = self.insert(host, [_jump(branch.destination)], 0.0)
         host.instrs[cut:] = [_jump(rest)]
         self.sizes[host] = size + 1
-        branch.fields = {"target": island}
+        branch.fields = Fields(block=island)
 
 
 def fit_branch_offsets(program: Program) -> None:
     """Relays branches that are too long, and pads the one offset that gfx1010 gets wrong."""
+    broken = program.target.broken_branch_offset
     could_be_long = _LONGEST * sum(len(block.instrs) for block in program.blocks) > REACH
-    if not (could_be_long or program.target.level == 100) or not any(map(final_branches, program.blocks)):
+    if not (could_be_long or broken) or not any(map(final_branches, program.blocks)):
         return
     layout = _Layout(program)
     while misfit := layout.first_misfit():
         block, branch, offset = misfit
-        if offset == _BROKEN_OFFSET:
+        if offset == broken:
             layout.insert(block, [Instr(OPCODES["s_nop"], [], [])], block.weight)
         else:
             layout.relay(branch, layout.end(block) + (_STRIDE if offset > 0 else -_STRIDE))

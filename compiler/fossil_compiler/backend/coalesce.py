@@ -25,7 +25,7 @@ def bind(program: Program, intervals: Intervals, arguments: dict[int, int]) -> B
             bundles.position[values[0].id] = 2 * arguments[values[0].id]
         for value in values[1:]:
             held &= bundles.join(values[0], 2 * (arguments[value.id] - arguments[values[0].id]), value)
-    in_vcc = [value for value in program.temps if value.reg == VCC.reg]
+    in_vcc = [value for value in program.temps if value.reg == VCC]
     for value in in_vcc[1:]:
         bundles.of[value.id].fixed = -1
         held &= bundles.join(in_vcc[0], 0, value)
@@ -52,11 +52,8 @@ def bind(program: Program, intervals: Intervals, arguments: dict[int, int]) -> B
 
 def _links(instr: Instr, position: int, intervals: Intervals) -> list[Link]:
     if instr.op is _EXTRACT:
-        assert instr.fields is not None
         return (
-            [(instr.srcs[0], instr.fields["offset"] >> 1, instr.defs[0], None)]
-            if instr.srcs[0].id >= 0
-            else []
+            [(instr.srcs[0], instr.fields.offset >> 1, instr.defs[0], None)] if instr.srcs[0].id >= 0 else []
         )
     links: list[Link] = []
     if instr.op is _CONCAT:
@@ -67,7 +64,7 @@ def _links(instr: Instr, position: int, intervals: Intervals) -> list[Link]:
             distance += part.size >> 1
         return links
     during: Interval | None = None
-    if instr.fields:  # a phi has other values elsewhere
+    if instr.fields.edge:  # a phi has other values elsewhere
         during = {}
         add_range(during, 4 * position + WRITE, intervals.block_end[position])
     overwritten = {value.id for value in instr.defs}

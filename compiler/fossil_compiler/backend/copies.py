@@ -7,6 +7,7 @@ from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, VGPR, Instr, Program, Value, constant
 
 _COPY, _CONCAT, _EXTRACT, _START = (OPCODES[f"p_{name}"] for name in ("copy", "concat", "extract", "start"))
+_SWAP = OPCODES["v_swap_b32"]
 
 Move = tuple[Value, Value]
 
@@ -38,8 +39,7 @@ def _moves(instr: Instr) -> list[Move]:
         return list(zip(instr.defs, instr.srcs, strict=True))
     result = instr.defs[0]
     if instr.op is _EXTRACT:
-        assert instr.fields is not None
-        return [(result, _part(instr.srcs[0], instr.fields["offset"], result.size))]
+        return [(result, _part(instr.srcs[0], instr.fields.offset, result.size))]
     moves, offset = [], 0
     for source in instr.srcs:
         moves.append((_part(result, offset, source.size), source))
@@ -112,8 +112,8 @@ def _as_pair(low: Value, high: Value) -> Value | None:
 
 def _swap(program: Program, a: Value, b: Value, out: list[Instr]) -> None:
     """SCC is never live across a copy that can hold a cycle, so the scalar XORs may overwrite it."""
-    if a.kind == VGPR and program.target.level >= 90:
-        out.append(Instr(OPCODES["v_swap_b32"], [a, b], [b, a]))
+    if a.kind == VGPR and _SWAP.exists(program.target):
+        out.append(Instr(_SWAP, [a, b], [b, a]))
     else:
         xor = OPCODES["v_xor_b32" if a.kind == VGPR else "s_xor_b32"]
         out += [Instr(xor, [a], [a, b]), Instr(xor, [b], [a, b]), Instr(xor, [a], [a, b])]

@@ -10,8 +10,8 @@ State = TypeVar("State")
 FIRST_VGPR_BIT = 128
 REGISTER_BITS = FIRST_VGPR_BIT + 256
 SGPR_BITS = (1 << FIRST_VGPR_BIT) - 1
-EXEC_BITS = 3 << EXEC.reg
-VCC_BITS = 3 << VCC.reg
+EXEC_BITS = 3 << EXEC
+VCC_BITS = 3 << VCC
 _SPANS = {2: 1} | {4 * dwords: (1 << dwords) - 1 for dwords in range(1, 17)}
 
 
@@ -37,11 +37,6 @@ def written(instr: Instr) -> int:
     return register_mask(instr.defs) | EXEC_BITS if instr.op.writes_exec else register_mask(instr.defs)
 
 
-def branch_target(branch: Instr) -> Block:
-    block: Block = (branch.fields or {})["target"]
-    return block
-
-
 def final_branches(block: Block) -> list[Instr]:
     start = len(block.instrs)
     while start and block.instrs[start - 1].op.branch:
@@ -58,7 +53,9 @@ def link_blocks(program: Program) -> None:
     for block in blocks:
         stops = block.instrs and block.instrs[-1].op.name in ("s_branch", "s_endpgm")
         following = [] if stops else blocks[block.index + 1 : block.index + 2]
-        block.wave_succs = list(dict.fromkeys([*following, *map(branch_target, final_branches(block))]))
+        block.wave_succs = list(
+            dict.fromkeys([*following, *(branch.destination for branch in final_branches(block))])
+        )
         for successor in block.wave_succs:
             successor.wave_preds.append(block)
 

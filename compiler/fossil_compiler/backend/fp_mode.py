@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.isa.targets import Target
-from fossil_compiler.mir.model import Block, Instr, Program, constant
+from fossil_compiler.mir.model import Block, Fields, Instr, Program, constant
 
 ROUND32, ROUND16, DENORM32, DENORM16, OVERFLOW16 = 0x03, 0x0C, 0x30, 0xC0, 1 << 23
 _ROUND, _DENORM = ROUND32 | ROUND16, DENORM32 | DENORM16
 _ROUNDINGS = {None: 0, "rtne": 0, "rtpi": 1, "rtni": 2, "rtz": 3}
-_SETREG = OPCODES["s_setreg_imm32_b32"]
+_SETREG, _ROUND_MODE = OPCODES["s_setreg_imm32_b32"], OPCODES["s_round_mode"]
 _LOW_BYTE_OF_MODE, _OVERFLOW_BIT_OF_MODE = 0x3801, 0x05C1
 
 
@@ -72,21 +72,21 @@ def need_of(instr: Instr, own: int) -> Need:
 
 def _written_with(fields: int, target: Target) -> int:
     """The fields that change when these are set, since one instruction writes several."""
-    groups = (_ROUND, _DENORM, OVERFLOW16) if target.level >= 100 else (_ROUND | _DENORM, OVERFLOW16)
+    groups = (_ROUND, _DENORM, OVERFLOW16) if _ROUND_MODE.exists(target) else (_ROUND | _DENORM, OVERFLOW16)
     return sum(group for group in groups if group & fields)
 
 
 def _switches(fields: int, mode: int, target: Target) -> list[Instr]:
     instrs = []
-    if target.level >= 100:
+    if _ROUND_MODE.exists(target):
         if fields & _ROUND:
-            instrs.append(Instr(OPCODES["s_round_mode"], [], [], {"simm16": mode & 15}))
+            instrs.append(Instr(_ROUND_MODE, [], [], Fields(simm16=mode & 15)))
         if fields & _DENORM:
-            instrs.append(Instr(OPCODES["s_denorm_mode"], [], [], {"simm16": mode >> 4 & 15}))
+            instrs.append(Instr(OPCODES["s_denorm_mode"], [], [], Fields(simm16=mode >> 4 & 15)))
     elif fields & 0xFF:
-        instrs.append(Instr(_SETREG, [], [constant(mode & 0xFF)], {"simm16": _LOW_BYTE_OF_MODE}))
+        instrs.append(Instr(_SETREG, [], [constant(mode & 0xFF)], Fields(simm16=_LOW_BYTE_OF_MODE)))
     if fields & OVERFLOW16:
-        instrs.append(Instr(_SETREG, [], [constant(mode >> 23)], {"simm16": _OVERFLOW_BIT_OF_MODE}))
+        instrs.append(Instr(_SETREG, [], [constant(mode >> 23)], Fields(simm16=_OVERFLOW_BIT_OF_MODE)))
     return instrs
 
 

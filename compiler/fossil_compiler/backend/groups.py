@@ -4,12 +4,9 @@ from fossil_compiler.isa.opcodes import Format
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import Instr
 
-_SCATTERED_ADDRESSES = {80: 1, 90: 1, 100: 5, 103: 13}
-
 
 def image_addresses(instr: Instr) -> range:
-    assert instr.fields is not None
-    return range(2, 2 + instr.fields["addresses"])
+    return range(2, 2 + instr.fields.addresses)
 
 
 def source_groups(instr: Instr, target: Target) -> list[range]:
@@ -24,7 +21,7 @@ def source_groups(instr: Instr, target: Target) -> list[range]:
     if op.format is Format.MIMG:
         addresses = image_addresses(instr)
         first_data = addresses.stop
-        if len(addresses) > _SCATTERED_ADDRESSES[target.level]:
+        if len(addresses) > target.scattered_addresses:
             groups.append(addresses)
     if count - first_data > 1 or (op.stores and instr.defs):
         groups.append(range(first_data, count))

@@ -6,6 +6,7 @@ from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Instr, Program, Valu
 
 Half = tuple[int, int]  # register, half
 _SIXTEEN = constant(16)
+_PACK = OPCODES["v_pack_b32_f16"]
 
 
 def _word(value: Value) -> Value:
@@ -101,7 +102,7 @@ class HalfCopier:
             self._emit("v_and_b32", word, constant(0xFFFF0000 >> 16 * result.half), word)
             if source.bits:
                 self._emit("v_or_b32", word, constant(source.bits << 16 * result.half), word)
-        elif source.kind == VGPR or self.program.target.level >= 90:
+        elif source.kind == VGPR or self.program.target.sdwa_scalars:
             self._emit("v_mov_b32", result, source)
         elif result.half:  # gfx803's SDWA cannot read an SGPR
             self._emit("v_lshlrev_b32", word, _SIXTEEN, word)
@@ -127,8 +128,8 @@ class HalfCopier:
             self._overwrite(word, int(_is_zero(low)), high if _is_zero(low) else low)
         elif _is_zero(high) and low.kind == VGPR:
             self._emit("v_and_b32", word, constant(0xFFFF), _word(low))
-        elif program.target.level >= 90 and not program.flushes16 and encodable:
-            self._emit("v_pack_b32_f16", word, low, high)  # a plain move while denormals are kept
+        elif _PACK.exists(program.target) and not program.flushes16 and encodable:
+            self._emit(_PACK.name, word, low, high)  # a plain move while denormals are kept
         else:
             parts = [(0, low), (1, high)]
             if high.kind == VGPR and high.reg == word.reg:

@@ -2,7 +2,7 @@
 
 from fossil_compiler.backend.groups import source_groups
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import SGPR, VCC, VGPR, Instr, Program
+from fossil_compiler.mir.model import NO_FIELDS, VCC, VGPR, Fields, Instr, Program
 
 _COPY = OPCODES["p_copy"]
 
@@ -14,7 +14,7 @@ def isolate_phis(program: Program) -> None:
     the other way writes it again before it arrives.
     """
     for block in program.blocks:
-        copy = Instr(_COPY, [], [], {"edge": True})
+        copy = Instr(_COPY, [], [], Fields(edge=True))
         for successor in block.succs:
             position = successor.preds.index(block)
             copy.defs += [phi.defs[0] for phi in successor.phis]
@@ -47,9 +47,10 @@ def isolate_vcc(program: Program) -> None:
         out = []
         for instr in block.instrs:
             out.append(instr)
-            if instr.fields and instr.fields.pop("needs_vcc", False):
-                mask, instr.defs[-1] = instr.defs[-1], program.temp(SGPR, 8)
-                instr.defs[-1].reg = VCC.reg
+            if instr.fields.needs_vcc:
+                instr.fields = NO_FIELDS
+                mask, instr.defs[-1] = instr.defs[-1], program.mask()
+                instr.defs[-1].reg = VCC
                 if not instr.op.carry:
                     out.append(Instr(_COPY, [mask], [instr.defs[-1]]))
         block.instrs = out

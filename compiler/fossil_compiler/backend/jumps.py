@@ -2,10 +2,10 @@
 
 from fossil_compiler.backend.flow import link_blocks
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import EXEC, SGPR, VCC, Block, Instr, Program
+from fossil_compiler.mir.model import EXEC, SGPR, VCC, Block, Instr, Program, Wave
 
 _JUMP, _END, _IF_EMPTY = OPCODES["s_branch"], OPCODES["s_endpgm"], OPCODES["s_cbranch_execz"]
-_TEST_MASK, _MOVE_MASK = OPCODES["s_cmp_lg_u64"], OPCODES["s_mov_b64"]
+_MOVES = (OPCODES["s_mov_b32"], OPCODES["s_mov_b64"])
 _PAIRS = (("scc0", "scc1"), ("vccz", "vccnz"), ("execz", "execnz"))
 _OPPOSITE = {
     OPCODES[f"s_cbranch_{a}"]: OPCODES[f"s_cbranch_{b}"] for pair in _PAIRS for a, b in (pair, pair[::-1])
@@ -18,12 +18,11 @@ _ON_VCC = {
 def tidy_branches(program: Program) -> None:
     blocks = program.blocks
     for block in blocks:
-        _drop_mask_tests(block)
+        _drop_mask_tests(block, program.wave)
     if len(blocks) == 1:
         _drop_dead_exec_writes(blocks, blocks[0])
         return
-    # A taken branch costs about as much as this many instructions without lanes.
-    short = 16 if program.target.level >= 100 else 8
+    short = program.target.branch_cost
     for block in reversed(blocks):
         _drop_dead_exec_writes(blocks, block)
         if target := _target(block):
@@ -37,24 +36,26 @@ def tidy_branches(program: Program) -> None:
 
 def _target(block: Block) -> Block | None:
     last = block.instrs[-1] if block.instrs else None
-    return last.fields["target"] if last and last.op.branch and last.fields else None
+    return last.fields.block if last else None
 
 
-def _drop_mask_tests(block: Block) -> None:
+def _drop_mask_tests(block: Block, wave: Wave) -> None:
     """SCC may already say whether a mask is zero, and a branch can test VCC by itself."""
-    instrs = block.instrs
-    for i in reversed([i for i, instr in enumerate(instrs) if instr.op is _TEST_MASK]):
+    instrs, test = block.instrs, wave.op("s_cmp_lg")
+    for i in reversed(
+        [i for i, instr in enumerate(instrs) if instr.op is test and instr.srcs[1] is wave.false]
+    ):
         mask, before = instrs[i].srcs[0], instrs[i - 1] if i else None
         after = instrs[i + 1] if i + 1 < len(instrs) else None
         if (
             before
             and before.op.writes_scc
             and before.defs
-            and (before.defs[0].reg, before.defs[0].size) == (mask.reg, 8)
+            and (before.defs[0].reg, before.defs[0].size) == (mask.reg, mask.size)
         ):
             if not before.op.writes_exec:
                 del instrs[i]
-        elif mask.reg == VCC.reg and after and after.op in _ON_VCC:
+        elif mask.reg == VCC and after and after.op in _ON_VCC:
             after.op = _ON_VCC[after.op]
             del instrs[i]
 
@@ -80,10 +81,10 @@ def _can_fall_through(blocks: list[Block], block: Block, target: Block, budget: 
 def _drop_dead_exec_writes(blocks: list[Block], block: Block) -> None:
     """EXEC written last in a block is dead if it is set again, or the wave ends, straight after."""
     instrs = block.instrs
-    if len(instrs) > 1 and instrs[-1].op is _END and instrs[-2].defs and instrs[-2].defs[0].reg == EXEC.reg:
+    if len(instrs) > 1 and instrs[-1].op is _END and instrs[-2].defs and instrs[-2].defs[0].reg == EXEC:
         if instrs[-2].defs[0].kind == SGPR:
             del instrs[-2]
-    elif instrs and instrs[-1].defs and instrs[-1].defs[0] is EXEC:
+    elif instrs and instrs[-1].changes_exec and not instrs[-1].op.writes_exec:
         following = next((each.instrs[0] for each in _after(blocks, block) if each.instrs), None)
         if following and (following.op is _END or _sets_exec(following)):
             instrs.pop()
@@ -94,7 +95,7 @@ def _after(blocks: list[Block], block: Block) -> "map[Block]":
 
 
 def _sets_exec(instr: Instr) -> bool:
-    return instr.op is _MOVE_MASK and instr.defs[0] is EXEC
+    return instr.op in _MOVES and instr.changes_exec
 
 
 def _shorten_jumps(blocks: list[Block]) -> None:

@@ -1,5 +1,6 @@
 """How long one wave takes when it has its SIMD to itself. docs/statistics.md gives the model."""
 
+from fossil_compiler.isa.memory import wait_counts
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, Instr, Program
@@ -12,25 +13,23 @@ def is_slow(op: Opcode, target: Target) -> bool:
     """Whether a VALU opcode runs at a quarter of the full rate."""
     if op.transcendental or op.quarter_rate:
         return True
-    return (op.conversion and target.level < 100) or (op is _FMA and target.level == 80)
+    return (op.conversion and target.slow_conversions) or (op is _FMA and target.slow_fma)
 
 
-def _timing(op: Opcode, target: Target) -> tuple[int, int]:
+def _timing(op: Opcode, target: Target, wave_size: int) -> tuple[int, int]:
     """Cycles until the next instruction can issue, and until an ALU result can be read."""
-    if target.level < 100:
+    if not target.pipelined:
         return (16, 0) if op.export or is_slow(op, target) else (4, 0)
     if op.salu or op.smem:
         return 1, 2
-    # Vector instructions issue once for each half of the wave.
-    if is_slow(op, target):
-        return 8, 4 + (10 if op.transcendental else 8)
-    return 2, 1 + 5
+    issue, delay = (4, 10 if op.transcendental else 8) if is_slow(op, target) else (1, 5)
+    return (issue, delay) if wave_size == 32 else (2 * issue, issue + delay)  # once for each half of the wave
 
 
 def _memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
     op = instr.op
     if op.vmem:
-        return ("vscnt" if not instr.defs and target.level >= 100 else "vmcnt"), 320
+        return ("vscnt" if not instr.defs and target.counters.vscnt else "vmcnt"), 320
     if op.smem:
         likely_cached = instr.srcs[0].size == 8 or instr.srcs[-1].kind in (ABSENT, CONSTANT)
         return "lgkmcnt", 30 if likely_cached else 200
@@ -40,7 +39,7 @@ def _memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
 def latency(program: Program) -> int:
     """Blocks run in layout order, and what is still in flight carries over to the next."""
     target = program.target
-    pipelined = target.level >= 100
+    pipelined = target.pipelined
     timings: dict[Opcode, tuple[int, int]] = {}
     in_flight: dict[str, list[int]] = {"vmcnt": [], "vscnt": [], "lgkmcnt": [], "expcnt": []}
     ready = ([0] * 256, [0] * 128)  # by bank and register
@@ -49,10 +48,9 @@ def latency(program: Program) -> int:
         start = now
         for instr in block.instrs:
             op = instr.op
-            issue, delay = timings.get(op) or timings.setdefault(op, _timing(op, target))
+            issue, delay = timings.get(op) or timings.setdefault(op, _timing(op, target, program.wave.size))
             if op in _WAITS:
-                fields = instr.fields or {}
-                counts = fields if op.name == "s_waitcnt" else {"vscnt": fields.get("simm16", 0)}
+                counts = wait_counts(instr) if op.name == "s_waitcnt" else {"vscnt": instr.fields.simm16}
                 for counter, count in counts.items():
                     finished = max(len(in_flight[counter]) - count, 0)
                     now = max([now, *in_flight[counter][:finished]])

@@ -5,7 +5,7 @@ from collections import Counter
 from fossil_compiler.backend.groups import vector_sources
 from fossil_compiler.isa.constants import is_inline, is_literal, long_form_takes_literal
 from fossil_compiler.isa.opcodes import OPCODES, Format
-from fossil_compiler.mir.model import CONSTANT, SGPR, VCC, VGPR, Instr, Program, Value, constant
+from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Fields, Instr, Program, Value, constant
 
 _COPY = OPCODES["p_copy"]
 _SHORT = (Format.VOP1, Format.VOP2, Format.VOPC)
@@ -87,18 +87,14 @@ class _Legalizer:
 
     def _memory(self, instr: Instr) -> None:
         srcs = instr.srcs
-        if (
-            instr.op.format in (Format.MUBUF, Format.MTBUF)
-            and srcs[1].kind == CONSTANT
-            and not is_inline(srcs[1])
-        ):
+        if instr.op.buffer and srcs[1].kind == CONSTANT and not is_inline(srcs[1]):
             self._move(instr, 1, SGPR)
         for index in vector_sources(instr, self.target):
             if srcs[index].kind in (SGPR, CONSTANT):
                 self._move(instr, index, VGPR)
 
     def _fits(self, instr: Instr) -> bool:
-        op, srcs, level = instr.op, instr.srcs, self.target.level
+        op, srcs = instr.op, instr.srcs
         scalars, literals = set(), {}
         for index, source in enumerate(srcs):
             if source.kind == SGPR:
@@ -110,12 +106,18 @@ class _Legalizer:
         for index in literals.values():
             if long_form_takes_literal(op, srcs[index], self.target):
                 continue
-            if op.formats[level] not in _SHORT or instr.neg or instr.abs or instr.clamp or instr.omod:
+            if (
+                op.formats[self.target.name] not in _SHORT
+                or instr.neg
+                or instr.abs
+                or instr.clamp
+                or instr.omod
+            ):
                 return False
             if len(srcs) > 1 and (index > 1 or srcs[1 - index].kind != VGPR or (index and not op.swapped)):
                 return False
             if op.carry or op.result == "mask":
-                instr.fields = {"needs_vcc": True}
+                instr.fields = Fields(needs_vcc=True)
         return True
 
     def _vector_alu(self, instr: Instr) -> None:
@@ -126,7 +128,7 @@ class _Legalizer:
             movable = [
                 index
                 for index, source in enumerate(srcs)
-                if source is not VCC
+                if not (op.mask_source and index == 2)
                 and source.size <= 4
                 and (source.kind == SGPR or is_literal(instr, index))
             ]

@@ -2,7 +2,7 @@
 
 from fossil_compiler.backend.combine.graph import EXTRACT
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import VGPR, Instr, Program, Value
+from fossil_compiler.mir.model import VGPR, Fields, Instr, Program, Value
 
 _NARROW = OPCODES["v_cvt_f16_f32"]
 
@@ -13,10 +13,10 @@ def is_relaxed_narrowing(instr: Instr) -> bool:
 
 
 def narrow_samples(program: Program) -> None:
-    if program.target.level < 90 or program.float16.rounding or program.float16.denormals:
+    if not program.target.d16 or program.float16.rounding or program.float16.denormals:
         return
     instrs = [instr for block in program.blocks for instr in block.phis + block.instrs + block.exits]
-    samples = [instr for instr in instrs if instr.fields and instr.fields.get("floats")]
+    samples = [instr for instr in instrs if instr.fields.floats]
     readers: dict[Value, list[Instr]] = {value: [] for sample in samples for value in sample.defs}
     for instr in instrs if samples else ():
         for source in instr.srcs:
@@ -25,9 +25,8 @@ def narrow_samples(program: Program) -> None:
     for sample in samples:
         narrowings = [(index, reader) for index, value in enumerate(sample.defs) for reader in readers[value]]
         if all(is_relaxed_narrowing(reader) and not (reader.neg or reader.abs) for _, reader in narrowings):
-            assert sample.fields is not None
-            sample.fields["d16"] = True
+            sample.fields = sample.fields._replace(d16=True)
             sample.defs = [program.temp(VGPR) for _ in sample.defs[::2]]
             for index, reader in narrowings:
                 reader.op, reader.srcs = EXTRACT, [sample.defs[index >> 1]]
-                reader.fields = {"offset": 2 * (index & 1)}
+                reader.fields = Fields(offset=2 * (index & 1))

@@ -12,7 +12,7 @@ from fossil_compiler.backend.dead_code import remove_dead_instructions
 from fossil_compiler.backend.narrow_samples import is_relaxed_narrowing
 from fossil_compiler.isa.halves import can_write_half
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
-from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Instr, Program, Value, constant
+from fossil_compiler.mir.model import CONSTANT, NO_FIELDS, SGPR, VGPR, Fields, Instr, Program, Value, constant
 
 _COPY, _PHI = OPCODES["p_copy"], OPCODES["p_phi"]
 _NARROW_PAIR = OPCODES["v_cvt_pkrtz_f16_f32"]
@@ -44,7 +44,7 @@ def _packed_terms(instr: Instr) -> list[Term]:
 
 def _can_move(instr: Instr) -> bool:
     op = instr.op
-    if not (op is EXTRACT or op is CONCAT or (op.valu and not instr.fields and not op.mask_source)):
+    if not (op is EXTRACT or op is CONCAT or (op.valu and instr.fields is NO_FIELDS and not op.mask_source)):
         return False
     return all(value.kind == VGPR for value in instr.defs)
 
@@ -78,9 +78,9 @@ class _Packer:
         for block in program.blocks:
             for instr in block.phis + block.instrs:
                 self.producers.update(dict.fromkeys(instr.defs, instr))
-                if instr.op is EXTRACT and instr.fields and instr.defs[0].kind == VGPR:
+                if instr.op is EXTRACT and instr.defs[0].kind == VGPR:
                     self.partners[instr.defs[0]] = None
-                    parts[instr.srcs[0], instr.fields["offset"]] = instr.defs[0]
+                    parts[instr.srcs[0], instr.fields.offset] = instr.defs[0]
         for (word, offset), high in parts.items():
             if offset == 2 and (word, 0) in parts:
                 self._unite((parts[word, 0], high))
@@ -126,8 +126,8 @@ class _Packer:
         while producer.op.valu and len(producer.srcs) == 1 and producer.srcs[0] in self.producers:
             value = producer.srcs[0]
             producer = self.producers[value]
-        if producer.op.vintrp and producer.fields:
-            return None, producer.fields["slot"]
+        if producer.op.vintrp:
+            return None, producer.fields.slot
         return (producer, producer.defs.index(value)) if len(producer.defs) > 1 else None
 
     def _are_neighbours(self, halves: Halves) -> bool:
@@ -171,7 +171,7 @@ class _Packer:
         self.words[halves] = word
         joint = Instr(op, [word], srcs)
         joint.clamp, joint.precise = low.clamp, low.precise or high.precise
-        parts = [Instr(EXTRACT, [half], [word], {"offset": 2 * i}) for i, half in enumerate(halves)]
+        parts = [Instr(EXTRACT, [half], [word], Fields(offset=2 * i)) for i, half in enumerate(halves)]
         self.producers.update(zip(halves, parts, strict=True))
         return [joint, *parts]
 
@@ -238,7 +238,9 @@ class _Packer:
 
 
 def pack_halves(program: Program) -> None:
-    if program.target.level < 90 or not any(value.size == 2 for value in program.temps):
+    if not OPCODES["v_pk_fma_f16"].exists(program.target) or not any(
+        value.size == 2 for value in program.temps
+    ):
         return
     packer = _Packer(program)
     for block in program.blocks:

@@ -51,7 +51,7 @@ class Placement:
         for i, slot in enumerate(bundle.slots, register):
             for chunk, bits in slot.items():
                 self.taken[chunk][i] |= bits << high
-        if register != VCC.reg or bundle.bank == VGPR:
+        if register != VCC or bundle.bank == VGPR:
             self.count = max(self.count, register + len(bundle.slots))
 
     def _first_fit(
@@ -71,9 +71,9 @@ class Placement:
         return None
 
     def try_vcc(self, bundle: Bundle) -> bool:
-        free = self._first_fit(bundle, range(VCC.reg, VCC.reg + 1)) is not None
+        free = self._first_fit(bundle, range(VCC, VCC + 1)) is not None
         if free:
-            self.put(bundle, VCC.reg)
+            self.put(bundle, VCC)
         return free
 
     def place(self, bundle: Bundle, free_up_to: int) -> bool:

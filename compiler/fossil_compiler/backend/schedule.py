@@ -4,12 +4,10 @@ One wait then covers a clause of scalar loads, and the latencies of vector loads
 """
 
 from fossil_compiler.backend.liveness import live_out, registers
-from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import EXEC, Block, Instr, Program
 
 _SGPR_SHIFT = 16  # demand is one number: VGPRs in the low bits, SGPRs above
 _VGPRS = (1 << _SGPR_SHIFT) - 1
-_ENOUGH_WAVES = {80: 8, 90: 8, 100: 16, 103: 16}  # more hide little further latency
 _FREE_SGPRS = 72
 _WINDOW = {"vmem": 96, "ds": 32, "smem": 160}
 _LONGEST_CLAUSE = 16
@@ -28,7 +26,7 @@ def schedule(program: Program) -> None:
     program.counts |= {"PreVGPRs": peak_vgprs, "PreSGPRs": peak_sgprs, "PeakVGPRs": peak_vgprs}
     if not program.options.schedule:
         return
-    vgpr_limit = min(_vgprs_at_equal_occupancy(peak_vgprs, program.target), program.options.max_vgprs - 4)
+    vgpr_limit = min(_vgprs_at_equal_occupancy(peak_vgprs, program), program.options.max_vgprs - 4)
     sgpr_limit = min(_FREE_SGPRS, program.options.max_sgprs - 12)
     for block in blocks:
         for unit in _WINDOW:
@@ -36,11 +34,11 @@ def schedule(program: Program) -> None:
     program.counts["PeakVGPRs"] = max(demand & _VGPRS for block in blocks for demand in block.demand)
 
 
-def _vgprs_at_equal_occupancy(demand: int, target: Target) -> int:
+def _vgprs_at_equal_occupancy(demand: int, program: Program) -> int:
     """Less a register or two, which placing vectors may waste."""
-    granule = target.vgpr_granule
-    waves = min(target.vgpr_file // (-(-max(demand, 1) // granule) * granule), _ENOUGH_WAVES[target.level])
-    return max(target.vgpr_file // max(waves, 1) // granule * granule - 2, demand)
+    granule, file = program.vgpr_granule, program.vgpr_file
+    waves = min(file // (-(-max(demand, 1) // granule) * granule), program.target.enough_waves)
+    return max(file // max(waves, 1) // granule * granule - 2, demand)
 
 
 class _BlockScheduler:
@@ -114,7 +112,7 @@ class _BlockScheduler:
     def _earliest(self, position: int, unit: str) -> int:
         """Nothing moves above the arguments or M0; vector code not above EXEC, a barrier or an alias."""
         limit = max(position - _WINDOW[unit], 0)
-        readonly = (self.instrs[position].fields or {}).get("readonly")
+        readonly = self.instrs[position].fields.readonly
         for i in range(position - 1, limit - 1, -1):
             instr = self.instrs[i]
             op = instr.op
@@ -158,7 +156,9 @@ class _BlockScheduler:
                 or (unit == "smem" and not (op.salu or op.name == "p_concat"))
             ):
                 return False  # the load would wait inside the clause
-            if unit == "smem" and (EXEC in instr.srcs or any(value.size == 8 for value in instr.srcs)):
+            if unit == "smem" and any(
+                value.size == 8 or value.is_mask or value.reg == EXEC for value in instr.srcs
+            ):
                 return False  # lane masks change in place
             needs_scc = op.reads_scc or (needs_scc and not op.writes_scc)
             needed.update(value.id for value in instr.srcs if value.id >= 0)

@@ -19,7 +19,7 @@ def commute(instr: Instr) -> None:
 
 def _vgpr_second(instr: Instr, target: Target) -> None:
     """VOP2 and VOPC take anything as their first source, but only a VGPR as their second."""
-    if instr.srcs[1].kind != VGPR and instr.srcs[0].kind == VGPR and not instr.fields:
+    if instr.srcs[1].kind != VGPR and instr.srcs[0].kind == VGPR and not instr.fields.quad_perm:
         commute(instr)
 
 
@@ -98,7 +98,8 @@ def _narrow_toward_zero(instr: Instr, target: Target) -> None:
     """The pack's second source lands in the half that nothing reads, so any that keeps VOP2 will do."""
     source = instr.srcs[0]
     instr.op = OPCODES["v_cvt_pkrtz_f16_f32"]
-    instr.srcs = [source, source if source.kind == VGPR and target.level >= 100 else constant(0)]
+    is_short = instr.op.formats[target.name] is Format.VOP2
+    instr.srcs = [source, source if source.kind == VGPR and is_short else constant(0)]
 
 
 def _half_load(instr: Instr, target: Target) -> None:

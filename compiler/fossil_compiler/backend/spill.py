@@ -6,10 +6,21 @@ A spilled temporary is stored after each write and loaded before each read. A co
 from fossil_compiler.backend.liveness import registers
 from fossil_compiler.interface import ADDRESS_HIGH
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VGPR, Block, Instr, Program, Value, constant
+from fossil_compiler.mir.model import (
+    CONSTANT,
+    NO_FIELDS,
+    NONE,
+    SGPR,
+    VGPR,
+    Block,
+    Fields,
+    Instr,
+    Program,
+    Value,
+    constant,
+)
 
 _COPY = OPCODES["p_copy"]
-_LANES = 64
 _LOOP_COST = 8
 
 
@@ -18,7 +29,7 @@ def _delay_argument_stores(entry: Block, scratch: list[Value]) -> None:
     ready = [
         position
         for position, instr in enumerate(entry.instrs, 1)
-        if instr.op.name == "s_wqm_b64" or any(value in scratch for value in instr.defs)
+        if instr.op.name.startswith("s_wqm") or any(value in scratch for value in instr.defs)
     ]
     end = max(ready, default=0)
     entry.instrs[:end] = sorted(entry.instrs[:end], key=_is_part_of_a_store)
@@ -124,7 +135,7 @@ class Spiller:
             return launch.scratch_bytes - 4
         counts["SpillSGPRs"] = counts.get("SpillSGPRs", 0) + dwords
         self.lanes_used += dwords
-        while self.lanes_used > _LANES * len(self.lane_registers):
+        while self.lanes_used > self.program.wave.size * len(self.lane_registers):
             self.lane_registers.append(Value(VGPR, 4))
         return self.lanes_used - dwords
 
@@ -135,23 +146,21 @@ class Spiller:
 
     def _argument(self, kind: str) -> Value:
         start = self.program.blocks[0].instrs[0]
-        assert start.fields is not None
-        keys = start.fields["arguments"]
-        if (kind, 0) not in keys:
-            keys.append((kind, 0))
+        if (kind, 0) not in start.fields.arguments:
+            start.fields = Fields(arguments=(*start.fields.arguments, (kind, 0)))
             start.defs.append(self._temp(SGPR, 4))
-        return start.defs[int(keys.index((kind, 0)))]
+        return start.defs[start.fields.arguments.index((kind, 0))]
 
     def _load_scratch_descriptor(self) -> list[Instr]:
         table, self.scratch = self._temp(SGPR, 8), [self._temp(SGPR, 16), self._temp(SGPR, 4)]
         return [
             Instr(_COPY, [self.scratch[1]], [self._argument("scratch_offset")]),
             Instr(OPCODES["p_concat"], [table], [self._argument("driver_table"), constant(ADDRESS_HIGH)]),
-            Instr(OPCODES["s_load_dwordx4"], [self.scratch[0]], [table, NONE], {"offset": 0}),
+            Instr(OPCODES["s_load_dwordx4"], [self.scratch[0]], [table, NONE]),
         ]
 
-    def _emit(self, name: str, defs: list[Value], srcs: list[Value], **fields: int) -> None:
-        self.out.append(Instr(OPCODES[name], defs, srcs, fields or None))
+    def _emit(self, name: str, defs: list[Value], srcs: list[Value], fields: Fields = NO_FIELDS) -> None:
+        self.out.append(Instr(OPCODES[name], defs, srcs, fields))
 
     def _in_bank(self, value: Value, bank: int) -> Value:
         if value.kind == bank and value.id >= 0:
@@ -162,7 +171,9 @@ class Spiller:
 
     def _scratch_access(self, name: str, defs: list[Value], data: list[Value], slot: int) -> None:
         address = self._in_bank(constant(slot & ~0xFFF), VGPR) if slot > 0xFFF else NONE
-        self._emit(name, defs, [*self.scratch, address, *data], offset=slot & 0xFFF, offen=slot > 0xFFF)
+        self._emit(
+            name, defs, [*self.scratch, address, *data], Fields(offset=slot & 0xFFF, offen=slot > 0xFFF)
+        )
 
     def _store(self, value: Value, bank: int, slot: int) -> None:
         if slot < 0 or value is NONE:
@@ -177,8 +188,8 @@ class Spiller:
             word = value
             if value.size > 4:
                 word = self._temp(SGPR, 4)
-                self._emit("p_extract", [word], [value], offset=4 * i)
-            register, lane = divmod(slot + i, _LANES)
+                self._emit("p_extract", [word], [value], Fields(offset=4 * i))
+            register, lane = divmod(slot + i, self.program.wave.size)
             self._emit("v_writelane_b32", [self.lane_registers[register]], [word, constant(lane)])
 
     def _load(self, like: Value, slot: int) -> Value:
@@ -192,7 +203,7 @@ class Spiller:
             return result
         words = [self._temp(SGPR, 4) for _ in range(like.size >> 2)] if like.size > 4 else [result]
         for i, word in enumerate(words):
-            register, lane = divmod(slot + i, _LANES)
+            register, lane = divmod(slot + i, self.program.wave.size)
             self._emit("v_readlane_b32", [word], [self.lane_registers[register], constant(lane)])
         if like.size > 4:
             self._emit("p_concat", [result], words)
@@ -243,7 +254,7 @@ class Spiller:
         for result, source in pairs:
             if result.id not in slots and source.id in slots:
                 self.out.append(
-                    Instr(_COPY, [result], [self._load(source, slots[source.id])], {"edge": True})
+                    Instr(_COPY, [result], [self._load(source, slots[source.id])], Fields(edge=True))
                 )
         for result, slot in staged:
             self._store(self._load(result, slot), result.kind, slots[result.id])

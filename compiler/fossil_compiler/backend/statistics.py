@@ -5,8 +5,6 @@ from math import prod
 from fossil_compiler.backend.latency import is_slow, latency
 from fossil_compiler.mir.model import SGPR, VCC, Instr, Program
 
-_WAVE_SIZE = 64
-
 
 def _round_up(number: int, granule: int) -> int:
     return -(-number // granule) * granule
@@ -14,7 +12,7 @@ def _round_up(number: int, granule: int) -> int:
 
 def _uses_vcc(program: Program) -> bool:
     return any(
-        value.kind == SGPR and value.reg & ~1 == VCC.reg
+        value.kind == SGPR and value.reg & ~1 == VCC
         for block in program.blocks
         for instr in block.instrs
         for value in instr.defs
@@ -22,27 +20,28 @@ def _uses_vcc(program: Program) -> bool:
 
 
 def _allocated_sgprs(program: Program) -> int:
-    if program.target.level >= 100:
+    if program.target.sgpr_file is None:
         return 128  # every wave has the whole set
     return _round_up(max(program.launch.sgprs + 2 * _uses_vcc(program), 1), 16)
 
 
 def _lds_per_wave(program: Program) -> int:
     launch = program.launch
-    granule = 1024 if program.target.level >= 103 else 512
+    granule = program.target.lds_granule
     if launch.stage == "fs":
         parameters = {varying.slot // 4 for varying in launch.varyings if varying.slot is not None}
         return _round_up(48 * len(parameters), granule)
-    return _round_up(launch.lds_bytes, granule) // -(-prod(launch.workgroup_size) // _WAVE_SIZE)
+    return _round_up(launch.lds_bytes, granule) // -(-prod(launch.workgroup_size) // launch.wave_size)
 
 
 def _max_waves(program: Program, sgprs: int, vgprs: int) -> int:
     target = program.target
-    waves = min(target.max_waves, target.vgpr_file // vgprs)
+    waves = min(target.max_waves, program.vgpr_file // vgprs)
     if lds := _lds_per_wave(program):
-        lds_per_simd = (32 if target.level >= 100 else 16) * 1024
-        waves = min(waves, -(-lds_per_simd // lds))
-    return 2 * waves if target.level >= 100 else min(waves, 800 // sgprs)
+        waves = min(waves, -(-target.lds_per_simd // lds))
+    if target.sgpr_file:
+        waves = min(waves, target.sgpr_file // sgprs)
+    return waves * program.wave.size // min(target.wave_sizes)  # RADV counts in the smallest waves
 
 
 def _clause_key(instr: Instr) -> object:
@@ -81,7 +80,7 @@ def _count(program: Program) -> dict[str, int]:
 def statistics(program: Program, code: bytes) -> dict[str, int]:
     launch, earlier, counted = program.launch, program.counts, _count(program)
     sgprs = _allocated_sgprs(program)
-    vgprs = _round_up(max(launch.vgprs, 1), program.target.vgpr_granule)
+    vgprs = _round_up(max(launch.vgprs, 1), program.vgpr_granule)
     return {
         "SGPRs": sgprs,
         "VGPRs": vgprs,
@@ -89,7 +88,7 @@ def statistics(program: Program, code: bytes) -> dict[str, int]:
         "SpillVGPRs": earlier.get("SpillVGPRs", 0),
         "CodeSize": len(code),
         "LDS": _round_up(launch.lds_bytes, 512),
-        "Scratch": _round_up(launch.scratch_bytes * _WAVE_SIZE, 1024),
+        "Scratch": _round_up(launch.scratch_bytes * launch.wave_size, 1024),
         "MaxWaves": _max_waves(program, sgprs, vgprs),
         "Instrs": counted["Instrs"],
         "Cycles": counted["Cycles"],

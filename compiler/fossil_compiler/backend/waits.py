@@ -14,10 +14,9 @@ from fossil_compiler.backend.flow import (
     rewrite_forward,
     written,
 )
-from fossil_compiler.isa.memory import counter_limits
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import Target
-from fossil_compiler.mir.model import Instr, Program
+from fossil_compiler.mir.model import Fields, Instr, Program
 
 Queues = tuple[tuple[int, ...], ...]
 
@@ -49,8 +48,7 @@ def _newest_only(queue: list[int]) -> tuple[int, ...]:
 class _Waits:
     def __init__(self, target: Target) -> None:
         self.target = target
-        limits = counter_limits(target) | {"vscnt": 63}
-        self.limits = [limits[counter] for counter in _COUNTERS]
+        self.limits = [getattr(target.counters, counter) for counter in _COUNTERS]
         self.limits[_SCALAR] = 1  # these return in any order, so they are all one entry
         self.queues: list[list[int]] = []
         self.loading = 0  # registers that may be neither read nor written
@@ -90,11 +88,24 @@ class _Waits:
                 del queue[:-left]
         self.summarise()
         stores = counts.pop("vscnt", None)
-        waits = [Instr(OPCODES["s_waitcnt"], [], [], dict(counts))] if counts else []
+        waits = (
+            [
+                Instr(
+                    OPCODES["s_waitcnt"],
+                    [],
+                    [],
+                    Fields(
+                        vmcnt=counts.get("vmcnt"), expcnt=counts.get("expcnt"), lgkmcnt=counts.get("lgkmcnt")
+                    ),
+                )
+            ]
+            if counts
+            else []
+        )
         return (
             waits
             if stores is None
-            else [*waits, Instr(OPCODES["s_waitcnt_vscnt"], [], [], {"simm16": stores})]
+            else [*waits, Instr(OPCODES["s_waitcnt_vscnt"], [], [], Fields(simm16=stores))]
         )
 
     def wait_before(self, instr: Instr, reads: int, writes: int) -> list[Instr]:
@@ -117,7 +128,7 @@ class _Waits:
         op = instr.op
         if op.export:
             held = register_mask(instr.srcs) | EXEC_BITS
-            number = (instr.fields or {}).get("target", 0)
+            number = instr.fields.target
             stream = _COLORS if number < 12 else _POSITIONS if number < 32 else _PARAMETERS
             self.enqueue(stream, held << _EXPORTED)
             self.busy |= held
@@ -132,11 +143,12 @@ class _Waits:
         elif op.sampler:
             self.enqueue(_VECTOR, loaded << _BY_SAMPLER)
         elif loaded or op.stores:
-            self.enqueue(_VECTOR if loaded or self.target.level < 100 else _STORES, loaded | _TOUCHES_MEMORY)
+            self.enqueue(
+                _VECTOR if loaded or not self.target.counters.vscnt else _STORES, loaded | _TOUCHES_MEMORY
+            )
 
     def invalidation(self) -> list[Instr]:
-        names = ("buffer_gl0_inv", "buffer_gl1_inv") if self.target.level >= 100 else ("buffer_wbinvl1_vol",)
-        return [Instr(OPCODES[name], [], []) for name in names]
+        return [Instr(OPCODES[name], [], []) for name in self.target.cache_invalidation]
 
     def rewrite(self, instrs: list[Instr], state: Queues) -> tuple[list[Instr], Queues]:
         self.queues = [list(queue) for queue in state]
@@ -146,12 +158,10 @@ class _Waits:
         for instr in instrs:
             op = instr.op
             if op is _BARRIER:
-                fields = instr.fields or {}
-                kinds = (_TOUCHES_LDS if fields.get("lds") else 0) | (
-                    _TOUCHES_MEMORY if fields.get("memory") else 0
-                )
+                fields = instr.fields
+                kinds = (_TOUCHES_LDS if fields.lds else 0) | (_TOUCHES_MEMORY if fields.memory else 0)
                 result += self.wait_for([kinds] * len(_COUNTERS))
-                if fields.get("memory"):
+                if fields.memory:
                     invalidation = self.invalidation()
                 continue
             if invalidation and op is not _WORKGROUP_BARRIER:

@@ -15,7 +15,6 @@ from fossil_compiler.mir.model import ABSENT, CONSTANT, M0, SGPR, VCC, VGPR, Blo
 
 _SGPRS, _VGPRS = 0, 1024  # the first location of each bank
 _NOWHERE = -1  # the location of a constant
-_MOST_SCATTERED = {"gfx803": 1, "gfx900": 1, "gfx1010": 5}
 
 
 def check_allocation(program: Program) -> None:
@@ -58,9 +57,7 @@ def _broken_constraints(instr: Instr, program: Program, reserved: set[int]) -> I
 def _misplaced(value: Value, program: Program) -> Iterator[str]:
     limit = program.options.max_vgprs if value.kind == VGPR else program.options.max_sgprs
     end = value.reg + _dwords(value)
-    special = value.kind == SGPR and (
-        VCC.reg <= value.reg < end <= VCC.reg + 2 or M0.reg == value.reg == end - 1
-    )
+    special = value.kind == SGPR and (VCC <= value.reg < end <= VCC + 2 or M0.reg == value.reg == end - 1)
     if value.reg < 0:
         yield f"%{value.id} has no register"
     elif end > limit and not special:
@@ -72,7 +69,7 @@ def _misplaced(value: Value, program: Program) -> Iterator[str]:
 
 
 def _first_data(instr: Instr) -> int:
-    return 2 + (instr.fields or {})["addresses"] if instr.op.name.startswith("image_") else 3
+    return 2 + instr.fields.addresses if instr.op.name.startswith("image_") else 3
 
 
 def _groups(instr: Instr, program: Program) -> list[list[Value]]:
@@ -87,7 +84,7 @@ def _groups(instr: Instr, program: Program) -> list[list[Value]]:
         return [instr.defs] if op.smem else []
     groups = [instr.defs, srcs[_first_data(instr) :]]
     addresses = srcs[2 : _first_data(instr)]
-    if len(addresses) > _MOST_SCATTERED.get(program.target.name, len(addresses)):
+    if len(addresses) > program.target.scattered_addresses:
         groups.append(addresses)
     return groups
 
@@ -186,7 +183,7 @@ class _Flow:
             parts = [half for source in instr.srcs for half in self._parts(source, missing)]
             self._add_copy(effect, instr, result, parts)
         elif name == "p_extract":
-            [result], offset = instr.defs, (instr.fields or {}).get("offset", 0)
+            [result], offset = instr.defs, instr.fields.offset
             self._add_copy(effect, instr, result, self._parts(instr.srcs[0], 64)[offset // 2 :])
         else:
             for result in instr.defs:

@@ -197,7 +197,7 @@ class Builder:
     def _access(self, op: Op, args: tuple[Node, ...], bits: int, access: Access) -> Node:
         space = SPACES[op.name]
         at = 1 if space == "buffer" else 0
-        wraps = space == "shared" and self.function.target.level > 80
+        wraps = space == "shared" and not self.function.target.lds_bounded_by_m0
         base, access = split_address(args[at], access, self.facts, wraps)
         if base is not args[at]:
             args = (*args[:at], base or self.const(0), *args[at + 1 :])

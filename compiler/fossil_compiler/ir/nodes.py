@@ -75,6 +75,7 @@ class Function:
     float32: FloatControls = field(default_factory=FloatControls)
     fp16_overflow_clamp: bool = False  # Vulkan cannot ask for it; IR text can
     target: Target = TARGETS["gfx1010"]
+    lowered: bool = False  # arguments, loads and exports have replaced its inputs and outputs
 
 
 def walk(region: Region) -> Iterator[Node]:

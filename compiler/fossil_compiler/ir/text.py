@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from fossil_compiler.errors import CompileError
-from fossil_compiler.interface import Binding, Launch
+from fossil_compiler.interface import Binding, Launch, Varying
 from fossil_compiler.ir.floats import INFINITY, decode, encode
 from fossil_compiler.ir.fold import signed
 from fossil_compiler.ir.memory import SPACES
@@ -33,7 +33,8 @@ _RECORDS: dict[str, Any] = (
     | dict.fromkeys(("image_read", "image_write", "image_atomic"), ImageAccess)
     | {"input": Input, "descriptor": Descriptor, "load_local": Local, "store_local": Local}
 )
-_LAUNCH_FACTS = ("workgroup_size", "lds_bytes", "scratch_bytes")
+_LAUNCH_FACTS = ("workgroup_size", "lds_bytes", "scratch_bytes", "wave_size", "parameters")
+_LAUNCH_FLAGS = ("ngg", "multiview", "sample_shading")
 _MAX_DEPTH = 200
 
 
@@ -85,6 +86,9 @@ def format_function(function: Function) -> str:
             lines.append(f"{name} [{settings}]")
     if function.fp16_overflow_clamp:
         lines.append("fp16_overflow_clamp")
+    lines += ["lowered"] * function.lowered + [
+        name for name in _LAUNCH_FLAGS if getattr(function.launch, name)
+    ]
     blank = Launch(function.stage)
     for name in _LAUNCH_FACTS:
         if getattr(function.launch, name) != getattr(blank, name):
@@ -92,6 +96,7 @@ def format_function(function: Function) -> str:
     if function.launch.constant_data:
         lines.append(f"constant_data {function.launch.constant_data.hex(' ', -4)}")
     lines += ["binding" + _format_attr(binding) for binding in function.launch.bindings]
+    lines += ["varying" + _format_attr(varying) for varying in function.launch.varyings]
     lines += _Printer().region(function.body, "")
     return "\n".join(lines) + "\n"
 
@@ -107,6 +112,9 @@ class _Printer:
 
     def define(self, node: Node, default: int) -> str:
         return self.use(node) + ("" if node.bits == default else f":{node.bits}")
+
+    def parameter(self, phi: Node) -> str:
+        return self.use(phi) + ("" if phi.attr is None else f" upto {phi.attr}")
 
     def region(self, region: Region, indent: str) -> Iterator[str]:
         for node in region:
@@ -126,7 +134,9 @@ class _Printer:
                         yield from self.region(node.otherwise, indent + "  ")
                 else:
                     pairs = zip(node.params, node.args, strict=True)
-                    params = ",".join(f" {self.use(param)} = {self.use(first)}" for param, first in pairs)
+                    params = ",".join(
+                        f" {self.parameter(param)} = {self.use(first)}" for param, first in pairs
+                    )
                     yield f"{head}loop{params}{attr} {{"
                     yield from self.region(node.body, indent + "  ")
                 yield indent + "}"
@@ -217,10 +227,7 @@ class _Parser:
             node.results = [self._define(word, Node(PHI, (), 32)) for word in results]
         elif op is LOOP:
             node = Loop(op, args, 0, attr)
-            node.params = [
-                self._define(word.partition("=")[0].strip(), Node(PHI, (), first.bits))
-                for word, first in zip(words, args, strict=True)
-            ]
+            node.params = [self._parameter(word, first) for word, first in zip(words, args, strict=True)]
             node.body = self.region(depth + 1)[0]
             node.results = [self._define(word, Node(PHI, (), 32)) for word in results]
         else:
@@ -239,8 +246,12 @@ class _Parser:
             function.target = TARGETS[words[1]] if words[1:] else function.target
         elif name in ("float16", "float32"):
             setattr(function, name, _parse_attr(attr, FloatControls))
-        elif name == "fp16_overflow_clamp":
-            function.fp16_overflow_clamp = True
+        elif name in ("fp16_overflow_clamp", "lowered"):
+            setattr(function, name, True)
+        elif name in _LAUNCH_FLAGS:
+            setattr(function.launch, name, True)
+        elif name == "varying":
+            function.launch.varyings.append(_parse_attr(attr, Varying))
         elif name == "constant_data":
             function.launch.constant_data = bytes.fromhex("".join(words))
         elif name == "binding":
@@ -249,6 +260,10 @@ class _Parser:
             setattr(function.launch, name, _parse_attr(attr, None))
         else:
             raise ValueError(f"there is no opcode {name!r}")
+
+    def _parameter(self, word: str, first: Node) -> Node:
+        name, _, bound = word.partition("=")[0].partition(" upto ")
+        return self._define(name.strip(), Node(PHI, (), first.bits, int(bound) if bound else None))
 
     def _define(self, word: str, node: Node) -> Node:
         name, _, bits = word.partition(":")

@@ -1,12 +1,11 @@
 """A finished program in LLVM's syntax, which llvm-mc assembles to the bytes of `encode`."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from fossil_compiler.isa import forms, memory
 from fossil_compiler.isa.constants import INLINE_FLOATS, LITERAL, operand_code
 from fossil_compiler.isa.opcodes import Format
-from fossil_compiler.isa.targets import Target
+from fossil_compiler.isa.targets import Family, Target
 from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, VGPR, Block, Instr, Program, Value
 from fossil_compiler.mir.text import OMOD_TEXT, register_name
 
@@ -44,12 +43,12 @@ def _source(instr: Instr, index: int) -> str:
     return text
 
 
-def _flags(fields: Mapping[str, Any], *names: str) -> list[str]:
-    return [name for name in names if fields.get(name)]
+def _flags(instr: Instr, *names: str) -> list[str]:
+    return [name for name in names if getattr(instr.fields, name)]
 
 
-def _offsets(fields: Mapping[str, Any], *names: str) -> list[str]:
-    return [f"{name}:{fields[name]}" for name in names if fields.get(name)]
+def _offsets(instr: Instr, *names: str) -> list[str]:
+    return [f"{name}:{getattr(instr.fields, name)}" for name in names if getattr(instr.fields, name)]
 
 
 def _list(name: str, numbers: Iterable[int]) -> str:
@@ -60,16 +59,16 @@ def _bits(name: str, mask: int, count: int) -> str:
     return _list(name, (mask >> index & 1 for index in range(count)))
 
 
-def _cache(instr: Instr, fields: Mapping[str, Any], target: Target) -> list[str]:
-    return ["glc"] * memory.is_glc(instr, fields) + ["dlc"] * memory.is_dlc(instr, fields, target)
+def _cache(instr: Instr, target: Target) -> list[str]:
+    return ["glc"] * memory.is_glc(instr) + ["dlc"] * memory.is_dlc(instr, target)
 
 
-def _salu(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+def _salu(instr: Instr, target: Target) -> Parts:
     return [*map(_register, instr.defs), *(_source(instr, index) for index in range(len(instr.srcs)))], []
 
 
-def _sopk(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
-    simm16 = fields.get("simm16", 0)
+def _sopk(instr: Instr, target: Target) -> Parts:
+    simm16 = instr.fields.simm16
     if instr.op.name == "s_setreg_imm32_b32":
         register = "HW_REG_MODE" if simm16 & 63 == 1 else simm16 & 63
         return [
@@ -81,25 +80,23 @@ def _sopk(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
     return [_register((instr.defs or instr.srcs)[0]), f"{instr.srcs[-1].bits & 0xFFFF:#x}"], []
 
 
-def _sopp(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+def _sopp(instr: Instr, target: Target) -> Parts:
     name = instr.op.name
     if instr.op.branch:
-        return [_label(fields["target"])], []
+        return [_label(instr.destination)], []
     if name == "s_waitcnt":
-        return [], [
-            f"{counter}({fields[counter]})" for counter in memory.counter_limits(target) if counter in fields
-        ]
+        return [], [f"{counter}({count})" for counter, count in memory.wait_counts(instr).items()]
     if name in ("s_endpgm", "s_barrier"):
         return [], []
-    simm16 = fields.get("simm16", 0)
+    simm16 = instr.fields.simm16
     return [str(simm16) if name == "s_nop" else f"{simm16:#x}"], []
 
 
-def _smem(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+def _smem(instr: Instr, target: Target) -> Parts:
     register, offset = memory.scalar_offsets(instr, target)
     operands = [register_name(SGPR, *memory.span(instr, instr.defs)), _register(instr.srcs[0])]
     operands.append(_register(register) if register else f"{offset:#x}")
-    return operands, [f"offset:{offset:#x}"] * bool(register and offset) + _cache(instr, fields, target)
+    return operands, [f"offset:{offset:#x}"] * bool(register and offset) + _cache(instr, target)
 
 
 def _sdwa_modifiers(instr: Instr) -> list[str]:
@@ -123,7 +120,7 @@ def _packed_modifiers(instr: Instr) -> list[str]:
     return modifiers
 
 
-def _valu(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+def _valu(instr: Instr, target: Target) -> Parts:
     operands = [_register(result) for result in instr.defs]
     if instr.op.name != "v_swap_b32":
         operands += [_source(instr, index) for index in range(len(forms.named_sources(instr)))]
@@ -132,34 +129,37 @@ def _valu(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
     if form == forms.SDWA:
         return operands, output + _sdwa_modifiers(instr)
     if form == forms.DPP:
-        return operands, [_list("quad_perm", fields["quad_perm"]), "row_mask:0xf bank_mask:0xf bound_ctrl:1"]
+        return operands, [
+            _list("quad_perm", instr.fields.quad_perm or ()),
+            "row_mask:0xf bank_mask:0xf bound_ctrl:1",
+        ]
     if form == forms.PACKED:
         return operands, _packed_modifiers(instr) + output
     halves = [value.half for value in instr.srcs + instr.defs]
     return operands, [_list("op_sel", halves)] * any(halves) + output
 
 
-def _vintrp(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
-    attribute, channel = divmod(fields.get("slot", 0), 4)
+def _vintrp(instr: Instr, target: Target) -> Parts:
+    attribute, channel = divmod(instr.fields.slot, 4)
     source = _register(instr.srcs[0]) if instr.srcs else "p0"
     return [_register(instr.defs[0]), source, f"attr{attribute}.{'xyzw'[channel]}"], []
 
 
-def _ds(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+def _ds(instr: Instr, target: Target) -> Parts:
     operands = [_vgprs(memory.span(instr, instr.defs))] if instr.defs else []
     operands += [_register(instr.srcs[0]), *map(_vgprs, memory.lds_data(instr))]
-    return operands, _offsets(fields, "offset", "offset0", "offset1")
+    return operands, _offsets(instr, "offset", "offset0", "offset1")
 
 
-def _buffer(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
+def _buffer(instr: Instr, target: Target) -> Parts:
     if not instr.srcs:
         return [], []
-    address, first_stored = memory.buffer_address(instr, fields)
+    address, first_stored = memory.buffer_address(instr)
     data = memory.vector_data(instr, first_stored)
-    modifiers = _flags(fields, "idxen", "offen") + _offsets(fields, "offset") + _cache(instr, fields, target)
-    if instr.op.format is Format.MTBUF:
-        layout, number = memory.buffer_format(fields)
-        if target.level >= 100:
+    modifiers = _flags(instr, "idxen", "offen") + _offsets(instr, "offset") + _cache(instr, target)
+    if instr.fields.format:
+        layout, number = memory.buffer_format(instr.fields.format)
+        if target.family is not Family.GCN:
             modifiers.insert(0, f"format:[BUF_FMT_{layout}_{number.upper()}]")
         else:
             modifiers.insert(0, f"format:[BUF_DATA_FORMAT_{layout},BUF_NUM_FORMAT_{number.upper()}]")
@@ -173,15 +173,15 @@ def _image_address(instr: Instr, target: Target) -> str:
     return _vgprs(memory.span(instr, addresses))
 
 
-def _mimg(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
-    operands = [_vgprs(memory.vector_data(instr, 2 + fields["addresses"])), _image_address(instr, target)]
+def _mimg(instr: Instr, target: Target) -> Parts:
+    operands = [_vgprs(memory.vector_data(instr, 2 + instr.fields.addresses)), _image_address(instr, target)]
     operands += [_register(descriptor) for descriptor in instr.srcs[:2] if descriptor.kind != ABSENT]
-    modifiers = [f"dmask:{fields['dmask']:#x}"]
-    if target.level >= 100:
-        modifiers.append(f"dim:SQ_RSRC_IMG_{fields['dim'].upper()}")
-    modifiers += _flags(fields, "unorm") + _cache(instr, fields, target)
-    modifiers += ["da"] * (target.level < 100 and memory.is_layered(fields["dim"]))
-    return operands, modifiers + _flags(fields, "d16")
+    modifiers = [f"dmask:{instr.fields.dmask:#x}"]
+    if target.family is not Family.GCN:
+        modifiers.append(f"dim:SQ_RSRC_IMG_{instr.fields.dim.upper()}")
+    modifiers += _flags(instr, "unorm") + _cache(instr, target)
+    modifiers += ["da"] * (target.family is Family.GCN and memory.is_layered(instr.fields.dim))
+    return operands, modifiers + _flags(instr, "d16")
 
 
 def _export_target(number: int) -> str:
@@ -190,14 +190,14 @@ def _export_target(number: int) -> str:
     return {8: "mrtz", 9: "null"}.get(number) or (f"pos{number - 12}" if number >= 12 else f"mrt{number}")
 
 
-def _export(instr: Instr, fields: Mapping[str, Any], target: Target) -> Parts:
-    copies = 2 if fields.get("compressed") else 1
+def _export(instr: Instr, target: Target) -> Parts:
+    copies = 2 if instr.fields.compressed else 1
     operands = ([_register(source) for source in instr.srcs for _ in range(copies)] + ["off"] * 4)[:4]
-    operands[0] = f"{_export_target(fields.get('target', 0))} {operands[0]}"
-    return operands, _flags(fields, "done") + ["compr"] * (copies - 1) + _flags(fields, "vm")
+    operands[0] = f"{_export_target(instr.fields.target)} {operands[0]}"
+    return operands, _flags(instr, "done") + ["compr"] * (copies - 1) + _flags(instr, "vm")
 
 
-_PRINTERS: dict[Format, Callable[[Instr, Mapping[str, Any], Target], Parts]] = {
+_PRINTERS: dict[Format, Callable[[Instr, Target], Parts]] = {
     Format.SOP1: _salu,
     Format.SOP2: _salu,
     Format.SOPC: _salu,
@@ -216,25 +216,20 @@ _PRINTERS: dict[Format, Callable[[Instr, Mapping[str, Any], Target], Parts]] = {
 def _suffix(instr: Instr, target: Target) -> str:
     """Names the encoding wherever the opcode has several."""
     op = instr.op
-    if not op.valu or op.short_only or op.formats[target.level] in (Format.VOP3, Format.VOP3P):
+    if not op.valu or op.short_only or op.formats[target.name] in (Format.VOP3, Format.VOP3P):
         return ""
     return ("_e32", "_e64", "_sdwa", "_dpp")[forms.form_of(instr, target)]
 
 
 def format_line(instr: Instr, target: Target) -> str:
     printer = _valu if instr.op.valu else _PRINTERS[instr.op.format]
-    operands, modifiers = printer(instr, instr.fields or {}, target)
+    operands, modifiers = printer(instr, target)
     words = [instr.op.mnemonic(target) + _suffix(instr, target), ", ".join(operands), *modifiers]
     return " ".join(filter(None, words))
 
 
 def format_assembly(program: Program) -> str:
-    targets = {
-        (instr.fields or {})["target"]
-        for block in program.blocks
-        for instr in block.instrs
-        if instr.op.branch
-    }
+    targets = {instr.destination for block in program.blocks for instr in block.instrs if instr.op.branch}
     lines = []
     for block in program.blocks:
         if block in targets:

@@ -54,4 +54,4 @@ def is_literal(instr: Instr, index: int) -> bool:
 
 def long_form_takes_literal(op: Opcode, value: Value, target: Target) -> bool:
     """Whether VOP3 or VOP3P can hold this literal. Assemblers type every mix source as f16."""
-    return target.level >= 100 and not (op.mix and value.size == 4)
+    return target.vop3_literal and not (op.mix and value.size == 4)

@@ -38,14 +38,14 @@ def _fits_short(instr: Instr) -> bool:
     op, srcs = instr.op, instr.srcs
     if len(srcs) > 1 and srcs[1].kind != VGPR:
         return False
-    if op.mask_source and srcs[2].reg != VCC.reg:
+    if op.mask_source and srcs[2].reg != VCC:
         return False
-    return not (op.carry or op.result == "mask") or instr.defs[-1].reg == VCC.reg
+    return not (op.carry or op.result == "mask") or instr.defs[-1].reg == VCC
 
 
 def form_of(instr: Instr, target: Target) -> int:
     op = instr.op
-    shortest = op.formats[target.level]
+    shortest = op.formats[target.name]
     if shortest is _VOP3P:
         return PACKED
     if _selects_halves(instr, target):
@@ -54,7 +54,7 @@ def form_of(instr: Instr, target: Target) -> int:
         if allows_sdwa(instr, target):
             return SDWA
         raise unencodable(instr, f"no form of it selects halves on {target.name}")
-    if instr.fields and "quad_perm" in instr.fields:
+    if instr.fields.quad_perm:
         if (
             shortest is _VOP3
             or instr.clamp

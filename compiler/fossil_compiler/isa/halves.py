@@ -2,7 +2,7 @@
 
 from fossil_compiler.isa.constants import is_literal
 from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
-from fossil_compiler.isa.targets import Target
+from fossil_compiler.isa.targets import HighHalf, Target
 from fossil_compiler.mir.model import VCC, VGPR, Instr
 from fossil_compiler.options import Options
 
@@ -25,16 +25,16 @@ def _has_literal(instr: Instr) -> bool:
 
 
 def allows_sdwa(instr: Instr, target: Target) -> bool:
-    op, level = instr.op, target.level
-    if op.formats[level] not in _SHORT or op.short_only or op.tied is not None or op is _NARROW_RTZ:
+    op = instr.op
+    if op.formats[target.name] not in _SHORT or op.short_only or op.tied is not None or op is _NARROW_RTZ:
         return False
-    if op.result == "f16x2" or (instr.fields and "quad_perm" in instr.fields):
+    if op.result == "f16x2" or instr.fields.quad_perm:
         return False
-    if (op.mask_source and instr.srcs[-1].reg != VCC.reg) or (op.carry and instr.defs[1].reg != VCC.reg):
+    if (op.mask_source and instr.srcs[-1].reg != VCC) or (op.carry and instr.defs[1].reg != VCC):
         return False
-    if level > 80:
+    if target.sdwa_scalars:
         return not _has_literal(instr)
-    if instr.omod or (op.result == "mask" and instr.defs[0].reg != VCC.reg):
+    if instr.omod or (op.result == "mask" and instr.defs[0].reg != VCC):
         return False
     return all(source.kind == VGPR for source in instr.srcs[:2])
 
@@ -43,12 +43,12 @@ def allows_op_sel(instr: Instr, target: Target) -> bool:
     """Whether the instruction, or the mad or fma that it abbreviates, has bits that name halves."""
     op = instr.op
     if op.general is not None:
-        return op.general.op_sel and target.level >= (100 if _has_literal(instr) else 90)
+        return op.general.op_sel and target.op_sel and (target.vop3_literal or not _has_literal(instr))
     if op.format is Format.VOP3P:
         return True
-    if op.result == "b16" and op.formats[target.level] is Format.VOP3:
+    if op.result == "b16" and op.formats[target.name] is Format.VOP3:
         return True
-    return op.op_sel and target.level >= 90
+    return op.op_sel and target.op_sel
 
 
 def can_read_high(instr: Instr, index: int, target: Target) -> bool:
@@ -56,22 +56,22 @@ def can_read_high(instr: Instr, index: int, target: Target) -> bool:
     op = instr.op
     if op.valu:
         return allows_op_sel(instr, target) or allows_sdwa(instr, target)
-    return op in HIGH_STORES and target.level >= 90 and index == len(instr.srcs) - 1
+    return op in HIGH_STORES and target.d16 and index == len(instr.srcs) - 1
 
 
 def can_write_half(instr: Instr, target: Target) -> bool:
     """Whether some form writes the 2-byte result to either half and keeps the other."""
     if instr.op.valu:
         return allows_op_sel(instr, target) or allows_sdwa(instr, target)
-    return instr.op in HALF_LOADS and target.level >= 90
+    return instr.op in HALF_LOADS and target.d16
 
 
 def clears_high(instr: Instr, target: Target) -> bool:
     """Whether the plain form, which writes a 2-byte result to the low half, destroys the high half."""
     op = instr.op
-    if target.level == 80 or op.result not in ("f16", "b16") or op is _NARROW_RTZ:
+    if target.keeps_high_half is HighHalf.NONE or op.result not in ("f16", "b16") or op is _NARROW_RTZ:
         return True
-    return target.level == 90 and not (op.op_sel or op.mix or op.general or op.loads)
+    return target.keeps_high_half is HighHalf.SOME and not (op.op_sel or op.mix or op.general or op.loads)
 
 
 def accumulating_form(instr: Instr, target: Target, options: Options | None = None) -> Opcode | None:

@@ -1,10 +1,9 @@
 """The operands and fields of memory instructions, exports and waits, as the hardware groups them."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fossil_compiler.isa.forms import unencodable
-from fossil_compiler.isa.targets import Target
+from fossil_compiler.isa.targets import Family, Target
 from fossil_compiler.mir.model import ABSENT, CONSTANT, Instr, Value
 
 DIMENSIONS = ("1d", "2d", "3d", "cube", "1d_array", "2d_array", "2d_msaa", "2d_msaa_array")
@@ -14,16 +13,7 @@ DATA_FORMATS = (
     "16_16_16_16", "32_32_32", "32_32_32_32",
 )  # fmt: skip
 
-
-def _number_formats(data: str) -> list[str]:
-    names = list(NUMBER_FORMATS)
-    if data.startswith("32"):
-        return names[4:]
-    return names if "16" in data or "11" in data else names[:-1]
-
-
-# From gfx1010 one field numbers the pairs that exist, from 1.
-UNIFIED_FORMATS = [(data, number) for data in DATA_FORMATS for number in _number_formats(data)]
+WAIT_COUNTERS = ("vmcnt", "expcnt", "lgkmcnt")
 
 
 class Span(NamedTuple):
@@ -60,29 +50,29 @@ def vector_data(instr: Instr, first_stored: int) -> Span:
     return data
 
 
-def is_glc(instr: Instr, fields: Mapping[str, Any]) -> bool:
+def is_glc(instr: Instr) -> bool:
     """On an atomic the bit asks for the old value."""
-    return bool(instr.defs if instr.op.loads and instr.op.stores else fields.get("glc"))
+    return bool(instr.defs if instr.op.loads and instr.op.stores else instr.fields.glc)
 
 
-def is_dlc(instr: Instr, fields: Mapping[str, Any], target: Target) -> bool:
+def is_dlc(instr: Instr, target: Target) -> bool:
     """The bit came with gfx1010, and means nothing to an atomic."""
-    return bool(fields.get("dlc")) and target.level >= 100 and not (instr.op.loads and instr.op.stores)
+    return instr.fields.dlc and target.family is not Family.GCN and not (instr.op.loads and instr.op.stores)
 
 
-def buffer_address(instr: Instr, fields: Mapping[str, Any]) -> tuple[Span, int]:
+def buffer_address(instr: Instr) -> tuple[Span, int]:
     """The index and offset registers, and the position of the first data source."""
-    count = 2 if fields.get("idxen") and fields.get("offen") and instr.srcs[2].size == 4 else 1
+    count = 2 if instr.fields.idxen and instr.fields.offen and instr.srcs[2].size == 4 else 1
     return span(instr, instr.srcs[2 : 2 + count]), 2 + count
 
 
-def buffer_format(fields: Mapping[str, Any]) -> tuple[str, str]:
-    bits, channels, number = fields["format"]
+def buffer_format(format: tuple[int, int, str]) -> tuple[str, str]:
+    bits, channels, number = format
     return {10: "2_10_10_10", 11: "10_11_11"}.get(bits) or "_".join([str(bits)] * channels), number
 
 
 def image_addresses(instr: Instr) -> list[Value]:
-    return instr.srcs[2 : 2 + (instr.fields or {})["addresses"]]
+    return instr.srcs[2 : 2 + instr.fields.addresses]
 
 
 def is_layered(dim: str) -> bool:
@@ -91,12 +81,12 @@ def is_layered(dim: str) -> bool:
 
 def scalar_offsets(instr: Instr, target: Target) -> tuple[Value | None, int]:
     """The register and the immediate that a scalar load adds to its base."""
-    offset = (instr.fields or {}).get("offset", 0)
+    offset = instr.fields.offset
     register = instr.srcs[1] if len(instr.srcs) > 1 and instr.srcs[1].kind != ABSENT else None
     if register is not None and register.kind == CONSTANT:
         offset += register.bits
         register = None
-    if not 0 <= offset < 1 << 20 or (offset and register and target.level == 80):
+    if not 0 <= offset < 1 << 20 or (offset and register and not target.scalar_offset_sum):
         raise unencodable(instr, "the offset does not fit")
     return register, offset
 
@@ -108,10 +98,6 @@ def lds_data(instr: Instr) -> list[Span]:
     return [span(instr, data)] if data else []
 
 
-def counter_limits(target: Target) -> dict[str, int]:
-    """Each counter's largest value, which in s_waitcnt means no wait."""
-    return {
-        "vmcnt": 15 if target.level == 80 else 63,
-        "expcnt": 7,
-        "lgkmcnt": 15 if target.level < 100 else 63,
-    }
+def wait_counts(wait: Instr) -> dict[str, int]:
+    """The counters that an s_waitcnt names."""
+    return {name: count for name in WAIT_COUNTERS if (count := getattr(wait.fields, name)) is not None}

@@ -36,32 +36,27 @@ class Format(Enum):
 
 
 FLOAT_TYPES = ("f32", "f16", "f16x2")
-_LEVELS = {target.name: target.level for target in TARGETS.values()}
+_TARGETS = dict.fromkeys(TARGETS.values())
 
 
-def first_vop1(level: int) -> int:
-    """The VOP3 number of VOP1's opcode 0."""
-    return 0x180 if level >= 100 else 0x140
-
-
-def _valu_format(number: int, level: int) -> Format:
+def _valu_format(number: int, target: Target) -> Format:
     if number < 0x100:
         return Format.VOPC
     if number < 0x140:
         return Format.VOP2
-    return Format.VOP1 if 0 <= number - first_vop1(level) < 0x80 else Format.VOP3
+    return Format.VOP1 if 0 <= number - target.first_vop1 < 0x80 else Format.VOP3
 
 
 class Opcode:
     def __init__(self, row: dict[str, str]) -> None:
         kind, traits = row["format"], row["traits"].split()
         self.name = row["name"]
-        self.numbers = {level: int(row[name], 16) for name, level in _LEVELS.items() if row[name]}
-        self.formats = {
-            level: _valu_format(number, level) if kind == "valu" else Format(kind)
-            for level, number in self.numbers.items()
+        self.numbers = {target.name: int(row[target.name], 16) for target in _TARGETS if row[target.name]}
+        self.formats = {  # the shortest encoding
+            name: _valu_format(number, TARGETS[name]) if kind == "valu" else Format(kind)
+            for name, number in self.numbers.items()
         }
-        self.format = self.formats.get(90) or next(iter(self.formats.values()))  # the shortest encoding
+        self.format = self.formats.get("gfx900") or next(iter(self.formats.values()))
         self.spellings = dict(each.split(":") for each in row["spellings"].split())
         self.result = row["result"]  # f32, f16, f16x2, mask, or b and a number of bits
         self.sources = tuple(row["sources"].split())
@@ -70,6 +65,7 @@ class Opcode:
         self.valu = kind in ("valu", "vop3p")
         self.salu = kind.startswith("sop")  # program control too
         self.vmem = kind in ("mubuf", "mtbuf", "mimg")
+        self.buffer = kind in ("mubuf", "mtbuf")
         self.smem = kind == "smem"
         self.ds = kind == "ds"
         self.vintrp = kind == "vintrp"
@@ -111,7 +107,7 @@ class Opcode:
         return self.name
 
     def exists(self, target: Target) -> bool:
-        return target.level in self.numbers
+        return target.name in self.numbers
 
     def mnemonic(self, target: Target) -> str:
         return self.spellings.get(target.name, self.name)

@@ -4,9 +4,8 @@ from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.selection import CONST, UNDEF, Selection, selects
-from fossil_compiler.mir.model import EXEC, SGPR, VGPR, Instr, Value, constant
+from fossil_compiler.mir.model import VGPR, Instr, Value
 
-FALSE, TRUE = constant(0, 8), constant(-1, 8)
 _NOT = OPS["not"]
 
 # The comparison and its inverse, as the vector unit spells them.
@@ -40,9 +39,9 @@ def set_scc(s: Selection, node: Node, into: list[Instr]) -> bool:
         return negated
     value = mask(s, node)
     if value in s.zero_when_false:
-        into.append(Instr(OPCODES["s_cmp_lg_u64"], [], [value, FALSE]))
+        into.append(Instr(s.wave.op("s_cmp_lg"), [], [value, s.wave.false]))
     else:
-        into.append(Instr(OPCODES["s_and_b64"], [s.program.temp(SGPR, 8)], [value, EXEC]))
+        into.append(s.set_mask("s_and", s.program.mask(), value, s.wave.exec))
     return negated
 
 
@@ -53,7 +52,7 @@ def mask(s: Selection, node: Node, negate: bool = False) -> Value:
         node, negate = node.args[0], not negate
         only_user = only_user and s.uses[node] == 1
     if node.op is CONST or node.op is UNDEF:
-        return TRUE if bool(node.attr) != negate else FALSE
+        return s.wave.true if bool(node.attr) != negate else s.wave.false
     if not negate and node in s.values:
         return s.values[node]
     key = (node, negate)
@@ -61,12 +60,14 @@ def mask(s: Selection, node: Node, negate: bool = False) -> Value:
         return s.memo[key]
     if _is_scalar_comparison(s, node):
         set_scc(s, node, s.block.instrs)
-        value = s.salu("s_cselect_b64", *((FALSE, TRUE) if negate else (TRUE, FALSE)), size=8)
+        value = s.mask_op(
+            "s_cselect", *((s.wave.false, s.wave.true) if negate else (s.wave.true, s.wave.false))
+        )
         s.zero_when_false.add(value)
     elif only_user and (node.op.name in _INTEGER or node.op.name in _FLOAT):
         value = _vector_comparison(s, node, inverse=True)
     else:
-        value = s.salu("s_andn2_b64", EXEC, s.values[node], size=8)
+        value = s.mask_op("s_andn2", s.wave.exec, s.values[node])
         s.within_exec.add(value)
         s.zero_when_false.add(value)
         return value  # not remembered: it is right only for today's active lanes
@@ -77,9 +78,9 @@ def mask(s: Selection, node: Node, negate: bool = False) -> Value:
 def active_mask(s: Selection, node: Node, negate: bool = False) -> Value:
     """The active lanes in which a boolean holds."""
     value = mask(s, node, negate)
-    if value is TRUE:
-        return s.salu("p_copy", EXEC, size=8)
-    return value if value in s.within_exec else s.salu("s_and_b64", value, EXEC, size=8)
+    if value is s.wave.true:
+        return s.to_mask("p_copy", s.wave.exec)
+    return value if value in s.within_exec else s.mask_op("s_and", value, s.wave.exec)
 
 
 def _vector_comparison(s: Selection, node: Node, inverse: bool) -> Value:
@@ -88,7 +89,7 @@ def _vector_comparison(s: Selection, node: Node, inverse: bool) -> Value:
         name = f"v_cmp_{_FLOAT[node.op.name][inverse]}_f{a.bits}"
     else:
         name = f"v_cmp_{_INTEGER[node.op.name][inverse]}"
-    value = s.salu(name, s.value(a), s.value(b), size=8)
+    value = s.to_mask(name, s.value(a), s.value(b))
     s.within_exec.add(value)
     s.zero_when_false.add(value)
     return value
@@ -106,10 +107,10 @@ def logic(s: Selection, node: Node) -> Value:
     if not_a and not not_b:
         a, b, not_a, not_b = b, a, False, True
     if name == "xor":
-        return s.salu("s_xor_b64" if not_a == not_b else "s_xnor_b64", a, b, size=8)
+        return s.mask_op("s_xor" if not_a == not_b else "s_xnor", a, b)
     if not_a:
-        return s.salu("s_nor_b64" if name == "and" else "s_nand_b64", a, b, size=8)
-    value = s.salu(f"s_{name}n2_b64" if not_b else f"s_{name}_b64", a, b, size=8)
+        return s.mask_op("s_nor" if name == "and" else "s_nand", a, b)
+    value = s.mask_op(f"s_{name}n2" if not_b else f"s_{name}", a, b)
     if not not_b and a in s.zero_when_false and b in s.zero_when_false:
         s.zero_when_false.add(value)
     within = (a in s.within_exec, not not_b and b in s.within_exec)
@@ -137,16 +138,16 @@ def _select(s: Selection, node: Node) -> Value:
         if set_scc(s, condition, s.block.instrs):
             if_true, if_false = if_false, if_true
         if node.bits == 1:
-            return s.salu("s_cselect_b64", if_true, if_false, size=8)
+            return s.mask_op("s_cselect", if_true, if_false)
         return s.salu("s_cselect_b32", if_true, if_false, size=node.bits >> 3)
     lanes, negated = _cheapest_mask(s, condition)
     if negated:
         if_true, if_false = if_false, if_true
     if node.bits == 1:
-        chosen = s.salu("s_and_b64", if_true, lanes, size=8)
-        return s.salu("s_or_b64", chosen, s.salu("s_andn2_b64", if_false, lanes, size=8), size=8)
-    if lanes is TRUE or lanes is FALSE:
-        return s.valu("p_copy", if_true if lanes is TRUE else if_false, size=node.bits >> 3)
+        chosen = s.mask_op("s_and", if_true, lanes)
+        return s.mask_op("s_or", chosen, s.mask_op("s_andn2", if_false, lanes))
+    if lanes is s.wave.true or lanes is s.wave.false:
+        return s.valu("p_copy", if_true if lanes is s.wave.true else if_false, size=node.bits >> 3)
     comparison = without_not(condition)[0]
     if if_true.kind != VGPR and if_false.kind == VGPR and s.uses[comparison] == s.uses[condition] == 1:
         # The short encoding wants its VGPR as the true side, and an inverse comparison is free.
@@ -160,11 +161,11 @@ def _select(s: Selection, node: Node) -> Value:
 @selects("vote_all vote_any")
 def _vote(s: Selection, node: Node) -> Value:
     if node.op.name == "vote_any":
-        s.salu("s_and_b64", mask(s, node.args[0]), EXEC, size=8)
-        value = s.salu("s_cselect_b64", TRUE, FALSE, size=8)
+        s.mask_op("s_and", mask(s, node.args[0]), s.wave.exec)
+        value = s.mask_op("s_cselect", s.wave.true, s.wave.false)
     else:
-        s.salu("s_andn2_b64", EXEC, mask(s, node.args[0]), size=8)
-        value = s.salu("s_cselect_b64", FALSE, TRUE, size=8)
+        s.mask_op("s_andn2", s.wave.exec, mask(s, node.args[0]))
+        value = s.mask_op("s_cselect", s.wave.false, s.wave.true)
     s.zero_when_false.add(value)
     return value
 
@@ -175,11 +176,11 @@ def _read_first(s: Selection, node: Node) -> Value:
     value = s.value(word)
     if value.kind != VGPR or condition.op is CONST:
         return s.scalar(word)
-    return s.salu("v_readlane_b32", value, s.salu("s_ff1_i32_b64", active_mask(s, condition)))
+    return s.salu("v_readlane_b32", value, s.salu(s.wave.op("s_ff1_i32").name, active_mask(s, condition)))
 
 
 @selects("is_helper")
 def _is_helper(s: Selection, node: Node) -> Value:
     if s.live_lanes is None:
-        return s.salu("p_copy", FALSE, size=8)
-    return s.salu("s_not_b64", s.live_lanes, size=8)
+        return s.to_mask("p_copy", s.wave.false)
+    return s.mask_op("s_not", s.live_lanes)

@@ -4,11 +4,11 @@ from fossil_compiler.ir.nodes import If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel import lanes
-from fossil_compiler.isel.booleans import FALSE, TRUE, active_mask, mask, set_scc
+from fossil_compiler.isel.booleans import active_mask, mask, set_scc
 from fossil_compiler.isel.lanes import branch, fall_into, lane_edge, like, start, wave_edge
 from fossil_compiler.isel.load_groups import find_load_groups
 from fossil_compiler.isel.selection import HANDLERS, UNDEF, Scope, Selection, selects
-from fossil_compiler.mir.model import EXEC, NONE, SGPR, VGPR, Block, Instr, Value
+from fossil_compiler.mir.model import NONE, SGPR, VGPR, Block, Instr, Value
 
 _BREAK = OPS["break"]
 _LOOP_WEIGHTS = (8, 4)  # assumed trips of the outermost loops; deeper ones take 2
@@ -43,11 +43,11 @@ def _make_phis(s: Selection, nodes: list[Node], block: Block, divergent: bool) -
     phis: list[Phi] = []
     for node in nodes:
         if node.bits == 1 and divergent:
-            s.values[node] = s.salu("p_copy", FALSE, size=8)
+            s.values[node] = s.to_mask("p_copy", s.wave.false)
             phis.append(s.values[node])
             continue
         if node.bits == 1:
-            s.values[node] = s.program.temp(SGPR, 8)
+            s.values[node] = s.program.mask()
         else:
             s.values[node] = s.program.temp(VGPR if node in s.level else SGPR, node.bits >> 3)
         block.phis.append(Instr(OPCODES["p_phi"], [s.values[node]], []))
@@ -68,11 +68,11 @@ def _pass_values(
             phi.srcs.append(NONE if arg.op is UNDEF else mask(s, arg) if arg.bits == 1 else s.value(arg))
             continue
         value = mask(s, arg)
-        if value is not FALSE:
-            taken = active_mask(s, *only) if only else EXEC
-            if value is not TRUE:
-                taken = s.salu("s_and_b64", value, taken, size=8)
-            s.emit("s_or_b64", [phi], [phi, taken])
+        if value is not s.wave.false:
+            taken = active_mask(s, *only) if only else s.wave.exec
+            if value is not s.wave.true:
+                taken = s.mask_op("s_and", value, taken)
+            s.block.instrs.append(s.set_mask("s_or", phi, phi, taken))
     lane_edge(s.block, target)
 
 
@@ -90,7 +90,7 @@ def _innermost_loop(s: Selection) -> tuple[Scope, list[Scope]]:
 def _break(s: Selection, node: Node) -> None:
     loop, arms = _innermost_loop(s)
     _pass_values(s, loop.resume, loop.phis, node.args)
-    lanes.remove_lanes(s, EXEC, arms)
+    lanes.remove_lanes(s, s.wave.exec, arms)
     branch(s.block, "s_branch", arms[-1].resume if arms else loop.resume)
     s.reachable = False
 
@@ -152,9 +152,9 @@ def _if(s: Selection, node: Node) -> None:
             start(s, merge)
         return
 
-    scope = Scope(like(head) if second_block else merge, s.program.temp(SGPR, 8))
+    scope = Scope(like(head) if second_block else merge, s.program.mask())
     assert scope.saved is not None
-    head.exits.append(Instr(OPCODES["s_and_saveexec_b64"], [scope.saved], [mask(s, condition, negate)]))
+    head.exits.append(s.set_mask("s_and_saveexec", scope.saved, mask(s, condition, negate)))
     branch(head, "s_cbranch_execz", scope.resume)
     fall_into(s, like(head, weight))
     s.scopes.append(scope)
@@ -163,7 +163,7 @@ def _if(s: Selection, node: Node) -> None:
         wave_edge(s.block, scope.resume)
     if second_block:
         start(s, scope.resume)
-        s.block.exits.append(Instr(OPCODES["s_andn2_b64"], [EXEC], [scope.saved, EXEC]))
+        s.block.exits.append(s.set_mask("s_andn2", s.wave.exec, scope.saved, s.wave.exec))
         scope.resume = merge
         branch(s.block, "s_cbranch_execz", merge)
         wave_edge(s.block, second_block)
@@ -184,7 +184,7 @@ def _close(s: Selection) -> None:
     start(s, scope.resume)
     if scope.saved is None:
         return
-    s.emit("s_mov_b64", [EXEC], [scope.saved])
+    s.block.instrs.append(s.set_mask("s_mov", s.wave.exec, scope.saved))
     if not s.reachable:
         s.block.phis.clear()
         branch(s.block, "s_branch", lanes.resume_point(s))
@@ -200,7 +200,7 @@ def _loop(s: Selection, node: Node) -> None:
     trips = _LOOP_WEIGHTS[before.loop_depth] if before.loop_depth < len(_LOOP_WEIGHTS) else 2
     header = Block(before.loop_depth + 1, before.weight * trips) if repeats else like(before)
     divergent = node in s.divergent_loops
-    scope = Scope(like(before), s.salu("p_copy", EXEC, size=8) if divergent else None, node)
+    scope = Scope(like(before), s.to_mask("p_copy", s.wave.exec) if divergent else None, node)
     scope.phis = _make_phis(s, node.results, scope.resume, divergent)
     params = _make_phis(s, node.params, header, False)
     _pass_values(s, header, params, node.args)

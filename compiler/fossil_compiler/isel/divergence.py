@@ -2,6 +2,7 @@
 
 from fossil_compiler.ir.nodes import If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import OPS, Op
+from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import Target
 
 SCALAR, UNIFORM, DIVERGENT = range(3)
@@ -34,9 +35,10 @@ class Divergence:
         self._only_stored = only_stored  # loaded into SGPRs, these would each need a move
         self.level: dict[Node, int] = {}
         self.divergent_loops: set[Loop] = set()  # lanes leave these in different iterations
-        self._scalar_ops = _HAVE_SCALAR_FORM | _MULTIPLY_HIGH if target.level >= 90 else _HAVE_SCALAR_FORM
+        multiplies_high = OPCODES["s_mul_hi_u32"].exists(target)
+        self._scalar_ops = _HAVE_SCALAR_FORM | _MULTIPLY_HIGH if multiplies_high else _HAVE_SCALAR_FORM
         # Division starts from a float estimate, and is worth bringing back if the scalar unit can go on.
-        self._read_back = _TO_UNSIGNED if target.level >= 90 else None
+        self._read_back = _TO_UNSIGNED if multiplies_high else None
         self._region(body, None, False)
 
     def _region(self, region: Region, loop: Loop | None, masked: bool) -> None:

@@ -1,20 +1,18 @@
 """Images and texel buffers."""
 
-from typing import Any
-
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.isel.lanes import without_helpers
-from fossil_compiler.isel.memory import ZERO, emit_atomic, read_policy
+from fossil_compiler.isel.memory import ZERO, emit_atomic, with_read_policy, with_write_policy
 from fossil_compiler.isel.selection import Selection, selects
-from fossil_compiler.mir.model import NONE, VGPR, Value
+from fossil_compiler.mir.model import NONE, VGPR, Fields, Value
 
 
-def _operands(s: Selection, node: Node, dmask: int) -> tuple[list[Value], dict[str, Any]]:
+def _operands(s: Selection, node: Node, dmask: int) -> tuple[list[Value], Fields]:
     access = node.attr
     image, *rest = (s.value(arg) for arg in node.args)
     if access.dim == "buffer":
-        return [image, ZERO, *rest], {"idxen": True}
-    fields = {"addresses": access.addresses, "dim": access.dim, "dmask": dmask, "unorm": not access.sampler}
+        return [image, ZERO, *rest], Fields(idxen=True)
+    fields = Fields(addresses=access.addresses, dim=access.dim, dmask=dmask, unorm=not access.sampler)
     return [image, *rest] if access.sampler else [image, NONE, *rest], fields
 
 
@@ -30,8 +28,9 @@ def _read(s: Selection, node: Node) -> None:
         dmask, channels = 1 << access.gather_channel, [0, 1, 2, 3]
     results = s.vectors[node] = {channel: s.program.temp(VGPR) for channel in channels}
     srcs, fields = _operands(s, node, dmask)
-    fields["floats"] = access.floats
-    s.emit(name, list(results.values()), srcs, fields | read_policy(s, access))
+    s.emit(
+        name, list(results.values()), srcs, with_read_policy(s, fields._replace(floats=access.floats), access)
+    )
 
 
 @selects("extract")
@@ -47,7 +46,7 @@ def _data_count(node: Node) -> int:
 def _write(s: Selection, node: Node) -> None:
     access, count = node.attr, _data_count(node)
     srcs, fields = _operands(s, node, (1 << count) - 1)
-    fields["glc"] = access.coherent and s.generation < 100
+    fields = with_write_policy(s, fields, access)
     name = "buffer_store_format_" + "xyzw"[:count] if access.dim == "buffer" else access.mnemonic
     with without_helpers(s):
         s.emit(name, [], srcs, fields)

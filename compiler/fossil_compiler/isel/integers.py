@@ -49,20 +49,20 @@ _VECTOR = {
 }
 _SHIFTS = {"shl": "v_lshlrev_b32", "ushr": "v_lshrrev_b32", "ishr": "v_ashrrev_i32"}
 
-# outer(inner(a, b), c) in one instruction, and the first generation that has it.
+# outer(inner(a, b), c) in one instruction.
 _FUSED = {
-    ("iadd", "shl"): ("v_lshl_add_u32", 90),
-    ("iadd", "iadd"): ("v_add3_u32", 90),
-    ("iadd", "xor"): ("v_xad_u32", 90),
-    ("iadd", "imul"): ("v_mad_u32_u24", 80),
-    ("shl", "iadd"): ("v_add_lshl_u32", 90),
-    ("or", "shl"): ("v_lshl_or_b32", 90),
-    ("or", "and"): ("v_and_or_b32", 90),
-    ("or", "or"): ("v_or3_b32", 90),
-    ("imin", "imin"): ("v_min3_i32", 80),
-    ("imax", "imax"): ("v_max3_i32", 80),
-    ("umin", "umin"): ("v_min3_u32", 80),
-    ("umax", "umax"): ("v_max3_u32", 80),
+    ("iadd", "shl"): "v_lshl_add_u32",
+    ("iadd", "iadd"): "v_add3_u32",
+    ("iadd", "xor"): "v_xad_u32",
+    ("iadd", "imul"): "v_mad_u32_u24",
+    ("shl", "iadd"): "v_add_lshl_u32",
+    ("or", "shl"): "v_lshl_or_b32",
+    ("or", "and"): "v_and_or_b32",
+    ("or", "or"): "v_or3_b32",
+    ("imin", "imin"): "v_min3_i32",
+    ("imax", "imax"): "v_max3_i32",
+    ("umin", "umin"): "v_min3_u32",
+    ("umax", "umax"): "v_max3_u32",
 }
 _ANY_HALF = Value(ABSENT, 2)
 _SHL, _USHR = OPS["shl"], OPS["ushr"]
@@ -96,7 +96,7 @@ def _arithmetic(s: Selection, node: Node) -> Value | None:
 
 
 def _scalar_shift_add(s: Selection, node: Node) -> Value | None:
-    if node.op.name == "iadd" and s.generation >= 90:
+    if node.op.name == "iadd" and s.has("s_lshl1_add_u32"):
         for shift, other in (node.args, node.args[::-1]):
             if s.folded(shift, _SHL) and shift.args[1].op is CONST and 1 <= shift.args[1].attr <= 4:
                 return s.salu(f"s_lshl{shift.args[1].attr}_add_u32", s.value(shift.args[0]), s.value(other))
@@ -113,7 +113,7 @@ def _median(s: Selection, node: Node) -> Value | None:
         return None
     bounds = s.value(low), s.value(high)
     ordered = signed(low.attr) <= signed(high.attr) if sign == "i" else low.attr <= high.attr
-    if not ordered or sum(not is_inline(bound) for bound in bounds) > (s.generation >= 100):
+    if not ordered or sum(not is_inline(bound) for bound in bounds) > s.target.vop3_literal:
         return None
     return s.valu(f"v_med3_{sign}32", s.value(value), *bounds)
 
@@ -124,18 +124,18 @@ def _fused(s: Selection, node: Node) -> Value | None:
     if median := _median(s, node):
         return median
     for inner, other in (node.args, node.args[::-1]) if node.op.commutative else (node.args,):
-        rule = _FUSED.get((node.op.name, inner.op.name))
-        if rule is None or s.generation < rule[1] or s.uses[inner] != 1 or inner not in s.level:
+        fused = _FUSED.get((node.op.name, inner.op.name))
+        if fused is None or not s.has(fused) or s.uses[inner] != 1 or inner not in s.level:
             continue
         if inner.op.name == "imul" and not _fits_24_bits(s, inner):
             continue
         srcs = [s.value(arg) for arg in (*inner.args, other)]
         literals = {src.bits for src in srcs if src.kind == CONSTANT and 64 < src.bits < 0xFFFFFFF0}
         on_bus = len(literals) + len({src.id for src in srcs if src.kind == SGPR})
-        if on_bus > s.program.target.constant_bus or len(literals) > (s.generation >= 100):
+        if on_bus > s.target.constant_bus or len(literals) > s.target.vop3_literal:
             continue  # a move would eat the gain
         if s.defined_in.get(inner) is s.block:
-            return s.valu(rule[0], *srcs)
+            return s.valu(fused, *srcs)
     return None
 
 

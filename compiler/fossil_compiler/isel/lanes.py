@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.isel.booleans import TRUE, active_mask, mask
+from fossil_compiler.isel.booleans import active_mask, mask
 from fossil_compiler.isel.selection import Scope, Selection, selects
-from fossil_compiler.mir.model import EXEC, Block, Instr, Value
+from fossil_compiler.mir.model import Block, Fields, Instr, Value
 
 
 def lane_edge(source: Block, target: Block) -> None:
@@ -20,7 +20,7 @@ def lane_edge(source: Block, target: Block) -> None:
 
 
 def branch(source: Block, name: str, target: Block) -> None:
-    source.exits.append(Instr(OPCODES[name], [], [], {"target": target}))
+    source.exits.append(Instr(OPCODES[name], [], [], Fields(block=target)))
     wave_edge(source, target)
 
 
@@ -62,7 +62,7 @@ def remove_lanes(s: Selection, lanes: Value, scopes: list[Scope]) -> None:
     for scope in scopes:
         if scope.saved is not None:
             scope.lost_lanes = True
-            s.block.exits.append(Instr(OPCODES["s_andn2_b64"], [scope.saved], [scope.saved, lanes]))
+            s.block.exits.append(s.set_mask("s_andn2", scope.saved, scope.saved, lanes))
 
 
 def drop_lanes(s: Selection, condition: Node, negate: bool, scopes: list[Scope]) -> None:
@@ -70,7 +70,7 @@ def drop_lanes(s: Selection, condition: Node, negate: bool, scopes: list[Scope])
     nested = any(scope.saved for scope in scopes)
     lanes = (active_mask if nested else mask)(s, condition, negate)
     remove_lanes(s, lanes, scopes)
-    s.block.exits.append(Instr(OPCODES["s_andn2_b64"], [EXEC], [EXEC, lanes]))
+    s.block.exits.append(s.set_mask("s_andn2", s.wave.exec, s.wave.exec, lanes))
 
 
 @selects("discard demote")
@@ -80,20 +80,20 @@ def _discard(s: Selection, node: Node) -> None:
         drop_lanes(s, node.args[0], False, s.scopes)
         skip_if_empty(s)
         return
-    lanes = EXEC if mask(s, node.args[0]) is TRUE else active_mask(s, node.args[0])
-    s.block.exits.append(Instr(OPCODES["s_andn2_b64"], [s.live_lanes], [s.live_lanes, lanes]))
+    lanes = s.wave.exec if mask(s, node.args[0]) is s.wave.true else active_mask(s, node.args[0])
+    s.block.exits.append(s.set_mask("s_andn2", s.live_lanes, s.live_lanes, lanes))
     branch(s.block, "s_cbranch_scc0", s.all_discarded)
     fall_into(s, like(s.block))
 
 
 def enter_whole_quad_mode(s: Selection) -> None:
-    s.live_lanes = s.salu("p_copy", EXEC, size=8)
-    s.emit("s_wqm_b64", [EXEC], [EXEC])
+    s.live_lanes = s.to_mask("p_copy", s.wave.exec)
+    s.block.instrs.append(s.set_mask("s_wqm", s.wave.exec, s.wave.exec))
 
 
 def leave_whole_quad_mode(s: Selection) -> None:
     assert s.live_lanes is not None
-    s.emit("s_and_b64", [EXEC], [EXEC, s.live_lanes])
+    s.block.instrs.append(s.set_mask("s_and", s.wave.exec, s.wave.exec, s.live_lanes))
     s.live_lanes = None
     s.within_exec.clear()
     if s.discards:
@@ -105,6 +105,6 @@ def without_helpers(s: Selection) -> Iterator[None]:
     if s.live_lanes is None:
         yield
         return
-    saved = s.salu("s_and_saveexec_b64", s.live_lanes, size=8)
+    saved = s.mask_op("s_and_saveexec", s.live_lanes)
     yield
-    s.emit("s_mov_b64", [EXEC], [saved])
+    s.block.instrs.append(s.set_mask("s_mov", s.wave.exec, saved))

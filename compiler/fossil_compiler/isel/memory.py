@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from fossil_compiler.abi.tables import TABLE_POINTERS
 from fossil_compiler.interface import ADDRESS_HIGH
@@ -12,7 +11,7 @@ from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.lanes import without_helpers
 from fossil_compiler.isel.load_groups import alignment, span
 from fossil_compiler.isel.selection import CONST, Selection, selects
-from fossil_compiler.mir.model import CONSTANT, M0, NONE, SGPR, VGPR, Instr, Value, constant
+from fossil_compiler.mir.model import CONSTANT, M0, NONE, SGPR, VGPR, Fields, Instr, Value, constant
 
 ZERO = constant(0)
 _WIDTH = {1: "dword", 2: "dwordx2", 3: "dwordx3", 4: "dwordx4", 8: "dwordx8", 16: "dwordx16"}
@@ -29,7 +28,6 @@ _LDS_ATOMICS = {
     "swap": "wrxchg_b32",
     "cmpswap": "cmpst_b32",
 }
-_RAW_BUFFER_FLAGS = {80: 0x00027FAC, 90: 0x00027FAC, 100: 0x31016FAC, 103: 0x31016FAC}
 
 
 def _variable_part(s: Selection, address: Node) -> Value:
@@ -40,8 +38,14 @@ def _constant_part(access: Node, address: Node) -> int:
     return int(access.attr.offset + (address.attr if address.op is CONST else 0)) & 0xFFFFFFFF
 
 
-def read_policy(s: Selection, access: Access | ImageAccess) -> dict[str, Any]:
-    return {"glc": True, "dlc": s.generation >= 100} if access.coherent else {"readonly": access.readonly}
+def with_read_policy(s: Selection, fields: Fields, access: Access | ImageAccess) -> Fields:
+    if access.coherent:
+        return fields._replace(glc=True, dlc=s.target.coherent_loads_need_dlc)
+    return fields._replace(readonly=access.readonly)
+
+
+def with_write_policy(s: Selection, fields: Fields, access: Access | ImageAccess) -> Fields:
+    return fields._replace(glc=True) if access.coherent and s.target.coherent_stores_need_glc else fields
 
 
 def _distribute(s: Selection, group: list[Node], start: int, words: list[Value]) -> None:
@@ -64,14 +68,14 @@ def _part(s: Selection, word: Value, byte: int, size: int, bits: int) -> Value:
 def _scalar_load(
     s: Selection, kind: str, base: Value, variable: Value, offset: int, defs: list[Value]
 ) -> None:
-    if offset >= 1 << 20 or (variable.kind != CONSTANT and s.generation < 90):
+    if offset >= 1 << 20 or (variable.kind != CONSTANT and not s.target.scalar_offset_sum):
         variable, offset = s.add(variable, constant(offset)), 0
         if variable.kind == CONSTANT:
             variable = s.salu("p_copy", variable)
     elif variable.kind == CONSTANT:
         variable = NONE
     name = f"s_{kind}_{_WIDTH[sum(value.size for value in defs) >> 2]}"
-    s.emit(name, defs, [base, variable], {"offset": offset})
+    s.emit(name, defs, [base, variable], Fields(offset=offset))
 
 
 def _scalar_group(s: Selection, node: Node, kind: str, base: Value) -> None:
@@ -117,7 +121,7 @@ def _push_constant(s: Selection, node: Node) -> None:
     address = node.args[0]
     if node in s.level:
         words = (s.argument("push_constants"), constant(ADDRESS_HIGH & 0xFFFF), constant(-1))
-        descriptor = s.salu("p_concat", *words, constant(_RAW_BUFFER_FLAGS[s.generation]), size=16)
+        descriptor = s.salu("p_concat", *words, constant(s.target.raw_buffer_flags), size=16)
         # A descriptor has 48 address bits, and the hardware extends their sign.
         _vector_group(s, node, descriptor)
     elif node.attr.size == 4 or address.op is CONST or node.attr.align >= 4:
@@ -134,7 +138,7 @@ def _push_constant(s: Selection, node: Node) -> None:
 
 def _buffer_operands(
     s: Selection, descriptor: Value | None, variable: Value, offset: int
-) -> tuple[list[Value], dict[str, Any]]:
+) -> tuple[list[Value], Fields]:
     """A buffer instruction's address. Without a descriptor it is in scratch."""
     excess, soffset = constant(offset & ~0xFFF), ZERO
     if descriptor is None:
@@ -148,7 +152,7 @@ def _buffer_operands(
     else:
         variable, soffset = ZERO, s.add(variable, excess)
     offen = variable.kind != CONSTANT or variable.bits != 0
-    return [descriptor, soffset, variable if offen else NONE], {"offset": offset & 0xFFF, "offen": offen}
+    return [descriptor, soffset, variable if offen else NONE], Fields(offset=offset & 0xFFF, offen=offen)
 
 
 def _narrow_result(s: Selection, node: Node, word: Value) -> Value:
@@ -160,7 +164,7 @@ def _vector_group(s: Selection, node: Node, descriptor: Value | None) -> None:
     start, size = span(group[0])
     extent = max(sum(span(load)) for load in group) - start
     srcs, fields = _buffer_operands(s, descriptor, _variable_part(s, node.args[-1]), start)
-    fields |= read_policy(s, node.attr)
+    fields = with_read_policy(s, fields, node.attr)
     words = [s.program.temp(VGPR) for _ in range(extent + 3 >> 2)]
     if extent < 4:
         s.emit("buffer_load_ubyte" if size == 1 else "buffer_load_ushort", words, srcs, fields)
@@ -211,8 +215,7 @@ def _buffer_stores(s: Selection, node: Node, descriptor: Value | None, args: tup
             piece = data[i : i + most]
             srcs, fields = _buffer_operands(s, descriptor, _variable_part(s, args[0]), offset + 4 * i)
             width = _WIDTH[len(piece)] if size == 4 else "short" if size == 2 else "byte"
-            fields["glc"] = node.attr.coherent and s.generation < 100
-            s.emit(f"buffer_store_{width}", [], srcs + piece, fields)
+            s.emit(f"buffer_store_{width}", [], srcs + piece, with_write_policy(s, fields, node.attr))
 
 
 @selects("store_buffer")
@@ -226,13 +229,11 @@ def _store_scratch(s: Selection, node: Node) -> None:
     _buffer_stores(s, node, None, node.args)
 
 
-def emit_atomic(
-    s: Selection, node: Node, name: str, srcs: list[Value], fields: dict[str, Any]
-) -> Value | None:
+def emit_atomic(s: Selection, node: Node, name: str, srcs: list[Value], fields: Fields) -> Value | None:
     """A buffer or image atomic, which returns the old value only if it is used."""
     result = s.program.temp(VGPR) if s.uses[node] else None
     with without_helpers(s):
-        s.emit(name, [result] if result else [], srcs, fields | {"glc": result is not None})
+        s.emit(name, [result] if result else [], srcs, fields._replace(glc=result is not None))
     return result
 
 
@@ -247,7 +248,7 @@ def _atomic_buffer(s: Selection, node: Node) -> Value | None:
 
 
 def _lds_address(s: Selection, address: Node, offset: int) -> tuple[Value, int]:
-    if s.generation < 90 and not s.prologue:  # M0 bounds LDS addresses
+    if s.target.lds_bounded_by_m0 and not s.prologue:
         s.prologue.append(Instr(OPCODES["p_copy"], [M0], [constant(-1)]))
     return s.add(_variable_part(s, address), constant(offset & ~0xFFFF)), offset & 0xFFFF
 
@@ -262,23 +263,23 @@ def _load_shared(s: Selection, node: Node) -> None:
     address, offset = _lds_address(s, node.args[0], start)
     if len(group) == 2 and size == 4 and span(group[1])[0] > start + 4:
         pair = [s.program.temp(VGPR), s.program.temp(VGPR)]
-        s.emit("ds_read2_b32", pair, [address], {"offset0": start >> 2, "offset1": span(group[1])[0] >> 2})
+        s.emit("ds_read2_b32", pair, [address], Fields(offset0=start >> 2, offset1=span(group[1])[0] >> 2))
         s.values.update(zip(group, pair, strict=True))
         return
     words = [s.program.temp(VGPR) for _ in range(extent + 3 >> 2)]
     if extent < 4:
-        s.emit(f"ds_read_u{8 * size}", words, [address], {"offset": offset})
+        s.emit(f"ds_read_u{8 * size}", words, [address], Fields(offset=offset))
         for load in group:
             s.values[load] = _narrow_result(s, load, words[0])
         return
     if extent != 8 or alignment(node, node.args[0], start) >= 8:
-        s.emit(f"ds_read_b{8 * extent}", words, [address], {"offset": offset})
+        s.emit(f"ds_read_b{8 * extent}", words, [address], Fields(offset=offset))
     elif offset < 1020:
-        s.emit("ds_read2_b32", words, [address], {"offset0": offset >> 2, "offset1": (offset >> 2) + 1})
+        s.emit("ds_read2_b32", words, [address], Fields(offset0=offset >> 2, offset1=(offset >> 2) + 1))
     else:
         for i, word in enumerate(words):
             address, offset = _lds_address(s, node.args[0], start + 4 * i)
-            s.emit("ds_read_b32", [word], [address], {"offset": offset})
+            s.emit("ds_read_b32", [word], [address], Fields(offset=offset))
     _distribute(s, group, start, words)
 
 
@@ -291,10 +292,10 @@ def _store_shared(s: Selection, node: Node) -> None:
             count = min(len(data), max(aligned >> 2, 1))
             if count == 1 < len(data) and offset < 1020:
                 count = 2
-                offsets = {"offset0": offset >> 2, "offset1": (offset >> 2) + 1}
+                offsets = Fields(offset0=offset >> 2, offset1=(offset >> 2) + 1)
                 s.emit("ds_write2_b32", [], [address, *data[:2]], offsets)
             else:
-                s.emit(f"ds_write_b{8 * size * count}", [], [address, *data[:count]], {"offset": offset})
+                s.emit(f"ds_write_b{8 * size * count}", [], [address, *data[:count]], Fields(offset=offset))
             start, data = start + 4 * count, data[count:]
 
 
@@ -304,10 +305,10 @@ def _atomic_shared(s: Selection, node: Node) -> Value | None:
     data = [s.value(value) for value in reversed(node.args[1:])]  # LDS wants the comparand first
     verb, kind = _LDS_ATOMICS[node.attr.atomic].split("_")
     if not s.uses[node] and verb != "wrxchg":
-        s.emit(f"ds_{verb}_{kind}", [], [address, *data], {"offset": offset})
+        s.emit(f"ds_{verb}_{kind}", [], [address, *data], Fields(offset=offset))
         return None
     result = s.program.temp(VGPR)
-    s.emit(f"ds_{verb}_rtn_{kind}", [result], [address, *data], {"offset": offset})
+    s.emit(f"ds_{verb}_rtn_{kind}", [result], [address, *data], Fields(offset=offset))
     return result
 
 
@@ -315,7 +316,7 @@ def _atomic_shared(s: Selection, node: Node) -> Value | None:
 def _barrier(s: Selection, node: Node) -> None:
     workgroup, lds, memory = node.attr
     x, y, z = s.program.launch.workgroup_size
-    several_waves = x * y * z > 64
-    s.emit("p_barrier", [], [], {"lds": lds and several_waves, "memory": memory})
+    several_waves = x * y * z > s.wave.size
+    s.emit("p_barrier", [], [], Fields(lds=lds and several_waves, memory=memory))
     if workgroup and several_waves:
         s.emit("s_barrier", [], [])

@@ -6,7 +6,7 @@ from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel import floats, images, lanes, stage_io  # noqa: F401  (they register handlers)
 from fossil_compiler.isel.control import select_nodes
 from fossil_compiler.isel.selection import Selection
-from fossil_compiler.mir.model import EXEC, NONE, Instr, Program, constant
+from fossil_compiler.mir.model import NONE, Fields, Instr, Program
 
 
 def _needs_helpers(node: Node) -> bool:
@@ -38,8 +38,10 @@ def select_instructions(function: Function, program: Program) -> None:
     if s.all_discarded.wave_preds:
         lanes.start(s, s.all_discarded)
         if function.stage == "fs":
-            s.emit("s_mov_b64", [EXEC], [constant(0, 8)])
-            s.emit("exp", [], [NONE] * 4, {"target": NULL_TARGET, "done": True, "vm": True})
+            s.block.instrs.append(s.set_mask("s_mov", s.wave.exec, s.wave.false))
+            s.emit("exp", [], [NONE] * 4, Fields(target=NULL_TARGET, done=True, vm=True))
         s.block.exits.append(Instr(OPCODES["s_endpgm"], [], []))
-    arguments = Instr(OPCODES["p_start"], list(s.arguments.values()), [], {"arguments": list(s.arguments)})
+    arguments = Instr(
+        OPCODES["p_start"], list(s.arguments.values()), [], Fields(arguments=tuple(s.arguments))
+    )
     program.blocks[0].instrs[:0] = [arguments, *s.prologue]

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from fossil_compiler.interface import ADDRESS_HIGH
 from fossil_compiler.ir.facts import Facts
@@ -11,7 +10,18 @@ from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import OPS, Op
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.divergence import Divergence
-from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Block, Instr, Program, Value, constant
+from fossil_compiler.mir.model import (
+    CONSTANT,
+    NO_FIELDS,
+    SGPR,
+    VGPR,
+    Block,
+    Fields,
+    Instr,
+    Program,
+    Value,
+    constant,
+)
 
 CONST = OPS["const"]
 UNDEF = OPS["undef"]
@@ -47,7 +57,8 @@ class Scope:
 class Selection:
     def __init__(self, function: Function, program: Program) -> None:
         self.program = program
-        self.generation = program.target.level
+        self.target = program.target
+        self.wave = program.wave
         self.uses: Counter[Node] = Counter()
         self.channels: dict[Node, int] = {}  # which of a node's several values are used
         self._stored: Counter[Node] = Counter()
@@ -109,12 +120,14 @@ class Selection:
             self.memo[value] = self.salu("v_readfirstlane_b32", value)
         return self.memo[value]
 
-    def emit(
-        self, name: str, defs: list[Value], srcs: list[Value], fields: dict[str, Any] | None = None
-    ) -> Instr:
+    def emit(self, name: str, defs: list[Value], srcs: list[Value], fields: Fields = NO_FIELDS) -> Instr:
         instr = Instr(OPCODES[name], defs, srcs, fields)
         self.block.instrs.append(instr)
         return instr
+
+    def has(self, name: str) -> bool:
+        """Whether the target has an opcode."""
+        return OPCODES[name].exists(self.target)
 
     def valu(self, name: str, *srcs: Value, size: int = 4) -> Value:
         result = self.program.temp(VGPR, size)
@@ -126,9 +139,23 @@ class Selection:
         self.block.instrs.append(Instr(OPCODES[name], [result], list(srcs)))
         return result
 
+    def to_mask(self, name: str, *srcs: Value) -> Value:
+        """A comparison or a copy whose result is a lane mask."""
+        result = self.program.mask()
+        self.block.instrs.append(Instr(OPCODES[name], [result], list(srcs)))
+        return result
+
+    def mask_op(self, name: str, *srcs: Value) -> Value:
+        """Scalar logic on lane masks. `name` lacks its suffix, which follows from the wave size."""
+        return self.to_mask(self.wave.op(name).name, *srcs)
+
+    def set_mask(self, name: str, result: Value, *srcs: Value) -> Instr:
+        """The same for a mask that changes in place. The caller places the instruction."""
+        return Instr(self.wave.op(name), [result], list(srcs))
+
     def extract(self, whole: Value, offset: int, size: int) -> Value:
         part = self.program.temp(whole.kind, size)
-        self.emit("p_extract", [part], [whole], {"offset": offset})
+        self.emit("p_extract", [part], [whole], Fields(offset=offset))
         return part
 
     def half(self, word: Value, high: bool) -> Value:
@@ -151,10 +178,10 @@ class Selection:
         return self.vector_add("add", a, b)
 
     def vector_add(self, verb: str, a: Value, b: Value) -> Value:
-        if self.generation >= 90:
+        if self.has("v_add_u32"):
             return self.valu(f"v_{verb}_u32", a, b)
         result = self.program.temp(VGPR)
-        self.emit(f"v_{verb}_co_u32", [result, self.program.temp(SGPR, 8)], [a, b])
+        self.emit(f"v_{verb}_co_u32", [result, self.program.mask()], [a, b])
         return result
 
     def argument(self, kind: str, number: int = 0, bank: int = SGPR) -> Value:

@@ -4,7 +4,7 @@ from fossil_compiler.ir.nodes import Node
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.load_groups import span
 from fossil_compiler.isel.selection import UNDEF, Selection, selects
-from fossil_compiler.mir.model import M0, NONE, SGPR, VGPR, Instr, Value, constant
+from fossil_compiler.mir.model import M0, NONE, SGPR, VGPR, Fields, Instr, Value, constant
 
 
 @selects("argument")
@@ -21,7 +21,7 @@ def _fetch_vertex(s: Selection, node: Node) -> None:
     group = s.load_groups.get(node, [node])
     offset, bits, channels, number_format = group[0].attr
     srcs = [s.value(node.args[0]), constant(offset & ~0xFFF), s.value(node.args[1])]
-    fields = {"offset": offset & 0xFFF, "idxen": True, "readonly": True}
+    fields = Fields(offset=offset & 0xFFF, idxen=True, readonly=True)
     count = (group[-1].attr[0] - offset >> 2) + 1 if bits == 32 else s.channels[node].bit_length()
     words = [s.program.temp(VGPR) for _ in range(count)]
     if bits == 32:
@@ -29,7 +29,7 @@ def _fetch_vertex(s: Selection, node: Node) -> None:
         for load in group:
             s.values[load] = words[span(load)[0] - offset >> 2]
     else:
-        fields["format"] = (bits, channels, number_format)
+        fields = fields._replace(format=(bits, channels, number_format))
         s.emit("tbuffer_load_format_" + "xyzw"[:count], words, srcs, fields)
         s.vectors[node] = dict(enumerate(words))
 
@@ -38,7 +38,7 @@ def _fetch_vertex(s: Selection, node: Node) -> None:
 def _interpolate(s: Selection, node: Node) -> Value:
     if not s.prologue:
         s.prologue.append(Instr(OPCODES["p_copy"], [M0], [s.argument("primitive_mask")]))
-    fields = {"slot": node.attr}
+    fields = Fields(slot=node.attr)
     result = s.program.temp(VGPR)
     if node.args:
         partial = s.program.temp(VGPR)
@@ -54,5 +54,5 @@ def _export(s: Selection, node: Node) -> None:
     target, last = node.attr
     srcs = [NONE if arg.op is UNDEF else s.value(arg) for arg in node.args]
     in_fragment = s.program.launch.stage == "fs"
-    fields = {"target": target, "compressed": len(srcs) == 2, "done": last, "vm": last and in_fragment}
+    fields = Fields(target=target, compressed=len(srcs) == 2, done=last, vm=last and in_fragment)
     s.emit("exp", [], srcs, fields)

@@ -4,36 +4,31 @@ Operands by format. Where `*` stands, each dword is its own operand, in consecut
 
     VALU    defs [result(, carry mask)]   srcs in the hardware's order, then any lane mask or addend
     SALU    defs and srcs as in assembly. SCC and s_and_saveexec's EXEC are implicit
-    SOPK    defs [result], srcs [constant]; s_setreg: srcs [constant], fields simm16
-    SOPP    fields target (a Block) or simm16
-    SMEM    defs [*values, of any size]   srcs [base, offset or NONE]   fields offset, glc
+    SOPK    defs [result], srcs [constant]; s_setreg: srcs [constant]
+    SMEM    defs [*values, of any size]   srcs [base, offset or NONE]
     MUBUF   defs [*values]   srcs [descriptor, soffset, address or NONE, *data]
-            fields offset, offen, idxen, glc, dlc; MTBUF also format: (bits, channels, number format)
     MIMG    defs [*values]   srcs [image, sampler or NONE, *addresses, *data]
-            fields addresses, dim, dmask, unorm, glc, dlc, d16 (values are pairs of halves),
-            floats (d16 is possible). From gfx1010 addresses may lie anywhere
-    DS      defs [*values]   srcs [address, *data]   fields offset, or offset0 and offset1
-    VINTRP  defs [result]    srcs p1: [i]; p2: [j, result of p1]; mov: []   fields slot
-    EXP     srcs [four values or NONE; if compressed, two]   fields target, compressed, done, vm
+    DS      defs [*values]   srcs [address, *data]
+    VINTRP  defs [result]    srcs p1: [i]; p2: [j, result of p1]; mov: []
+    EXP     srcs [four values or NONE; if compressed, two]
 
-An atomic that returns a value has it in its first data register (MUBUF, MIMG). A VALU instruction
-with fields quad_perm (four lane numbers) is DPP. A load with
-fields readonly may pass stores. Fields that are absent are zero.
+An atomic that returns a value has it in its first data register (MUBUF, MIMG).
+What is no operand is in `Fields`.
 
 Pseudo-instructions. All but the last are gone once copies are lowered.
 
     p_start    defs: the arguments          p_phi     srcs in the order of the block's `preds`
     p_copy     a parallel copy              p_concat  srcs joined into one wider def, low part first
-    p_extract  the part of srcs[0] at byte fields[offset]
-    p_barrier  fields lds, memory: earlier accesses of those kinds complete here
+    p_extract  the part of srcs[0] at byte `offset`
+    p_barrier  earlier accesses to `lds` and `memory` complete here
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 from fossil_compiler.interface import Launch
 from fossil_compiler.ir.nodes import FloatControls
-from fossil_compiler.isa.opcodes import Opcode
+from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.options import Options
 
@@ -47,7 +42,7 @@ class Value:
     Each has one register for life. A 16-bit value in an SGPR is in the low half.
     """
 
-    __slots__ = ("bits", "half", "id", "kind", "reg", "size")
+    __slots__ = ("bits", "half", "id", "is_mask", "kind", "reg", "size")
 
     def __init__(self, kind: int, size: int, id: int = -1, reg: int = -1, bits: int = 0, half: int = 0):
         self.kind = kind
@@ -56,6 +51,7 @@ class Value:
         self.reg = reg  # number within its bank, or -1 before allocation
         self.half = half  # 1 for the high half of a VGPR
         self.bits = bits  # a constant's unsigned bit pattern
+        self.is_mask = False  # a temporary with a bit for each lane
 
 
 def constant(bits: int, size: int = 4) -> Value:
@@ -63,10 +59,76 @@ def constant(bits: int, size: int = 4) -> Value:
 
 
 NONE = Value(ABSENT, 0)
-VCC = Value(SGPR, 8, reg=106)
-M0 = Value(SGPR, 4, reg=124)
+M0 = Value(SGPR, 4, reg=124)  # the encoder moves these two to where the target has them
 NULL = Value(SGPR, 4, reg=125)
-EXEC = Value(SGPR, 8, reg=126)
+VCC, EXEC = 106, 126  # first registers; `Wave` has them as operands
+
+
+class Wave:
+    """The operands and opcodes of lane masks, which have a bit for each lane of the wave."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.mask_size = size // 8
+        self.vcc, self.exec = (Value(SGPR, self.mask_size, reg=first) for first in (VCC, EXEC))
+        self.false, self.true = constant(0, self.mask_size), constant(-1, self.mask_size)
+
+    def op(self, name: str) -> Opcode:
+        """`s_and` gives s_and_b32 or s_and_b64."""
+        return OPCODES[f"{name}_{'u' if name.startswith('s_cmp') else 'b'}{self.size}"]
+
+
+WAVES = {size: Wave(size) for size in (32, 64)}
+
+
+class Fields(NamedTuple):
+    """What an instruction holds besides its operands."""
+
+    # Program control.
+    simm16: int = 0
+    block: "Block | None" = None  # where a branch goes
+    vmcnt: int | None = None  # s_waitcnt waits for those that it names
+    expcnt: int | None = None
+    lgkmcnt: int | None = None
+
+    # Memory.
+    offset: int = 0
+    offset0: int = 0  # of the LDS instructions that have two
+    offset1: int = 0
+    offen: bool = False
+    idxen: bool = False
+    glc: bool = False
+    dlc: bool = False
+    readonly: bool = False  # the load may pass stores
+    format: tuple[int, int, str] | None = None  # MTBUF: channel bits, channels, number format
+
+    # Images.
+    addresses: int = 0  # how many of the sources are
+    dim: str = ""
+    dmask: int = 0
+    unorm: bool = False
+    d16: bool = False  # the values are pairs of halves
+    floats: bool = False  # d16 is possible
+
+    # Interpolation and exports.
+    slot: int = 0
+    target: int = 0
+    compressed: bool = False
+    done: bool = False
+    vm: bool = False
+
+    # The vector unit.
+    quad_perm: tuple[int, ...] | None = None  # DPP: the lane that each lane of a quad reads
+    needs_vcc: bool = False  # only the short encoding holds its literal, so its mask must go to VCC
+
+    # Pseudo-instructions.
+    arguments: tuple[tuple[str, int], ...] = ()  # p_start: the kind and number of each def
+    edge: bool = False  # p_copy: its results are phis, which have other values elsewhere
+    lds: bool = False  # p_barrier
+    memory: bool = False
+
+
+NO_FIELDS = Fields()
 
 
 class Instr:
@@ -84,9 +146,7 @@ class Instr:
         "srcs",
     )
 
-    def __init__(
-        self, op: Opcode, defs: list[Value], srcs: list[Value], fields: dict[str, Any] | None = None
-    ) -> None:
+    def __init__(self, op: Opcode, defs: list[Value], srcs: list[Value], fields: Fields = NO_FIELDS) -> None:
         self.op = op
         self.defs = defs
         self.srcs = srcs
@@ -101,7 +161,15 @@ class Instr:
 
     @property
     def changes_exec(self) -> bool:
-        return self.op.writes_exec or EXEC in self.defs
+        if self.op.writes_exec:
+            return True
+        return bool(self.defs) and self.defs[0].reg == EXEC and self.defs[0].kind == SGPR
+
+    @property
+    def destination(self) -> "Block":
+        """Of a branch."""
+        assert self.fields.block is not None
+        return self.fields.block
 
 
 class Block:
@@ -154,6 +222,25 @@ class Program:
         value = Value(kind, size, len(self.temps))
         self.temps.append(value)
         return value
+
+    def mask(self) -> Value:
+        """A temporary for a lane mask."""
+        value = self.temp(SGPR, self.wave.mask_size)
+        value.is_mask = True
+        return value
+
+    @property
+    def wave(self) -> Wave:
+        return WAVES[self.launch.wave_size]
+
+    @property
+    def vgpr_file(self) -> int:
+        """A register of a wave32 is half as large, so a SIMD has twice as many."""
+        return self.target.vgpr_file * 64 // self.launch.wave_size
+
+    @property
+    def vgpr_granule(self) -> int:
+        return self.target.vgpr_granule * 64 // self.launch.wave_size
 
     @property
     def flushes32(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fossil_compiler.mir.model import ABSENT, CONSTANT, VGPR, Block, Instr, Program, Value
+from fossil_compiler.mir.model import ABSENT, CONSTANT, NO_FIELDS, VGPR, Block, Fields, Instr, Program, Value
 
 _SPECIAL = {
     (106, True): "vcc",
@@ -52,7 +52,9 @@ def format_instr(instr: Instr) -> str:
         sources.append(f"-{text}" if instr.neg >> index & 1 else text)
     words = [instr.op.name, ", ".join(sources), OMOD_TEXT[instr.omod]]
     words += [flag for flag in ("clamp", "precise", "keep_half") if getattr(instr, flag)]
-    words += [_field(name, value) for name, value in (instr.fields or {}).items() if value is not False]
+    if instr.fields is not NO_FIELDS:
+        named = zip(Fields._fields, instr.fields, NO_FIELDS, strict=True)
+        words += [_field(name, value) for name, value, default in named if value != default]
     results = ", ".join(format_value(value, defined=True) for value in instr.defs)
     return (f"{results} = " if results else "") + " ".join(filter(None, words))
 

@@ -25,7 +25,7 @@ def _check_edges(block: Block, index: int) -> None:
         if block not in successor.preds:
             raise InternalError(f"block {successor.index} does not know its predecessor {index}")
     for instr in block.exits:
-        if instr.op.branch and instr.fields and instr.fields["target"] not in block.wave_succs:
+        if instr.op.branch and instr.destination not in block.wave_succs:
             raise InternalError(f"block {index} branches along no edge")
 
 

@@ -109,7 +109,7 @@ def power(b: Builder, x: Node, y: Node) -> Node:
 def _turns(b: Builder, x: Node) -> Node:
     """gfx803's sine and cosine take no more than 256 turns."""
     turns = mul(b, x, 1 / math.tau)
-    return b.emit("ffract", turns) if b.function.target.level == 80 else turns
+    return turns if b.function.target.sine_takes_any_angle else b.emit("ffract", turns)
 
 
 def sin(b: Builder, x: Node) -> Node:

@@ -37,7 +37,7 @@ def _operands(t: Context, words: Words) -> Operands:
 
 
 def _needs_height(t: Context, image: Type) -> bool:
-    return image.dim == "1D" and t.function.target.level == 90
+    return image.dim == "1D" and t.function.target.images_have_height
 
 
 def _dim(t: Context, image: Type) -> str:
@@ -269,7 +269,7 @@ def _query_size(t: Context, instruction: Instruction) -> Value:
     image = handle.type
     if image.dim == "Buffer":
         strided, size = _descriptor_words(b, handle.image, [1, 2])
-        if t.function.target.level == 80:
+        if t.function.target.texel_buffers_count_bytes:
             size = b.emit("udiv", size, b.emit("ubfe", strided, b.const(16), b.const(14)))
         return _as_result(t, instruction, [size])
     level = _words(t, instruction.operands[1])[0] if instruction.op.endswith("Lod") else b.const(0)

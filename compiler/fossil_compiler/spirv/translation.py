@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import prod
 
+from fossil_compiler.abi.waves import choose_wave_size
 from fossil_compiler.errors import InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.interface import Launch, Shader
 from fossil_compiler.ir.dependence import Dependence
@@ -55,6 +56,7 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     usage.scan(entry.function)
     if shader.stage == "cs":
         function.launch.workgroup_size = _workgroup_size(t, modes, entry.function)
+    choose_wave_size(function, options, shader.subgroup_size)
     variables.bind(usage.written[entry.function])
     variables.clear_shared_memory()
     t.b.exact = variables.has_invariants()

@@ -5,12 +5,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fossil.backends.base import TARGETS, Backend
+from fossil.backends.base import Backend
 from fossil.config.configuration import Configuration
 from fossil.errors import UserError
 from fossil_reports.statistics import ORDER_2020
 
 if TYPE_CHECKING:
+    from fossil_compiler.isa.targets import Target
     from fossil_compiler.options import Options
 
 SOURCE = "source"
@@ -34,7 +35,10 @@ def _value(name: str, text: str, default: Any) -> bool | int:
         if text.lower() not in ("on", "off"):
             raise UserError(f"{name}={text}: a switch is on or off")
         return text.lower() == "on"
-    if text not in map(str, range(1, default + 1)):
+    if name == "wave":
+        if text not in ("32", "64"):
+            raise UserError(f"wave={text}: a wave has 32 or 64 lanes")
+    elif text not in map(str, range(1, default + 1)):
         raise UserError(f"{name}={text}: give a number of registers from 1 to {default}")
     return int(text)
 
@@ -62,13 +66,20 @@ class Builtin(Backend):
         return [self.options[SOURCE]] if SOURCE in self.options else []
 
     def targets(self, requested: Sequence[str]) -> list[str]:
-        return [known_target(chip) for chip in super().targets(requested)]
+        chips = super().targets(requested)
+        if SOURCE in self.options:
+            return chips  # another revision has its own, which only its worker can check
+        return [compiler_target(chip, self.options).chip for chip in chips]
 
 
-def known_target(name: str) -> str:
-    """The chip's name, for either name of a target."""
-    for chip, processor in TARGETS.items():
-        if name.strip().lower() in (chip, processor):
-            return chip
-    known = ", ".join(f"{chip} ({processor})" for chip, processor in TARGETS.items())
-    raise UserError(f"the built-in compiler has no target {name!r}. Its targets: {known}")
+def compiler_target(name: str, settings: Mapping[str, str]) -> "Target":
+    """For either name of a target, in whichever fossil_compiler this process imports."""
+    from fossil_compiler.isa.targets import TARGETS
+
+    target = TARGETS.get(name.strip().lower())
+    if target is None:
+        known = ", ".join(f"{each.chip} ({each.name})" for each in dict.fromkeys(TARGETS.values()))
+        raise UserError(f"the built-in compiler has no target {name!r}. Its targets: {known}")
+    if "wave" in settings and int(settings["wave"]) not in target.wave_sizes:
+        raise UserError(f"wave={settings['wave']}: {target.chip} has only waves of 64 lanes")
+    return target

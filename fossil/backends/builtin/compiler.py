@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 
 import fossil_compiler
 from fossil.backends.base import Compiler, Description, Listing, Outcome, Row
-from fossil.backends.builtin.backend import SOURCE, compiler_options
+from fossil.backends.builtin.backend import SOURCE, compiler_options, compiler_target
 from fossil.backends.builtin.state import compiler_pipeline, reported_stages
 from fossil.system.garbage import collection_paused
 from fossil.version import __version__
 from fossil_compiler import interface
 from fossil_compiler.errors import CompileError, InternalError, InvalidSpirv, Unsupported
-from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.pipeline import compile_pipeline
 from fossil_datasets import Pipeline
 
@@ -39,8 +38,8 @@ def failure_rows(content: Pipeline, error: CompileError) -> list[Row]:
 class BuiltinCompiler(Compiler[Pipeline]):
     def __init__(self, target: str, options: Mapping[str, str]) -> None:
         super().__init__(target, options)
-        self.gpu = TARGETS[target]
         self.switches = compiler_options({name: text for name, text in options.items() if name != SOURCE})
+        self.gpu = compiler_target(target, options)
 
     def describe(self) -> Description:
         root = Path(fossil_compiler.__file__).parent

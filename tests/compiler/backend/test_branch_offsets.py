@@ -1,7 +1,6 @@
 import pytest
 
 from fossil_compiler.backend.branch_offsets import fit_branch_offsets
-from fossil_compiler.backend.flow import branch_target
 from fossil_compiler.isa.encode import encode
 from tests.compiler.isa.machine import assemble, assert_assembles_alike, instruction, listing, program
 
@@ -33,7 +32,7 @@ def straight_run(code, block):
     while True:
         for instr in block.instrs:
             if instr.op.name == "s_branch":
-                block = branch_target(instr)
+                block = instr.destination
                 break
             run.append(instr)
             if instr.op.branch or instr.op.name == "s_endpgm":
@@ -49,7 +48,7 @@ def test_long_branches_are_relayed_in_both_directions():
     work = [instruction("v0 = v_fma_f32 v1, v2, 0x12345")] * 22_000
     body.instrs[:0] = work
     fit_branch_offsets(code)
-    assert straight_run(code, branch_target(forward)) == [end]
-    assert straight_run(code, branch_target(backward)) == [forward]
+    assert straight_run(code, forward.destination) == [end]
+    assert straight_run(code, backward.destination) == [forward]
     assert straight_run(code, body) == [*work, backward]
     assert assemble("\n".join(listing(code)), "gfx1030") == encode(code)

@@ -5,17 +5,26 @@ import random
 import numpy as np
 import pytest
 
-from fossil_compiler.backend import final
-from fossil_compiler.backend.copies import lower_copies
-from fossil_compiler.backend.jumps import tidy_branches
 from fossil_compiler.check.emulator import run_compute
 from fossil_compiler.interface import ADDRESS_HIGH, Argument, Binding, CompiledShader, Launch, Shader
 from fossil_compiler.ir.nodes import FloatControls
 from fossil_compiler.isa.encode import encode
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import TARGETS
-from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VGPR, Block, Instr, Program, Value, constant
+from fossil_compiler.mir.model import (
+    CONSTANT,
+    NONE,
+    SGPR,
+    VGPR,
+    Block,
+    Fields,
+    Instr,
+    Program,
+    Value,
+    constant,
+)
 from fossil_compiler.options import Options
+from fossil_compiler.pipeline import PASSES, Level
 
 FIRST = {VGPR: 0, SGPR: 8}  # four registers of each bank take part
 CONSTANTS = (0, 1, 0x3C00, 0x8001, 0xFFFF, 0x3F800000, 0x12345678)
@@ -29,7 +38,7 @@ def run_copy(moves, target, flush, words):
     """Fills the eight registers from `words`, runs the copy, and returns what they then hold."""
 
     def instr(name, defs, srcs, **fields):
-        return Instr(OPCODES[name], defs, srcs, fields or None)
+        return Instr(OPCODES[name], defs, srcs, Fields(**fields))
 
     buffer, zero = Value(SGPR, 16, reg=4), constant(0)
     vgprs, sgprs = ([register(bank, i) for i in range(4)] for bank in (VGPR, SGPR))
@@ -51,8 +60,9 @@ def run_copy(moves, target, flush, words):
     launch = Launch("cs", [Argument("set", 0, 0)], bindings=[Binding(0, 0, "buffer", 0, 16, 1)])
     launch.sgprs, launch.vgprs = 12, 4
     program = Program(target, Options(), launch, FloatControls("flush" if flush else None), blocks=[block])
-    for step in (lower_copies, tidy_branches, *(function for _, function, _ in final.PASSES)):
-        step(program)
+    for step in PASSES:
+        if step.level is Level.REGISTERS:
+            step.run(program)
     compiled = CompiledShader(Shader(b"", "cs"), target.name, encode(program), launch, {}, "")
     return run_compute(compiled, {0: np.concatenate([words, words])})[0][8:]
 

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from fossil_compiler import opt
 from fossil_compiler.ir.text import format_function, parse_function
 from fossil_compiler.ir.validate import validate
+from fossil_compiler.opt.dead import remove_dead
+from fossil_compiler.opt.rebuilder import rebuild
 from fossil_compiler.options import Options
+from fossil_compiler.pipeline import IR_PASSES
 
-PASSES = {name: run for name, run, _ in opt.PASSES + opt.LATE_PASSES} | {
-    "builder": opt.rebuild,
+PASSES = {name: run for name, run, *_ in IR_PASSES} | {
+    "builder": rebuild,
     "dead": lambda function, _: None,
 }
 PROLOGUE = """
@@ -38,7 +40,7 @@ def read_cases():
 
 def tidy(function):
     validate(function)
-    opt.remove_dead(function)
+    remove_dead(function)
     validate(function)
     return format_function(function)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from fossil_compiler import opt
 from fossil_compiler.errors import CompileError, InternalError, InvalidSpirv, Unsupported
 from fossil_compiler.interface import Shader
 from fossil_compiler.ir.builder import Builder
@@ -16,6 +15,7 @@ from fossil_compiler.ir.validate import validate
 from fossil_compiler.ir.variables import Variables
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
+from fossil_compiler.pipeline import IR_PASSES
 from fossil_compiler.spirv import enums, translate
 from fossil_compiler.spirv.reader import entry_points, instructions, read, words_of
 from tests.compiler.check.sources import assembled, glsl
@@ -27,7 +27,7 @@ VOID, MAIN_TYPE, MAIN, BOOL, UNKNOWN, FLOAT, UINT = range(1, 8)
 
 def front_half(shader):
     function = translate(shader, TARGETS["gfx1010"], Options())
-    for _, run, _ in opt.PASSES + opt.LATE_PASSES:
+    for _, run, *_ in IR_PASSES:
         validate(function)
         run(function, Options())
     return function

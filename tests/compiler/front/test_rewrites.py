@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from fossil_compiler import opt
 from fossil_compiler.ir.nodes import FloatControls
 from fossil_compiler.ir.validate import validate
+from fossil_compiler.opt.rebuilder import rebuild
 from fossil_compiler.options import Options
+from fossil_compiler.pipeline import IR_PASSES
 from tests.compiler.front.expressions import parse, results_of, shape
 
 LINES = Path(__file__).with_name("rewrites.txt").read_text().splitlines()
@@ -31,12 +32,12 @@ def test_rewrite(line):
     words = conditions.split()
     options = Options(**{word.removesuffix("=off"): False for word in words if "=" in word})
     function = parse(given, **controls(words))
-    opt.rebuild(function, options)
-    for _, run, switch in opt.PASSES + opt.LATE_PASSES:
+    rebuild(function, options)
+    for _, run, _, switch in IR_PASSES:
         if switch is None or getattr(options, switch):
             run(function, options)
             validate(function)
     wanted = parse(given if expected == "same" else expected)
     if "f2f16(1.0)" in expected:  # the only way to write a lone f16 constant
-        opt.rebuild(wanted, options)
+        rebuild(wanted, options)
     assert list(map(shape, results_of(function))) == list(map(shape, results_of(wanted)))

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from fossil_compiler import opt
 from fossil_compiler.interface import Pipeline
 from fossil_compiler.ir.nodes import walk
 from fossil_compiler.ir.text import format_function, parse_function
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
+from fossil_compiler.pipeline import IR_PASSES
 from fossil_compiler.spirv import translate
 from tests.compiler.check.matching import assert_matches, compiled
 from tests.compiler.check.sources import assembled, glsl, optimised
@@ -45,7 +45,7 @@ def test_shader(path):
 def test_the_ir_has_what_the_file_says(path):
     function = translate(load(path), TARGETS["gfx1010"], Options())
     texts = [format_function(function)]
-    for _, run, _ in opt.PASSES + opt.LATE_PASSES:
+    for _, run, *_ in IR_PASSES:
         run(function, Options())
     texts.append(format_function(function))
     assert [format_function(parse_function(text)) for text in texts] == texts

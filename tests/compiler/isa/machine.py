@@ -9,18 +9,19 @@ from pathlib import Path
 from fossil_compiler.backend.flow import link_blocks
 from fossil_compiler.interface import Launch
 from fossil_compiler.isa.assembly import format_assembly, format_line
-from fossil_compiler.isa.encode import encode, encode_instr
+from fossil_compiler.isa.encode import encode, instruction_encoder
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.mir.model import (
-    EXEC,
     M0,
+    NO_FIELDS,
     NONE,
     NULL,
     SGPR,
-    VCC,
     VGPR,
+    WAVES,
     Block,
+    Fields,
     Instr,
     Program,
     Value,
@@ -30,7 +31,15 @@ from fossil_compiler.options import Options
 from tests import needs
 
 ALL_TARGETS = ("gfx803", "gfx900", "gfx1010", "gfx1030")
-NAMED = {"vcc": VCC, "exec": EXEC, "m0": M0, "null": NULL, "off": NONE}
+NAMED = {
+    "vcc": WAVES[64].vcc,
+    "exec": WAVES[64].exec,
+    "vcc_lo": WAVES[32].vcc,
+    "exec_lo": WAVES[32].exec,
+    "m0": M0,
+    "null": NULL,
+    "off": NONE,
+}
 
 
 def value(text):
@@ -53,7 +62,7 @@ def instruction(line, blocks=None):
     instr = Instr(OPCODES[name], [value(each) for each in results.replace(",", " ").split()], [])
     fields = {}
     if instr.op.branch:
-        fields["target"] = blocks[sources.pop()]
+        fields["block"] = blocks[sources.pop()]
     instr.srcs = [value(each) for each in sources]
     for extra in extras.split():
         key, _, text = extra.partition("=")
@@ -62,7 +71,7 @@ def instruction(line, blocks=None):
             setattr(instr, key, setting)
         else:
             fields[key] = setting
-    instr.fields = fields or None
+    instr.fields = Fields(**fields) if fields else NO_FIELDS
     return instr
 
 
@@ -89,9 +98,9 @@ def listing(code):
     return [line.strip() for line in format_assembly(code).splitlines()]
 
 
-def assemble(text, target):
+def assemble(text, target, wave_size=64):
     """The bytes that llvm-mc makes of assembly text."""
-    features = ["-mattr=+wavefrontsize64"] if TARGETS[target].level >= 100 else []
+    features = [f"-mattr=+wavefrontsize{wave_size}"] if 32 in TARGETS[target].wave_sizes else []
     with tempfile.TemporaryDirectory() as folder:
         elf, raw = Path(folder, "code.o"), Path(folder, "code.bin")
         command = [
@@ -111,10 +120,10 @@ def assemble(text, target):
 
 
 def assert_assembles_alike(code):
-    theirs, ours = assemble(format_assembly(code), code.target.name), encode(code)
+    theirs, ours = assemble(format_assembly(code), code.target.name, code.wave.size), encode(code)
     if theirs != ours:
         position = 0
         for instr in (instr for block in code.blocks for instr in block.instrs):
-            part = slice(position, position := position + 4 * len(encode_instr(instr, code.target)))
+            part = slice(position, position := position + 4 * len(instruction_encoder(code.target)(instr)))
             assert instr.op.branch or ours[part] == theirs[part], format_line(instr, code.target)
     assert theirs == ours

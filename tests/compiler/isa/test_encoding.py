@@ -14,7 +14,7 @@ from fossil_compiler.isa.encode import encode
 from fossil_compiler.isa.halves import can_read_high, can_write_half
 from fossil_compiler.isa.opcodes import OPCODES, Format
 from fossil_compiler.isa.targets import TARGETS
-from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VCC, VGPR, Instr, Value, constant
+from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VGPR, WAVES, Fields, Instr, Value, constant
 from tests.compiler.isa.machine import ALL_TARGETS, assert_assembles_alike, program
 
 CONSTANTS = {
@@ -70,17 +70,21 @@ class Maker:
 
     def sopp(self, op):
         if op.name == "s_waitcnt":
-            limits = self.random.sample(list(memory.counter_limits(self.target).items()), 2)
+            limits = self.random.sample(
+                [(name, getattr(self.target.counters, name)) for name in memory.WAIT_COUNTERS], 2
+            )
             return Instr(op, [], [], {counter: self.random.randrange(limit) for counter, limit in limits})
         if op.branch:
-            return Instr(op, [], [], {"target": self.random.choice(self.blocks)})
+            return Instr(op, [], [], {"block": self.random.choice(self.blocks)})
         return Instr(
             op, [], [], {} if op.name in ("s_endpgm", "s_barrier") else {"simm16": self.random.randrange(8)}
         )
 
     def smem(self, op):
         register = self.sgpr() if self.flag() else NONE
-        offset = self.random.randrange(1 << 20) * self.flag() * (register is NONE or self.target.level > 80)
+        offset = (
+            self.random.randrange(1 << 20) * self.flag() * (register is NONE or self.target.scalar_offset_sum)
+        )
         base = self.sgpr(16 if "buffer" in op.name else 8)
         return Instr(
             op, [self.sgpr(size_of(op.result))], [base, register], {"offset": offset, "glc": self.flag()}
@@ -97,7 +101,7 @@ class Maker:
         }.get(op.name)
 
     def mask(self):
-        return VCC if self.flag() else self.sgpr(8)
+        return WAVES[64].vcc if self.flag() else self.sgpr(8)
 
     def valu_operands(self, op):
         sizes = [size_of(kind) for kind in op.sources]
@@ -110,7 +114,7 @@ class Maker:
         srcs = [self.mask() if size == 8 else self.vgpr(size) for size in sizes]
         defs = [self.mask() if result == 8 else self.vgpr(result)] + [self.mask()] * op.carry
         index = 0 if op.general else self.random.randrange(len(srcs) - op.mask_source)
-        bus_is_taken = self.target.level < 100 and (op.mask_source or op.literal is not None)
+        bus_is_taken = self.target.constant_bus == 1 and (op.mask_source or op.literal is not None)
         if op.literal is not None:
             srcs[op.literal] = self.constant(sizes[0])
         if not bus_is_taken and self.flag():
@@ -143,7 +147,7 @@ class Maker:
             instr.keep_half = self.flag(0.3)
         if op.name in ("v_mov_b32", "v_add_f32", "v_sub_f32", "v_subrev_f32") and self.flag(0.3):
             instr = Instr(op, [self.vgpr()], self.vgprs(len(op.sources)))
-            instr.fields = {"quad_perm": [self.random.randrange(4) for _ in range(4)]}
+            instr.fields = Fields(quad_perm=tuple(self.random.randrange(4) for _ in range(4)))
             instr.neg, instr.abs = (self.random.randrange(4) & op.float_sources for _ in range(2))
         return instr if self.has_encoding(instr) else self.valu(op)
 
@@ -210,10 +214,10 @@ class Maker:
         )
         count += 2 * {"1": 1, "3": 3}.get(dim[0], 2) * ("d" in words)
         addresses = self.vgprs(count)
-        if count <= {100: 5, 103: 13}.get(self.target.level, 0) and self.flag():
+        if count <= self.target.scattered_addresses and self.flag():
             addresses = [self.vgpr() for _ in range(count)]
         dmask = 1 << self.random.randrange(4) if "gather4" in words else self.random.randrange(1, 16)
-        d16 = op.sampler and "lod" not in words and self.target.level >= 90 and self.flag()
+        d16 = op.sampler and "lod" not in words and self.target.d16 and self.flag()
         channels = 4 if "gather4" in words else dmask.bit_count()
         data, defs = self.data_and_results(op, channels + d16 >> d16)
         fields = {"addresses": count, "dim": dim, "dmask": (1 << len(data)) - 1 if op.sources else dmask}
@@ -241,7 +245,10 @@ class Maker:
             "ds": self.ds,
         }
         makers |= {"mubuf": self.buffer, "mtbuf": self.buffer, "mimg": self.image, "exp": self.export}
-        return makers.get(op.format.value, self.valu if op.valu else self.salu)(op)
+        instr = makers.get(op.format.value, self.valu if op.valu else self.salu)(op)
+        if isinstance(instr.fields, dict):
+            instr.fields = Fields(**instr.fields)
+        return instr
 
 
 @pytest.mark.parametrize("name", ALL_TARGETS)

@@ -5,7 +5,7 @@ from itertools import filterfalse
 
 from fossil_compiler.isa.constants import is_inline, long_form_takes_literal
 from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
-from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Instr, Program, Value
+from fossil_compiler.mir.model import CONSTANT, NO_FIELDS, SGPR, VGPR, Instr, Program, Value
 
 EXTRACT, CONCAT = OPCODES["p_extract"], OPCODES["p_concat"]
 _THREE_SOURCES = (Format.VOP3, Format.VOP3P)
@@ -73,7 +73,7 @@ class Graph:
                     if left_behind and source in left_behind:
                         producers.pop(source, None)
                 op = instr.op
-                if (op.valu and not instr.fields) or op is EXTRACT or op is CONCAT:
+                if (op.valu and instr.fields is NO_FIELDS) or op is EXTRACT or op is CONCAT:
                     self.instrs.append(instr)
                     if len(instr.defs) == 1 and instr.defs[0].kind == VGPR:
                         producers[instr.defs[0]] = instr

@@ -43,7 +43,7 @@ def _opcode(graph: Graph, add: Instr, product: Instr, negated: bool) -> Opcode |
     clamps_product = size == 2 and graph.program.fp16_overflow_clamp
     if graph.flushes(size) and _MAD[size].exists(target) and (contracts or not clamps_product):
         return _MAD[size]
-    is_slow = size == 4 and target.level == 80
+    is_slow = size == 4 and target.slow_fma
     return _FMA[size] if contracts and not is_slow else None
 
 

@@ -18,7 +18,7 @@ _NEGATIVE_ZERO = Term(constant(0), neg=1)  # adding +0 would turn a product of -
 def _can_mix(graph: Graph, instr: Instr) -> bool:
     if instr.omod:
         return False
-    if graph.target.level == 90:  # unfused
+    if not graph.target.fused_mix:
         return instr.op in (_ADD, _MUL, _MAD, _MIX)
     return instr.op in (_ADD, _MUL, _FMA, _MIX) or (instr.op is _MAD and not instr.precise)
 
@@ -36,7 +36,7 @@ def _as_f16_literal(term: Term) -> Term:
 
 def _mix_sources(graph: Graph, instr: Instr, sources: list[Term]) -> list[Term] | None:
     """`sources` as those of a * b + c, or None if a mix would need more moves than `instr` does."""
-    if graph.target.level >= 100:
+    if graph.target.vop3_literal:
         sources = [_as_f16_literal(term) for term in sources]
     if instr.op is _MUL:
         sources = [*sources, _NEGATIVE_ZERO]
@@ -110,8 +110,9 @@ def _write_beside_constant(graph: Graph, concat: Instr) -> None:
 
 
 def absorb_conversions(graph: Graph) -> None:
-    level = graph.target.level
-    if level == 80 or (level == 90 and not (graph.flushes(2) and graph.flushes(4))):
+    if not _MIX.exists(graph.target) or not (
+        graph.target.fused_mix or (graph.flushes(2) and graph.flushes(4))
+    ):
         return
     _absorb_widenings(graph)
     for narrowing in graph.each((_NARROW, _NARROW_RTNE, _NARROW_RTZ)):

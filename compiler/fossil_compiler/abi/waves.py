@@ -1,0 +1,14 @@
+"""How many lanes a shader's waves have."""
+
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.ir.nodes import Function
+from fossil_compiler.options import Options
+
+
+def choose_wave_size(function: Function, options: Options, required: int | None = None) -> None:
+    """A size that the pipeline requires comes before the option."""
+    target = function.target
+    size = required or options.wave or 64
+    if size not in target.wave_sizes:
+        raise Unsupported(f"{target.name} has no waves of {size} lanes")
+    function.launch.wave_size = size
