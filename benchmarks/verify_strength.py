@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fossil.backends.builtin.compiler import BuiltinCompiler
-from fossil.backends.builtin.state import compiler_pipeline
+from fossil.backends.state import compiler_pipeline
 from fossil_compiler.check.emulator import Fault, Instruction, decode
 from fossil_compiler.check.emulator.decoder import decode_one
 from fossil_compiler.check.expectation import Mismatch

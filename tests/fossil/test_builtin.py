@@ -189,7 +189,7 @@ IN_A_FRESH_PROCESS = """
 import sys
 from pathlib import Path
 from fossil.backends.builtin.compiler import BuiltinCompiler
-from fossil.backends.builtin.state import compiler_pipeline
+from fossil.backends.state import compiler_pipeline
 from fossil_datasets import open_corpus
 
 items = [item for item in open_corpus([Path(sys.argv[1])]).items if item.origin.stage_names() == ["vs", "fs"]]

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from fossil.backends.builtin.state import compiler_pipeline
+from fossil.backends.state import compiler_pipeline
 from fossil_compiler.errors import Unsupported
 from fossil_datasets import CorpusError, Tag, open_corpus
 from fossil_datasets.loose.synthesis import pipeline_for

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import fossil_compiler
 from fossil.backends.base import Compiler, Description, Listing, Outcome, Row
 from fossil.backends.builtin.backend import SOURCE, compiler_options, compiler_target
-from fossil.backends.builtin.state import compiler_pipeline, reported_stages
+from fossil.backends.state import compiler_pipeline, reported_stages
 from fossil.system.garbage import collection_paused
 from fossil.version import __version__
 from fossil_compiler import interface

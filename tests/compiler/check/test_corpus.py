@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fossil.backends.builtin.state import compiler_pipeline
+from fossil.backends.state import compiler_pipeline
 from fossil_compiler.check.verify import Verifier
 from fossil_compiler.errors import Unsupported
 from fossil_datasets import open_corpus

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from fossil.backends.builtin.state import compiler_pipeline
+from fossil.backends.state import compiler_pipeline
 from fossil_compiler.check.verify import Verifier
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options

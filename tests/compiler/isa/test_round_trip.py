@@ -2,7 +2,7 @@
 
 import pytest
 
-from fossil.backends.builtin.state import compiler_pipeline
+from fossil.backends.state import compiler_pipeline
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options

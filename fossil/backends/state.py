@@ -1,4 +1,4 @@
-"""From a Vulkan pipeline to what the built-in compiler needs of it, as a driver would decide."""
+"""From a Vulkan pipeline to what a compiler or a checker needs of it, as a driver would decide."""
 
 from typing import cast
 
@@ -7,7 +7,7 @@ from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import ColorTarget, VertexAttribute
 from fossil_datasets import NULL_HANDLE, CorpusError, Json, Pipeline, Stage, Tag
 
-_STAGES = ("vs", "fs", "cs")
+STAGES = ("vs", "fs", "cs")
 _STAGE_WORDS = {
     "tcs": "tessellation",
     "tes": "tessellation",
@@ -19,7 +19,7 @@ _STAGE_WORDS = {
 # Vulkan's numbers: pipeline flags, structure types, library parts, dynamic states and blend factors.
 _LINK_TIME_OPTIMIZATION, _LIBRARY = 0x400, 0x800
 _RENDERING_INFO, _LIBRARY_INFO, _FLAGS_2, _DIVISORS = 1000044002, 1000320002, 1000470005, 1000190001
-_VERTEX_INPUT, _PRE_RASTERIZATION, _FRAGMENT_OUTPUT, _ALL_PARTS = 1, 2, 8, 15
+VERTEX_INPUT, PRE_RASTERIZATION, FRAGMENT_SHADER, FRAGMENT_OUTPUT, _ALL_PARTS = 1, 2, 4, 8, 15
 _DYNAMIC_VERTEX_INPUT = 1000352000
 _DYNAMIC_PRIMITIVE = {1000267002, 1000455004}  # topology, polygon mode
 _DYNAMIC_ALPHA_TO_COVERAGE, _DYNAMIC_WRITE_MASK = 1000455008, 1000455012
@@ -66,9 +66,14 @@ def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
     """Raises Unsupported for a pipeline with other stages than vertex, fragment and compute."""
     stages = reported_stages(content)
     for stage in stages:
-        if stage.name not in _STAGES:
+        if stage.name not in STAGES:
             word = "ray tracing" if content.kind == "raytracing" else _STAGE_WORDS.get(stage.name, stage.name)
             raise Unsupported(f"the pipeline has a {word} stage")
+    return pipeline_of(content, stages)
+
+
+def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
+    """Some of the vertex, fragment and compute stages, with the state."""
     shaders = tuple(
         interface.Shader(each.spirv, cast(interface.Stage, each.name), each.entry_point, each.specialization)
         for each in sorted(stages, key=lambda stage: stage.bit)
@@ -78,42 +83,42 @@ def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
     # A loose shader's companions read and write every varying, which is what an unlinked stage assumes.
     is_loose = len(stages) < len(content.stages())
     try:
-        parts = _parts(content)
+        parts = parts_of(content)
         return interface.Pipeline(
             shaders,
-            _attributes(parts.get(_VERTEX_INPUT)),
-            _color_targets(parts.get(_FRAGMENT_OUTPUT), content),
-            not is_loose and _is_linked(content, len(shaders)),
-            _may_draw_points(parts.get(_VERTEX_INPUT), parts.get(_PRE_RASTERIZATION)),
+            _attributes(parts.get(VERTEX_INPUT)),
+            _color_targets(parts.get(FRAGMENT_OUTPUT), content),
+            not is_loose and is_linked(content, len(shaders)),
+            _may_draw_points(parts.get(VERTEX_INPUT), parts.get(PRE_RASTERIZATION)),
         )
     except (LookupError, TypeError) as error:
         raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
 
 
-def _extension(info: Json, structure_type: int) -> Json:
+def extension(info: Json, structure_type: int) -> Json:
     return next((each for each in info.get("pNext", ()) if each["sType"] == structure_type), {})
 
 
 def _flags(info: Json) -> int:
-    return int((_extension(info, _FLAGS_2) or info).get("flags", 0))
+    return int((extension(info, _FLAGS_2) or info).get("flags", 0))
 
 
-def _dynamic(info: Json) -> set[int]:
+def dynamic_states(info: Json) -> set[int]:
     return set(info.get("dynamicState", {}).get("dynamicState", ()))
 
 
-def _parts(content: Pipeline) -> dict[int, Json]:
+def parts_of(content: Pipeline) -> dict[int, Json]:
     """The create-info that defines each part of the state: the pipeline's own or a library's."""
     parts: dict[int, Json] = {}
     for record in (*content.dependencies.values(), content.record):
         if record.tag is Tag.GRAPHICS:
             is_whole = not record.libraries() and not _flags(record.info) & _LIBRARY
-            defined = _ALL_PARTS if is_whole else _extension(record.info, _LIBRARY_INFO).get("flags", 0)
+            defined = _ALL_PARTS if is_whole else extension(record.info, _LIBRARY_INFO).get("flags", 0)
             parts |= {part: record.info for part in (1, 2, 4, 8) if defined & part}
     return parts
 
 
-def _is_linked(content: Pipeline, shaders: int) -> bool:
+def is_linked(content: Pipeline, shaders: int) -> bool:
     """A fast link only joins shaders that were compiled apart."""
     flags = _flags(content.record.info)
     if len(content.record.stage_infos()) < shaders and not flags & _LINK_TIME_OPTIMIZATION:
@@ -122,10 +127,10 @@ def _is_linked(content: Pipeline, shaders: int) -> bool:
 
 
 def _attributes(info: Json | None) -> tuple[VertexAttribute, ...] | None:
-    if info is None or _DYNAMIC_VERTEX_INPUT in _dynamic(info):
+    if info is None or _DYNAMIC_VERTEX_INPUT in dynamic_states(info):
         return None
     state = info.get("vertexInputState", {})
-    if any(each["divisor"] != 1 for each in _extension(state, _DIVISORS).get("vertexBindingDivisors", ())):
+    if any(each["divisor"] != 1 for each in extension(state, _DIVISORS).get("vertexBindingDivisors", ())):
         raise Unsupported("a vertex attribute divisor other than 1")
     per_instance = {each["binding"]: bool(each["inputRate"]) for each in state.get("bindings", ())}
     return tuple(
@@ -138,16 +143,16 @@ def _may_draw_points(vertex_input: Json | None, pre_rasterization: Json | None) 
     if vertex_input is None or pre_rasterization is None:
         return True
     return bool(
-        _DYNAMIC_PRIMITIVE & (_dynamic(vertex_input) | _dynamic(pre_rasterization))
+        _DYNAMIC_PRIMITIVE & (dynamic_states(vertex_input) | dynamic_states(pre_rasterization))
         or vertex_input.get("inputAssemblyState", {}).get("topology", _POINT_LIST) == _POINT_LIST
         or pre_rasterization.get("rasterizationState", {}).get("polygonMode") == _POLYGON_POINTS
     )
 
 
-def _attachment_formats(info: Json, content: Pipeline) -> list[int]:
+def attachment_formats(info: Json, content: Pipeline) -> list[int]:
     """By location; 0 where there is no attachment."""
     if info.get("renderPass", NULL_HANDLE) == NULL_HANDLE:
-        return list(_extension(info, _RENDERING_INFO).get("colorAttachmentFormats", ()))
+        return list(extension(info, _RENDERING_INFO).get("colorAttachmentFormats", ()))
     render_pass = content.dependencies[Tag.RENDER_PASS, info["renderPass"]].info
     formats = {index: each["format"] for index, each in enumerate(render_pass.get("attachments", ()))}
     references = render_pass["subpasses"][info["subpass"]].get("colorAttachments", ())
@@ -157,7 +162,7 @@ def _attachment_formats(info: Json, content: Pipeline) -> list[int]:
 def _color_targets(info: Json | None, content: Pipeline) -> tuple[ColorTarget, ...] | None:
     if info is None:
         return None
-    dynamic, formats = _dynamic(info), _attachment_formats(info, content)
+    dynamic, formats = dynamic_states(info), attachment_formats(info, content)
     blends = dict(enumerate(info.get("colorBlendState", {}).get("attachments", ())))
     targets: dict[int, ColorTarget] = {}
     for location, format in enumerate(formats):
