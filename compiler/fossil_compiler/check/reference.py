@@ -1,6 +1,6 @@
 """The search for workloads that decide a shader's outputs and reach its blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,6 +24,9 @@ BUDGET = 30_000
 LONG_STEPS = 400_000
 """For a shader that no input makes shorter."""
 _NOTHING_DECIDED = "no output is both written and decided, for any input tried"
+
+Feed = Callable[[Workload, int], Workload]
+"""Changes the workload of an attempt before it runs. It may raise Undecidable."""
 
 
 class Trial(NamedTuple):
@@ -56,10 +59,15 @@ class Reference:
 
 class _Search:
     def __init__(
-        self, pipeline: Pipeline, shader: Shader, supplied: Sequence[Varying] | None, seed: int
+        self,
+        pipeline: Pipeline,
+        shader: Shader,
+        supplied: Sequence[Varying] | None,
+        seed: int,
+        feed: Feed | None,
     ) -> None:
         self.interpreter = Interpreter(shader, pipeline.attributes)
-        self.supplied, self.seed = supplied, seed
+        self.supplied, self.seed, self.feed = supplied, seed, feed
         program = self.interpreter.program
         self.reference = Reference(Observer(program, pipeline))
         self.goals: set[object] = {name_of(slot) for slot in self.reference.observer.written}
@@ -78,6 +86,7 @@ class _Search:
         reference = self.reference
         workload = Shaper(self.interpreter, self.seed, attempt, self.supplied).workload()
         try:
+            workload = self.feed(workload, attempt) if self.feed else workload
             outcome = self.interpreter.run(workload, steps)
         except Undecidable as reason:
             reference.problem = str(reason)
@@ -121,8 +130,12 @@ class _Search:
 
 
 def reference_for(
-    pipeline: Pipeline, shader: Shader, supplied: Sequence[Varying] | None = None, seed: int = 0
+    pipeline: Pipeline,
+    shader: Shader,
+    supplied: Sequence[Varying] | None = None,
+    seed: int = 0,
+    feed: Feed | None = None,
 ) -> Reference:
     """`supplied` is what a linked vertex shader gives a fragment shader."""
     with np.errstate(all="ignore"):
-        return _Search(pipeline, shader, supplied, seed).run()
+        return _Search(pipeline, shader, supplied, seed, feed).run()

@@ -83,6 +83,8 @@ class Fragments:
     per_sample: bool = False  # each lane shades one sample; `coverage` is still the whole pixel's
     coarse: Words = field(default_factory=lambda: np.zeros((2, WAVE), np.uint32))
     """[x or y, lane]: 1 where a fragment is two pixels wide, or high."""
+    varying_errors: dict[tuple[int, int], NDArray[np.float64]] = field(default_factory=dict)
+    """The bounds of those varyings that are a vertex shader's results, and so not exact."""
 
 
 @dataclass

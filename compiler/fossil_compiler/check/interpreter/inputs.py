@@ -125,12 +125,14 @@ def _weights(fragments: Fragments, slot: Slot) -> Value:
 
 
 def _interpolate(state: State, fragments: Fragments, slot: Slot, weights: Value) -> Value:
-    bits = fragments.varyings.get(varying_key(slot) or (-1, 0))
-    if bits is None:
+    key = varying_key(slot)
+    if key is None or key not in fragments.varyings:
         return undefined(1, state.lanes)
+    bits = exact(fragments.varyings[key])
+    bits = Value(bits.centre, fragments.varying_errors.get(key, bits.error))
     if slot.scalar.kind != "float":
-        return _narrowed(slot, exact(bits[:1]))
-    corners = from_bits(exact(bits), 32)
+        return bits[0] if slot.scalar.bits == 32 else _narrowed(slot, bits[0])
+    corners = from_bits(bits, 32)
     if "Flat" in slot.decorations:
         return _narrowed(slot, corners[0])
     math, edges = state.program.arithmetic(32), corners.centre[1:] - corners.centre[0]
