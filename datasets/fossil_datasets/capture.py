@@ -6,9 +6,10 @@ loading follows the parsed structure.
 """
 
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,7 @@ _NAMED_BY: dict[int, tuple[Tag, ...]] = {
     Tag.COMPUTE: (Tag.MODULE, Tag.PIPELINE_LAYOUT),
     Tag.RAY_TRACING: (Tag.MODULE, Tag.PIPELINE_LAYOUT, Tag.RAY_TRACING),
 }
+_NO_BASE = f'"basePipelineHandle":"{NULL_HANDLE}"'.encode()
 _PART = 1 << 48
 _DERIVATIVE_FLAGS = 0x2 | 0x4
 _CREATE_FLAGS_2 = 1000470005
@@ -56,16 +58,9 @@ class _Node(NamedTuple):
     path: str
     offset: int
     length: int
+    checksum: int
+    """Of the entry as it is stored."""
     children: tuple["_Node", ...]
-
-
-def _digest(stored: bytes, named: bytes) -> bytes:
-    # Fossilize's own hash will not do: fossilize-opt changes modules and keeps their hashes.
-    return sha256(stored + named).digest()
-
-
-def _digests(nodes: Sequence[_Node]) -> bytes:
-    return b"".join([node.digest for node in nodes])
 
 
 class CapturedPipeline(NamedTuple):
@@ -87,6 +82,17 @@ class CapturedPipeline(NamedTuple):
     def label(self) -> str:
         return payload.decode_record(*_read(self.node)).label
 
+    def copiers(self) -> dict[tuple[int, str], Callable[[], bytes]]:
+        """By tag and hash, what gives each entry for another archive, where the digest will be the same."""
+        found: dict[tuple[int, str], Callable[[], bytes]] = {}
+        pending = [self.node, *filter(None, [self.application])]
+        while pending:
+            node = pending.pop()
+            if (key := _read(node)[0][2:]) not in found:
+                found[key] = partial(_copy, node)
+                pending += node.children
+        return found
+
     def stage_names(self) -> list[str]:
         """The stages that get a row, without unpacking their modules."""
         names, pending, seen = [], [self.node], set()
@@ -103,16 +109,38 @@ class CapturedPipeline(NamedTuple):
 
 
 def _read(node: _Node) -> tuple[Entry, bytes]:
-    return _read_unchanged(node.path, node.offset, node.length, node.digest, _digests(node.children))
+    return _unpacked(node.path, node.offset, node.length, node.checksum)
 
 
 # Neighbouring pipelines share most of their layouts and modules.
 @lru_cache(maxsize=128)
-def _read_unchanged(path: str, offset: int, length: int, digest: bytes, named: bytes) -> tuple[Entry, bytes]:
+def _unpacked(path: str, offset: int, length: int, checksum: int) -> tuple[Entry, bytes]:
+    return foz.unpack(path, offset, _stored(path, offset, length, checksum))
+
+
+def _stored(path: str, offset: int, length: int, checksum: int) -> bytes:
     stored = foz.read_at(path, offset, length)
-    if _digest(stored, named) != digest:
+    if zlib.crc32(stored) != checksum:
         raise CorpusError(f"{path} changed during the run; run again")
-    return foz.unpack(path, offset, stored)
+    return stored
+
+
+def _copy(node: _Node) -> bytes:
+    if node.tag in KINDS:
+        entry, text = _read(node)
+        if (changed := _without_base(entry, text)) != text:
+            return foz.stored_entry(entry.tag, entry.hash, changed)
+    return _stored(node.path, node.offset, node.length, node.checksum)
+
+
+def _without_base(entry: Entry, text: bytes) -> bytes:
+    """A pipeline's JSON as it can stand in an archive that lacks the pipeline it derives from."""
+    if _NO_BASE in text:
+        return text
+    record = payload.decode_record(entry, text)
+    with MalformedAsDamage(entry):
+        _drop_derivation(record.info)
+    return payload.encode_record(record)
 
 
 def _collect(node: _Node, entry: Entry, content: bytes, dependencies: dict[Key, Record]) -> Record:
@@ -227,21 +255,25 @@ class Capture:
         archive, offset = self._archives[place // _PART], place % _PART
         try:
             stored, size = archive.stored(offset)
+            content = stored
             children: tuple[_Node, ...] = ()
-            if tag in _NAMED_BY:
+            if tag != Tag.MODULE:
+                entry, content = foz.unpack(archive.path, offset, stored)
                 if depth > MAX_NESTING:
-                    cause = f"its libraries form a cycle or nest more than {MAX_NESTING} deep"
-                    raise archive.entry(offset).damaged(cause)
-                children = self._children(tag, place, foz.unpack(archive.path, offset, stored)[1], depth + 1)
+                    raise entry.damaged(f"its libraries form a cycle or nest more than {MAX_NESTING} deep")
+                if tag in KINDS:
+                    content = _without_base(entry, content)
+                if tag in _NAMED_BY:
+                    children = self._children(tag, place, content, depth + 1)
                 size = sum([child.code_size for child in children])
-            elif tag != Tag.MODULE:
-                size = 0
         except CorpusError as error:
             self._failures[place] = str(error)
             self._warn(str(error))
             raise
+        # Fossilize's own hash will not do: fossilize-opt changes modules and keeps their hashes.
+        digest = sha256(b"".join([content, *[child.digest for child in children]])).digest()
         node = self._nodes[place] = _Node(
-            int(tag), _digest(stored, _digests(children)), size, archive.path, offset, len(stored), children
+            int(tag), digest, size, archive.path, offset, len(stored), zlib.crc32(stored), children
         )
         return node
 

@@ -165,6 +165,10 @@ def write_header(file: BinaryIO) -> None:
 
 
 def write_entry(file: BinaryIO, tag: int, hash: str, payload: bytes) -> None:
+    file.write(stored_entry(tag, hash, payload))
+
+
+def stored_entry(tag: int, hash: str, payload: bytes) -> bytes:
     stored = zlib.compress(payload, 9)
     name = f"{tag:024x}{hash}".encode()
-    file.write(_ENTRY_HEADER.pack(name, len(stored), _ZLIB, zlib.crc32(stored), len(payload)) + stored)
+    return _ENTRY_HEADER.pack(name, len(stored), _ZLIB, zlib.crc32(stored), len(payload)) + stored

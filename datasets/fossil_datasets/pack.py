@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from fossil_datasets import foz
 from fossil_datasets.capture import CapturedPipeline
@@ -16,6 +16,12 @@ from fossil_datasets.payload import encode_document, encode_record
 from fossil_datasets.pipeline import Key, Pipeline, Tag
 
 _NOTHING_TO_PACK = "none of the pipelines could be read, so there is nothing to pack"
+
+
+class _Packed(NamedTuple):
+    pipeline: Pipeline
+    copiers: Mapping[tuple[int, str], Callable[[], bytes]]
+    """For the entries that come from an archive."""
 
 
 def pack(
@@ -29,21 +35,17 @@ def pack(
     for path in archives:
         if path.resolve() in keep:
             raise CorpusError(f"{path} is part of the corpus being packed; give -o another path")
-    return _write_archives({path: _named(group, warn) for path, group in archives.items()})
+    return _write_archives({path: _packed(group, warn) for path, group in archives.items()})
 
 
-def _named(items: Sequence[Item], warn: Callable[[str], None]) -> Iterator[Pipeline]:
-    """A loose shader's hash follows from its path. That is how reports find the shader in other runs."""
+def _packed(items: Sequence[Item], warn: Callable[[str], None]) -> Iterator[_Packed]:
+    """Reports find a packed pipeline in other runs by its digest, which a loose one takes as its hash."""
     for item, pipeline in _loaded(items, warn):
-        if not isinstance(item.origin, CapturedPipeline):
-            hash = content_digest(f"{_source(item)}/{item.name}".encode())[:16]
-            record = replace(pipeline.record, hash=hash, label=f"{item.app}/{item.name}")
-            pipeline = replace(pipeline, record=record)
-        yield pipeline
-
-
-def _source(item: Item) -> str:
-    return item.app if item.source == "." else item.source
+        if isinstance(item.origin, CapturedPipeline):
+            yield _Packed(pipeline, item.origin.copiers())
+        else:
+            record = replace(pipeline.record, hash=item.digest[:16], label=f"{item.app}/{item.name}")
+            yield _Packed(replace(pipeline, record=record), {})
 
 
 def _by_source(
@@ -51,7 +53,7 @@ def _by_source(
 ) -> dict[Path, Sequence[Item]]:
     sources: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item, pipeline in _loaded(items, warn):
-        sources[_source(item)][_application_hash(pipeline)].append(item)
+        sources[item.app if item.source == "." else item.source][_application_hash(pipeline)].append(item)
     if not sources:
         raise CorpusError(_NOTHING_TO_PACK)
     # The index keeps a source such as `game.2` from being read back as a part of `game`.
@@ -64,10 +66,10 @@ def _by_source(
 
 def write_archive(path: Path, pipelines: Iterable[Pipeline]) -> int:
     """Write atomically. Returns the number of pipelines."""
-    return _write_archives({path: pipelines})[path]
+    return _write_archives({path: (_Packed(pipeline, {}) for pipeline in pipelines)})[path]
 
 
-def _write_archives(archives: Mapping[Path, Iterable[Pipeline]]) -> dict[Path, int]:
+def _write_archives(archives: Mapping[Path, Iterable[_Packed]]) -> dict[Path, int]:
     """No archive takes its name until all are complete, so a failure leaves what was there before."""
     partials = {path: path.with_name(f".{os.getpid()}-{n}.partial") for n, path in enumerate(archives)}
     new_folders = {folder for path in archives for folder in path.parents if not os.path.lexists(folder)}
@@ -95,16 +97,19 @@ def _write_archives(archives: Mapping[Path, Iterable[Pipeline]]) -> dict[Path, i
     return counts
 
 
-def _write_entries(file: BinaryIO, pipelines: Iterable[Pipeline]) -> int:
+def _write_entries(file: BinaryIO, pipelines: Iterable[_Packed]) -> int:
     """Each object once, and after those that it names."""
     written: dict[Key, str] = {}
     application = None
     packed = set()
     foz.write_header(file)
-    for pipeline in pipelines:
+    for pipeline, copiers in pipelines:
         if application is None:
             application = _application_hash(pipeline)
-            foz.write_entry(file, Tag.APPLICATION, application, encode_document(pipeline.application))
+            if copiers:
+                file.writelines(copy() for (tag, _), copy in copiers.items() if tag == Tag.APPLICATION)
+            else:
+                foz.write_entry(file, Tag.APPLICATION, application, encode_document(pipeline.application))
         elif application != _application_hash(pipeline):
             raise _conflict("their application info or features differ")
         for record in [*pipeline.dependencies.values(), pipeline.record]:
@@ -114,7 +119,7 @@ def _write_entries(file: BinaryIO, pipelines: Iterable[Pipeline]) -> int:
             )
             if key not in written:
                 written[key] = digest
-                foz.write_entry(file, record.tag, record.hash, encode_record(record))
+                file.write(copiers[key]() if copiers else foz.stored_entry(*key, encode_record(record)))
             elif written[key] != digest:
                 raise _conflict(f"they give the hash {record.hash} to different objects")
         packed.add((pipeline.record.tag, pipeline.record.hash))

@@ -16,6 +16,7 @@ _SPELLINGS = {
     "task": (),
 }
 _SHORT = {word: short for short, words in _SPELLINGS.items() for word in (short.replace("_", " "), *words)}
+_RAY_TRACING = re.compile(r"ray.?gen|(any|closest).?hit|miss|intersection|callable|traversal", re.IGNORECASE)
 _WIDTH = re.compile(r"\b(?:simd\d+(?:x\d+)?|vec4)\b")
 
 
@@ -30,6 +31,12 @@ def stage_name(executable: str) -> str:
 
 
 def is_stage(stage: str, wanted: str) -> bool:
-    """Whether `--stage wanted` takes in `stage`: `fs` covers every width of Intel's."""
+    """Whether `--stage wanted` takes in `stage`: `fs` covers every width of Intel's, `miss` every repeat."""
     wanted = stage_name(wanted).casefold()
-    return wanted in (stage.casefold(), re.sub(r"_(simd[\dx]+|vec4)$", "", stage))
+    kind = re.sub(r"#\d+$", "", stage).casefold()
+    return wanted in (stage.casefold(), kind, re.sub(r"_(simd[\dx]+|vec4)$", "", kind))
+
+
+def is_ray_tracing(stage: str) -> bool:
+    """A pipeline may hold many shaders of such a stage."""
+    return _RAY_TRACING.search(stage) is not None

@@ -89,10 +89,10 @@ def test_a_packed_shader_remembers_its_file(cli, tmp_path):
     for name, code in {"a.spv": spirv(1), "copy.spv": spirv(1), "b.spv": spirv(2)}.items():
         (tmp_path / name).write_bytes(code)
     assert (
-        cli("corpus", "pack", "a.spv", "b.spv", "copy.spv", "-o", "all.foz").out == "all.foz: 3 pipelines\n"
+        cli("corpus", "pack", "a.spv", "b.spv", "copy.spv", "-o", "all.foz").out == "all.foz: 2 pipelines\n"
     )
     lines = cli("corpus", "list", "--pipelines", "all.foz").out.splitlines()
-    assert [line.rpartition("/")[2] for line in lines[1:]] == ["a.spv", "b.spv", "copy.spv"]
+    assert [line.rpartition("/")[2] for line in lines[1:]] == ["a.spv", "b.spv"]
 
 
 def member_sets(value, path, found):

@@ -3,6 +3,7 @@ import pytest
 from fossil_datasets import CorpusError, open_corpus
 from fossil_datasets.pack import pack
 from tests.datasets import archives as foz
+from tests.needs import shared
 
 
 def files(folder):
@@ -29,3 +30,21 @@ def test_an_interrupted_pack_leaves_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         pack(items, tmp_path / "new/out.foz", interrupt)
     assert list(tmp_path.iterdir()) == [tmp_path / "a.foz"]
+
+
+def test_a_captured_pipeline_keeps_its_digest(tmp_path):
+    derivatives = shared("corpus/sascha-willems").glob("pipelines.*")
+    items = open_corpus([*derivatives, shared("captures/ray-tracing"), shared("corpus/libraries")]).items
+    pack(items, tmp_path, print)
+    assert {(item.source, item.name, item.digest) for item in open_corpus([tmp_path]).items} == {
+        (item.source, item.name, item.digest) for item in items
+    }
+
+
+def test_a_derivative_is_packed_without_its_base(tmp_path):
+    derivative = foz.compute("e" * 16, flags=4, basePipelineHandle=foz.PIPELINE)
+    path = foz.write(tmp_path / "a.foz", foz.layout(), foz.module(), foz.compute(flags=2), derivative)
+    [item] = open_corpus([path]).select(["eeee"]).items
+    pack([item], tmp_path / "b.foz", print)
+    assert not any(foz.PIPELINE.encode() in payload for _, _, payload in foz.raw_entries(tmp_path / "b.foz"))
+    assert [each.digest for each in open_corpus([tmp_path / "b.foz"]).items] == [item.digest]

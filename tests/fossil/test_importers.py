@@ -152,3 +152,32 @@ def test_unpacking_stops_at_the_limit(load, monkeypatch):
     monkeypatch.setattr(importers, "MAX_TEXT_BYTES", 1 << 20)
     with pytest.raises(ReportError, match="more than 1 MiB"):
         load(gzip.compress(b"\n" * (2 << 20)))
+
+
+RAYS_HEADER = "Database,Pipeline type,Pipeline hash,PSO duration (ns),Executable name,Instructions\n"
+
+
+def rays(duration, *shaders):
+    return "".join(f"a.foz,COMPUTE,{'1' * 16},{duration},{shader}\n" for shader in shaders)
+
+
+SHADERS = "raygen,9", "miss,5", "closest hit,7", "miss,5", "miss,4"
+
+
+@pytest.mark.parametrize(
+    "again", ["", rays(200, *SHADERS), "\n" + RAYS_HEADER + rays(100, *SHADERS), RAYS_HEADER]
+)
+def test_ray_tracing_stages_are_numbered_within_each_replay(load, again):
+    frame = load(RAYS_HEADER + rays(100, *SHADERS) + again).frame
+    assert frame[["stage", "Instrs"]].values.tolist() == [
+        ["raygen", 9],
+        ["miss", 5],
+        ["closest hit", 7],
+        ["miss#2", 5],
+        ["miss#3", 4],
+    ]
+
+
+def test_two_replays_of_a_ray_tracing_pipeline_must_agree(load):
+    with pytest.raises(ReportError, match=r"line 3 and line 5 give different results .*/miss#2"):
+        load(RAYS_HEADER + rays(100, "miss,5", "miss,4") + rays(200, "miss,5", "miss,3"))

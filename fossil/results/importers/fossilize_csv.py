@@ -4,8 +4,9 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate, islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +18,7 @@ from fossil_datasets import source_name
 from fossil_reports.errors import ReportError
 from fossil_reports.metadata import Metadata
 from fossil_reports.run import Run
-from fossil_reports.stages import stage_name
+from fossil_reports.stages import is_ray_tracing, stage_name
 from fossil_reports.statistics import FIXED_COLUMNS, code_hash_column, describe, is_known, statistic_name
 from fossil_reports.words import printable
 
@@ -71,6 +72,11 @@ class _Layout:
             numbered = enumerate(self.data[start:end].decode(errors="replace").split("\n"), first)
             yield from ((number, line) for number, line in numbered if line.strip(_BLANK))
 
+    def span_ends(self) -> list[int]:
+        """The number of rows before each repeat of the header."""
+        texts = (self.data[start:end].decode() for start, end in self.spans[:-1])
+        return list(accumulate(sum(bool(line.strip(_BLANK)) for line in text.split("\n")) for text in texts))
+
     def line_of(self, row: int) -> int:
         return next(islice(self.lines(), row, None))[0]
 
@@ -87,7 +93,11 @@ def parse(data: bytes, name: str) -> Run:
         raise ReportError(f"{name}, line {line}: not UTF-8. Save the file as UTF-8") from None
     except csv.Error as error:
         raise ReportError(f"{name} is not readable as CSV: {error}") from None
-    frames = [table.to_pandas(types_mapper=_NULLABLE.get) for table in tables if len(table)]
+    frames = [
+        _repeats_numbered(table.to_pandas(types_mapper=_NULLABLE.get), layout)
+        for layout, table in zip(layouts, tables, strict=True)
+        if len(table)
+    ]
     if not frames:
         raise ReportError(
             f"{name} has a header and no rows, so there is nothing to compare. Did the replay fail?"
@@ -107,6 +117,21 @@ def parse(data: bytes, name: str) -> Run:
         "doubts": doubts,
     }
     return imported_run(frame, metadata, name, line_of)
+
+
+def _repeats_numbered(frame: pd.DataFrame, layout: _Layout) -> pd.DataFrame:
+    """A ray-tracing pipeline's second `miss` is `miss#2`. A second replay of the pipeline starts anew."""
+    stages = [stage for stage in frame["stage"].unique() if is_ray_tracing(stage)]
+    if not stages:
+        return frame
+    # Fossilize writes the rows of one replay together, and gives them all its duration.
+    replay = frame.filter(["source", "pipeline", "compile_ms"])
+    numbers = replay.groupby(list(replay.columns), dropna=False, sort=False).ngroup().to_numpy()
+    starts = np.diff(numbers, prepend=-1, append=-1) != 0
+    starts[layout.span_ends()] = True
+    place = frame.groupby([starts[:-1].cumsum(), "stage"], sort=False).cumcount() + 1
+    repeated = (place > 1) & frame["stage"].isin(stages)
+    return frame.assign(stage=frame["stage"].mask(repeated, frame["stage"] + "#" + place.astype(str)))
 
 
 def _layouts(data: bytes, name: str) -> list[_Layout]:
