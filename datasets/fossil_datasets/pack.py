@@ -44,7 +44,7 @@ def _packed(items: Sequence[Item], warn: Callable[[str], None]) -> Iterator[_Pac
         if isinstance(item.origin, CapturedPipeline):
             yield _Packed(pipeline, item.origin.copiers())
         else:
-            record = replace(pipeline.record, hash=item.digest[:16], label=f"{item.app}/{item.name}")
+            record = replace(pipeline.record, hash=item.digest[:16], label=item.label)
             yield _Packed(replace(pipeline, record=record), {})
 
 
@@ -143,6 +143,6 @@ def _loaded(items: Iterable[Item], warn: Callable[[str], None]) -> Iterator[tupl
         try:
             pipeline = item.pipeline()
         except CorpusError as error:
-            warn(f"left out {item.app}/{item.name}: {error}")
+            warn(f"left out {item.label}: {error}")
         else:
             yield item, pipeline

@@ -13,6 +13,7 @@ from fossil_datasets.corpus import CaptureIndex
 from fossil_datasets.item import Origin
 
 _ORIGINS_PER_BLOCK = 64
+_ORIGIN = Item._fields.index("origin")
 
 
 class _PackedOrigin:
@@ -49,11 +50,9 @@ def kept_index(
             zlib.compress(pickle.dumps(origins[start : start + _ORIGINS_PER_BLOCK]), 1)
             for start in range(0, len(items), _ORIGINS_PER_BLOCK)
         ]
-        return [item[:-1] for item in items], blocks, warnings
+        return [item[:_ORIGIN] for item in items], blocks, warnings
 
     fields, blocks, warnings = remembered(parts, f"index of {source}", version, packed)
-    items = [
-        Item._make((*each, _PackedOrigin(blocks[number // _ORIGINS_PER_BLOCK], number % _ORIGINS_PER_BLOCK)))
-        for number, each in enumerate(fields)
-    ]
+    origins = (_PackedOrigin(block, position) for block in blocks for position in range(_ORIGINS_PER_BLOCK))
+    items = [Item(*(*each, origin)) for each, origin in zip(fields, origins, strict=False)]
     return items, warnings
