@@ -8,6 +8,7 @@ import numpy as np
 
 from fossil_compiler.check.interpreter import Outcome
 from fossil_compiler.check.interpreter.floats import HALF, Arithmetic
+from fossil_compiler.check.interpreter.inputs import is_multiview
 from fossil_compiler.check.interpreter.memory import Clock, Storage
 from fossil_compiler.check.interpreter.program import Program, Slot
 from fossil_compiler.check.interpreter.state import MemoryKey
@@ -21,6 +22,7 @@ from fossil_compiler.check.interpreter.values import (
     Array,
     Scalar,
     Value,
+    exact,
     float_of_bits,
     integer,
 )
@@ -28,7 +30,9 @@ from fossil_compiler.check.workload import WAVE, Export, Memory, Result, Workloa
 from fossil_compiler.interface import Launch, Pipeline
 
 _DEPTH_CHANNELS = {"FragDepth": 0, "FragStencilRefEXT": 1, "SampleMask": 2}
-_MISC_CHANNELS = {"PointSize": 0, "Layer": 2, "ViewportIndex": 3}
+_MISC_CHANNELS = {"PointSize": 0, "PrimitiveShadingRateKHR": 1, "Layer": 2, "ViewportIndex": 3}
+_VIEW_LAYER = Slot("Layer", 0, 0, U32, {})
+_VIEWPORTS, _VIEWPORT_SHIFT = 16, 16
 _DISTANCES = ("ClipDistance", "CullDistance")
 _MEMORY_NAMES = {"buffers": "buffer", "images": "image", "texel_buffers": "texel buffer"}
 
@@ -60,6 +64,10 @@ class Observer:
         targets = pipeline.color_targets
         self._targets = None if targets is None else {target.location: target for target in targets}
         self.written = [slot for slot in program.written_outputs() if self.sees(slot)]
+        self.builtins = {slot.builtin for slot in self.written}
+        self.layer_is_view = (
+            program.shader.stage == "vs" and is_multiview(program, pipeline) and "Layer" not in self.builtins
+        )
 
     def _colour(self, slot: Slot) -> tuple[int, int, bool]:
         """The MRT, the mask of its consumed channels and whether it is packed."""
@@ -107,10 +115,22 @@ class Observer:
         place = slot.component + (clips if slot.builtin == "CullDistance" else 0)
         # A store to the point size that can never run may be dropped, and its vector with it.
         last = max((number for target, number, _ in result.exports if target == "pos"), default=0)
-        has_misc = any(each.builtin in _MISC_CHANNELS for each in self.written) and last > -(
-            -(clips + culls) // 4
-        )
+        may_have_misc = self.layer_is_view or not self.builtins.isdisjoint(_MISC_CHANNELS)
+        has_misc = may_have_misc and last > -(-(clips + culls) // 4)
         return ("pos", 1 + has_misc + place // 4, place % 4), False
+
+
+def _layer_and_viewport(layer: Value, viewport: Value) -> Value:
+    invalid = (viewport.centre >= _VIEWPORTS) | (layer.centre >= 1 << _VIEWPORT_SHIFT)
+    word = layer.unsigned() | viewport.unsigned() << _VIEWPORT_SHIFT
+    return integer(word, 32, layer, viewport, invalid=invalid)
+
+
+def _shading_rate(rate: Value, gfx: int) -> Value:
+    """The hardware's fragments are at most 2 by 2 pixels. Before gfx1030 it has no rates."""
+    wide, high = (rate.unsigned() & 0b1100 != 0) * 1, (rate.unsigned() & 0b0011 != 0) * 1
+    word = wide << 4 | high << 2 if gfx >= 1100 else wide << 2 | high << 4
+    return integer(word, 32, rate, invalid=(rate.centre > 0b1111) | (gfx < 1030))
 
 
 def _as_float(value: Value, bits: int) -> Value:
@@ -157,6 +177,7 @@ class Comparison:
     outcome: Outcome
     launch: Launch
     result: Result
+    target: str = "gfx803"  # where a vertex shader's viewport and shading rate go depends on it
     decided: set[object] = field(default_factory=set)
     values: int = 0
 
@@ -164,7 +185,7 @@ class Comparison:
         with np.errstate(all="ignore"):
             if self.workload.stage == "fs":
                 self._survivors()
-            for slot, value in self.observer.outputs(self.outcome):
+            for slot, value in self._exported():
                 if (value.error < UNDEFINED).any():
                     self._output(slot, value)
             for kind in _MEMORY_NAMES:
@@ -172,6 +193,27 @@ class Comparison:
                 accessed = {descriptor for own, descriptor in self.outcome.memory if own == kind}
                 for descriptor in sorted(accessed | set(changed)):
                     self._memory((kind, descriptor), changed.get(descriptor))
+
+    @property
+    def _gfx(self) -> int:
+        return int(self.target.removeprefix("gfx"))
+
+    def _exported(self) -> list[tuple[Slot, Value]]:
+        """The outputs, each as the word that the hardware takes it from."""
+        outputs = list(self.observer.outputs(self.outcome))
+        if self.observer.layer_is_view and self.launch.multiview:
+            view = exact(np.full((1, WAVE), self.workload.view_index)).unless(~self.outcome.live)
+            outputs = [*(each for each in outputs if each[0].builtin != "Layer"), (_VIEW_LAYER, view)]
+        words = {slot.builtin: value for slot, value in outputs if slot.builtin in _MISC_CHANNELS}
+        if "PrimitiveShadingRateKHR" in words:
+            words["PrimitiveShadingRateKHR"] = _shading_rate(words["PrimitiveShadingRateKHR"], self._gfx)
+        if self._gfx >= 900 and "ViewportIndex" in self.observer.builtins:
+            has_layer = self.observer.layer_is_view or "Layer" in self.observer.builtins
+            layer = words["Layer"] if has_layer else words["ViewportIndex"].like(0)
+            words["ViewportIndex"] = _layer_and_viewport(layer, words["ViewportIndex"])
+            if has_layer:
+                words["Layer"] = words["ViewportIndex"]
+        return [(slot, words.get(slot.builtin, value)) for slot, value in outputs]
 
     def _check(self, what: str, places: Array, scalar: Scalar, expected: Value, actual: _Actual) -> Array:
         """Compare one-dimensional arrays. Returns where something was compared."""
@@ -219,6 +261,8 @@ class Comparison:
         name, scalar = name_of(slot), F32 if slot.scalar.kind == "float" else U32
         if self.workload.stage == "fs" or slot.builtin:
             key, packed = self.observer.export_of(slot, self.result)
+            if slot.builtin == "ViewportIndex" and self._gfx >= 900:
+                key = ("pos", 1, _MISC_CHANNELS["Layer"])
             export = self.result.exports.get(key)
         else:
             packed, place = False, (slot.location, slot.component)
@@ -257,7 +301,7 @@ class Comparison:
             )
         else:
             compared = self._check(f"{name}, lane", lanes, scalar, row, actual)
-        if (compared & decided).any():
+        if (compared & decided).any() and slot is not _VIEW_LAYER:
             self.decided.add(name_of(slot))
 
     def _memory(self, key: MemoryKey, changed: Memory | None) -> None:

@@ -84,7 +84,9 @@ class _Search:
     def attempt(self, attempt: int, steps: int) -> bool:
         """Returns whether it reached anything new."""
         reference = self.reference
-        workload = Shaper(self.interpreter, self.seed, attempt, self.supplied).workload()
+        workload = Shaper(
+            self.interpreter, self.seed, attempt, self.supplied, reference.observer.pipeline
+        ).workload()
         try:
             workload = self.feed(workload, attempt) if self.feed else workload
             outcome = self.interpreter.run(workload, steps)

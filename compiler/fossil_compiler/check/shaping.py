@@ -11,7 +11,7 @@ from fossil_compiler.check.interpreter.access import descriptor_count, image_fie
 from fossil_compiler.check.interpreter.datatypes import ImageType, MatrixLayout, Type
 from fossil_compiler.check.interpreter.formats import vertex_format
 from fossil_compiler.check.interpreter.images import shape_of
-from fossil_compiler.check.interpreter.inputs import attributes_of, varying_key
+from fossil_compiler.check.interpreter.inputs import attributes_of, is_multiview, varying_key
 from fossil_compiler.check.interpreter.program import Slot, Variable
 from fossil_compiler.check.interpreter.state import is_buffer, is_storage_buffer
 from fossil_compiler.check.interpreter.values import F16, F32, FLOAT_TYPES, U32, Array, Scalar
@@ -26,7 +26,7 @@ from fossil_compiler.check.workload import (
     Workload,
 )
 from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import Varying
+from fossil_compiler.interface import Pipeline, Varying
 
 MAX_BUFFER_BYTES = 16 << 20
 _VERTICES = 48
@@ -67,9 +67,17 @@ class Shaper:
     """One workload. `supplied` is what a linked vertex shader provides; None is everything."""
 
     def __init__(
-        self, interpreter: Interpreter, seed: int, attempt: int, supplied: Sequence[Varying] | None = None
+        self,
+        interpreter: Interpreter,
+        seed: int,
+        attempt: int,
+        supplied: Sequence[Varying] | None = None,
+        pipeline: Pipeline | None = None,
     ) -> None:
         self.program, self.attribute_state = interpreter.program, interpreter.attributes
+        self.pipeline = pipeline or Pipeline((self.program.shader,))
+        self.multiview = is_multiview(self.program, self.pipeline)
+        self.view_index = (attempt + 1) % 3 if self.multiview else 0
         self.attempt, self.supplied = attempt, supplied
         self.shape = (
             Shape("edge", "few", "small") if attempt == EDGE_CASES else _SHAPES[attempt % len(_SHAPES)]
@@ -81,7 +89,7 @@ class Shaper:
         invocations = (
             self._vertices() if stage == "vs" else self._fragments() if stage == "fs" else self._dispatch()
         )
-        workload = Workload(stage, invocations, view_index=(self.attempt + 1) % 2)
+        workload = Workload(stage, invocations, view_index=self.view_index)
         for variable in self.program.variables.values():
             descriptors = [(*variable.binding, element) for element in range(descriptor_count(variable))]
             if variable.storage == "PushConstant":
@@ -303,7 +311,10 @@ class Shaper:
             start, slopes = random.integers(256, 1792, (2, 16)), random.integers(-128, 129, (2, 2, 16))
             weights = start.repeat(4, 1) + (slopes.repeat(4, 2) * corner).sum(1)
             barycentrics[name] = (weights / 4096).astype(np.float32)
-        per_sample = any(
+        if self.pipeline.sample_shading:
+            # Vulkan then lets any input be interpolated at the sample.
+            barycentrics = {name: barycentrics[f"{name.partition('_')[0]}_sample"] for name in barycentrics}
+        per_sample = self.pipeline.sample_shading or any(
             slot.builtin in ("SampleId", "SamplePosition") or "Sample" in slot.decorations for slot in inputs
         )
         sample_index = random.integers(0, _SAMPLES, 16).repeat(4)
@@ -313,6 +324,8 @@ class Shaper:
         position = np.array(
             [*(2 * quads + corner + within), random.uniform(0.05, 0.95, WAVE), random.uniform(0.5, 2, WAVE)]
         )
+        layer = self._per_quad(random.integers(0, 4, 16))
+        coverage = 1 << sample_index if per_sample else random.integers(1, 1 << _SAMPLES, WAVE)
         return Fragments(
             live=self._alone(live),
             varyings=self._varyings(inputs),
@@ -320,10 +333,9 @@ class Shaper:
             position=position.astype(np.float32),
             front_face=(random.random(16) < 0.5).repeat(4),
             sample_index=sample_index.astype(np.uint32),
-            layer=self._per_quad(random.integers(0, 4, 16)).astype(np.uint32),
-            coverage=((1 << sample_index if per_sample else random.integers(1, 16, WAVE)) * live).astype(
-                np.uint32
-            ),
+            layer=(np.full(WAVE, self.view_index) if self.multiview else layer).astype(np.uint32),
+            coverage=(coverage * live).astype(np.uint32),
+            per_sample=per_sample,
             sample_positions=_SAMPLE_POSITIONS.astype(np.float32),
         )
 

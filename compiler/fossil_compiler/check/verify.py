@@ -111,7 +111,9 @@ def check(reference: Reference, shader: CompiledShader) -> Verdict:
             if result is None:
                 verdict.message = "the shader's behaviour is undefined for every input tried"
                 continue
-            comparison = Comparison(reference.observer, trial.workload, trial.outcome, shader.launch, result)
+            comparison = Comparison(
+                reference.observer, trial.workload, trial.outcome, shader.launch, result, shader.target
+            )
             comparison.run()
         except Mismatch as mismatch:
             raise Mismatch(f"{mismatch} (workload {trial.attempt})") from None

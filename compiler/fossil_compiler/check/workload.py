@@ -35,7 +35,7 @@ class Image:
     """An image or a texel buffer. `texture.py` says what reading it gives."""
 
     descriptor: Descriptor
-    dimension: Dimension  # a storage cube is an arrayed "2d"; an input attachment is "2d"
+    dimension: Dimension  # a storage cube and an input attachment are an arrayed "2d"
     arrayed: bool
     numeric: Numeric
     size: tuple[int, int, int]  # width, height, and depth or layers (six for each cube)

@@ -167,6 +167,9 @@ def _sample(state: State, instruction: Instruction) -> Value:
     gradients = [registers[id_] for id_ in options.get("Grad", ())]
     if type_.dimension == "cube":
         fixed["face"], coordinates, gradients = _cube(math, coordinates, gradients)
+    if gather and type_.numeric != "float":
+        # gfx803 must move these coordinates by half a texel, which rounds.
+        coordinates = math.approximate(coordinates, 2, math.unit)
     if ("Implicit" in op or op == "ImageQueryLod") and state.workload.stage == "fs":
         gradients = _quad_gradients(state, coordinates)
     offset_id = next(
@@ -243,7 +246,8 @@ def _address(
             invalid |= offset.error.any(0)
     fragments = state.workload.invocations
     if type_.attachment and isinstance(fragments, Fragments):
-        coordinates[:2] += fragments.position[:2].astype(np.int64)
+        pixel = coordinates[:2] + fragments.position[:2].astype(np.int64)
+        coordinates = pixel
     level = np.zeros(state.lanes, np.int64)
     for key in ("Lod", "Sample"):
         if key in options:

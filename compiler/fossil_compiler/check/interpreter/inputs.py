@@ -22,7 +22,7 @@ from fossil_compiler.check.interpreter.values import (
 )
 from fossil_compiler.check.workload import Dispatch, Fragments, Vertices
 from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import VertexAttribute
+from fossil_compiler.interface import Pipeline, VertexAttribute
 from fossil_compiler.spirv.reader import Instruction
 
 RASTERISER_LOCATIONS = {
@@ -42,6 +42,10 @@ def varying_key(slot: Slot) -> tuple[int, int] | None:
     if slot.builtin in RASTERISER_LOCATIONS:
         return RASTERISER_LOCATIONS[slot.builtin] + slot.component // 4, slot.component % 4
     return None
+
+
+def is_multiview(program: Program, pipeline: Pipeline) -> bool:
+    return program.reads("ViewIndex") if pipeline.multiview is None else pipeline.multiview
 
 
 def attributes_of(program: Program, state: Sequence[VertexAttribute] | None) -> dict[int, VertexAttribute]:
@@ -84,12 +88,13 @@ def _vertex_builtins(vertices: Vertices) -> dict[str, Array | int]:
 
 
 def _fragment_builtins(fragments: Fragments) -> dict[str, Array | int]:
+    own_samples = 1 << fragments.sample_index if fragments.per_sample else fragments.coverage
     return {
         "FragCoord": np.concatenate([fragments.position[:3], 1 / fragments.position[3:].astype(np.float64)]),
         "FrontFacing": fragments.front_face,
         "SampleId": fragments.sample_index,
         "SamplePosition": fragments.sample_positions[fragments.sample_index].T,
-        "SampleMask": fragments.coverage,
+        "SampleMask": fragments.coverage & own_samples,
         "Layer": fragments.layer,
         "HelperInvocation": ~fragments.live,
     }

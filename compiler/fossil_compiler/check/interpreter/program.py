@@ -166,6 +166,9 @@ class Program:
         """Whether the results can depend on the subgroup size."""
         return any(name.startswith(("GroupNonUniform", "Subgroup")) for name in self.module.capabilities)
 
+    def reads(self, builtin: str) -> bool:
+        return any(slot.builtin == builtin for places in self.interface("Input").values() for slot in places)
+
     def interface(self, storage: str) -> dict[Variable, list[Slot]]:
         return self._interfaces[storage]
 
