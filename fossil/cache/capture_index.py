@@ -14,6 +14,7 @@ from fossil_datasets.item import Origin
 
 _ORIGINS_PER_BLOCK = 64
 _ORIGIN = Item._fields.index("origin")
+_DEFAULTS = tuple(Item._field_defaults.values())
 
 
 class _PackedOrigin:
@@ -54,5 +55,5 @@ def kept_index(
 
     fields, blocks, warnings = remembered(parts, f"index of {source}", version, packed)
     origins = (_PackedOrigin(block, position) for block in blocks for position in range(_ORIGINS_PER_BLOCK))
-    items = [Item(*(*each, origin)) for each, origin in zip(fields, origins, strict=False)]
+    items = [Item._make((*each, origin, *_DEFAULTS)) for each, origin in zip(fields, origins, strict=False)]
     return items, warnings
