@@ -10,7 +10,7 @@ from fossil_compiler.check.expectation import Observer, name_of
 from fossil_compiler.check.interpreter import Interpreter, Outcome, OutOfSteps, Undecidable
 from fossil_compiler.check.interpreter.values import UNDEFINED
 from fossil_compiler.check.shaping import EDGE_CASES, Shaper, defines_edge_cases
-from fossil_compiler.check.workload import Workload
+from fossil_compiler.check.workload import WAVE, Workload
 from fossil_compiler.interface import Pipeline, Shader, Varying
 
 MIN_TRIALS = 3
@@ -48,6 +48,10 @@ class Reference:
         """Whether the SPIR-V has nothing to output."""
         return not self.observer.written and not self.observer.program.writes - {"Workgroup"}
 
+    def holds_for(self, subgroup_size: int) -> bool:
+        program = self.observer.program
+        return program.subgroup_size == subgroup_size or not program.uses_subgroups
+
     def written_varyings(self) -> set[tuple[int, int]]:
         return {
             (slot.location, slot.component)
@@ -65,8 +69,9 @@ class _Search:
         supplied: Sequence[Varying] | None,
         seed: int,
         feed: Feed | None,
+        subgroup_size: int,
     ) -> None:
-        self.interpreter = Interpreter(shader, pipeline.attributes)
+        self.interpreter = Interpreter(shader, pipeline.attributes, subgroup_size)
         self.supplied, self.seed, self.feed = supplied, seed, feed
         program = self.interpreter.program
         self.reference = Reference(Observer(program, pipeline))
@@ -137,7 +142,8 @@ def reference_for(
     supplied: Sequence[Varying] | None = None,
     seed: int = 0,
     feed: Feed | None = None,
+    subgroup_size: int = WAVE,
 ) -> Reference:
     """`supplied` is what a linked vertex shader gives a fragment shader."""
     with np.errstate(all="ignore"):
-        return _Search(pipeline, shader, supplied, seed, feed).run()
+        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size).run()

@@ -109,7 +109,8 @@ def residency(image: Image, texels: Words) -> Words:
     """The code of a sparse access that gave [component, lane]: 0 if resident. The texels stay as they are."""
     first = texels[0].astype(np.uint32)
     level = first.view(np.float32) if image.numeric == "float" else first / INTEGER_STEPS
-    return (level < RESIDENT_FROM).astype(np.uint32)
+    code: Words = (level < RESIDENT_FROM).astype(np.uint32)
+    return code
 
 
 def locate(

@@ -9,7 +9,7 @@ from fossil_compiler.check.reference import Reference, Trial, reference_for
 from fossil_compiler.check.verdict import Verdict
 from fossil_compiler.check.workload import WAVE, Dispatch, Result
 from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import CompiledShader, Pipeline, Shader, Varying
+from fossil_compiler.interface import CompiledShader, Pipeline, Varying
 
 _RASTERISER = 32  # the first location that no vertex shader writes
 _RECENT = 4
@@ -41,14 +41,16 @@ class Verifier:
         if shader.shader.stage == "fs":
             vertex = next((each for each in all_ if each.shader.stage == "vs"), None)
             supplied = self._supplied(pipeline, vertex, shader)
-        return self._reference(pipeline, shader.shader, supplied)
+        return self._reference(pipeline, shader, supplied)
 
-    def _reference(self, pipeline: Pipeline, shader: Shader, supplied: list[Varying] | None) -> Reference:
-        key = pipeline, shader, supplied
+    def _reference(
+        self, pipeline: Pipeline, shader: CompiledShader, supplied: list[Varying] | None
+    ) -> Reference:
+        key, wave_size = (pipeline, shader.shader, supplied), shader.launch.wave_size
         for known, reference in self._references:
-            if known == key:
+            if known == key and reference.holds_for(wave_size):
                 return reference
-        reference = reference_for(pipeline, shader, supplied, self.seed)
+        reference = reference_for(pipeline, shader.shader, supplied, self.seed, subgroup_size=wave_size)
         self._references = [(key, reference), *self._references[: _RECENT - 1]]
         return reference
 
@@ -66,7 +68,7 @@ class Verifier:
                 raise Mismatch(f"{_name(constant)} is taken for a constant, but no vertex shader is linked")
             return None
         listed = {each[:2]: each for each in vertex.launch.varyings}
-        written = self._reference(pipeline, vertex.shader, None).written_varyings()
+        written = self._reference(pipeline, vertex, None).written_varyings()
         for varying in read:
             if listed.get(varying[:2], None if varying[:2] in written else varying) != varying:
                 raise Mismatch(f"the vertex and fragment shaders disagree on where {_name(varying)} is")
@@ -111,9 +113,7 @@ def check(reference: Reference, shader: CompiledShader) -> Verdict:
             if result is None:
                 verdict.message = "the shader's behaviour is undefined for every input tried"
                 continue
-            comparison = Comparison(
-                reference.observer, trial.workload, trial.outcome, shader.launch, result, shader.target
-            )
+            comparison = Comparison(reference.observer, trial.workload, trial.outcome, shader.launch, result)
             comparison.run()
         except Mismatch as mismatch:
             raise Mismatch(f"{mismatch} (workload {trial.attempt})") from None
