@@ -18,6 +18,7 @@ from fossil_reports import comparison
 from fossil_reports.formats.block import block
 from fossil_reports.metadata import Metadata
 from fossil_reports.run import Run
+from fossil_reports.selection import EVERYTHING
 from fossil_reports.statistics import FIXED_COLUMNS
 
 PathLike = str | os.PathLike[str]
@@ -68,7 +69,7 @@ def run(
         # A glob that matched nothing must not give the bundled corpus's numbers.
         raise UserError("`corpus` names no path. Leave it out to have the default corpus")
     if output is not None:
-        check_writable(Path(output), atomically=True)
+        check_writable(Path(output))
     targets = [target] if isinstance(target, str) else target
     options = RunOptions(
         corpus=[Path(path) for path in paths],
@@ -92,7 +93,7 @@ def load(path: PathLike) -> pd.DataFrame:
 
 def compare(before: pd.DataFrame | PathLike, after: pd.DataFrame | PathLike) -> Comparison:
     """Compare two runs, each a DataFrame from `run` or `load`, or a file."""
-    return Comparison(compare_runs(_run(before, "before"), _run(after, "after"), comparison.EVERYTHING))
+    return Comparison(compare_runs(_run(before, "before"), _run(after, "after"), EVERYTHING))
 
 
 def _frame(results: Run) -> pd.DataFrame:

@@ -3,9 +3,12 @@
 import os
 import sys
 
+from fossil_reports.words import printable
+
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    """Commit subjects, file names and compilers' words end up here, and none may steer the terminal."""
+    print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:

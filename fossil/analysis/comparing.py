@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fossil.messages import warn
+from fossil.cache.ran_here import ran_here
+from fossil.config.fossil_toml import load_settings
+from fossil.errors import UserError
+from fossil.messages import note, warn
+from fossil.results.comparisons import (
+    check_runs_folder,
+    comparison_in,
+    last_attempt_failed,
+    latest_comparison,
+)
 from fossil.system.garbage import collection_paused
 from fossil_reports.errors import ReportError
 
@@ -20,24 +30,36 @@ if TYPE_CHECKING:
     from fossil_reports.selection import Selection
 
 
-def result_files(named: Sequence[Path] | None) -> Sequence[Path]:
+def result_files(named: Sequence[Path] | None, *, for_a_gate: bool = False) -> Sequence[Path]:
     """Those named, those in a comparison's folder, or the latest comparison's."""
-    if named and len(named) != 1:
-        return named
-    from fossil.results import store
+    if named:
+        return (len(named) == 1 and comparison_in(named[0])) or named
+    files = latest_comparison()
+    folder = files[0].parent
+    if last_attempt_failed():
+        cause = f"the last comparison here failed or is still running, and {folder} is an earlier one"
+        if for_a_gate:
+            raise UserError(f"--fail-on cannot pass: {cause}. To judge that one, name its folder")
+        warn(cause)
+    return files
 
-    if not named:
-        return store.latest_comparison()
-    return store.comparison_in(named[0]) or named
+
+def is_foreign(run: Run) -> bool:
+    """Whether compiling its shaders again would run something that this user has not run here."""
+    return bool(run.metadata.get("words")) and not ran_here(
+        run.metadata, run.frame["target"].dropna().unique()
+    )
 
 
-def load_runs(files: Sequence[Path] | None, output: Path | None = None) -> tuple[Run, Run]:
+def load_runs(
+    named: Sequence[Path] | None, output: Path | None = None, *, for_a_gate: bool = False
+) -> tuple[Run, Run]:
     with collection_paused(keep_for_good="pandas" not in sys.modules):
         from concurrent.futures import ThreadPoolExecutor
 
         from fossil.results.importers import load_results
 
-    files = result_files(files)
+    files = result_files(named, for_a_gate=for_a_gate)
     if len(files) != 2:
         raise ReportError(
             f"expected two result files, BEFORE and AFTER, and got {len(files)}. Join an option's names "
@@ -48,49 +70,32 @@ def load_runs(files: Sequence[Path] | None, output: Path | None = None) -> tuple
     # Arrow reads without the interpreter's lock.
     with ThreadPoolExecutor(2) as threads:
         runs = list(threads.map(load_results, dict.fromkeys(files)))
+    if not named:
+        note(f"Showing {files[0].parent}: {runs[0].title} -> {runs[-1].title}")
     return runs[0], runs[-1]
 
 
-def compare_runs(before: Run, after: Run, selection: Selection) -> Comparison:
-    """With the names and directions that fossil.toml gives the statistics."""
-    from fossil.config.fossil_toml import load_settings
-    from fossil_reports.comparison import compare
+def compare_runs(before: Run, after: Run, selection: Selection, heading: str | None = None) -> Comparison:
+    """With the statistics' names and directions, and the heading, that fossil.toml gives."""
+    from fossil_reports.comparer import compare
     from fossil_reports.overrides import overridden, parse_overrides
 
-    if overrides := parse_overrides(load_settings().statistics):
+    settings = load_settings()
+    if overrides := parse_overrides(settings.statistics):
         before, after = overridden(before, overrides), overridden(after, overrides)
-    return compare(before, after, selection)
+    return replace(compare(before, after, selection), heading=heading or settings.heading)
 
 
-def warning_comparer(selection: Selection) -> Callable[[Run, Run], Comparison]:
-    """`compare_runs` that prints each warning, and only once where every commit would repeat it."""
-    warned: set[str] = set()
-
-    def compare_two(before: Run, after: Run) -> Comparison:
-        comparison = compare_runs(before, after, selection)
-        for warning in comparison.warnings:
-            if warning not in warned:
-                warned.add(warning)
-                warn(warning)
-        return comparison
-
-    return compare_two
-
-
-def run_both(configurations: Sequence[Configuration], options: RunOptions) -> tuple[Results, Results, Path]:
-    """The two runs, and the folder in which they are now stored."""
+def run_both(configurations: Sequence[Configuration], options: RunOptions) -> tuple[Results, Results]:
     from fossil.running.runner import run_all
     from fossil.running.summary import require_results
 
+    check_runs_folder()
     old, new = run_all(configurations, options)
     require_results(old)
     require_results(new)
-
-    from fossil.results.store import save_comparison
-
-    folder = save_comparison(old, new)
     _warn_if_nothing_differed(configurations, old, new)
-    return old, new, folder
+    return old, new
 
 
 def _warn_if_nothing_differed(configurations: Sequence[Configuration], old: Results, new: Results) -> None:

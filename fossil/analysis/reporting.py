@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fossil.analysis.comparing import load_runs, warning_comparer
-from fossil.folders import check_writable
-from fossil.messages import note, wants_colour
+from fossil.analysis.comparing import compare_runs, is_foreign, load_runs
+from fossil.folders import check_writable, write_file
+from fossil.messages import note, wants_colour, warn
 from fossil_reports.choices import PICTURE_SUFFIXES, Format, Listing, Rank
 from fossil_reports.errors import ReportError
+from fossil_reports.headings import check_heading
 
 if TYPE_CHECKING:
     from fossil_reports.comparison import Comparison
@@ -24,7 +24,6 @@ _BY_SUFFIX = {".md": Format.markdown, ".json": Format.json, ".csv": Format.csv, 
 _PLAIN_TEXT = (Format.block, Format.full, Format.shader_db)
 _WRITTEN_BY = {".parquet": "run", ".foz": "corpus pack"} | dict.fromkeys(PICTURE_SUFFIXES, "plot")
 _DIFFS_IN_HTML = 3
-_ONLY_A_SWITCH = re.compile(r"builtin|radv|vulkan|llc|[\w-]+=(on|off)|[A-Z]+_(DEBUG|PERFTEST)=[\w,]*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +32,7 @@ class ReportRequest:
 
     format: Format | None = None
     label: str | None = None
+    heading: str | None = None
     stats: Sequence[str] | None = None
     apps: Sequence[str] | None = None
     stage: Sequence[str] | None = None
@@ -46,6 +46,8 @@ class ReportRequest:
     """Whether HTML compiles the worst shaders again for their assembly."""
 
     def __post_init__(self) -> None:
+        if self.heading is not None:
+            check_heading(self.heading)
         if self.fail_on:
             from fossil_reports.gates import parse_rules
 
@@ -86,6 +88,21 @@ class ReportRequest:
             _words("--apps", self.apps), _words("--stage", self.stage), _words("--stats", self.stats), targets
         )
 
+    def comparer(self) -> Callable[[Run, Run], Comparison]:
+        """It prints each warning, and only once where every commit would repeat it."""
+        selection = self.selection
+        warned: set[str] = set()
+
+        def compare_two(before: Run, after: Run) -> Comparison:
+            comparison = compare_runs(before, after, selection, self.heading)
+            for warning in comparison.warnings:
+                if warning not in warned:
+                    warned.add(warning)
+                    warn(warning)
+            return comparison
+
+        return compare_two
+
 
 def _words(option: str, values: Sequence[str] | None) -> list[str]:
     words = [word.strip() for value in values or () for word in value.split(",") if word.strip()]
@@ -99,32 +116,28 @@ def report_on_files(files: Sequence[Path] | None, request: ReportRequest, diffs:
     ranks_one_run = request.list in (Listing.best, Listing.worst) and not request.fail_on
     if ranks_one_run and files and len(files) == 1 and not files[0].is_dir():
         files = [files[0], files[0]]
-    runs = load_runs(files, request.output)
-    if diffs is None and files and request.chosen_format is Format.html and any(map(_names_a_program, runs)):
+    runs = load_runs(files, request.output, for_a_gate=bool(request.fail_on))
+    if diffs is None and request.chosen_format is Format.html and any(map(is_foreign, runs)):
         note(
-            "note: no assembly diffs, since these files name programs to run. If you trust them, add --diffs"
+            "note: no assembly diffs, since these files name compilers that you have not run in this folder. "
+            "If you trust them, add --diffs"
         )
         diffs = False
     return present(*runs, replace(request, diffs=diffs is not False))
-
-
-def _names_a_program(run: Run) -> bool:
-    """A file from someone else's CI must not choose what runs here just because it is looked at."""
-    return not all(map(_ONLY_A_SWITCH.fullmatch, map(str, run.metadata.get("words", ()))))
 
 
 def present(before: Run, after: Run, request: ReportRequest) -> bool:
     """Print or write the report. False if it breaks a rule."""
     from fossil_reports.gates import check, parse_rules
 
-    comparison = warning_comparer(request.selection)(before, after)
+    comparison = request.comparer()(before, after)
     failures = check(parse_rules(request.fail_on or ()), comparison)
     text = render(comparison, request)
     if request.file is None:
         sys.stdout.write(text)
         sys.stdout.flush()
     else:
-        request.file.write_bytes(text.encode(errors="backslashreplace"))
+        write_file(request.file, text.encode(errors="backslashreplace"))
     if request.chosen_format in _PLAIN_TEXT and not request.list:
         _print_findings(comparison)
     for failure in failures:

@@ -3,7 +3,9 @@
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -11,6 +13,8 @@ import typer
 from typer.core import TyperCommand
 
 from fossil.errors import UserError
+from fossil.messages import note
+from fossil.results.comparisons import mark_attempt
 from fossil_compiler.errors import CompileError
 from fossil_datasets.errors import CorpusError
 from fossil_reports.errors import ReportError
@@ -30,6 +34,7 @@ COMMANDS = {
     "cache": "cache:app",
     "doctor": "doctor:doctor",
 }
+_STORING_A_COMPARISON = ("compare", "series", "bisect")
 USER_ERRORS = (UserError, CorpusError, ReportError, CompileError)
 
 
@@ -84,17 +89,23 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def _invoke(words: list[str]) -> None:
+    # Here, since a misspelt option fails before the command starts.
+    if words and words[0] in _STORING_A_COMPARISON and not {"-h", "--help"} & set(words):
+        mark_attempt()
     try:
         build_app(words[0] if words else None)(words, prog_name="fossil-db")
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):
             raise stop.__context__ from None
         sys.stdout.flush()
+        # typer ends in 1 after an EOFError too, and 1 says that a rule was broken.
+        if stop.code == 1 and not isinstance(stop.__context__, typer.Exit):
+            sys.exit(2)
         raise
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Always ends in SystemExit: 0 done, 1 a rule or a check failed, 2 bad input or set-up."""
+    """Always ends in SystemExit: 0 done, 1 a rule or a check failed, 2 anything else went wrong."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         _invoke(words)
@@ -108,5 +119,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         message = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
-    print(f"fossil-db: error: {message}", file=sys.stderr)
+    except Exception:
+        message = f"this is a fault in fossil-db, so please report it:\n{traceback.format_exc().rstrip()}"
+    with suppress(OSError):
+        note(f"fossil-db: error: {message}")
     sys.exit(2)

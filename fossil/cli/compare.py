@@ -15,6 +15,7 @@ from fossil.cli.report import report_request
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note
+from fossil.results.comparisons import save_comparison
 
 _RESULT_SUFFIXES = (".parquet", ".csv", ".log", ".gz")
 
@@ -47,7 +48,12 @@ def compare(
     configurations = [build_configuration(before), build_configuration(after)]
     if verify:
         require_builtin(*configurations)
-    old, new, folder = run_both(configurations, options)
+    old, new = run_both(configurations, options)
+    try:
+        folder = save_comparison(old, new)
+    except OSError:  # The disk has filled up meanwhile, and the report need not be lost too.
+        present(old.to_run(), new.to_run(), request)
+        raise
     try:
         sound = not verify or verify_affected(configurations, (old, new), options)
         passed = present(old.to_run(), new.to_run(), request)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from fossil.errors import UserError
+from fossil.folders import write_file
 
 if TYPE_CHECKING:
     from fossil_compiler.interface import CompiledShader, Shader
@@ -88,7 +89,7 @@ def compile_shader(
     if output is None or output == Path("-"):
         sys.stdout.buffer.write(result)
     else:
-        output.write_bytes(result)
+        write_file(output, result)
 
 
 def _options(settings: list[str]) -> dict[str, str]:

@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import compare_runs, load_runs, result_files
+from fossil.analysis.comparing import compare_runs, is_foreign, load_runs
 from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import TimeoutOption
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
-from fossil.messages import wants_colour
+from fossil.messages import note, wants_colour
+from fossil.results.comparisons import comparison_in
 
 _CONTEXT = 3
 
@@ -52,17 +53,15 @@ def explain(
     from fossil.analysis.explain import text
     from fossil.analysis.explain.choice import choose, keys
     from fossil.analysis.explain.recompile import listings_of
-    from fossil.results import store
     from fossil_reports.words import printable
 
     words = list(arguments or ())
-    if words and (runs_in_folder := store.comparison_in(Path(words[-1]))):
+    if words and (runs_in_folder := comparison_in(Path(words[-1]))):
         words[-1:] = map(str, runs_in_folder)
     if len(words) > 3:
         raise UserError("explain takes one shader, two result files, or both in that order")
     wanted = words.pop(0) if len(words) % 2 else None
-    files = result_files([Path(word) for word in words])
-    runs = load_runs(files)
+    runs = load_runs([Path(word) for word in words])
     request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
     comparison = compare_runs(*runs, request.selection)
     shader = choose(comparison, wanted)
@@ -74,6 +73,10 @@ def explain(
     print(*text.statistics(shader, colour), sep="\n", flush=True)
     sides = []
     for run, key in zip(runs, pair, strict=True):
+        if is_foreign(run):
+            note(
+                f"note: {run.name} was not made in this folder, and names {shlex.join(run.metadata['words'])}"
+            )
         listings = listings_of(run, [key], RunOptions(corpus=corpus, timeout=timeout))[key]
         if isinstance(listings, UserError):
             raise listings
@@ -81,7 +84,7 @@ def explain(
     for paragraph in text.code_changes(sides[0], sides[1], text.View(listing, exact, context, colour)):
         print("", *paragraph, sep="\n")
 
-    again = ["fossil-db", "explain", shader.name, *map(str, files)]
+    again = ["fossil-db", "explain", shader.name, *(run.name for run in runs)]
     again += ["--target", pair[1][0]] if pair[0][0] == pair[1][0] != "" else []
     again += [word for path in corpus or () for word in ("--corpus", str(path))]
     again += ["--listing", listing] if listing else []

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fossil.analysis.comparing import warning_comparer
 from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import with_run_options
 from fossil.config.run_options import RunOptions
-from fossil.folders import check_writable
+from fossil.folders import check_writable, write_atomically
 from fossil.messages import note
+from fossil.results.comparisons import check_runs_folder, save_comparison
 from fossil_reports.choices import picture_format
 
 if TYPE_CHECKING:
-    from fossil_reports.comparison import Comparison
+    pass
 
 RangeArgument = Annotated[str, typer.Argument(metavar="RANGE", help="BASE..TIP, such as main..HEAD.")]
 CompilerArgument = Annotated[
@@ -42,6 +42,7 @@ def series(
     *,
     options: RunOptions,
     label: report.LabelOption = None,
+    heading: report.HeadingOption = None,
     stats: report.StatsOption = None,
     apps: report.AppsOption = None,
     stage: report.StageOption = None,
@@ -51,40 +52,36 @@ def series(
     from fossil.analysis.history.amend import amendable_branch
     from fossil.analysis.history.measuring import History, Skipped
     from fossil.analysis.history.series import Series, amend_messages, passes, statistics_text
-    from fossil.results import store
-    from fossil_reports.words import printable
 
-    request = ReportRequest(label=label, stats=stats, apps=apps, stage=stage, fail_on=fail_on)
+    request = ReportRequest(
+        label=label, heading=heading, stats=stats, apps=apps, stage=stage, fail_on=fail_on
+    )
     if output:
         picture_format(output)
         check_writable(output)
+    check_runs_folder()
     history = History(span, configuration, options, "series")
     if amend:
         amendable_branch(history.repository, history.commits[1:])
-
-    def text(comparison: Comparison) -> str:
-        return statistics_text(comparison, label, filtered=bool(apps or stage))
-
-    walked = Series(history, warning_comparer(request.selection))
+    walked = Series(history, request.comparer())
     for step in walked.walk():
         if isinstance(step, Skipped):
-            print(f"{printable(str(step.commit))}\n\nSkipped: {step.reason}\n", flush=True)
+            print(f"{step.commit}\n\nSkipped: {step.reason}\n", flush=True)
         else:
-            print(f"{step.title}\n\n{text(step.comparison)}", flush=True)
+            print(f"{step.title}\n\n{statistics_text(step.comparison, label)}", flush=True)
     first, last = walked.ends
     total = walked.total()
-    print(f"Total, {first.commit.short}..{last.commit.short}\n\n{text(total)}", end="")
+    print(f"Total, {first.commit.short}..{last.commit.short}\n\n{statistics_text(total, label)}", end="")
     print("".join(f"{line}\n" for line in walked.harm_done(total, top)), end="", flush=True)
-    note(f"The total is kept in {store.save_comparison(first.results, last.results)}")
+    note(f"The total is kept in {save_comparison(first.results, last.results)}")
     if output:
         from fossil_reports.plots.series import plot_series
 
-        plot_series(
-            [(f"{step.commit.id[:7]} {step.commit.subject}", step.comparison) for step in walked.steps],
-            output,
-        )
+        steps = [(f"{step.commit.id[:7]} {step.commit.subject}", step.comparison) for step in walked.steps]
+        with write_atomically(output) as picture:
+            plot_series(steps, picture)
     if amend:
-        amend_messages(walked, text)
+        amend_messages(walked, label)
     if not passes(walked, total, fail_on or []):
         raise typer.Exit(1)
 
@@ -107,19 +104,18 @@ def bisect(
     """Find the first commit of a range that breaks a rule."""
     from fossil.analysis.history import bisection
     from fossil.analysis.history.measuring import History
-    from fossil.results import store
     from fossil_reports.gates import parse_rules
-    from fossil_reports.words import printable
 
     request = ReportRequest(apps=apps, stage=stage, fail_on=fail_on)
+    check_runs_folder()
     history = History(span, configuration, options, "bisect")
-    verdict = bisection.bisect(history, parse_rules(fail_on), warning_comparer(request.selection))
+    verdict = bisection.bisect(history, parse_rules(fail_on), request.comparer())
     if verdict.untested:
         print("The first bad commit is one of these, of which only the last could be measured:")
         for commit in (*verdict.untested, verdict.bad):
-            print(f"  {printable(str(commit))}")
+            print(f"  {commit}")
     else:
-        print(f"First bad commit: {printable(str(verdict.bad))}")
+        print(f"First bad commit: {verdict.bad}")
     print("", *verdict.failures, sep="\n", flush=True)
-    folder = store.save_comparison(*verdict.runs)
+    folder = save_comparison(*verdict.runs)
     note(f"`fossil-db explain` shows what it did to a shader, from {folder}")

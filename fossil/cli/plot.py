@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import load_runs, warning_comparer
+from fossil.analysis.comparing import load_runs
 from fossil.analysis.reporting import ReportRequest
 from fossil.cli.report import (
     AppsOption,
@@ -15,7 +15,7 @@ from fossil.cli.report import (
     StatsOption,
     TargetFilterOption,
 )
-from fossil.folders import check_writable
+from fossil.folders import check_writable, write_atomically
 from fossil_reports.choices import Chart, picture_format
 
 
@@ -38,8 +38,9 @@ def plot(
     picture_format(output)
     check_writable(output)
     request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
-    comparison = warning_comparer(request.selection)(*load_runs(files, output))
+    comparison = request.comparer()(*load_runs(files, output))
 
     from fossil_reports.plots.figure import plot_comparison
 
-    plot_comparison(comparison, output, chart, label, top, in_given_order=bool(stats))
+    with write_atomically(output) as picture:
+        plot_comparison(comparison, picture, chart, label, top, in_given_order=bool(stats))

@@ -31,6 +31,15 @@ LabelOption = Annotated[
     str | None,
     typer.Option("--label", help="The heading's text, in place of the target.", rich_help_panel=_REPORT),
 ]
+HeadingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--heading",
+        metavar="TEMPLATE",
+        help="The block's heading, such as 'Foz-DB {Target}:'.",
+        rich_help_panel=_REPORT,
+    ),
+]
 TopOption = Annotated[
     int | None,
     typer.Option(
@@ -53,7 +62,8 @@ FailOnOption = Annotated[
     typer.Option(
         "--fail-on",
         metavar="RULE",
-        help="Exit 1 on 'Instrs>0.5%', 'shader:VGPRs>8', lost, gained or affected. Repeatable.",
+        help="Exit 1 on 'Instrs>0.5%', 'total:Instrs>0.1%', 'shader:VGPRs>8', lost, gained, affected or "
+        "unmeasured. Repeatable.",
         rich_help_panel=_REPORT,
     ),
 ]
@@ -90,6 +100,7 @@ TargetFilterOption = Annotated[
 def report_request(
     format: FormatOption = None,
     label: LabelOption = None,
+    heading: HeadingOption = None,
     stats: StatsOption = None,
     apps: AppsOption = None,
     stage: StageOption = None,
@@ -102,6 +113,7 @@ def report_request(
     return ReportRequest(
         format=format,
         label=label,
+        heading=heading,
         stats=stats,
         apps=apps,
         stage=stage,
@@ -123,7 +135,7 @@ def report(
         bool | None,
         typer.Option(
             "--diffs/--no-diffs",
-            help="Assembly diffs in HTML. On by default, unless the files name a program to run.",
+            help="Assembly diffs in HTML. By default only for configurations that you have run here.",
             rich_help_panel=_REPORT,
         ),
     ] = None,

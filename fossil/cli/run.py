@@ -41,7 +41,7 @@ def run(
     if output is not None:
         if output.suffix != ".parquet":
             raise UserError(f"a run is a Parquet file, so its name must end in .parquet: -o {output}")
-        check_writable(output, atomically=True)
+        check_writable(output)
     options = replace(options, cache=options.cache and not check_determinism)
     first, *again = run_all([build_configuration(configuration)] * (2 if check_determinism else 1), options)
     if output is not None:

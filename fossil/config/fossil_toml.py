@@ -13,6 +13,8 @@ from fossil.config.source_rules import source_rules
 from fossil.config.toml_values import TOP_KEYS, check_keys, path_in, strings
 from fossil.errors import UserError
 from fossil_datasets.loose.rules import SourceRule
+from fossil_reports.errors import ReportError
+from fossil_reports.headings import check_heading
 
 FILE_NAME = "fossil.toml"
 MAX_FILE_BYTES = 1 << 20
@@ -39,6 +41,7 @@ class Settings:
     path: Path | None = None
     corpus: tuple[Path, ...] = ()
     targets: tuple[str, ...] = ()
+    heading: str | None = None
     configurations: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     compilers: Mapping[str, Recipe] = field(default_factory=dict)
     statistics: Mapping[str, Any] = field(default_factory=dict)  # As written: fossil_reports interprets it.
@@ -104,7 +107,7 @@ def read_settings(path: Path) -> Settings:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
         raise UserError(f"{path}: values are nested too deeply") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ReportError) as error:
         raise UserError(f"{path}: {error}") from None
 
 
@@ -132,11 +135,21 @@ def _settings(path: Path, document: dict[str, Any]) -> Settings:
         path=path,
         corpus=tuple(path_in(path.parent, text) for text in strings(document, "corpus", "")),
         targets=strings(document, "targets", ""),
+        heading=_heading(document.get("heading")),
         configurations=configurations,
         compilers=compilers,
         statistics=_table(document, "statistics"),
         shaders=source_rules(document.get("shaders", []), path.parent),
     )
+
+
+def _heading(template: object) -> str | None:
+    if template is None:
+        return None
+    if not isinstance(template, str):
+        raise ValueError('heading must be a string such as "Foz-DB {Target}:"')
+    check_heading(template)
+    return template
 
 
 def _recipe(name: str, table: object, folder: Path) -> Recipe:
@@ -175,8 +188,9 @@ def _table(document: Mapping[str, Any], key: str) -> dict[str, Any]:
     table = document.get(key, {})
     if not isinstance(table, dict):
         raise ValueError(f"{key} must be a table: write [{key}]")
-    for misplaced in ("corpus", "targets"):
-        if misplaced in table:
+    for misplaced in ("corpus", "targets", "heading"):
+        # A configuration may have been called `heading` before that was a key.
+        if misplaced in table and (misplaced != "heading" or "{target}" in str(table[misplaced]).lower()):
             raise ValueError(f"{misplaced} stands inside [{key}]. It belongs above the first [table].")
     return table
 

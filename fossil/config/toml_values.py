@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-TOP_KEYS = ("corpus", "targets", "configurations", "compilers", "statistics", "shaders")
+TOP_KEYS = ("corpus", "targets", "heading", "configurations", "compilers", "statistics", "shaders")
 
 
 def check_keys(table: Mapping[str, Any], known: Collection[str], where: str) -> None:

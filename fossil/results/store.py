@@ -1,19 +1,19 @@
 """Runs on disk: a Parquet file for each, and a folder for each comparison."""
 
 import json
-import time
+import zlib
 from collections import Counter
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fossil.errors import UserError
-from fossil.folders import write_atomically
+from fossil.folders import write_file
 from fossil_reports.metadata import Metadata
 from fossil_reports.sources import shown_names
 from fossil_reports.statistics import FIXED_COLUMNS
@@ -23,10 +23,12 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"fossil-db"
-RUNS_FOLDER = Path("fossil-runs")
-BEFORE, AFTER = "before.parquet", "after.parquet"
 
 _ROW_GROUP = 1 << 17
+# Parquet's own sums leave out the footer and the pages' headers. This key is outside Arrow's schema, so
+# that a program which reads a run and writes it again does not carry a sum over to other bytes.
+_CHECKSUM_KEY = "fossil-db checksum"
+_BLANK_CHECKSUM = b"crc32:........"
 
 
 class Cause(NamedTuple):
@@ -75,13 +77,13 @@ class Results:
             [each.with_type(pa.int64()) if each.type == pa.int32() else each for each in self.table.schema]
         )
         schema = schema.with_metadata({METADATA_KEY: described, b"pandas": _pandas_metadata(schema)})
-        with (
-            write_atomically(path) as temporary,
-            temporary.open("wb") as file,
-            pq.ParquetWriter(file, schema) as writer,
-        ):
+        sink = pa.BufferOutputStream()
+        with pq.ParquetWriter(sink, schema) as writer:
             for start in range(0, len(self.table), _ROW_GROUP):
                 writer.write_table(self.table.slice(start, _ROW_GROUP).cast(schema))
+            writer.add_key_value_metadata({_CHECKSUM_KEY: _BLANK_CHECKSUM})
+        head, _, tail = sink.getvalue().to_pybytes().rpartition(_BLANK_CHECKSUM)
+        write_file(path, b"".join((head, _checksum(head, tail), tail)))
 
     def to_run(self, name: str | None = None) -> "Run":
         import pandas as pd
@@ -105,58 +107,42 @@ def _pandas_metadata(schema: pa.Schema) -> str:
     return json.dumps({"index_columns": [], "column_indexes": [], "columns": columns})
 
 
+def _checksum(head: bytes | memoryview, tail: bytes | memoryview) -> bytes:
+    return b"crc32:%08x" % zlib.crc32(tail, zlib.crc32(head))
+
+
+def _read_intact(data: bytes) -> pa.Table:
+    """Runs of the first release have no checksum."""
+    file = pq.ParquetFile(pa.BufferReader(data))
+    if (stored := (file.metadata.metadata or {}).get(_CHECKSUM_KEY.encode())) is not None:
+        place, view = data.rfind(stored), memoryview(data)
+        if stored != _checksum(view[:place], view[place + len(stored) :]):
+            raise ValueError("the checksum differs")
+    table = file.read()
+    table.validate(full=stored is None)
+    return table
+
+
 def load(path: Path) -> "Run":
     try:
-        with path.open("rb") as file:
-            table = pq.ParquetFile(file).read()
+        data = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        table = _read_intact(data)
         stored = table.schema.metadata or {}
         # A run that was filtered in pandas and saved again has no metadata, or has it in `attrs`.
         metadata = json.loads(stored.get(METADATA_KEY) or stored.get(b"PANDAS_ATTRS") or "{}")
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror or 'the file is damaged'}") from None
-    except (pa.ArrowException, ValueError):
+        version = metadata.get("format_version", FORMAT_VERSION) if isinstance(metadata, dict) else None
+        if version in (FORMAT_VERSION, None):
+            msgspec.convert(metadata, Metadata)
+    except (OSError, pa.ArrowException, ValueError, msgspec.ValidationError):
         raise UserError(f"{path} is damaged or cut off; make it again with `fossil-db run`") from None
     if missing := [name for name in FIXED_COLUMNS if name not in table.column_names]:
         raise UserError(f"{path} is not a fossil-db run: it lacks the columns {', '.join(missing)}")
-    version = metadata.get("format_version", FORMAT_VERSION) if isinstance(metadata, dict) else None
     if version != FORMAT_VERSION:
         raise UserError(
             f"{path} has format version {version}, and we read {FORMAT_VERSION}; upgrade fossil-db"
         )
     table = table.select([name for name in table.column_names if not name.startswith("__index_level_")])
     return Results(table, metadata).to_run(str(path))
-
-
-def save_comparison(before: Results, after: Results) -> Path:
-    """Keep both runs in a new folder, named by the time."""
-    RUNS_FOLDER.mkdir(exist_ok=True)
-    # The folder usually lies in the user's checkout.
-    if not (ignore := RUNS_FOLDER / ".gitignore").exists():
-        ignore.write_text("*\n")
-    stamp = time.strftime("%Y-%m-%d-%H%M%S")
-    for attempt in count(1):
-        folder = RUNS_FOLDER / (stamp if attempt == 1 else f"{stamp}-{attempt}")
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    before.save(folder / BEFORE)
-    after.save(folder / AFTER)
-    return folder
-
-
-def comparison_in(folder: Path) -> tuple[Path, Path] | None:
-    """The two runs, if this is the folder of a comparison."""
-    before, after = folder / BEFORE, folder / AFTER
-    return (before, after) if before.exists() and after.exists() else None
-
-
-def latest_comparison() -> tuple[Path, Path]:
-    complete = [runs for folder in RUNS_FOLDER.glob("*") if (runs := comparison_in(folder))]
-    if not complete:
-        raise UserError(
-            f"there is no comparison in {RUNS_FOLDER.absolute()}; run `fossil-db compare` here first, "
-            "or name two result files"
-        )
-    return max(complete, key=lambda runs: (runs[1].stat().st_mtime_ns, runs))

@@ -22,7 +22,7 @@ from typing import IO
 
 from fossil.config.fossil_toml import Recipe
 from fossil.errors import UserError
-from fossil.revisions.git import Commit, GitError, Repository, neutral_environment
+from fossil.revisions.git import SHALLOW, Commit, GitError, Repository, neutral_environment
 from fossil.system.libraries import linked_libraries
 
 # The outer shell's standard input is our lock. If we are killed, it holds the lock until the orphaned build
@@ -166,9 +166,8 @@ class Builder:
         except GitError as error:
             log = self._logs / "git.log"
             log.write_text(f"{complaint}\n{error}\n", encoding="utf-8", errors="replace")
-            raise UserError(
-                f"{complaint} in {self.repository.root}. Check the name, or fetch it. Log: {log}"
-            ) from None
+            cure = SHALLOW if self.repository.is_shallow() else "Check the name, or fetch it."
+            raise UserError(f"{complaint} in {self.repository.root}. {cure} Log: {log}") from None
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

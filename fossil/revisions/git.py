@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fossil.errors import UserError
+from fossil_reports.words import printable
 
 # git sets these for hooks and `rebase --exec`; inherited, they would point us at another repository or index.
 _LOCATION_VARIABLES = (
@@ -27,6 +28,7 @@ _PLAIN_INDEX = (
 )
 # Untracked files that are our own input and output, and no part of a compiler.
 _NOT_SOURCE = ("fossil-runs/", "fossil.toml", "*.foz", "*.parquet")
+SHALLOW = "It is a shallow clone: run `git fetch --unshallow`, or in GitLab CI set GIT_DEPTH to 0."
 
 
 class GitError(UserError):
@@ -45,7 +47,7 @@ class Commit:
         return self.id[:12]
 
     def __str__(self) -> str:
-        return f"{self.short} {self.subject}"
+        return f"{self.short} {printable(self.subject)}"
 
 
 def neutral_environment() -> dict[str, str]:
@@ -95,9 +97,14 @@ class Repository:
         commits = self._list("--first-parent", "--reverse", last.id, f"^{first.id}")
         if not commits:
             raise UserError(f"{span} holds no commits in {self.root}. The older revision comes first.")
+        if not commits[0].parents and self.is_shallow():
+            raise UserError(f"{span} reaches past the history of {self.root}. {SHALLOW}")
         if not commits[0].parents:
             raise UserError(f"the two ends of {span} have no history in common")
         return [self.commit(commits[0].parents[0]), *commits]
+
+    def is_shallow(self) -> bool:
+        return self.git("rev-parse", "--is-shallow-repository") == "true"
 
     def _list(self, *arguments: str) -> list[Commit]:
         form = ("--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%T%x00%P%x00%s")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fossil_compiler
+from fossil.backends import BACKENDS
 from fossil.config.configuration import Configuration, from_words, split_words
 from fossil.config.fossil_toml import FILE_NAME, Recipe, Settings, load_settings, override, substitute
 from fossil.errors import UserError
@@ -44,6 +45,7 @@ def build_configuration(text: str) -> Configuration:
 
 def resolve(words: list[str], settings: Settings) -> list[str]:
     """Words that start with a back end, and have no `rev=`."""
+    _say_if_redefined(words[0], settings)
     words, revision = _take_revision(settings.expand(words))
     if revision is not None:
         revisions = _revisions(words, settings, "rev=")
@@ -63,7 +65,20 @@ def revisions_of(words: list[str], settings: Settings, command: str) -> Revision
     """For a `command` that takes its revisions from a range."""
     if _take_revision(words)[1] is not None:
         raise UserError(f"{command} takes its revisions from the range. Leave out rev=.")
+    _say_if_redefined(words[0], settings)
     return _revisions(_take_revision(settings.expand(words))[0], settings, command)
+
+
+def _say_if_redefined(name: str, settings: Settings) -> None:
+    """A fossil.toml in a parent folder, or in a fresh clone, could otherwise run anything as `radv`."""
+    while name not in BACKENDS and name in settings.configurations:
+        settings.expand([name])  # Refuses names that refer to each other.
+        name = settings.configurations[name][0]
+    if name in BACKENDS and name in settings.compilers:
+        note(f"note: {name} is not the back end here, but the compiler that {settings.path} builds")
+    elif name in BACKENDS and name in settings.configurations:
+        words = shlex.join(settings.configurations[name])
+        note(f"note: {name} is not the back end here: {settings.path} defines it as {words}")
 
 
 def _take_revision(words: list[str]) -> tuple[list[str], str | None]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple
 from fossil.backends.base import Row
 from fossil.cache.database import open_cache, size_limit
 from fossil.cache.file_memos import forget_memos
+from fossil.cache.ran_here import record_run
 from fossil.config.configuration import Configuration
 from fossil.config.run_options import RunOptions
 from fossil.messages import note, warn
@@ -47,8 +48,9 @@ def run_all(configurations: Sequence[Configuration], options: RunOptions) -> lis
         if any(key in evicted for recorder in recorders for key in recorder.keys):
             warn("these results do not fit in the cache; raise FOSSIL_DB_CACHE_LIMIT to keep them")
         runs = [recorder.finish() for recorder in recorders]
-    if not options.quiet:
-        for results in runs:
+    for results in runs:
+        record_run(results.metadata)
+        if not options.quiet:
             note(summary(results))
     return runs
 

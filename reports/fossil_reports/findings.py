@@ -32,7 +32,16 @@ class Finding:
 
 def findings(target: TargetComparison) -> list[Finding]:
     """The gravest first."""
-    searches = (_lost, _new_spills, _lost_waves, _dominated, _cancelling, _code_changes, _never_compiled)
+    searches = (
+        _lost,
+        _edited,
+        _new_spills,
+        _lost_waves,
+        _dominated,
+        _cancelling,
+        _code_changes,
+        _never_compiled,
+    )
     return [finding for search in searches for finding in search(target)]
 
 
@@ -139,5 +148,11 @@ def _code_changes(target: TargetComparison) -> Iterator[Finding]:
 
 
 def _never_compiled(target: TargetComparison) -> Iterator[Finding]:
-    if target.failed:
-        yield Finding("never-compiled", f"{counted(target.failed, 'pipeline')} compiled on neither side.")
+    if count := len(target.failed):
+        yield Finding("never-compiled", f"{counted(count, 'pipeline')} compiled on neither side.")
+
+
+def _edited(target: TargetComparison) -> Iterator[Finding]:
+    if count := len(target.edited):
+        sentence = f"The input differs between the runs in {counted(count, 'shader')}, first {{}}."
+        yield Finding("edited", sentence, (shader_names(target.edited.head(1))[0],))

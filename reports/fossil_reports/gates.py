@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 
 from fossil_reports.choices import Rank
 from fossil_reports.comparison import Comparison, TargetComparison, shader_names
@@ -15,13 +16,13 @@ from fossil_reports.formats.block import total_line
 from fossil_reports.measure import Measure, Rows
 from fossil_reports.rankings import highest, ranked, smallest_affected
 from fossil_reports.selection import require
-from fossil_reports.words import counted, printable
+from fossil_reports.words import counted, listing, printable
 
 _RULE = re.compile(
-    r"(?P<each>shader\s*:)?\s*(?P<subject>[^<>=]+?)\s*(>\s*\+?(?P<limit>\d+(\.\d*)?|\.\d+)\s*(?P<percent>%)?)?",
+    r"((?P<scope>shader|total)\s*:)?\s*(?P<subject>[^<>=]+?)\s*(>\s*\+?(?P<limit>\d+(\.\d*)?|\.\d+)\s*(?P<percent>%)?)?",
     re.IGNORECASE,
 )
-_COUNTS = ("lost", "gained", "affected")
+_COUNTS = ("lost", "gained", "affected", "unmeasured")
 _OFFENDERS = 5
 
 
@@ -29,10 +30,15 @@ _OFFENDERS = 5
 class Rule:
     text: str
     subject: str
-    """A statistic, or `lost`, `gained` or `affected`."""
+    """A statistic, or one of `_COUNTS`."""
     limit: Fraction
     in_percent: bool
-    per_shader: bool
+    scope: str
+    """`shader` for each one, `total` for the sum over all, or empty for the sum over the affected."""
+
+    @property
+    def statistic(self) -> str | None:
+        return None if self.subject in _COUNTS else self.subject
 
     def exceeded(self, amount: Number, base: Number) -> bool:
         """In exact arithmetic, so that a change of just the limit passes."""
@@ -67,33 +73,52 @@ def parse_rules(texts: Iterable[str]) -> list[Rule]:
 def _parse(text: str) -> Rule:
     match = _RULE.fullmatch(text)
     is_count = match is not None and match["subject"].lower() in _COUNTS
-    if match is None or (match["each"] if is_count else match["limit"] is None):
+    if match is None or (match["scope"] if is_count else match["limit"] is None):
         raise ReportError(
             f"cannot read the rule {text!r}. Rules look like 'Instrs>0.5%' (worse by more than that, "
-            "whichever way is worse), 'shader:VGPRs>8', 'lost', 'gained' or 'affected'. Quote them, or the "
+            "whichever way is worse), 'total:Instrs>0.1%', 'shader:VGPRs>8', 'lost', 'gained', 'affected' "
+            "or 'unmeasured'. Quote them, or the "
             "shell takes > for a redirection"
         )
     subject = match["subject"].lower() if is_count else match["subject"]
-    return Rule(text, subject, Fraction(match["limit"] or 0), bool(match["percent"]), bool(match["each"]))
+    return Rule(
+        text, subject, Fraction(match["limit"] or 0), bool(match["percent"]), (match["scope"] or "").lower()
+    )
 
 
 def check(rules: Sequence[Rule], comparison: Comparison) -> list[Failure]:
-    """Each broken rule, per target. A rule about a statistic that was not compared is an error."""
+    """Each broken rule, per target. Raises where the rules would hold only for want of something compared."""
     compared = [measure.statistic for target in comparison.targets for measure in target.measures.values()]
-    failures = []
+    failures, blind_spots = [], []
     for rule in rules:
-        name = None if rule.subject in _COUNTS else require(rule.subject, compared).name
+        name = rule.statistic and require(rule.statistic, compared).name
         for target in comparison.targets:
-            if name is None:
+            if not name:
                 failures.append(_check_count(rule, target))
             elif name in target.measures:
-                test = _check_shaders if rule.per_shader else _check_total
+                test = _check_shaders if rule.scope == "shader" else _check_total
                 failures.append(test(rule, target, target.measures[name]))
-            else:
-                raise ReportError(
-                    f"cannot check {rule.text!r} on {target.target}: no shader has {name!r} on both sides"
-                )
+            if cause := _blind_spot(rule, name, target):
+                where = f" on {printable(target.target)}" if target.target else ""
+                blind_spots.append(f"cannot check {rule.text!r}{where}: {cause}")
+    if blind_spots and not any(failures):
+        raise ReportError(blind_spots[0])
     return [failure for failure in failures if failure]
+
+
+def _blind_spot(rule: Rule, name: str | None, target: TargetComparison) -> str | None:
+    """Why a rule that holds may hide a change. Another vendor's statistic does not concern the target."""
+    if not len(target.shaders) and rule.subject not in ("lost", "gained", "unmeasured"):
+        return "no shader compiled on both sides"
+    unpaired = [*target.one_sided, *target.incomplete]
+    if name in unpaired:
+        return f"some shaders have {name!r} on one side only"
+    if rule.subject == "affected" and unpaired and target.unhashed_count:
+        return (
+            f"there are no code hashes, and only one side has {listing(unpaired)}. "
+            "[statistics] in fossil.toml can give two columns one name, or ignore one"
+        )
+    return None
 
 
 def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:
@@ -101,22 +126,34 @@ def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:
         count, base = target.affected_count, len(target.shaders)
         offenders = target.names(smallest_affected(target, _OFFENDERS))
     else:
-        shaders = target.lost if rule.subject == "lost" else target.gained
-        count, base = len(shaders), len(target.shaders) + len(shaders)
-        first = shaders.head(_OFFENDERS)
-        offenders = [
-            f"{name}: {outcome} {message}".strip() if rule.subject == "lost" else name
-            for name, outcome, message in zip(
-                shader_names(first), first["outcome"], first["message"], strict=True
-            )
+        unpaired = {
+            "lost": [target.lost],
+            "gained": [target.gained],
+            "unmeasured": [target.failed, target.edited],
+        }
+        count = sum(map(len, unpaired[rule.subject]))
+        base = len(target.shaders) + count
+        offenders = [line for shaders in unpaired[rule.subject] for line in _named(shaders, rule)][
+            :_OFFENDERS
         ]
     if not rule.exceeded(count, base):
         return None
     return Failure(rule, target.target, f"{counted(count, 'shader')} {rule.subject}", offenders, count)
 
 
+def _named(shaders: pd.DataFrame, rule: Rule) -> list[str]:
+    first = shaders.head(_OFFENDERS)
+    names = shader_names(first)
+    if rule.subject == "gained":
+        return names
+    if "outcome" not in first:
+        return [f"{name}: its input differs" for name in names]
+    reasons = zip(names, first["outcome"], first["message"], strict=True)
+    return [f"{name}: {outcome} {message}".strip() for name, outcome, message in reasons]
+
+
 def _check_total(rule: Rule, target: TargetComparison, measure: Measure) -> Failure | None:
-    total = target.total(measure)
+    total = measure.total(slice(None)) if rule.scope == "total" else target.total(measure)
     if total.worsening <= 0 or not rule.exceeded(_difference(total.before, total.after), total.before):
         return None
     rows = ranked(target, measure, Rank.absolute, _OFFENDERS, hurt=True)

@@ -1,6 +1,9 @@
 """What a run records besides its rows. It is stored as JSON, and every entry is optional."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
+
+INPUT_DIGEST = "input_digest"
+"""The last column of a run. Imported results and older runs lack it."""
 
 
 class StatisticEntry(TypedDict):
@@ -20,6 +23,8 @@ class CorpusEntry(TypedDict):
     """Absolute; none for the bundled corpus."""
     digest: str
     pipelines: int
+    unreadable: NotRequired[int]
+    """How many of its shader files and archives could not be read."""
 
 
 class Sample(TypedDict):
@@ -41,6 +46,8 @@ class Metadata(TypedDict, total=False):
     """In line order."""
     sample: Sample
     """Present when only part of the corpus was compiled."""
+    rows: int
+    """How many rows the run was made with, so that a filtered copy is known for one."""
     cached: int
     """How many results came from the cache, and so were timed in another run."""
     cpu_seconds: float
@@ -49,3 +56,5 @@ class Metadata(TypedDict, total=False):
     """How many digits of a fraction an imported file has kept."""
     doubts: list[str]
     """What an importer could not be sure of, a sentence each."""
+    ignored: list[str]
+    """The statistics that fossil.toml has taken out."""

@@ -36,6 +36,7 @@ def _parse(column: str, entry: object) -> Override:
 def overridden(run: Run, overrides: list[Override]) -> Run:
     """The run with its statistics renamed, turned round or dropped. An entry for another driver is idle."""
     frame, statistics = run.frame, run.statistics
+    ignored = []
     for override in overrides:
         # A run that already has the new name still needs its direction.
         old = find(override.column, statistics) or (
@@ -46,6 +47,7 @@ def overridden(run: Run, overrides: list[Override]) -> Run:
         if override.ignore:
             frame = frame.drop(columns=old.name)
             statistics.remove(old)
+            ignored.append(old.name)
             continue
         new = replace(old, name=override.name or old.name)
         if override.more_is_better is not None:
@@ -57,4 +59,4 @@ def overridden(run: Run, overrides: list[Override]) -> Run:
         frame = frame.rename(columns={old.name: new.name})
         statistics[statistics.index(old)] = new
     listed = [StatisticEntry(name=each.name, more_is_better=each.more_is_better) for each in statistics]
-    return Run(frame, {**run.metadata, "statistics": listed}, run.name)
+    return Run(frame, {**run.metadata, "statistics": listed, "ignored": ignored}, run.name)

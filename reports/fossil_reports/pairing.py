@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from fossil_reports.errors import ReportError
 from fossil_reports.measure import Mask, Rows
+from fossil_reports.metadata import INPUT_DIGEST
 from fossil_reports.run import Run
 from fossil_reports.sources import pair_sources, shown_names
 from fossil_reports.words import printable
@@ -72,8 +74,10 @@ class Match:
     lost_to: Rows
     """For each lost shader, the row of AFTER that says why, or -1."""
     gained_from: Rows
-    failed: Rows
-    """Rows of AFTER that did not compile and cost no shader of BEFORE."""
+    failed: tuple[Rows, Rows]
+    """Each side's rows of the pipelines that neither side compiled."""
+    edited: tuple[Rows, Rows]
+    """Each side's compiled rows of the pipelines whose input differs. AFTER's stands for a pair."""
 
 
 class Pairing:
@@ -92,24 +96,67 @@ class Pairing:
         pipeline_keys = sources * (pipelines.max() + 1) + pipelines
         split = [len(before.compiled)]
         self._pipelines = np.split(pipeline_keys, split)
+        self._sources = np.split(sources, split)
         self._shaders = np.split(pipeline_keys * (stages.max() + 1) + stages, split)
 
     def match(self, before_target: str, after_target: str) -> Match:
-        old = np.flatnonzero(self.before.targets.equal_to(before_target))
-        new = np.flatnonzero(self.after.targets.equal_to(after_target))
+        old, new = self._in_both_parts(
+            np.flatnonzero(self.before.targets.equal_to(before_target)),
+            np.flatnonzero(self.after.targets.equal_to(after_target)),
+        )
         old_keys, new_keys = self._index(0, old), self._index(1, new)
         twin = np.append(new, -1)[new_keys.get_indexer(old_keys)]
         paired = self.before.compiled[old] & (twin >= 0) & self.after.compiled[twin]
         unpaired = np.ones(len(self.after.compiled), bool)
         unpaired[twin[paired]] = False
+        before, after = old[paired], twin[paired]
 
         lost = old[self.before.compiled[old] & ~paired]
         gained = new[self.after.compiled[new] & unpaired[new]]
         failures = old[~self.before.compiled[old]], new[~self.after.compiled[new]]
-        lost_to = self._failure_of(self._pipelines[0][lost], 1, failures[1])
-        gained_from = self._failure_of(self._pipelines[1][gained], 0, failures[0])
-        failed = failures[1][~np.isin(self._pipelines[1][failures[1]], self._pipelines[0][lost])]
-        return Match(old[paired], twin[paired], lost, gained, lost_to, gained_from, failed)
+        lost_to, gained_from = self._row_of(lost, 0, failures[1]), self._row_of(gained, 1, failures[0])
+        failed = (
+            failures[0][self._row_of(failures[0], 0, np.append(gained, failures[1])) < 0],
+            failures[1][self._row_of(failures[1], 1, lost) < 0],
+        )
+
+        same = ~self._inputs_differ(before, after)
+        truly_lost = ~self._inputs_differ(lost, self._row_of(lost, 0, new))
+        truly_gained = ~self._inputs_differ(self._row_of(gained, 1, old), gained)
+        return Match(
+            before=before[same],
+            after=after[same],
+            lost=lost[truly_lost],
+            gained=gained[truly_gained],
+            lost_to=lost_to[truly_lost],
+            gained_from=gained_from[truly_gained],
+            failed=failed,
+            edited=(lost[~truly_lost], np.append(after[~same], gained[~truly_gained])),
+        )
+
+    def one_per_pipeline(self, side: int, rows: Rows) -> Rows:
+        return np.asarray(rows[~pd.Index(self._pipelines[side][rows]).duplicated()])
+
+    def _in_both_parts(self, old: Rows, new: Rows) -> tuple[Rows, Rows]:
+        """What a sample has left out is neither lost nor gained."""
+        samples = [side.run.metadata.get("sample") for side in (self.before, self.after)]
+        if samples[0] == samples[1]:
+            return old, new
+        return (
+            old[self._row_of(old, 0, new) >= 0] if samples[1] else old,
+            new[self._row_of(new, 1, old) >= 0] if samples[0] else new,
+        )
+
+    def _inputs_differ(self, before: Rows, after: Rows) -> Mask:
+        """False where a row is -1, or has no digest."""
+        frames = self.before.run.frame, self.after.run.frame
+        if not all(INPUT_DIGEST in frame for frame in frames):
+            return np.zeros(len(before), bool)
+        old, new = (
+            frame[INPUT_DIGEST].astype("string").array.take(rows, allow_fill=True)
+            for frame, rows in zip(frames, (before, after), strict=True)
+        )
+        return np.asarray(pd.Series(old).ne(pd.Series(new)).to_numpy(bool, na_value=False))
 
     def first_rows_of_pipelines(self, before_rows: Rows) -> Mask:
         return np.asarray(~pd.Index(self._pipelines[0][before_rows]).duplicated())
@@ -123,10 +170,38 @@ class Pairing:
             raise ReportError(f"{run.name} has two rows for the shader {shader}. Keep one of them")
         return keys
 
-    def _failure_of(self, pipelines: Rows, side: int, failures: Rows) -> Rows:
-        keys, first = np.unique(self._pipelines[side][failures], return_index=True)
-        places = pd.Index(keys).get_indexer(pd.Index(pipelines))
-        return np.asarray(np.append(failures[first], -1)[places])
+    def _row_of(self, rows: Rows, side: int, others: Rows) -> Rows:
+        """For each of a side's `rows`, one of the other side's rows `others` from its pipeline, or -1."""
+        if not len(rows) or not len(others):
+            return np.full(len(rows), -1)
+        found = _first_equal(self._pipelines[side][rows], self._pipelines[1 - side][others], others)
+        if (found < 0).any() and self._has_functions:
+            # A file that fails as a whole is one row, where its functions were `file:function`.
+            names, other_names = self._names(side, rows), self._names(1 - side, others)
+            for mine, theirs in ((_files(names), other_names), (names, _files(other_names))):
+                found = np.where(found >= 0, found, _first_equal(mine, theirs, others))
+        return found
+
+    @cached_property
+    def _has_functions(self) -> bool:
+        pipelines = (side.run.frame["pipeline"].astype("str") for side in (self.before, self.after))
+        return any(names.str.contains(":", regex=False).any() for names in pipelines)
+
+    def _names(self, side: int, rows: Rows) -> "pd.Series[str]":
+        pipelines = (self.before, self.after)[side].run.frame["pipeline"].take(rows).astype("str")
+        sources = pd.Series(self._sources[side][rows]).astype("str")
+        return sources + "/" + pipelines.reset_index(drop=True)
+
+
+def _files(names: "pd.Series[str]") -> "pd.Series[str]":
+    return names.str.replace(":.*", "", regex=True)
+
+
+def _first_equal(wanted: "Rows | pd.Series[str]", keys: "Rows | pd.Series[str]", rows: Rows) -> Rows:
+    """For each wanted key the first of `rows` that has it, or -1."""
+    index = pd.Index(keys)
+    first = ~index.duplicated()
+    return np.asarray(np.append(rows[first], -1)[index[first].get_indexer(pd.Index(wanted))])
 
 
 def _shared_codes(before: Words, after: Words, twins: Mapping[str, str]) -> Rows:

@@ -38,7 +38,7 @@ class Selection:
         masks = []
         for (side, _), each in zip(sides, names, strict=True):
             apps = _passing(each, self.apps, _is_app)
-            in_stage = _passing(((stage,) for stage in side.stages.values), self.stages, is_stage)
+            in_stage = _passing(((stage,) for stage in side.stages.values), self.stages, _may_be_stage)
             masks.append(apps[side.sources.codes] & in_stage[side.stages.codes])
         return masks
 
@@ -55,11 +55,19 @@ class Selection:
                 raise unknown("target", wanted, filter(None, targets))
 
 
+EVERYTHING = Selection()
+
+
 def require(wanted: str, statistics: Sequence[Statistic]) -> Statistic:
     statistic = find(wanted, statistics)
     if statistic is None:
         raise unknown("statistic", wanted, (each.printed for each in statistics))
     return statistic
+
+
+def _may_be_stage(stage: str, wanted: str) -> bool:
+    """A pipeline that fails as a whole does not say which stages it has."""
+    return stage == "*" or is_stage(stage, wanted)
 
 
 def _is_app(name: str, wanted: str) -> bool:

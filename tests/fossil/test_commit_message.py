@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from fossil.analysis.history.message import NO_CHANGES, with_statistics
+from fossil.analysis.history.message import NO_CHANGES, dropped_headings, with_statistics
 from tests.needs import program
 
 BLOCK = """\
@@ -63,3 +63,25 @@ def test_git_still_finds_the_trailers_and_no_others():
 
     assert trailers(with_statistics(f"aco: subject\n\n{TRAILERS}", BLOCK)) == TRAILERS
     assert trailers(with_statistics("aco: subject\n", BLOCK)) == ""
+
+
+def test_an_empty_message_gets_one_block():
+    message = ""
+    for statistics in (BLOCK, BLOCK, NO_CHANGES + "\n", NO_CHANGES + "\n", BLOCK):
+        message = with_statistics(message, statistics)
+        assert message == statistics
+
+
+@pytest.mark.parametrize(
+    ("heading", "template"),
+    [("Foz-DB Navi10:", None), ("fossil-db (Navi10):", None), ("Numbers on navi10:", "Numbers on {target}:")],
+)
+def test_a_stale_block_is_replaced_whatever_its_heading(heading, template):
+    stale = f"{heading}\nTotals from 1 (25.00% of 4) affected shaders:\n"
+    stale += "Instrs: 9 -> 8 (-11.11%)\nOnly: stage fs\n"
+    message = f"aco: subject\n\n{stale}\n{SIGNED}"
+    assert with_statistics(message, BLOCK, template) == f"aco: subject\n\n{BLOCK}\n{SIGNED}"
+    assert dropped_headings(message, BLOCK) == []
+    assert dropped_headings(message.replace("avi10", "avi48"), BLOCK, template) == [
+        heading.replace("avi10", "avi48")
+    ]

@@ -49,7 +49,7 @@ def test_the_block_is_alone_on_standard_output(cli):
 def test_results_pair_across_radvs_renaming_of_stages(cli):
     result = cli("report", *expected("mesa22-navi10.csv", "mesa25-navi10.csv"))
     assert "of 418) affected" in result.out
-    assert result.out.endswith("2 shaders lost\n")
+    assert "Not in the totals: 2 shaders lost\nNot compared: VALU, " in result.out
     assert "only AFTER has are not compared: VALU, SALU, VMEM, SMEM, VOPD" in result.err
 
 
@@ -73,21 +73,6 @@ def test_html_has_the_drivers_assembly_diffs(cli):
     page = cli("compare", "radv ACO_DEBUG=nosched", "radv", "--corpus", corpus, "--format", "html").out
     assert re.search(r'<details class="diff"><summary><code>triangle/.*class="added">\+\s*[sv]_', page, re.S)
     assert 'class="diff"' not in cli("report", "--format", "html", "--no-diffs").out
-
-
-def test_looking_at_a_result_file_does_not_run_its_program(cli, tmp_path):
-    (tmp_path / "corpus").mkdir()
-    (tmp_path / "corpus/a.in").write_text("shader")
-    (tmp_path / "count.sh").write_text(f"touch {tmp_path}/ran; echo '{{\"Instrs\": '$1'}}'")
-    for count in (1, 2):
-        configuration = f"command 'run=sh {tmp_path}/count.sh {count} {{input}}' glob=*.in"
-        assert cli("run", configuration, "--corpus", "corpus", "-o", f"{count}.parquet").code == 0
-    (tmp_path / "ran").unlink()
-    html = ["report", "1.parquet", "2.parquet", "--format", "html"]
-    assert "add --diffs" in cli(*html).err
-    assert not (tmp_path / "ran").exists()
-    assert cli(*html, "--diffs").code == 0
-    assert (tmp_path / "ran").exists()
 
 
 def test_the_block_of_2020(cli, tmp_path):

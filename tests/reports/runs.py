@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fossil_reports.comparison import compare
+from fossil_reports.comparer import compare
 from fossil_reports.run import Run
 from fossil_reports.selection import Selection
 from fossil_reports.statistics import FIXED_COLUMNS
@@ -33,7 +33,7 @@ def run(*rows, **metadata):
     columns = {}
     for name in names:
         values = [row.get(name) for row in rows]
-        if name in FIXED_COLUMNS:
+        if name in (*FIXED_COLUMNS, "input_digest"):
             columns[name] = pd.array(values, "Float64" if name == "compile_ms" else "string")
         else:
             columns[name] = pd.array(values, "Float64" if float in map(type, values) else "Int64")

@@ -3,7 +3,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from fossil_reports.choices import Rank
-from fossil_reports.comparison import compare
+from fossil_reports.comparer import compare
 from fossil_reports.errors import ReportError
 from fossil_reports.formats.block import block
 from fossil_reports.formats.csv import as_csv
@@ -94,9 +94,9 @@ def test_row_order_does_not_matter(before, after, random):
 def test_a_run_against_itself_has_no_affected_shader(results):
     comparison = compare(as_run(results.items()), as_run(reversed(results.items())))
     compiled = sum(row["outcome"] == "ok" for row in results.values())
-    assert (
-        block(comparison) == f"fossil-db (navi10):\nTotals from 0 (0.00% of {compiled}) affected shaders:\n"
-    )
+    _, totals, *rest = block(comparison).splitlines()
+    assert totals == f"Totals from 0 (0.00% of {compiled}) affected shaders:"
+    assert ["neither side compiled" in line for line in rest] == [True] * (compiled < len(results))
     assert comparison.warnings == []
 
 
@@ -125,9 +125,10 @@ def test_a_crash_costs_the_pipelines_shaders_and_the_block_says_so():
     comparison = compare(before, after)
     assert block(comparison).splitlines()[1:] == [
         "Totals from 0 (0.00% of 1) affected shaders:",
-        "Not in the totals: 2 shaders lost (2 crash), 1 shader gained",
+        "Not in the totals: 2 shaders lost (2 crash), 1 shader gained, "
+        "1 pipeline that neither side compiled (1 crash)",
     ]
-    assert comparison.targets[0].failed == 1
+    assert len(comparison.targets[0].failed) == 1
 
 
 def test_each_target_has_a_block():
@@ -203,13 +204,14 @@ def test_stats_picks_and_orders_without_changing_a_number():
         "Totals from 2 (100.00% of 2) affected shaders:",
         "VGPRs: 8 -> 12 (+50.00%)",
         "Instrs: 15 -> 14 (-6.67%)",
+        "Not shown: changes in LDS",
     ]
 
 
 def test_subgroup_size_has_a_line_for_intel_only():
     size = {"Subgroup size": [(8, 16), (16, 8), (8, 16)]}
     assert "Subgroup size: 32 -> 40 (+25.00%); split: +50.00%, -25.00%" in block(changes(**size))
-    assert "Subgroup size" not in block(changes(**size, VGPRs=[(4, 4)] * 3))
+    assert "Subgroup size:" not in block(changes(**size, VGPRs=[(4, 4)] * 3))
 
 
 def test_filters_also_apply_to_lost_shaders():

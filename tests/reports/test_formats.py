@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from fossil_reports.choices import Listing, Rank
-from fossil_reports.comparison import compare
+from fossil_reports.comparer import compare
 from fossil_reports.figures import percent, share
 from fossil_reports.findings import compile_time, findings
 from fossil_reports.formats.block import block, total_line

@@ -1,6 +1,6 @@
 import pytest
 
-from fossil_reports.comparison import compare
+from fossil_reports.comparer import compare
 from fossil_reports.errors import ReportError
 from fossil_reports.gates import check, parse_rules
 from fossil_reports.selection import Selection

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 
-from fossil_reports.comparison import compare
+from fossil_reports.comparer import compare
 from fossil_reports.formats.block import block
 from fossil_reports.formats.html import as_html
 from fossil_reports.run import Run

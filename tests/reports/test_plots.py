@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from fossil_reports.choices import Chart
-from fossil_reports.comparison import compare
+from fossil_reports.comparer import compare
 from fossil_reports.plots.figure import plot_comparison
 from fossil_reports.plots.series import plot_series
 from fossil_reports.plots.style import HELPED, HURT

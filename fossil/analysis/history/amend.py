@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from fossil.analysis.history.message import headings, with_statistics
+from fossil.analysis.history.message import dropped_headings, with_statistics
 from fossil.errors import UserError
 from fossil.revisions.git import Commit, GitError, Repository
 
@@ -42,6 +42,7 @@ def amend(
     repository: Repository,
     commits: Sequence[Commit],
     statistics: Mapping[str, str],
+    template: str | None,
     warn: Callable[[str], None],
 ) -> Amended | None:
     """Put `statistics`, by commit id, into the messages. None if every message had them already.
@@ -54,7 +55,7 @@ def amend(
         header, _, message = repository.git_bytes("cat-file", "commit", commit.id).partition(b"\n\n")
         edited = message
         if commit.id in statistics:
-            edited = _edited(commit, header, message, statistics[commit.id], warn)
+            edited = _edited(commit, header, message, statistics[commit.id], template, warn)
         if edited == message and parent == commit.parents[0]:
             parent = commit.id
             continue
@@ -78,18 +79,22 @@ def amend(
 
 
 def _edited(
-    commit: Commit, header: bytes, message: bytes, statistics: str, warn: Callable[[str], None]
+    commit: Commit,
+    header: bytes,
+    message: bytes,
+    statistics: str,
+    template: str | None,
+    warn: Callable[[str], None],
 ) -> bytes:
     declared = _ENCODING.search(header)
     encoding = declared[1].decode() if declared else "utf-8"
     try:
         text = message.decode(encoding, "surrogateescape")
-        edited = with_statistics(text, statistics).encode(encoding, "surrogateescape")
+        edited = with_statistics(text, statistics, template).encode(encoding, "surrogateescape")
     except (LookupError, UnicodeError) as error:
         raise UserError(
             f"cannot write the statistics into {commit}, which is in {encoding}: {error}"
         ) from None
-    for heading in headings(text):
-        if heading not in headings(statistics):
-            warn(f"{commit} loses its old block '{heading}'")
+    for heading in dropped_headings(text, statistics, template):
+        warn(f"{commit} loses its old block '{heading}'")
     return edited

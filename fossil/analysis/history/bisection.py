@@ -14,7 +14,7 @@ from fossil_reports.comparison import Comparison
 from fossil_reports.errors import ReportError
 from fossil_reports.gates import Rule, check
 from fossil_reports.run import Run
-from fossil_reports.words import counted, printable
+from fossil_reports.words import counted
 
 Compare = Callable[[Run, Run], Comparison]
 Suspects = set[tuple[str, str]]
@@ -50,7 +50,7 @@ def bisect(history: History, rules: Sequence[Rule], compare: Compare) -> Verdict
         place = min(candidates, key=lambda each: abs(2 * each - good - bad))
         measured = history.measure(commits[place], suspects)
         found = None if isinstance(measured, Skipped) else judge.part(measured.results.to_run(), suspects)
-        note(f"{'skip' if found is None else 'bad ' if found else 'good'} {printable(str(commits[place]))}")
+        note(f"{'skip' if found is None else 'bad ' if found else 'good'} {commits[place]}")
         if found is None or isinstance(measured, Skipped):
             skipped.add(place)
             continue
@@ -123,4 +123,5 @@ def _restricted(results: Results, suspects: Suspects, whole: Results) -> Results
     metadata = results.metadata.copy()
     if len(items) < size:
         metadata["sample"] = {"pipelines": len(items), "of": size}
+    metadata["rows"] = int(kept.sum())
     return Results(results.table.filter(kept), metadata)

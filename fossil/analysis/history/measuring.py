@@ -50,7 +50,7 @@ class History:
             words = self._revisions.at_commit(commit)
         except BuildError as error:
             return _skip(commit, str(error))
-        note(f"Compiling at {printable(str(commit))}")
+        note(f"Compiling at {commit}")
         try:
             [results] = run_all([from_words(words, f"{self._text} rev={commit.short}")], options)
             if not self._has_run:

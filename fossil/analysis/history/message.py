@@ -2,14 +2,14 @@
 
 import re
 
+from fossil_reports.caveats import CAVEAT
+from fossil_reports.headings import heading_pattern
+
 NO_CHANGES = "No fossil-db changes."
 
-_HEADING = re.compile(r"fossil-db( \(.*\))?:")
+_HEADING = r"(?i:fossil-db|foz-?db)\b[^:]*:?|fossil-db \(.*\):"
 _OPENING = re.compile(r"Totals:|Totals from \d+ .*affected shaders:|No shader compiled on both sides\.")
-_FIGURES = re.compile(
-    r".+: \S+ -> \S+ \([-+](inf|[\d.]+)%\)(; split: \S+, \S+)?"
-    r"|Not in the totals: .*|From a sample of \d+ of the corpus's \d+ pipelines"
-)
+_FIGURES = re.compile(rf".+: \S+ -> \S+ \([-+](inf|[\d.]+)%\)(; split: \S+, \S+)?|{CAVEAT.pattern}")
 _TRAILER = re.compile(r"[A-Za-z][\w-]*: .*|\s+\S.*|\[.*\]|\(cherry picked from commit \w+\)")
 _KNOWN_TRAILER = re.compile(
     r"([\w-]+-by|Part-of|Fixes|Closes|Cc|Backport-to|Change-Id|Link|Bug|Bugzilla): |\(cherry picked from",
@@ -17,24 +17,39 @@ _KNOWN_TRAILER = re.compile(
 )
 
 
-def with_statistics(message: str, statistics: str) -> str:
-    """`message` with `statistics` in place of any that it had."""
-    lines = _without_statistics(message.split("\n"))
+def with_statistics(message: str, statistics: str, template: str | None = None) -> str:
+    """`message` with `statistics` in place of any that it had. `template` is the user's own heading."""
+    lines = _without_statistics(message.split("\n"), _heading(template))
     start = _trailers_start(lines)
     parts = ("\n".join(_trimmed(part)) for part in (lines[:start], statistics.split("\n"), lines[start:]))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def headings(text: str) -> list[str]:
-    """The heading of each block of statistics."""
-    lines = text.split("\n")
-    return [line.strip() for at, line in enumerate(lines) if _block_end(lines, at) > at + 1]
+def dropped_headings(message: str, statistics: str, template: str | None = None) -> list[str]:
+    """Those of the message's blocks that are about another target than the new ones."""
+
+    def headings(text: str) -> list[str]:
+        lines = text.split("\n")
+        return [line.strip() for at, line in enumerate(lines) if _block_end(lines, at, pattern) > at + 1]
+
+    def subject(heading: str) -> str:
+        return re.sub(r"fossil-db|foz-?db|\W", "", heading.lower())
+
+    pattern = _heading(template)
+    renewed = set(map(subject, headings(statistics)))
+    return [heading for heading in headings(message) if subject(heading) not in renewed]
 
 
-def _without_statistics(lines: list[str]) -> list[str]:
-    kept, at = lines[:1], 1
+def _heading(template: str | None) -> re.Pattern[str]:
+    return re.compile(f"{_HEADING}|{heading_pattern(template)}" if template else _HEADING)
+
+
+def _without_statistics(lines: list[str], heading: re.Pattern[str]) -> list[str]:
+    """A commit that had no message has its block for a subject, and an empty subject stands in for it."""
+    at = _block_end(lines, 0, heading)
+    kept, at = ([""], at) if at else (lines[:1], 1)
     while at < len(lines):
-        end = _block_end(lines, at)
+        end = _block_end(lines, at, heading)
         if end == at:
             kept.append(lines[at])
             at += 1
@@ -45,11 +60,11 @@ def _without_statistics(lines: list[str]) -> list[str]:
     return kept
 
 
-def _block_end(lines: list[str], start: int) -> int:
+def _block_end(lines: list[str], start: int, heading: re.Pattern[str]) -> int:
     """The line after the block that begins at `start`; `start` itself if none does."""
     if lines[start].strip() == NO_CHANGES:
         return start + 1
-    if not _HEADING.fullmatch(lines[start].strip()):
+    if not heading.fullmatch(lines[start].strip()):
         return start
     end = start
     for at in range(start + 1, len(lines)):

@@ -10,6 +10,7 @@ from fossil.analysis.history.message import NO_CHANGES
 from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil.revisions.git import Commit
+from fossil_reports.caveats import caveats
 from fossil_reports.comparison import Comparison
 from fossil_reports.errors import ReportError
 from fossil_reports.formats.block import block
@@ -96,20 +97,23 @@ class Series:
                 yield from ("", f"Shaders that end up hurt{where}, by commit:", *lines)
 
 
-def statistics_text(comparison: Comparison, label: str | None, *, filtered: bool) -> str:
-    """What goes into the commit's message. Only the whole corpus can show that nothing changes."""
-    changed = any(each.affected_count or len(each.lost) or len(each.gained) for each in comparison.targets)
-    return block(comparison, label) if changed or filtered or comparison.sample else f"{NO_CHANGES}\n"
+def statistics_text(comparison: Comparison, label: str | None) -> str:
+    """What goes into the commit's message. Only a complete comparison can show that nothing changes."""
+    if any(target.affected_count or caveats(comparison, target) for target in comparison.targets):
+        return block(comparison, label)
+    return f"{NO_CHANGES}\n"
 
 
-def amend_messages(walked: Series, text: Callable[[Comparison], str]) -> None:
+def amend_messages(walked: Series, label: str | None) -> None:
 
     commits = walked.history.commits[1:]
-    statistics = {step.commit.id: text(step.comparison) for step in walked.steps if step.is_alone}
+    statistics = {
+        step.commit.id: statistics_text(step.comparison, label) for step in walked.steps if step.is_alone
+    }
     for commit in commits:
         if commit.id not in statistics:
-            warn(f"{printable(str(commit))} keeps its message: it or its parent could not be measured")
-    done = amend(walked.history.repository, commits, statistics, lambda warning: warn(printable(warning)))
+            warn(f"{commit} keeps its message: it or its parent could not be measured")
+    done = amend(walked.history.repository, commits, statistics, walked.steps[0].comparison.heading, warn)
     if done is None:
         note("No message needed a change.")
     else:

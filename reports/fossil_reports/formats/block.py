@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
+from fossil_reports.caveats import caveats
 from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import Number, number, percent, share
+from fossil_reports.headings import filled_heading
 from fossil_reports.measure import Total
 from fossil_reports.statistics import Statistic
-from fossil_reports.words import counted, printable
+from fossil_reports.words import printable
 
-_FAILURES = ("crash", "timeout", "error", "unsupported")
 _BLUE, _RED, _PLAIN = "\x1b[34m", "\x1b[31m", "\x1b[0m"
 
 
@@ -32,7 +33,9 @@ def target_title(comparison: Comparison, target: TargetComparison, label: str | 
 
 def heading(comparison: Comparison, target: TargetComparison, label: str | None) -> str:
     title = target_title(comparison, target, label)
-    return f"fossil-db ({title}):" if title else "fossil-db:"
+    if comparison.heading is None:
+        return f"fossil-db ({title}):" if title else "fossil-db:"
+    return filled_heading(comparison.heading, title, several=len(comparison.targets) > 1)
 
 
 def affected_totals(comparison: Comparison, target: TargetComparison, colour: bool = False) -> list[str]:
@@ -43,28 +46,6 @@ def affected_totals(comparison: Comparison, target: TargetComparison, colour: bo
         else "No shader compiled on both sides."
     )
     return [first, *total_lines(target.totals(), colour), *caveats(comparison, target)]
-
-
-def caveats(comparison: Comparison, target: TargetComparison) -> list[str]:
-    """What a reader of the totals must know; nothing for a whole corpus that compiled on both sides."""
-    notes = []
-    unpaired = []
-    if len(target.lost):
-        counts = target.lost["outcome"].value_counts()
-        reasons = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _FAILURES if outcome in counts)
-        unpaired.append(f"{counted(len(target.lost), 'shader')} lost" + (f" ({reasons})" if reasons else ""))
-    if len(target.gained):
-        unpaired.append(f"{counted(len(target.gained), 'shader')} gained")
-    if unpaired:
-        notes.append(f"Not in the totals: {', '.join(unpaired)}")
-    return notes + sample_note(comparison)
-
-
-def sample_note(comparison: Comparison) -> list[str]:
-    sample = comparison.sample
-    return (
-        [f"From a sample of {sample['pipelines']} of the corpus's {sample['of']} pipelines"] if sample else []
-    )
 
 
 def total_lines(totals: list[Total], colour: bool = False) -> list[str]:

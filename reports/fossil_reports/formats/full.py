@@ -18,7 +18,7 @@ _ROWS_PER_HEADER = 20
 def full(comparison: Comparison, label: str | None = None, colour: bool = False) -> str:
     text = []
     for target in comparison.targets:
-        if label or len(comparison.targets) > 1:
+        if label or comparison.heading or len(comparison.targets) > 1:
             text.append(heading(comparison, target, label))
         overall = target.overall_totals()
         text += ["Totals:", *total_lines(overall, colour), ""]

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fossil_reports.caveats import caveats
 from fossil_reports.choices import Rank
 from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import relative_change
@@ -37,7 +38,7 @@ def as_json(
     for place, target in enumerate(comparison.targets):
         pieces += [
             ",\n" if place else "",
-            _left_open(_summary(target, rank, top), "shaders"),
+            _left_open(_summary(target, rank, top) | {"caveats": caveats(comparison, target)}, "shaders"),
             *_shaders(target),
             "\n]}",
         ]
@@ -78,6 +79,8 @@ def _summary(target: TargetComparison, rank: Rank, top: int | None) -> dict[str,
         "findings": [{"kind": finding.kind, "text": finding.worded()} for finding in findings(target)],
         "lost": _records(target.lost),
         "gained": _records(target.gained),
+        "edited": _records(target.edited),
+        "never_compiled": _records(target.failed),
     }
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fossil_reports.choices import Listing, Rank
-from fossil_reports.comparison import Comparison, TargetComparison, compare, shader_names
+from fossil_reports.comparer import compare
+from fossil_reports.comparison import Comparison, TargetComparison, shader_names
 from fossil_reports.figures import number, percent, signed
 from fossil_reports.formats.block import heading, lines
 from fossil_reports.measure import Measure, Rows

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from fossil_reports.caveats import caveats
 from fossil_reports.choices import Rank
 from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import number, percent
 from fossil_reports.findings import compile_time, findings
-from fossil_reports.formats.block import affected_totals, caveats, lines, target_title
+from fossil_reports.formats.block import affected_totals, heading, lines, target_title
 from fossil_reports.formats.lists import change_cells
 from fossil_reports.measure import Total
 from fossil_reports.rankings import ranked
@@ -25,15 +26,19 @@ def markdown(
 
 
 def _target(comparison: Comparison, target: TargetComparison, label: str | None, rank: Rank, top: int) -> str:
-    title = target_title(comparison, target, label)
+    if comparison.heading:
+        title = code(heading(comparison, target, label).removesuffix(":"))
+    else:
+        name = target_title(comparison, target, label)
+        title = f"fossil-db ({code(name)})" if name else "fossil-db"
     parts = [
-        [f"### fossil-db ({code(title)})" if title else "### fossil-db"],
+        [f"### {title}"],
         affected_totals(comparison, target)[:1],
     ]
     if target.moving:
         header = ["Statistic", "Before", "After", "Change", "Helped", "Hurt"]
         parts.append(_table(header, 1, (_total_cells(target.total(measure)) for measure in target.moving)))
-    parts += [[f"**{caveat}**"] for caveat in caveats(comparison, target)]
+    parts += [[f"**{caveat}**"] for caveat in caveats(comparison, target, code)]
     if found := findings(target):
         parts.append([f"- {finding.worded(code)}" for finding in found])
     for hurt, kind in ((True, "regressions"), (False, "improvements")):

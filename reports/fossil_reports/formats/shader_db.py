@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fossil_reports.caveats import caveats
 from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import Number, number, relative_change
-from fossil_reports.formats.block import heading, lines, sample_note
+from fossil_reports.formats.block import heading, lines
 from fossil_reports.measure import Measure
 from fossil_reports.statistics import Statistic
 from fossil_reports.words import printable
@@ -24,10 +25,12 @@ _MEAN, _MEDIAN = "x\N{COMBINING MACRON}", "x\N{COMBINING TILDE}"
 def shader_db(comparison: Comparison, label: str | None = None) -> str:
     texts = []
     for target in comparison.targets:
-        text = [heading(comparison, target, label)] if label or len(comparison.targets) > 1 else []
+        headed = label or comparison.heading or len(comparison.targets) > 1
+        text = [heading(comparison, target, label)] if headed else []
         for measure in _without_changed_loops(target):
             text += [*_section(measure), ""]
-        text += [f"LOST:   {len(target.lost)}", f"GAINED: {len(target.gained)}", *sample_note(comparison)]
+        text += [f"LOST:   {len(target.lost)}", f"GAINED: {len(target.gained)}"]
+        text += caveats(comparison, replace(target, lost=target.lost[:0], gained=target.gained[:0]))
         if target.compile_seconds:
             text += ["", f"Total CPU time (seconds): {_change(*target.compile_seconds)}"]
         texts.append(lines(text))

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from matplotlib.figure import Figure, SubFigure
 
+from fossil_reports.caveats import caveats
 from fossil_reports.choices import Chart
 from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.formats.block import affected_totals, caveats, heading
+from fossil_reports.formats.block import affected_totals, heading
 from fossil_reports.measure import Measure
 from fossil_reports.plots.shaders import curve, scatter
 from fossil_reports.plots.style import FAINT, encoded, house_style, save, shortened
@@ -71,7 +72,7 @@ class _Page:
         self.title = [
             f"{shortened(heading(comparison, target, label), 50)} {count}",
             f"{shortened(comparison.before.title, 44)}  →  {shortened(comparison.after.title, 44)}",
-            *caveats(comparison, target),
+            *(shortened(caveat, 110) for caveat in caveats(comparison, target)),
         ]
 
     def _first(self, count: int) -> list[Measure]:
