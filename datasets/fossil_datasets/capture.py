@@ -62,18 +62,23 @@ class _Node(NamedTuple):
     """Of the entry as it is stored."""
     children: tuple["_Node", ...]
 
+    # A tuple's own would visit each library once for every path that leads to it.
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Node) and self[:-1] == other[:-1]
+
 
 class CapturedPipeline(NamedTuple):
     node: _Node
     application: _Node | None
 
     def load(self) -> Pipeline:
-        dependencies: dict[Key, Record] = {}
-        entry, content = _read(self.node)
-        record = _collect(self.node, entry, content, dependencies)
+        entry, record, dependencies = _decode(self.node)
         application: Json = {"applicationInfo": {}, "physicalDeviceFeatures": {}}
         if self.application:
-            application = payload.decode_application(*_read(self.application))
+            application = _application(self.application)
         pipeline = Pipeline(record, dependencies, application)
         with MalformedAsDamage(entry):
             pipeline.stages()
@@ -88,7 +93,7 @@ class CapturedPipeline(NamedTuple):
         pending = [self.node, *filter(None, [self.application])]
         while pending:
             node = pending.pop()
-            if (key := _read(node)[0][2:]) not in found:
+            if (key := foz.entry_of(node.path, node.offset, _stored(node))[2:]) not in found:
                 found[key] = partial(_copy, node)
                 pending += node.children
         return found
@@ -109,19 +114,13 @@ class CapturedPipeline(NamedTuple):
 
 
 def _read(node: _Node) -> tuple[Entry, bytes]:
-    return _unpacked(node.path, node.offset, node.length, node.checksum)
+    return foz.unpack(node.path, node.offset, _stored(node))
 
 
-# Neighbouring pipelines share most of their layouts and modules.
-@lru_cache(maxsize=128)
-def _unpacked(path: str, offset: int, length: int, checksum: int) -> tuple[Entry, bytes]:
-    return foz.unpack(path, offset, _stored(path, offset, length, checksum))
-
-
-def _stored(path: str, offset: int, length: int, checksum: int) -> bytes:
-    stored = foz.read_at(path, offset, length)
-    if zlib.crc32(stored) != checksum:
-        raise CorpusError(f"{path} changed during the run; run again")
+def _stored(node: _Node) -> bytes:
+    stored = foz.read_at(node.path, node.offset, node.length)
+    if zlib.crc32(stored) != node.checksum:
+        raise CorpusError(f"{node.path} changed during the run; run again")
     return stored
 
 
@@ -130,7 +129,7 @@ def _copy(node: _Node) -> bytes:
         entry, text = _read(node)
         if (changed := _without_base(entry, text)) != text:
             return foz.stored_entry(entry.tag, entry.hash, changed)
-    return _stored(node.path, node.offset, node.length, node.checksum)
+    return _stored(node)
 
 
 def _without_base(entry: Entry, text: bytes) -> bytes:
@@ -143,15 +142,18 @@ def _without_base(entry: Entry, text: bytes) -> bytes:
     return payload.encode_record(record)
 
 
-def _collect(node: _Node, entry: Entry, content: bytes, dependencies: dict[Key, Record]) -> Record:
-    """The record of `node`, once all that it names is in `dependencies`."""
+_Decoded = tuple[Entry, Record, dict[Key, Record]]
+"""An entry, its record, and the records that it needs, each after those that it names."""
+
+
+def _decode(node: _Node) -> _Decoded:
+    entry, content = _read(node)
     record = payload.decode_record(entry, content)
-    if record.tag not in _NAMED_BY:
-        return record
     children = {}
     for child in node.children:
-        its_entry, its_content = _read(child)
-        children[its_entry.tag, its_entry.hash] = child, its_entry, its_content
+        decoded = _decode_shared(child)
+        children[decoded[0][2:]] = decoded
+    dependencies: dict[Key, Record] = {}
     with MalformedAsDamage(entry):
         if record.tag in KINDS:
             _drop_derivation(record.info)
@@ -162,9 +164,19 @@ def _collect(node: _Node, entry: Entry, content: bytes, dependencies: dict[Key, 
                     f"{entry.path} lacks {missing} {key[1]}, which {entry.hash} needs; "
                     "keep all parts of a capture (NAME.1.foz, NAME.2.foz, ...) together"
                 )
-            if key not in dependencies:
-                dependencies[key] = _collect(*children[key], dependencies)
-    return record
+            _, named, its_dependencies = children[key]
+            dependencies |= its_dependencies
+            dependencies[key] = named
+    return entry, record, dependencies
+
+
+# Neighbouring pipelines have most of their layouts and modules in common.
+_decode_shared = lru_cache(maxsize=256)(_decode)
+
+
+@lru_cache(maxsize=16)
+def _application(node: _Node) -> Json:
+    return payload.decode_application(*_read(node))
 
 
 def _drop_derivation(info: Json) -> None:

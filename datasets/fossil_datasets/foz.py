@@ -89,7 +89,7 @@ class Archive:
         return offsets
 
     def entry(self, offset: int) -> Entry:
-        return _entry(self.path, offset, self._data[offset : offset + _HEADER_BYTES])
+        return entry_of(self.path, offset, self._data[offset : offset + _HEADER_BYTES])
 
     def stored(self, offset: int) -> tuple[bytes, int]:
         """An entry as it is on disk, header included, and its unpacked size, within limits and checksum."""
@@ -107,14 +107,14 @@ class Archive:
         return unpack(self.path, offset, self.stored(offset)[0])
 
 
-def _entry(path: str, offset: int, stored: bytes) -> Entry:
+def entry_of(path: str, offset: int, stored: bytes) -> Entry:
     tag, hash, _ = _ENTRY_NAME.unpack_from(stored)
     return Entry(path, offset, int(tag, 16), hash.decode("ascii", "backslashreplace"))
 
 
 def unpack(path: str, offset: int, stored: bytes) -> tuple[Entry, bytes]:
     """The payload of what `Archive.stored` gave."""
-    entry = _entry(path, offset, stored)
+    entry = entry_of(path, offset, stored)
     _, form, _, size = _ENTRY_SIZES.unpack_from(stored)
     payload = stored[_HEADER_BYTES:]
     if form == _ZLIB:

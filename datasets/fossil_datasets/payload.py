@@ -3,7 +3,6 @@
 import base64
 import json
 import struct
-from functools import lru_cache
 from types import TracebackType
 
 from fossil_datasets.foz import VERSIONS, Entry
@@ -81,7 +80,6 @@ def encode_record(record: Record) -> bytes:
     return encode_document({record.section: {record.hash: info}}) + b"\0" + varints
 
 
-@lru_cache(maxsize=64)
 def _decode_words(varints: bytes) -> bytes:
     """A word is up to five groups of 7 bits, of which the last lacks the top bit.
 

@@ -126,7 +126,10 @@ class Stage:
 
 @dataclass(frozen=True, slots=True)
 class Pipeline:
-    """Everything needed to create one pipeline, on any machine."""
+    """Everything needed to create one pipeline, on any machine.
+
+    Pipelines from one archive share their dependencies and application. Copy those before changing them.
+    """
 
     record: Record
     dependencies: dict[Key, Record]
@@ -143,18 +146,20 @@ class Pipeline:
 
     def stages(self) -> list[Stage]:
         """The pipeline's own stages and those of the libraries that it links."""
-        owners = [self.record, *(record for record in self.dependencies.values() if record.tag in KINDS)]
-        return [stage for owner in owners for stage in self.stages_of(owner)]
+        return [self.stage(info) for info in self.stage_infos()]
 
-    def stages_of(self, owner: Record) -> list[Stage]:
-        return [self._stage(info) for info in owner.stage_infos()]
+    def stage_infos(self) -> list[Json]:
+        owners = [self.record, *[record for record in self.dependencies.values() if record.tag in KINDS]]
+        return [info for owner in owners for info in owner.stage_infos()]
 
-    def _stage(self, info: Json) -> Stage:
+    def stage(self, info: Json) -> Stage:
         return Stage(
             name=STAGE_NAMES.get(info["stage"]) or f"{info['stage']:#x}",
             entry_point=info["name"],
             spirv=self.dependencies[Tag.MODULE, info["module"]].spirv,
-            specialization=_specialization(info.get("specializationInfo", {})),
+            specialization=_specialization(info["specializationInfo"])
+            if "specializationInfo" in info
+            else {},
             info=info,
         )
 

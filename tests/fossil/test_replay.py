@@ -187,7 +187,8 @@ def text_for_a_number(pipeline):
 
 
 def originals():
-    return {item.name: item.pipeline() for item in open_corpus([needs.shared("corpus/libraries")]).items}
+    items = open_corpus([needs.shared("corpus/libraries")]).items
+    return {item.name: deepcopy(item.pipeline()) for item in items}
 
 
 @pytest.fixture(scope="module")

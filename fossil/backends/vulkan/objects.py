@@ -10,7 +10,7 @@ from typing import Any
 from fossil.backends.vulkan.loader import Commands
 from fossil.backends.vulkan.marshal import Marshaller
 from fossil.backends.vulkan.registry import STRUCTS, new
-from fossil.backends.vulkan.support import Support, Unsupported
+from fossil.backends.vulkan.support import WORKGROUP_STAGES, Support, Unsupported
 from fossil_datasets import NULL_HANDLE, Json, Pipeline, Record, Tag
 from fossil_datasets.pipeline import SECTIONS
 
@@ -138,8 +138,9 @@ class Objects:
         info = self._marshaller.struct(
             _OBJECTS[record.section][1], {**capturing(record.info), "pNext": chain}
         )
-        for stage in pipeline.stages_of(record):
-            self._support.check_workgroup(stage)
+        for stage in record.stage_infos():
+            if stage["stage"] in WORKGROUP_STAGES:
+                self._support.check_workgroup(pipeline.stage(stage))
         return self._call(record.section, info)
 
     def _call(self, section: str, info: Any) -> int:

@@ -9,6 +9,7 @@ from fossil.backends.base import Listing, Row
 from fossil.backends.vulkan.device import Device
 from fossil.backends.vulkan.registry import new
 from fossil_datasets import Pipeline
+from fossil_datasets.pipeline import COMPANION
 from fossil_reports.stages import stage_name
 from fossil_reports.statistics import SUBGROUP_SIZE, from_driver
 
@@ -16,7 +17,7 @@ _STATISTIC_FORMATS = ("b32", "i64", "u64", "f64")
 
 
 def replay(device: Device, pipeline: Pipeline, with_listings: bool) -> tuple[list[Row], list[Listing]]:
-    hidden = sum({stage.bit for stage in pipeline.stages() if not stage.reported})
+    hidden = sum({info["stage"] for info in pipeline.stage_infos() if info["name"] == COMPANION})
     rows, listings = [], []
     seen: Counter[str] = Counter()
     with device.objects.pipeline(pipeline, with_listings) as handle:

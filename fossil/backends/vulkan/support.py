@@ -45,7 +45,7 @@ _FEATURE_OF = {
     "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo": "subgroupSizeControl",
 }
 # As the names of the limits spell them.
-_WORKGROUP_STAGES = {"cs": "Compute", "task": "Task", "mesh": "Mesh"}
+WORKGROUP_STAGES = {0x20: "Compute", 0x40: "Task", 0x80: "Mesh"}
 _DYNAMIC_BUFFERS = {8: "maxDescriptorSetUniformBuffersDynamic", 9: "maxDescriptorSetStorageBuffersDynamic"}
 # `extendedDynamicState3PolygonMode` stands for VK_DYNAMIC_STATE_POLYGON_MODE_EXT.
 _DYNAMIC_STATE_FEATURES = {
@@ -91,14 +91,13 @@ class Support:
             self._require(extension, registry.SPIRV_EXTENSIONS.get(extension, ()))
 
     def check_workgroup(self, stage: Stage) -> None:
-        if kind := _WORKGROUP_STAGES.get(stage.name):
-            needed = workgroup(stage)
-            for axis, size in enumerate(needed.size):
-                self._at_most(f"max{kind}WorkGroupSize[{axis}]", size)
-            self._at_most(f"max{kind}WorkGroupInvocations", math.prod(needed.size))
-            if stage.name == "mesh":
-                self._at_most("maxMeshOutputVertices", needed.vertices)
-                self._at_most("maxMeshOutputPrimitives", needed.primitives)
+        kind, needed = WORKGROUP_STAGES[stage.bit], workgroup(stage)
+        for axis, size in enumerate(needed.size):
+            self._at_most(f"max{kind}WorkGroupSize[{axis}]", size)
+        self._at_most(f"max{kind}WorkGroupInvocations", math.prod(needed.size))
+        if stage.name == "mesh":
+            self._at_most("maxMeshOutputVertices", needed.vertices)
+            self._at_most("maxMeshOutputPrimitives", needed.primitives)
 
     def check_value(self, kind: str, value: int) -> None:
         if (kind, value) in self._accepted or (kind, value) == _PRESENT_LAYOUT:

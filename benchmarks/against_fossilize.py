@@ -1,0 +1,103 @@
+"""The time of `fossil-db run radv --no-cache` over that of fossilize-replay, which must be on PATH.
+
+    python benchmarks/against_fossilize.py
+    python benchmarks/against_fossilize.py GGML --sample 200 --between 10 1000 --target navi21
+
+Both replay the same archives with the same driver and number of cores. Loose shaders are packed first.
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import fossil
+from fossil import backends
+from fossil.revisions.resolving import build_configuration
+from fossil.running.sides import worker_spec
+from fossil_datasets import open_corpus
+from fossil_datasets.corpus import BUNDLED
+from fossil_datasets.pack import pack
+
+INSTALLED = next(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json"), None)
+
+
+def archives(arguments: argparse.Namespace, folder: Path) -> list[Path]:
+    corpus = open_corpus([arguments.corpus])
+    if not (arguments.sample or arguments.between) and corpus.archives():
+        return sorted(corpus.archives())
+    items = (corpus.sample(arguments.sample) if arguments.sample else corpus).items
+    if arguments.between:
+        low, high = arguments.between
+        rows = fossil.run(
+            "radv", arguments.corpus, arguments.target, sample=arguments.sample, timeout=high / 1000
+        )
+        rows = rows[(rows["outcome"] == "ok") & rows["compile_ms"].between(low, high)]
+        wanted = set(zip(rows["source"], rows["pipeline"], strict=True))
+        items = [item for item in items if (item.source, item.name) in wanted]
+    return list(pack(items, folder, print))
+
+
+def seconds(command: list[str], environment: dict[str, str]) -> tuple[float, float]:
+    """Wall time, and the CPU time of the command with all its processes."""
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stderr[-2000:]}")
+    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def check_same_work(ours: Path, theirs: Path) -> int:
+    """The number of shaders. fossilize-replay has more rows, since it also reports companion stages."""
+    rows = fossil.load(ours).merge(fossil.load(theirs), how="left", on=["pipeline", "stage"])
+    if not rows["Instrs_x"].eq(rows["Instrs_y"]).fillna(False).all():
+        sys.exit("the two did not compile the same code, so their times say nothing")
+    return len(rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("corpus", nargs="?", type=Path, default=BUNDLED)
+    parser.add_argument("--target", default="navi10")
+    parser.add_argument("--manifest", type=Path, default=INSTALLED, help="RADV's; by default the installed")
+    parser.add_argument("--sample", type=int)
+    parser.add_argument(
+        "--between", type=float, nargs=2, metavar="MS", help="only pipelines that take so long"
+    )
+    parser.add_argument("--jobs", default="2")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    replayer = shutil.which("fossilize-replay") or sys.exit("fossilize-replay is not on PATH")
+    if not arguments.manifest:
+        sys.exit("RADV is not installed; name a build with --manifest")
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        os.environ.update(dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(arguments.manifest)))
+        os.environ["FOSSIL_DB_CACHE"] = str(folder / "cache")
+        paths = list(map(str, archives(arguments, folder / "packed")))
+        worker = worker_spec(backends.create(build_configuration("radv")), arguments.target)
+        run, csv = folder / "run.parquet", folder / "replay.csv"
+        ours = [sys.executable, "-m", "fossil", "run", "radv", "--no-cache", "-o", str(run)]
+        ours += ["-j", arguments.jobs, "--target", arguments.target, *(f"--corpus={path}" for path in paths)]
+        theirs = [replayer, "--num-threads", arguments.jobs, "--enable-pipeline-stats", str(csv), *paths]
+        rounds = [
+            (seconds(ours, dict(os.environ)), seconds(theirs, {**os.environ, **worker.environment}))
+            for _ in range(arguments.repeats)
+        ]
+        print(f"{check_same_work(run, csv):,} shaders, medians of {arguments.repeats} rounds")
+    print(f"{'':8}{'fossil-db':>12}{'fossilize-replay':>18}{'ratio':>8}")
+    for index, name in enumerate(("wall, s", "CPU, s")):
+        own, other = (median(each[side][index] for each in rounds) for side in (0, 1))
+        print(f"{name:8}{own:12.2f}{other:18.2f}{own / other:8.2f}")
+
+
+if __name__ == "__main__":
+    main()
