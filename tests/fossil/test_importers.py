@@ -138,7 +138,11 @@ REFUSED = {
     "no results in the file": "name,value\na,1\n",
     "line 1: cannot read '3' as a number and its name": "a - FS shader: 10 inst, 3",
     "line 1: .* mixed with another": "a - FS shader: 10 inst, 3 cyb - VS shader: 5 inst\n",
-    "line 1 and line 2 give different": "a - FS shader: 10 inst\na - FS shader: 11 inst\n",
+    "line 1 and line 3 give different": (
+        "a - FS shader: 10 inst\nThread 0 took 1 seconds\na - FS shader: 11 inst\nThread 0 took 1 seconds\n"
+    ),
+    "line 1: cannot read 'Code Si'": "a - Shader Stats: SGPRS: 24 Code Si",
+    "line 1: cannot read 'inb - type: 4.*mixed with another": "a - type: 0, gpr: 6, inb - type: 4, gpr: 6\n",
 }
 
 

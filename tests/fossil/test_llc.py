@@ -156,6 +156,7 @@ def test_files_of_every_kind(cli, tmp_path):
         ("llc path=llc-14 args=-mattr=+nonsense", "navi10", "is not a recognized feature"),
         ("llc path=llc-14 args=-nonsense", "navi10", "Unknown command line argument '-nonsense'"),
         ("llc path=llc-14 args=-mcpu=gfx900", "navi10", "Choose the chip with --target"),
+        ("llc path=llc-14 args=-mtriple=amdgpu9.00--", "navi10", "is for gfx900, but the --target"),
         ("llc path=llc-0", "navi10", "Set path= to one of llc-14"),
     ],
 )
@@ -164,3 +165,41 @@ def test_settings_that_llc_would_ignore_or_refuse(cli, configuration, target, me
     done = cli("run", configuration, "--corpus", IR, "--target", target, "-o", "run.parquet")
     assert done.code == 2
     assert message in done.err
+
+
+def test_accumulation_registers(cli, tmp_path):
+    (tmp_path / "a.ll").write_text(
+        'define amdgpu_kernel void @k() { call void asm sideeffect "", "~{a7}"()\n ret void }'
+    )
+    run = rows(cli, "llc path=llc-22", "a.ll", "--target", "gfx942,navi10").set_index("target")
+    assert run.loc["gfx942", "AGPRs"] == 8
+    assert pd.isna(run.loc["navi10", "AGPRs"])
+
+
+# Stands in for LLVM's main branch: it lists the new architecture, and notes each triple that it is given.
+NEWER_LLC = """#!/bin/sh
+[ "$1" = --version ] && exec printf 'LLVM version 24.0.0git\\n    amdgpu - AMDGPU gfx6+\\n'
+for word; do case $word in -march=*) exit 1;; -mtriple=*) echo "$word" >> triples;; esac; done
+exec llc-22 -march=amdgcn "$@"
+"""
+
+
+@pytest.mark.parametrize("llc", ["llc-22", "./newer"])
+def test_a_chip_in_the_triple(cli, tmp_path, llc):
+    (tmp_path / "newer").write_text(NEWER_LLC)
+    (tmp_path / "newer").chmod(0o755)
+    corpus = tmp_path / "ir"
+    corpus.mkdir()
+    starts = {"same": "amdgpu9.42", "other": "amdgpu9.0a", "family": "amdgpu9.4", "rdna": "amdgpu11"}
+    for name, start in starts.items():
+        (corpus / f"{name}.ll").write_text(
+            f'target triple = "{start}-amd-amdhsa"\ndefine amdgpu_kernel void @k() {{ ret void }}'
+        )
+    tool("llvm-as-22", corpus / "other.ll")
+    run = rows(cli, f"llc path={llc}", corpus, "--target", "gfx942")
+    assert list(run.index[run["outcome"] == "ok"]) == ["family.ll:k", "same.ll:k"]
+    causes = run["message"].dropna().str.extract("triple is for (.*);")[0].to_dict()
+    assert causes == {"other.bc": "gfx90a", "other.ll": "gfx90a", "rdna.ll": "gfx11-generic"}
+    if llc == "./newer":
+        given = set((tmp_path / "triples").read_text().split())
+        assert given == {"-mtriple=amdgpu9.42--", "-mtriple=amdgpu9.42-amd-amdhsa"}

@@ -34,6 +34,7 @@ _NO_PIPELINE = {
     ),
     "Kernel": "it is an OpenCL kernel, which Vulkan cannot run",
 }
+_PLAIN_DATA = ("Bool", "Int", "Float", "Vector", "Matrix", "Pointer")
 _RAY_PAYLOADS = ("RayPayloadKHR", "IncomingRayPayloadKHR", "CallableDataKHR", "IncomingCallableDataKHR")
 _ARRAYED = {"Input": ("tcs", "tes", "gs"), "Output": ("tcs", "mesh")}
 _POINTER_FIRST = {"Load", "Store", "AccessChain", "InBoundsAccessChain", "ImageTexelPointer", "ArrayLength"}
@@ -127,6 +128,8 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
         raise UnsupportedShaderError(
             _NO_PIPELINE.get(entry.model, f"the execution model {entry.model} is unknown")
         )
+    if "DescriptorHeapEXT" in module.capabilities:
+        raise UnsupportedShaderError("it uses descriptor heaps, for which fossil-db makes no pipeline")
     shader = Shader(STAGES[entry.model], module.capabilities, dict(module.modes.get(entry.function, ())))
     types = Types(module, specialization)
     used = _used_ids(module, entry)
@@ -246,7 +249,9 @@ def _descriptor(variable: Instruction, type: Type) -> Descriptor:
         return Descriptor.SAMPLER
     if type.kind.startswith("AccelerationStructure"):
         return Descriptor.ACCELERATION_STRUCTURE
-    if type.kind not in ("Image", "SampledImage"):
+    if type.kind not in (*_PLAIN_DATA, "Image", "SampledImage"):
+        raise UnsupportedShaderError(f"fossil-db knows no descriptor for the type OpType{type.kind}")
+    if type.kind in _PLAIN_DATA:
         raise UnsupportedShaderError(
             f"{variable} is a uniform outside a block; compile for Vulkan, not OpenGL"
         )

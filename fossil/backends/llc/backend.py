@@ -4,9 +4,11 @@ import codecs
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from fossil.backends.base import TARGETS, Backend, Compiler, Description, Listing, Row, failed
+from fossil.backends.llc import triples
 from fossil.backends.llc.output import Function, read_functions
 from fossil.backends.programs import ProgramError, find_program, program_files, run_program
 from fossil.config.configuration import Configuration
@@ -19,6 +21,9 @@ _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _PINNED_PROCESSOR = re.compile(
     rb'^\s*(?:attributes|define) [^;\n]*"target-cpu"\s*=\s*"([^"]+)"', re.MULTILINE
 )
+_TRIPLE = re.compile(rb'^\s*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
+_TRIPLE_ARGUMENT = re.compile(r"(?:^| )--?mtriple[= ](\S+)")
+_NEW_ARCHITECTURE = re.compile(r"^\s+amdgpu\s+- ", re.MULTILINE)
 _IGNORED_SETTING = re.compile(r"'.*' is not a recognized (processor|feature)")
 
 
@@ -58,15 +63,33 @@ class LlcCompiler(Compiler[File]):
     def __init__(self, target: str, options: Mapping[str, str]) -> None:
         super().__init__(target, options)
         self._processor = TARGETS.get(target, target)
-        # -march keeps the system of a module's own triple, such as amdhsa.
-        self._command = [options["path"], "-march=amdgcn", f"-mcpu={self._processor}", "-o", "-"]
-        self._command += split_option("args", options.get("args", ""))
+        self._program = options["path"]
+        self._arguments = split_option("args", options.get("args", ""))
+        self._given_triple = "".join(_TRIPLE_ARGUMENT.findall(" ".join(self._arguments))[-1:])
+
+    @cached_property
+    def _banner(self) -> str:
+        return run_program([self._program, "--version"])[0].decode(errors="replace")
+
+    @cached_property
+    def _architecture(self) -> str | None:
+        """The chip as the start of a triple, for an llc that wants it there. `-march` would remove it."""
+        return triples.architecture_of(self._processor) if _NEW_ARCHITECTURE.search(self._banner) else None
+
+    def _command(self, module_triple: str = "") -> list[str]:
+        """Either way, a module keeps the system of its own triple, such as amdhsa."""
+        command = [self._program, f"-mcpu={self._processor}", "-o", "-", *self._arguments]
+        if not self._architecture:
+            return [*command, "-march=amdgcn"]
+        triple = triples.with_architecture(self._given_triple or module_triple, self._architecture)
+        return [*command, f"-mtriple={triple}"]
 
     def describe(self) -> Description:
-        program = self._command[0]
+        program = self._program
+        if other := triples.other_chip(self._given_triple, self._processor):
+            raise UserError(f"the -mtriple in args= is for {other}, but the --target is {self._processor}")
         try:
-            banner, _ = run_program([program, "--version"])
-            _, complaints = run_program(self._command)
+            _, complaints = run_program(self._command())
         except ProgramError as error:
             raise UserError(
                 f"{program} cannot compile an empty module for {self._processor}: {error}"
@@ -74,9 +97,9 @@ class LlcCompiler(Compiler[File]):
         # llc goes on without what it does not know, and would compile for some other chip.
         if ignored := _IGNORED_SETTING.search(complaints):
             raise UserError(f"{ignored[0]} for {program}. See `{program} -march=amdgcn -mcpu=help`.")
-        version = re.search(r"LLVM version (\S+)", banner.decode(errors="replace"))
+        version = re.search(r"LLVM version (\S+)", self._banner)
         name = f"llc {version[1]}" if version else "llc"
-        return Description(name, self._processor, program_files(self._command))
+        return Description(name, self._processor, program_files(self._command()))
 
     def compile(self, content: File) -> list[Row]:
         return self.listings(content)[0]
@@ -90,18 +113,30 @@ class LlcCompiler(Compiler[File]):
         return rows, [Listing(each.kind, "Assembly", each.assembly, each.name) for each in functions]
 
     def _functions(self, module: bytes) -> list[Function]:
-        self._check_processor(module)
-        assembly, _ = run_program([*self._command, "--show-mc-encoding"], module)
-        object_file, _ = run_program([*self._command, "-filetype=obj"], module)
+        text = self._as_text(module)
+        triple = os.fsdecode(match[1]) if (match := _TRIPLE.search(text)) else ""
+        self._check_processor(text, triple)
+        command = self._command(triple)
+        assembly, _ = run_program([*command, "--show-mc-encoding"], module)
+        object_file, _ = run_program([*command, "-filetype=obj"], module)
         functions = read_functions(assembly.decode(errors="backslashreplace"), object_file)
         if not functions:
             raise ProgramError("unsupported", "the module defines no function")
         return functions
 
-    def _check_processor(self, module: bytes) -> None:
-        """A function's own "target-cpu" beats -mcpu, so its row would stand under the wrong target."""
-        if module.startswith(_BITCODE):
-            module, _ = run_program([*self._command, "-stop-before=pre-isel-intrinsic-lowering"], module)
+    def _as_text(self, module: bytes) -> bytes:
+        if not module.startswith(_BITCODE):
+            return module
+        # An -mtriple would replace the module's own.
+        command = [self._program, "-o", "-"] if self._architecture else self._command()
+        return run_program([*command, "-stop-before=pre-isel-intrinsic-lowering"], module)[0]
+
+    def _check_processor(self, module: bytes, triple: str) -> None:
+        """A front end has shaped a module for the chip that it names, and a "target-cpu" even beats -mcpu."""
+        if other := triples.other_chip(triple, self._processor):
+            raise ProgramError(
+                "unsupported", f"its target triple is for {other}; use that --target, or write amdgcn there"
+            )
         for pinned in map(os.fsdecode, _PINNED_PROCESSOR.findall(module)):
             if TARGETS.get(pinned, pinned) != self._processor:
                 raise ProgramError(

@@ -24,6 +24,7 @@ _STATISTICS = {
     "NumSgprs": "SGPRs",
     "TotalNumSgprs": "SGPRs",
     "NumVgprs": "VGPRs",
+    "NumAgprs": "AGPRs",
     "ScratchSize": "Scratch",
     "LDSByteSize": "LDS",
     "Occupancy": "MaxWaves",

@@ -1,0 +1,108 @@
+"""One shader's line in a shader-db log, in the three forms that Mesa's OpenGL drivers print."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from fossil_reports.figures import Number
+from fossil_reports.stages import stage_name
+from fossil_reports.statistics import FIXED_COLUMNS, SUBGROUP_SIZE, statistic_name
+
+_COMMON = re.compile(r"(.+) - (.+?) shader:\s+(.*)")
+_AMOUNTS = re.compile(r"-?\d[-+\d.,:eE]*")
+_NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?([eE][-+]?\d{1,2})?")
+
+_RADEONSI, _NOUVEAU = " - Shader Stats: ", " - type: "
+_NAME_AND_VALUE = re.compile(r"([A-Za-z][\w ]{0,40}): (-?\d{1,18})(?:,? |,?$)")
+_STAGE_AND_WAVE = re.compile(r"\((\w+), W(\d+)\)$")
+_RADEONSI_NAMES = {"Max Waves": "MaxWaves"}
+_RADEONSI_STAGES = {"PS": "FS", "TS": "task", "MS": "mesh"}
+_NOUVEAU_STAGES = dict(enumerate(("vs", "tcs", "tes", "gs", "fs", "cs")))
+# The size of the shader's entry in the disk cache, which says nothing about its code.
+_NOT_OF_THE_CODE = "cached"
+
+
+class Result(NamedTuple):
+    path: str
+    stage: str
+    values: dict[str, Number]
+
+
+def read_line(line: str) -> Result | None:
+    """None for any other line. A ValueError holds the part of a result that cannot be read."""
+    if _RADEONSI in line:
+        return _radeonsi(line)
+    if _NOUVEAU in line:
+        return _nouveau(line)
+    return _common(line) if " shader:" in line else None
+
+
+def _common(line: str) -> Result | None:
+    """`PATH - FS shader: 10 inst, 3:4 spills:fills`"""
+    match = _COMMON.match(line)
+    if match is None:
+        return None
+    path, stage, fields = match.groups()
+    if " shader:" in path:
+        raise ValueError(path.rpartition(", ")[2][:60])
+    values = {key: value for field in fields.split(", ") for key, value in _field(field)}
+    return Result(path, stage_name(stage), values) if values else None
+
+
+def _radeonsi(line: str) -> Result:
+    """`PATH - Shader Stats: SGPRS: 24 Code Size: 400 (PS, W64)`. Older versions name no stage."""
+    path, _, text = line.partition(_RADEONSI)
+    ending = _STAGE_AND_WAVE.search(text)
+    values: dict[str, Number] = {
+        _RADEONSI_NAMES.get(word) or statistic_name(word) or word: value
+        for word, value in _named_values(text[: ending.start()] if ending else text).items()
+    }
+    if not ending:
+        return Result(path, "shader", values)
+    stage = stage_name(_RADEONSI_STAGES.get(ending[1], ending[1]))
+    return Result(path, stage, {**values, SUBGROUP_SIZE: int(ending[2])})
+
+
+def _nouveau(line: str) -> Result:
+    """`PATH - type: 4, gpr: 6, inst: 40`"""
+    path, _, text = line.partition(_NOUVEAU)
+    found = _named_values(f"type: {text}")
+    stage = found.pop("type")
+    values: dict[str, Number] = {_name(word): n for word, n in found.items() if word != _NOT_OF_THE_CODE}
+    if not values:
+        raise ValueError(text)
+    return Result(path, _NOUVEAU_STAGES.get(stage, f"type {stage}"), values)
+
+
+def _named_values(text: str) -> dict[str, int]:
+    values: dict[str, int] = {}
+    at = 0
+    while at < len(text) or not values:
+        match = _NAME_AND_VALUE.match(text, at)
+        if match is None or match[1] in values:
+            raise ValueError(text[at : at + 60])
+        values[match[1]], at = int(match[2]), match.end()
+    return values
+
+
+@lru_cache(maxsize=1 << 16)
+def _field(field: str) -> tuple[tuple[str, Number], ...]:
+    """The statistics in `3:4 spills:fills`; none in prose such as `scheduled with mode top-down`."""
+    amounts, _, names = field.strip().partition(" ")
+    if not _AMOUNTS.fullmatch(amounts) or (names and statistic_name(names) is None):
+        return ()
+    keys = [key.strip() for key in names.rstrip(".,").split(":")]
+    values = amounts.split(":")
+    if not all(keys) or len(keys) != len(values) or not all(map(_NUMBER.fullmatch, values)):
+        raise ValueError(field)
+    return tuple(
+        (_name(key), int(value) if value.lstrip("-").isdigit() else float(value))
+        for key, value in zip(keys, values, strict=True)
+    )
+
+
+def _name(word: str) -> str:
+    """A log's own words are kept, since shader-db's report prints them."""
+    if word in FIXED_COLUMNS:
+        return statistic_name(word) or word
+    return "instructions" if word == "inst" else word
