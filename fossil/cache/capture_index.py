@@ -3,12 +3,13 @@
 import pickle
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from fossil.cache.file_memos import remembered
-from fossil_datasets import File, Item, Pipeline
+from fossil_datasets import Corpus, File, Item, Pipeline
 from fossil_datasets.corpus import CaptureIndex
 from fossil_datasets.item import Origin
 
@@ -26,11 +27,14 @@ class _PackedOrigin:
         self._block = block
         self._position = position
 
+    def unpacked(self) -> Origin:
+        return _unpacked(self._block)[self._position]
+
     def load(self) -> Pipeline | File:
-        return _unpacked(self._block)[self._position].load()
+        return self.unpacked().load()
 
     def stage_names(self) -> list[str]:
-        return _unpacked(self._block)[self._position].stage_names()
+        return self.unpacked().stage_names()
 
 
 @lru_cache(maxsize=16)
@@ -57,3 +61,12 @@ def kept_index(
     origins = (_PackedOrigin(block, position) for block in blocks for position in range(_ORIGINS_PER_BLOCK))
     items = [Item._make((*each, origin, *_DEFAULTS)) for each, origin in zip(fields, origins, strict=False)]
     return items, warnings
+
+
+def with_plain_origins(corpus: Corpus) -> Corpus:
+    """For commands that ask where a pipeline is, and do not just load it."""
+    items = [
+        item._replace(origin=item.origin.unpacked()) if isinstance(item.origin, _PackedOrigin) else item
+        for item in corpus.items
+    ]
+    return replace(corpus, items=items)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from fossil.cache.capture_index import with_plain_origins
 from fossil.messages import note, warn
 from fossil.running.corpora import users_corpus
 from fossil_datasets import Corpus, CorpusError
@@ -119,7 +120,7 @@ def pack_command(
 
 
 def _open(paths: list[Path] | None, more: list[Path] | None) -> Corpus:
-    corpus = users_corpus([*(paths or ()), *(more or ())])
+    corpus = with_plain_origins(users_corpus([*(paths or ()), *(more or ())]))
     for warning in corpus.warnings:
         warn(warning)
     return corpus
