@@ -72,7 +72,7 @@ def _other_opcodes(instruction: Instruction) -> Iterator[bytes]:
     for number in range(1 << width):
         changed = _with(instruction, low, width, number)
         try:
-            other = decode_one(changed, 0, instruction.gfx)
+            other = decode_one(changed, 0, instruction.chip)
         except Fault:
             continue
         if _meaning(other) != _meaning(instruction) and _kin(other) == _kin(instruction):

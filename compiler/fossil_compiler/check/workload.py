@@ -137,3 +137,4 @@ class Result:
     images: dict[Descriptor, Memory] = field(default_factory=dict)
     texel_buffers: dict[Descriptor, Memory] = field(default_factory=dict)
     executed: set[int] = field(default_factory=set)  # byte offsets of the instructions run with EXEC nonzero
+    instructions: int = 0  # how many were issued, over all waves

@@ -14,27 +14,33 @@ from fossil_compiler.check.emulator.wave import DX10_CLAMP, Surroundings, Wave
 from fossil_compiler.interface import CompiledShader, Shader
 from tests import needs
 
-TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030"]
+TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100"]
+MACHINES = [(target, 64) for target in TARGETS] + [(target, 32) for target in TARGETS[2:]]
 
 
-def llvm(tool, target, source, *arguments, check=True):
-    command = [needs.program(f"{tool}-22"), f"-mcpu={target}", "-mattr=+wavefrontsize64,-xnack", *arguments]
+def llvm(tool, target, source, *arguments, check=True, wave_size=64):
+    features = f"+wavefrontsize{wave_size},-xnack" + ",+real-true16" * (target == "gfx1100")
+    command = [needs.program(f"{tool}-22"), f"-mcpu={target}", f"-mattr={features}", *arguments]
     done = subprocess.run(command, input=source.encode(), capture_output=True)
     assert done.returncode == 0 or not check, done.stderr.decode()
     return done.stdout
 
 
 @cache
-def assemble(target, text):
+def assemble(target, text, wave_size=64):
     """Instructions may be separated by semicolons."""
     source = text.replace(";", "\n") + "\ns_endpgm\n"
-    elf = ELFFile(io.BytesIO(llvm("llvm-mc", target, source, "-triple=amdgcn", "-filetype=obj")))
+    elf = ELFFile(
+        io.BytesIO(llvm("llvm-mc", target, source, "-triple=amdgcn", "-filetype=obj", wave_size=wave_size))
+    )
     return elf.get_section_by_name(".text").data()
 
 
-def compile_functions(target, module):
+def compile_functions(target, module, wave_size=64):
     """Each function's code, by name."""
-    elf = ELFFile(io.BytesIO(llvm("llc", target, module, "-mtriple=amdgcn", "-filetype=obj")))
+    elf = ELFFile(
+        io.BytesIO(llvm("llc", target, module, "-mtriple=amdgcn", "-filetype=obj", wave_size=wave_size))
+    )
     text = elf.get_section_by_name(".text").data()
     return {
         symbol.name: text[symbol["st_value"] :][: symbol["st_size"]]
@@ -48,12 +54,12 @@ def shader(target, code, launch):
     return CompiledShader(Shader(b"", launch.stage), target, code, launch, {}, "")
 
 
-def run(target, text, *vectors, mode=0xC0, lanes=ALL, outside=None):
+def run(target, text, *vectors, mode=0xC0, lanes=ALL, outside=None, wave_size=64):
     """The wave after `text`, which finds the bits of `vectors`, repeated over the lanes, from v0."""
-    wave = Wave(outside or Surroundings(), lanes, mode | DX10_CLAMP)
+    wave = Wave(outside or Surroundings(), lanes, mode | DX10_CLAMP, wave_size)
     for index, values in enumerate(vectors):
         wave.set_vector(V0 + index, np.resize(np.array(values, np.int64), 64))
-    Code(assemble(target, text), target).run([wave], Trace(10_000))
+    Code(assemble(target, text, wave_size), target, wave_size=wave_size).run([wave], Trace(10_000))
     return wave
 
 

@@ -32,8 +32,8 @@ def dispatch(target, text, **limits):
 
 # The kind, the target, code with a gap, what leaves the bug in, and what cures it.
 BUGS = [
-    ("poison", "gfx900", "{}; buffer_load_dword v1, v9, s[4:7], 0 offen", "", "v_mov_b32 v9, 0"),
-    ("poison", "gfx1030", "{}; ds_read_b32 v1, v9", "v_add_f16 v9, 0, v0", "v_mov_b32 v9, 0"),
+    ("poison", "gfx900", "{}; buffer_store_dword v1, v9, s[4:7], 0 offen", "", "v_mov_b32 v9, 0"),
+    ("poison", "gfx1030", "{}; ds_write_b32 v9, v1", "v_add_f16 v9, 0, v0", "v_mov_b32 v9, 0"),
     ("poison", "gfx900", "buffer_load_dword v1, off, {}, 0", "s[8:11]", "s[4:7]"),
     ("poison", "gfx900", "s_load_dword s8, {}, 0", "s[2:3]", "s[0:1]"),
     ("poison", "gfx900", "s_cmp_eq_u32 {}, 0; s_cbranch_scc1 end; end:", "s9", "s4"),
@@ -116,7 +116,7 @@ BUGS = [
         "v_nop",
         "v_mov_b32 v2, 0",
     ),
-    ("opcode", "gfx900", "{}", "v_add_f64 v[0:1], v[0:1], v[2:3]", "v_add_f32 v0, v0, v2"),
+    ("opcode", "gfx900", "{}", "v_lerp_u8 v0, v0, v1, v2", "v_add_f32 v0, v0, v2"),
     ("opcode", "gfx1030", ".long {}", "0x3e020100", "0x56020100"),  # v_mac_f32 and v_fmac_f32
     ("encoding", "gfx900", ".long 0xd1010000, {}", "0xa04", "0x804"),  # v_add_f32 of two SGPRs, and of one
     ("encoding", "gfx900", ".long {}", "0xbe890180", "0xbe880180"),  # s_mov_b64 to s[9:10] and s[8:9]

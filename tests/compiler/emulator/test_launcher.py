@@ -7,8 +7,9 @@ from fossil_compiler.check import texture
 from fossil_compiler.check.emulator import Fault, execute, run_compute
 from fossil_compiler.check.workload import Dispatch, Fragments, Image, VertexBuffer, Vertices, Workload
 from fossil_compiler.interface import Argument, Binding, Launch, Varying
-from tests.compiler.emulator.programs import TARGETS, assemble, shader
+from tests.compiler.emulator.programs import assemble, shader
 
+TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030"]  # gfx1100 has a file of its own
 LANES = np.arange(64, dtype=np.uint32)
 KEY = (0, 0, 0)
 ONE_GROUP = Dispatch((1, 1, 1), [(0, 0, 0)])
@@ -52,7 +53,7 @@ def test_vertex_formats_are_converted(target, layout, numeric, data, expected):
         else f"BUF_DATA_FORMAT_{layout},BUF_NUM_FORMAT_{numeric}"
     )
     text = f"""{DESCRIPTOR} tbuffer_load_format_xyzw v[4:7], v0, s[4:7], 0 format:[{names}] idxen offset:4
-        s_waitcnt vmcnt(0); exp pos0 v4, v5, v6, v7 done"""
+        s_waitcnt vmcnt(0); exp pos0 v4, v5, v6, v7 done vm"""
     launch = Launch("vs", [Argument("vertex_buffers", 0, 0)], [Argument("vertex_id", 0, 0)])
     content = np.frombuffer((bytes(20) + bytes.fromhex(data)).ljust(32, b"\0"), np.uint8)
     vertices = Vertices(LANES < 3, LANES, LANES, 0, 0, 0, {0: VertexBuffer(content, 16)})
@@ -109,7 +110,7 @@ def test_interpolation_packed_export_and_discard(target):
         ("exp mrt0 v0, v0, v0, v0 vm", "must have `done`"),
         ("exp mrt0 v0, v0, v0, v0 done", "must have `vm`"),
         ("s_mov_b32 m0, 0; v_interp_p1_f32 v4, v0, attr0.x", "primitive mask"),
-        (IMAGE + "image_sample v8, v[0:2], s[8:15], s[4:7] dmask:1 dim:SQ_RSRC_IMG_3D", "the image is 2d"),
+        (IMAGE + "image_store v0, v[0:2], s[8:15] dmask:1 dim:SQ_RSRC_IMG_3D", "the image is 2d"),
         (IMAGE + "image_sample v8, v[0:1], s[8:15], s[8:11] dmask:1 dim:SQ_RSRC_IMG_2D", "no sampler"),
     ],
 )

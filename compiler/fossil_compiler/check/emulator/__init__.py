@@ -2,7 +2,7 @@
 
 from fossil_compiler.check.emulator.access.formats import DataFormat
 from fossil_compiler.check.emulator.decoder import decode
-from fossil_compiler.check.emulator.instruction import Fault, Instruction, StepLimit
+from fossil_compiler.check.emulator.instruction import Fault, Instruction, NotModelled, StepLimit
 from fossil_compiler.check.emulator.launch.driver import Driver, Setup
 from fossil_compiler.check.emulator.launch.launcher import execute, run_compute
 from fossil_compiler.check.emulator.launch.resources import Resources
@@ -13,6 +13,7 @@ __all__ = [
     "Driver",
     "Fault",
     "Instruction",
+    "NotModelled",
     "Resources",
     "Setup",
     "StepLimit",

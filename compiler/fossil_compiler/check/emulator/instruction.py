@@ -1,10 +1,17 @@
 """A decoded instruction, and the fault that stops a run."""
 
-# Registers are numbered as source operands are, and sets of them are bit masks.
-VCC, M0, NULL, EXEC, V0 = 106, 124, 125, 126, 256
+from fossil_compiler.check.emulator.chips import Chip
+from fossil_compiler.check.emulator.fields import FIELDS
+
+# Registers are numbered as gfx1030's source operands are, and sets of them are bit masks.
+FLAT_SCRATCH, VCC, M0, NULL, EXEC, V0 = 102, 106, 124, 125, 126, 256
 LITERAL = 255
 SCALAR_REGISTERS = (1 << 128) - 1
 EXEC_REGISTERS = 3 << EXEC
+
+VALU = frozenset({"VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOPD", "VINTRP", "VINTERP"})
+SALU = frozenset({"SOP1", "SOP2", "SOPC", "SOPK"})
+VMEM = frozenset({"MUBUF", "MTBUF", "MIMG", "FLAT"})
 
 
 class Fault(Exception):
@@ -28,33 +35,54 @@ class StepLimit(Fault):
     """The run was given up, which may be no fault of the code."""
 
 
+class NotModelled(Fault):
+    """The emulator does not know what the hardware would do, which may be no fault of the code."""
+
+
 class Instruction:
     __slots__ = (
+        "chip",
         "crosses_lanes",
         "format",
-        "gfx",
+        "lane_mask",
         "lane_select",
         "literal",
+        "mnemonic",
         "name",
         "offset",
         "order",
+        "partner",
         "reads",
         "size",
         "target",
         "variant",
+        "wave_size",
         "wide_data",
         "word",
         "writes",
     )
 
-    def __init__(self, gfx: int, offset: int, format: str, name: str, word: int, size: int) -> None:
-        self.gfx = gfx  # 803, 900, 1010 or 1030
+    def __init__(
+        self,
+        chip: Chip,
+        wave_size: int,
+        offset: int,
+        format: str,
+        mnemonic: str,
+        name: str,
+        word: int,
+        size: int,
+    ) -> None:
+        self.chip = chip
+        self.wave_size = wave_size
         self.offset = offset
         self.format = format  # the encoding
-        self.name = name
+        self.mnemonic = mnemonic  # LLVM's on this chip
+        self.name = name  # what earlier chips call the same operation
         self.word = word  # all of its bytes, little-endian
         self.size = size
-        self.variant = ""  # sdwa, dpp, or e64 for a short opcode in the VOP3 encoding
+        self.variant = ""  # sdwa, dpp, dpp8, or e64 for a short opcode in the plain VOP3 encoding
+        self.partner = ""  # the name of a VOPD pair's second operation
         self.literal: int | None = None
         self.target: int | None = None  # the byte offset that a branch goes to
         # The rest is filled in when the instruction is given its meaning.
@@ -63,6 +91,7 @@ class Instruction:
         self.crosses_lanes = False  # it reads lanes that may be inactive
         self.order = ""  # loads of one order write their registers in the order of issue
         self.lane_select = 0  # the register that names a lane
+        self.lane_mask = 0  # the registers that a VALU reads a bit a lane
         self.wide_data = 0  # the registers of a store of more than 64 bits
 
     def field(self, low: int, width: int = 1) -> int:
@@ -72,6 +101,18 @@ class Instruction:
         sign = 1 << width - 1
         return (self.field(low, width) ^ sign) - sign
 
+    def operand(self, low: int, width: int) -> int:
+        """A field that can name a scalar register. gfx1100 exchanges the numbers of M0 and null."""
+        code = self.word >> low & (1 << width) - 1
+        return code ^ 1 if code | 1 == NULL and self.chip.rdna3 else code
+
+    def place_of(self, name: str) -> tuple[int, int]:
+        """Of a field in fields.py. One that this chip lacks has no bits."""
+        return FIELDS[self.chip.family][self.format].get(name, (0, 0))
+
+    def __getitem__(self, name: str) -> int:
+        return self.field(*self.place_of(name))
+
     def read(self, register: int, count: int = 1) -> int:
         self.reads |= self._span(register, count)
         return register
@@ -80,15 +121,18 @@ class Instruction:
         self.writes |= self._span(register, count)
         return register
 
+    def write_mask(self, register: int) -> int:
+        return self.write(register, self.wave_size // 32)
+
     def _span(self, register: int, count: int) -> int:
-        if register == NULL and self.gfx >= 1010:
+        if register == NULL and self.chip.rdna:
             return 0
         if register < V0 and register % min(count, 4):
             raise Fault("encoding", f"{count} registers from {register_name(register)} are not aligned")
         return registers(register, count)
 
     def __str__(self) -> str:
-        return f"{self.name} at {self.offset:#x}"
+        return f"{self.mnemonic} at {self.offset:#x}"
 
 
 def registers(first: int, count: int = 1) -> int:

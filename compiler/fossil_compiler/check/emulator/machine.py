@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fossil_compiler.check.emulator import pixels
-from fossil_compiler.check.emulator.access import buffers, images
-from fossil_compiler.check.emulator.alu import scalar, vector
-from fossil_compiler.check.emulator.alu.cross_lane import follow_xor_swaps
+from fossil_compiler.check.emulator.access import buffers, flat, images, lds, scalar_loads
+from fossil_compiler.check.emulator.alu import control, interpolation, packed, vector
+from fossil_compiler.check.emulator.alu.cross_lane import with_shared_vgprs
+from fossil_compiler.check.emulator.alu.xor_swaps import follow_xor_swaps
+from fossil_compiler.check.emulator.chips import CHIPS
 from fossil_compiler.check.emulator.decoder import decode
+from fossil_compiler.check.emulator.exports import bind_export
 from fossil_compiler.check.emulator.hazards import check_hazards
 from fossil_compiler.check.emulator.instruction import (
     EXEC,
+    FLAT_SCRATCH,
     M0,
     V0,
     VCC,
@@ -22,24 +25,45 @@ from fossil_compiler.check.emulator.instruction import (
     first_register_name,
     registers,
 )
+from fossil_compiler.check.emulator.waits import waitcnt_fields
 from fossil_compiler.check.emulator.wave import BARRIER, END, Step, Wave
 
 MAX_STEPS = 1_000_000
 
-_BINDERS: dict[str, Callable[[Instruction], Step]] = {
-    **dict.fromkeys(("SOP1", "SOP2", "SOPC"), scalar.bind_scalar),
+_Binder = Callable[[Instruction], Step]
+_BY_FORMAT: dict[str, _Binder] = {
+    **dict.fromkeys(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP"), control.bind_scalar_or_control),
     **dict.fromkeys(("VOP1", "VOP2", "VOPC", "VOP3"), vector.bind_vector),
     **dict.fromkeys(("MUBUF", "MTBUF"), buffers.bind_buffer),
-    "SOPK": scalar.bind_immediate,
-    "SOPP": scalar.bind_control,
-    "SMEM": buffers.bind_scalar_memory,
-    "VOP3P": vector.bind_packed,
-    "VINTRP": pixels.bind_interpolation,
-    "EXP": pixels.bind_export,
-    "DS": buffers.bind_lds,
-    "FLAT": buffers.bind_flat,
+    "SMEM": scalar_loads.bind_scalar_memory,
+    "VOP3P": packed.bind_packed,
+    "VOPD": packed.bind_dual,
+    "VINTRP": interpolation.bind_interpolation,
+    "VINTERP": interpolation.bind_register_interpolation,
+    "LDSDIR": interpolation.bind_parameter_load,
+    "EXP": bind_export,
+    "DS": lds.bind_lds,
+    "FLAT": flat.bind_flat,
     "MIMG": images.bind_image,
 }
+_BY_NAME: dict[str, _Binder] = {
+    "v_pk_fmac_f16": packed.bind_packed,
+    **{
+        f"v_interp_{part}_f16": interpolation.bind_half_interpolation
+        for part in ("p1ll", "p1lv", "p2", "p2_legacy")
+    },
+}
+
+
+def _after_own_wait(instruction: Instruction, inner: Step, left: int) -> Step:
+    """VINTERP waits for `expcnt` before it touches its registers."""
+
+    def step(wave: Wave) -> None:
+        wave.waits.wait("expcnt", left)
+        wave.waits.check(instruction, wave.exec)
+        inner(wave)
+
+    return step
 
 
 @dataclass
@@ -55,24 +79,43 @@ class Trace:
 class Code:
     """Decodes once, and refuses what is wrong on any path: encodings, registers and hazards."""
 
-    def __init__(self, code: bytes, target: str, sgprs: int = 102, vgprs: int = 256) -> None:
-        self.instructions = decode(code, target)
+    def __init__(
+        self,
+        code: bytes,
+        target: str,
+        sgprs: int = 102,
+        vgprs: int = 256,
+        wave_size: int = 64,
+        shared_vgprs: range = range(0),
+    ) -> None:
+        chip = CHIPS[target]
+        if wave_size != 64 and not chip.rdna:
+            raise Fault("launch", f"{chip} has no waves of {wave_size}")
+        self.instructions = decode(code, target, wave_size)
         self._indices = {instruction.offset: index for index, instruction in enumerate(self.instructions)}
-        allowed = (
-            registers(0, sgprs) | registers(V0, vgprs) | registers(VCC, 2) | registers(EXEC, 2) | 1 << M0
+        shared = range(V0 + shared_vgprs.start, V0 + shared_vgprs.stop)
+        allowed = registers(0, sgprs) | registers(V0, vgprs) | registers(shared.start, len(shared))
+        allowed |= (
+            registers(VCC, 2) | registers(EXEC, 2) | 1 << M0 | registers(FLAT_SCRATCH, 2 * (not chip.rdna))
         )
-        self._steps = []
+        self._steps: list[Step] = []
+        self._touched: list[int] = []
         for instruction in self.instructions:
             try:
-                self._steps.append(_BINDERS[instruction.format](instruction))
-                if beyond := (instruction.reads | instruction.writes) & ~allowed:
-                    name = first_register_name(beyond)
-                    raise Fault("register", f"{name} is beyond the launch's {sgprs} SGPRs and {vgprs} VGPRs")
+                step = (_BY_NAME.get(instruction.name) or _BY_FORMAT[instruction.format])(instruction)
             except Fault as fault:
                 raise fault.at(instruction) from None
-        self._touched = [instruction.reads | instruction.writes for instruction in self.instructions]
+            touched = instruction.reads | instruction.writes
+            # A compiler may name any register for a channel that it leaves undefined, and it reads as poison.
+            if instruction.format != "EXP" and (beyond := touched & ~allowed):
+                limits = f"the launch's {sgprs} SGPRs and {vgprs} VGPRs"
+                raise Fault("register", f"{first_register_name(beyond)} is beyond {limits}").at(instruction)
+            if instruction.format == "VINTERP" and (counts := waitcnt_fields(instruction)):
+                step, touched = _after_own_wait(instruction, step, counts["expcnt"]), 0
+            self._steps.append(with_shared_vgprs(instruction, step, shared) if shared else step)
+            self._touched.append(touched)
         follow_xor_swaps(self.instructions, self._steps)
-        check_hazards(self.instructions, self._predecessors(), int(target.removeprefix("gfx")))
+        check_hazards(self.instructions, self._predecessors(), chip)
 
     def _predecessors(self) -> list[list[int]]:
         predecessors: list[list[int]] = [[] for _ in range(len(self.instructions) + 1)]

@@ -16,11 +16,11 @@ class Memory:
         self.state = np.zeros(0, np.uint8)
         self._used = 0
 
-    def allocate(self, content: bytes | int) -> int:
-        """The address of a copy of `content`, or of that many undefined bytes."""
+    def allocate(self, content: bytes | int, address: int | None = None) -> int:
+        """The address of a copy of `content`, or of that many undefined bytes. Addresses must ascend."""
         size = content if isinstance(content, int) else len(content)
-        start = self._used
-        self._used += (size + 2 * _GAP - 1) // _GAP * _GAP
+        start = self._used if address is None else address - self.base
+        self._used = start + (size + 2 * _GAP - 1) // _GAP * _GAP
         if self._used > len(self.data):
             extra = max(self._used, 1 << 14)
             self.data = np.concatenate([self.data, np.full(extra, 0xA5, np.uint8)])

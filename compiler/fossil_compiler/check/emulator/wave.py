@@ -38,11 +38,15 @@ class Lanes(NamedTuple):
 
 class Export(NamedTuple):
     target: int
-    channels: list[Lanes | None]  # a compressed one has the f16 in the low half
+    channels: list[Lanes | None]
     lanes: int
-    compressed: bool
+    compressed: bool  # then each channel has an f16 in its low half
     done: bool
     valid_mask: bool
+
+
+Parameter = tuple[Lanes, Lanes, Lanes]
+"""P0, P10 and P20 of each lane's primitive."""
 
 
 @dataclass
@@ -52,12 +56,14 @@ class Surroundings:
     memory: Memory = field(default_factory=Memory)
     lds: Memory = field(default_factory=Memory)
     lds_bytes: int = 0
-    scratch_bytes: int = 0  # per lane
     images: Images = field(default_factory=Images)
     primitive_mask: int = 0
     code_address: int = 0
-    parameters: dict[int, tuple[Lanes, Lanes, Lanes]] = field(default_factory=dict)
-    """By 4 * parameter + channel: P10, P20 and P0 of each lane's primitive."""
+    parameters: dict[int, Parameter] = field(default_factory=dict)  # by 4 * parameter + channel
+    packed_targets: frozenset[int] = frozenset()  # where no export says by itself that it is compressed
+    attribute_ring: range = range(0)  # its addresses
+    attribute_stride: int = 0  # the one that the shader has stored with
+    allocations: list[int] = field(default_factory=list)  # M0 at each GS_ALLOC_REQ
 
 
 class Wave:
@@ -69,7 +75,9 @@ class Wave:
         "exchanged",
         "exec",
         "exports",
+        "flat_scratch",
         "idle_bytes",
+        "lanes",
         "mode",
         "outside",
         "position",
@@ -77,12 +85,20 @@ class Wave:
         "s_poison",
         "scc",
         "scc_poison",
+        "scratch",
+        "size",
         "v",
         "v_poison",
         "waits",
     )
 
-    def __init__(self, outside: Surroundings, lanes: int = ALL, mode: int = 0xC0 | DX10_CLAMP) -> None:
+    def __init__(
+        self, outside: Surroundings, lanes: int = ALL, mode: int = 0xC0 | DX10_CLAMP, size: int = LANES
+    ) -> None:
+        self.size = size  # a wave of 32 has arrays of 64 too, and never enables the rest
+        self.lanes = (1 << size) - 1
+        self.scratch = range(0)  # the addresses that are its own
+        self.flat_scratch: list[int | None] = [None, None]  # the hardware registers of gfx1010 and later
         self.outside = outside
         self.mode = mode
         self.position = 0  # index of the next instruction
@@ -96,7 +112,7 @@ class Wave:
         self.exchanged: list[int | list[int]] = []  # the poison of a swap by XOR that is under way
         self.waits = Waits()
         self.exports: list[Export] = []
-        self.set_pair(EXEC, lanes)
+        self.set_pair(EXEC, lanes & self.lanes)
 
     def set_scalar(self, register: int, bits: int, poison: int = 0) -> None:
         if register != NULL:
@@ -112,15 +128,25 @@ class Wave:
             if register == EXEC:
                 self._exec_changed()
 
+    def set_mask(self, register: int, bits: int, poison: int = 0) -> None:
+        if self.size == LANES:
+            self.set_pair(register, bits, poison)
+        else:
+            self.set_scalar(register, bits, poison)
+
+    def exec_register(self) -> int:
+        """`exec` is narrower while a DPP instruction runs."""
+        return self.pair(EXEC)[0] & self.lanes
+
     def pair(self, register: int) -> tuple[int, int]:
         s, poison = self.s, self.s_poison
         return s[register] | s[register + 1] << 32, poison[register] | poison[register + 1] << 32
 
     def _exec_changed(self) -> None:
         lanes, poison = self.pair(EXEC)
-        if poison:
+        if poison & self.lanes:
             raise Fault("poison", f"whether lane {first_lane(poison)} runs depends on an undefined value")
-        self.enable(lanes)
+        self.enable(lanes & self.lanes)
 
     def enable(self, lanes: int) -> None:
         """Choose the lanes that vector writes reach."""
@@ -146,6 +172,10 @@ class Wave:
         self.v[register] = np.ascontiguousarray(bits).astype(np.uint32)
         self.v_poison[register] = poison
 
+    def undefined_lanes(self, register: int) -> int:
+        poison = self.v_poison[register] & self.active_bytes
+        return poison and poisoned_lanes(poison)
+
     def defined_scalars(self, register: int, count: int, role: str) -> list[int]:
         for number in range(register, register + count):
             if self.s_poison[number]:
@@ -154,8 +184,8 @@ class Wave:
 
     def defined_vector(self, register: int, role: str) -> Array:
         """The register as int64."""
-        if poison := self.v_poison[register] & self.active_bytes:
-            lane = first_lane(poisoned_lanes(poison))
+        if lanes := self.undefined_lanes(register):
+            lane = first_lane(lanes)
             raise Fault("poison", f"the {role} in {register_name(register)} is undefined in lane {lane}")
         return self.v[register].astype(np.int64)
 

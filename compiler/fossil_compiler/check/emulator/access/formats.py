@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fossil_compiler.check.emulator.alu.floats import F16
+from fossil_compiler.check.emulator.chips import Chip
 from fossil_compiler.check.emulator.instruction import Fault
 from fossil_compiler.check.emulator.lanes import Array, any_byte
 
@@ -45,7 +46,7 @@ class DataFormat(NamedTuple):
     def one(self) -> int:
         return 1 if self.numeric.endswith("int") else 0x3F800000
 
-    def unpack(self, data: Array, poison: Array, gfx: int) -> list[tuple[Array, Array]]:
+    def unpack(self, data: Array, poison: Array, chip: Chip) -> list[tuple[Array, Array]]:
         """Each channel's 32 bits and poisoned lanes, from [lane, byte]."""
         channels, start = [], 0
         for width in self.widths:
@@ -53,7 +54,11 @@ class DataFormat(NamedTuple):
             chunk = data[:, span].astype(np.int64)
             bits = (chunk << 8 * np.arange(chunk.shape[1])).sum(axis=1) >> start % 8 & (1 << width) - 1
             # gfx803 reads a 2-bit channel as unsigned whatever the format says.
-            reading = self._replace(numeric=f"u{self.numeric[1:]}") if gfx == 803 and width == 2 else self
+            reading = (
+                self._replace(numeric=f"u{self.numeric[1:]}")
+                if width == 2 and not chip.has_signed_alpha
+                else self
+            )
             channels.append((reading._convert(bits, width), any_byte(poison[:, span])))
             start += width
         return channels
@@ -86,19 +91,37 @@ _SPLIT = {
 _UNIFIED = dict(enumerate(_SPLIT.values(), start=1))
 
 
-def data_format(code: int, gfx: int) -> DataFormat:
+def _survives_in_rdna3(found: DataFormat) -> bool:
+    if 11 in found.widths:
+        return found.numeric == "float"
+    return found.widths[0] != 2 or not found.numeric.endswith("scaled")
+
+
+_FORMATS = {
+    "gcn": _SPLIT,
+    "rdna": _UNIFIED,
+    "rdna3": dict(enumerate(filter(_survives_in_rdna3, _SPLIT.values()), start=1)),
+}
+_CODES = {family: {found: code for code, found in table.items()} for family, table in _FORMATS.items()}
+
+
+def data_format(code: int, chip: Chip) -> DataFormat:
     """`code` is as in an MTBUF instruction."""
-    found = (_UNIFIED if gfx >= 1010 else _SPLIT).get(code)
+    found = _FORMATS[chip.family].get(code)
     if found is None:
         raise Fault("encoding", f"{code:#x} is no buffer format")
     return found
 
 
-def descriptor_format(word: int, gfx: int) -> DataFormat:
+def format_code(wanted: DataFormat, chip: Chip) -> int:
+    return _CODES[chip.family][wanted]
+
+
+def descriptor_format(word: int, chip: Chip) -> DataFormat:
     """From dword 3 of a buffer descriptor."""
-    return data_format(word >> 12 & 0x7F if gfx >= 1010 else word >> 15 & 15 | (word >> 12 & 7) << 4, gfx)
+    return data_format(word >> 12 & 0x7F if chip.rdna else word >> 15 & 15 | (word >> 12 & 7) << 4, chip)
 
 
-def descriptor_format_bits(wanted: DataFormat, gfx: int) -> int:
-    code = next(code for code, found in (_UNIFIED if gfx >= 1010 else _SPLIT).items() if found == wanted)
-    return code << 12 if gfx >= 1010 else (code & 15) << 15 | code >> 4 << 12
+def descriptor_format_bits(wanted: DataFormat, chip: Chip) -> int:
+    code = format_code(wanted, chip)
+    return code << 12 if chip.rdna else (code & 15) << 15 | code >> 4 << 12

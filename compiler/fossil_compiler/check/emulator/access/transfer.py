@@ -8,22 +8,26 @@ import numpy as np
 
 from fossil_compiler.check.emulator.alu.floats import F16, F32
 from fossil_compiler.check.emulator.alu.operands import spread_upward
-from fossil_compiler.check.emulator.instruction import Instruction
+from fossil_compiler.check.emulator.instruction import Fault, Instruction, registers
 from fossil_compiler.check.emulator.lanes import (
     BYTES,
-    DWORD,
     HIGH_HALF,
     LANES,
     LOW_HALF,
     WHOLE,
     Array,
-    any_byte,
+    first_lane,
     poison_from_bytes,
     poison_to_bytes,
     poisoned_lanes,
+    to_flags,
+    to_mask,
 )
 from fossil_compiler.check.emulator.memory import Memory
 from fossil_compiler.check.emulator.wave import Lanes, Wave
+
+ADDRESS_BITS = (1 << 48) - 1
+BYTE_OFFSETS = np.arange(16)
 
 
 class Span(NamedTuple):
@@ -33,14 +37,19 @@ class Span(NamedTuple):
     addresses: Array
     inside: Array  # active and in range
     outside_is_undefined: bool = False  # otherwise it reads as 0
+    lost: int = 0  # lanes whose address is undefined, where a range check makes reading safe
 
     def load(self) -> tuple[Array, Array]:
         data = np.zeros(self.addresses.shape, np.uint8)
         poison = np.full(self.addresses.shape, self.outside_is_undefined)
         data[self.inside], poison[self.inside] = self.memory.gather(self.addresses[self.inside])
+        if self.lost:
+            poison[to_flags(self.lost)] = True
         return data, poison
 
     def store(self, data: Array, poison: Array) -> None:
+        if self.lost:
+            raise Fault("poison", f"the address is undefined in lane {first_lane(self.lost)}")
         self.memory.scatter(self.addresses[self.inside], data[self.inside], poison[self.inside])
 
 
@@ -61,8 +70,8 @@ class Shape(NamedTuple):
 
 
 def shape_of(name: str) -> Shape:
-    half = int(name.endswith("_hi")) if "_d16" in name else None
-    if bits := re.search(r"_([biu])(\d+)", name):
+    half = int("_hi" in name) if "_d16" in name else None
+    if bits := re.search(r"_([biuf])(\d+)", name):
         return Shape(int(bits[2]) // 8, bits[1] == "i", half)
     unit = name.split("_")[2]
     size = 1 if "byte" in unit else 2 if "short" in unit else 4 * int(unit[6:] or 1)
@@ -94,6 +103,20 @@ def stored_bytes(wave: Wave, register: int, shape: Shape) -> tuple[Array, Array]
     poison = np.hstack([poison_to_bytes(wave.v_poison[source]) for source in sources])
     chosen = slice(2 * (shape.half or 0), 2 * (shape.half or 0) + shape.size)
     return data[:, chosen], poison[:, chosen]
+
+
+def note_wide_store(instruction: Instruction, data: int) -> None:
+    for suffixes, count in ((("x3", "xyz"), 3), (("x4", "xyzw"), 4)):
+        name = instruction.name
+        if "store" in name and "d16" not in name and name.endswith(suffixes):
+            instruction.wide_data = registers(data, count)
+
+
+def check_alignment(lanes: int, addresses: Array, alignment: int) -> None:
+    if misaligned := to_mask(addresses & alignment - 1) & lanes:
+        raise Fault(
+            "memory", f"the address of lane {first_lane(misaligned)} is not a multiple of {alignment}"
+        )
 
 
 def loader(instruction: Instruction, register: int, shape: Shape, locate: Locate) -> Callable[[Wave], None]:
@@ -142,84 +165,11 @@ def channel_registers(count: int, layout: str) -> int:
     return (count + 1) // 2 if layout == "packed" else count
 
 
-def _signed(bits: int) -> int:
-    return (bits ^ 1 << 31) - (1 << 31)
-
-
-def _as_float(bits: int) -> np.float32:
-    return np.uint32(bits).view(np.float32)
-
-
-def _float_atomic(combine: Callable[[np.float32, np.float32], np.float32]) -> Callable[[int, int, int], int]:
-    return lambda old, value, _: int(combine(_as_float(old), _as_float(value)).view(np.uint32))
-
-
-# The new value, from the old one, the operand and the comparand.
-ATOMICS: dict[str, Callable[[int, int, int], int]] = {
-    "swap": lambda old, value, _: value,
-    "cmpswap": lambda old, value, comparand: value if old == comparand else old,
-    "add": lambda old, value, _: old + value,
-    "sub": lambda old, value, _: old - value,
-    "rsub": lambda old, value, _: value - old,
-    "smin": lambda old, value, _: min(old, value, key=_signed),
-    "smax": lambda old, value, _: max(old, value, key=_signed),
-    "umin": lambda old, value, _: min(old, value),
-    "umax": lambda old, value, _: max(old, value),
-    "and": lambda old, value, _: old & value,
-    "or": lambda old, value, _: old | value,
-    "xor": lambda old, value, _: old ^ value,
-    "inc": lambda old, value, _: 0 if old >= value else old + 1,
-    "dec": lambda old, value, _: value if old == 0 or old > value else old - 1,
-    "fadd": _float_atomic(np.add),
-    "fmin": _float_atomic(np.fmin),
-    "fmax": _float_atomic(np.fmax),
-}
-
-
-def run_atomic(wave: Wave, span: Span, kind: str, value: int, comparand: int) -> tuple[Array, Array]:
-    """Applies the operation in lane order and gives the old bytes and their poison."""
-    combine = ATOMICS[kind]
-    values, comparands = wave.v[value].tolist(), wave.v[comparand].tolist()
-    undefined = poisoned_lanes(wave.v_poison[value] | wave.v_poison[comparand])
-    data, poison = span.load()
-    old, old_poison = data.view(np.uint32).ravel(), any_byte(poison)
-    lanes = np.flatnonzero(span.inside[:, 0]).tolist()
-    addresses = span.addresses[:, 0].tolist()
-    cells: dict[int, tuple[int, bool]] = {}
-    for lane in lanes:
-        bits, lost = old[lane], old_poison[lane] = cells.get(
-            addresses[lane], (int(old[lane]), bool(old_poison[lane]))
-        )
-        lost = (lost and kind != "swap") or bool(undefined >> lane & 1)
-        cells[addresses[lane]] = combine(bits, values[lane], comparands[lane]) & DWORD, lost
-    new, new_poison = np.zeros((LANES, 1), np.uint32), np.zeros((LANES, 4), bool)
-    for lane in lanes:
-        new[lane], new_poison[lane] = cells[addresses[lane]]
-    span.store(new.view(np.uint8), new_poison)
-    return data, np.repeat(old_poison[:, None], 4, axis=1)
-
-
-def atomic(
-    instruction: Instruction, kind: str, operands: tuple[int, int], result: int | None, locate: Locate
-) -> Callable[[Wave], None]:
-    """`operands` are the registers of the value and of the comparand, which only cmpswap reads."""
-    value, comparand = (instruction.read(operands[index]) for index in (0, kind == "cmpswap"))
-    if result is not None:
-        instruction.write(result)
-
-    def access(wave: Wave) -> None:
-        old = run_atomic(wave, locate(wave, 4), kind, value, comparand)
-        if result is not None:
-            write_loaded(wave, result, Shape(4, False, None), *old)
-
-    return access
-
-
 def counted(instruction: Instruction, queue: str, access: Callable[[Wave], None]) -> Callable[[Wave], None]:
     """Runs the access if a lane is active, and counts it either way."""
     instruction.order = instruction.order or queue
     # From gfx1010 stores have a counter of their own, and no register waits for it.
-    is_counted = instruction.writes or queue == "lds" or instruction.gfx < 1010
+    is_counted = instruction.writes or queue == "lds" or not instruction.chip.rdna
 
     def step(wave: Wave) -> None:
         if wave.exec:

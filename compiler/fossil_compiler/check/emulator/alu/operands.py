@@ -6,9 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fossil_compiler.check.emulator.alu import doubles
 from fossil_compiler.check.emulator.alu.floats import F16, F32
 from fossil_compiler.check.emulator.alu.scalar import constant_operand, scalar_reader
-from fossil_compiler.check.emulator.instruction import EXEC, LITERAL, V0, VCC, Fault, Instruction
+from fossil_compiler.check.emulator.instruction import (
+    LITERAL,
+    M0,
+    V0,
+    VCC,
+    Fault,
+    Instruction,
+    registers,
+)
 from fossil_compiler.check.emulator.lanes import (
     BYTES,
     DWORD,
@@ -39,6 +48,7 @@ class Source:
     neg: int = 0
     abs: int = 0
     lanes: Array | None = None  # DPP: which lane each one reads
+    reads_inactive: bool = False
 
 
 class Place(NamedTuple):
@@ -62,9 +72,14 @@ class Form:
 
 
 _SELECTS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32))
-_ACCUMULATING = ("v_mac_", "v_fmac_")
+_ACCUMULATING = ("v_mac_", "v_fmac_", "v_dot2c_", "v_dot4c_")
 # gfx900's 16-bit results clear the upper half, except for these and the opcodes with op_sel.
 _KEEP_ON_GFX900 = ("v_mac_f16", "v_madak_f16", "v_madmk_f16")
+
+
+def extension_start(instruction: Instruction) -> int:
+    """The first bit of the DPP or SDWA dword."""
+    return 8 * instruction.size - 32
 
 
 def has_carry_out(name: str) -> bool:
@@ -72,56 +87,65 @@ def has_carry_out(name: str) -> bool:
 
 
 def read_form(instruction: Instruction, result: str, types: tuple[str, ...]) -> Form:
-    name = instruction.name
-    form = (
-        _long_form(instruction, result, types) if instruction.format == "VOP3" else _short_form(instruction)
-    )
-    if name.startswith(_ACCUMULATING):
-        form.sources[2:] = [Source(form.place.register)]
-    elif "ak_f" in name:
-        form.sources.insert(2, Source(LITERAL))
-    elif "mk_f" in name:
-        form.sources.insert(1, Source(LITERAL))
-    del form.sources[len(types) :]
+    name, chip = instruction.name, instruction.chip
+    form = (_long_form if instruction.format == "VOP3" else _short_form)(instruction, result, types)
+    add_implied_sources(name, form, len(types))
     if result.endswith("16") and instruction.variant != "sdwa":
-        on_gfx900 = name in _KEEP_ON_GFX900 or _has_op_sel(instruction)
-        if instruction.gfx >= 1010 or (instruction.gfx == 900 and on_gfx900):
+        keeps_on_gcn = chip.has_op_sel and (name in _KEEP_ON_GFX900 or _has_op_sel(instruction))
+        if chip.rdna or keeps_on_gcn:
             form.place = form.place._replace(width=16, rest="keep")
     return form
 
 
+def add_implied_sources(name: str, form: Form, count: int) -> None:
+    if name.startswith(_ACCUMULATING):
+        place = form.place
+        form.sources[2:] = [Source(place.register, place.shift, 16 if place.shift else 32)]
+    elif "ak_f" in name:
+        form.sources.insert(2, Source(LITERAL))
+    elif "mk_f" in name:
+        form.sources.insert(1, Source(LITERAL))
+    del form.sources[count:]
+
+
 def _has_op_sel(instruction: Instruction) -> bool:
-    native = instruction.format == "VOP3" and not instruction.variant
-    return native and instruction.gfx >= 900 and "legacy" not in instruction.name
+    chip, native = instruction.chip, instruction.format == "VOP3" and not instruction.variant
+    return chip.rdna3 or (native and chip.has_op_sel and "legacy" not in instruction.name)
+
+
+def long_sources(instruction: Instruction) -> list[Source]:
+    sources = [Source(instruction.operand(32 + 9 * index, 9)) for index in range(3)]
+    if instruction.variant.startswith("dpp"):
+        sources[0].code = V0 + instruction.field(64, 8)
+    return sources
 
 
 def _long_form(instruction: Instruction, result: str, types: tuple[str, ...]) -> Form:
     bits = instruction.field
     form = Form(
-        [Source(bits(32 + 9 * index, 9), neg=bits(61 + index)) for index in range(3)],
-        Place(V0 + bits(0, 8)),
-        bits(0, 8),
-        bits(15),
-        bits(59, 2),
+        long_sources(instruction), Place(V0 + bits(0, 8)), instruction.operand(0, 8), bits(15), bits(59, 2)
     )
+    for index, source in enumerate(form.sources):
+        source.neg = bits(61 + index)
     if has_carry_out(instruction.name):
-        form.mask_result = bits(8, 7)
+        form.mask_result = instruction.operand(8, 7)
         return form
-    halves = sum(1 << index for index, t in enumerate(types) if t.endswith(("16", "u8")))
-    if bits(11, 4) & ~((halves | 8 * result.endswith("16")) * _has_op_sel(instruction)):
-        raise Fault("encoding", "op_sel is set where the opcode has none")
+    if op_sel := bits(11, 4):
+        halves = sum(1 << index for index, t in enumerate(types) if t.endswith(("16", "u8")))
+        if op_sel & ~((halves | 8 * result.endswith("16")) * _has_op_sel(instruction)):
+            raise Fault("encoding", "op_sel is set where the opcode has none")
     for index, source in enumerate(form.sources):
         source.abs = bits(8 + index)
-        if bits(11 + index):
+        if op_sel >> index & 1:
             source.shift, source.width = 16, 16
-    if bits(14):
+    if op_sel & 8:
         form.place = Place(form.place.register, 16, 16)
     return form
 
 
-def _short_form(instruction: Instruction) -> Form:
+def _short_form(instruction: Instruction, result: str, types: tuple[str, ...]) -> Form:
     bits = instruction.field
-    first, second = Source(bits(0, 9)), Source(V0 + bits(9, 8))
+    first, second = Source(instruction.operand(0, 9)), Source(V0 + bits(9, 8))
     form = Form([first, second, Source(VCC)], Place(V0 + bits(17, 8)))
     if instruction.variant:
         first.code = V0 + bits(32, 8)
@@ -129,14 +153,26 @@ def _short_form(instruction: Instruction) -> Form:
         first.neg, first.abs, second.neg, second.abs = (bits(52 + index) for index in range(4))
     elif instruction.variant == "sdwa":
         _read_sdwa(instruction, form)
+    if instruction.chip.rdna3 and "16" in instruction.name:
+        _select_halves(form, result, types)
     return form
+
+
+def _select_halves(form: Form, result: str, types: tuple[str, ...]) -> None:
+    """In gfx1100's short encodings, the top bit of a 16-bit operand's VGPR number picks the upper half."""
+    upper = V0 + 128
+    for source, t in zip(form.sources, types, strict=False):
+        if t.endswith("16") and source.code >= upper:
+            source.code, source.shift, source.width = source.code - 128, 16, 16
+    if result.endswith("16") and form.place.register >= upper:
+        form.place = Place(form.place.register - 128, 16, 16)
 
 
 def _read_sdwa(instruction: Instruction, form: Form) -> None:
     bits = instruction.field
     compares = instruction.format == "VOPC"
-    if instruction.gfx == 803 and (bits(55) or bits(63) or bits(46, 2)):
-        raise Fault("encoding", "SDWA takes no scalar operand or omod on gfx803")
+    if not instruction.chip.has_scalar_sdwa and (bits(55) or bits(63) or bits(46, 2)):
+        raise Fault("encoding", f"SDWA takes no scalar operand or omod on {instruction.chip}")
     if 7 in (bits(48, 3), bits(56, 3)) or (not compares and (bits(40, 3) == 7 or bits(43, 2) == 3)):
         raise Fault("encoding", "an SDWA selector is reserved")
     for source, low in zip(form.sources, (48, 56), strict=False):
@@ -170,20 +206,19 @@ def _whole_register(instruction: Instruction, code: int, constant_width: int, us
     return fetch
 
 
-def _permuted_register(instruction: Instruction, code: int, lanes: Array, used: int) -> Fetch:
+def _permuted_register(instruction: Instruction, source: Source, lanes: Array, used: int) -> Fetch:
     """A lane with no source, or with an inactive one, reads 0."""
-    instruction.read(code)
-    reads_inactive = instruction.gfx >= 1010 and instruction.field(50)
+    code, reads_inactive = instruction.read(source.code), source.reads_inactive
 
     def fetch(wave: Wave) -> tuple[Array, int]:
-        found = (lanes >= 0) & (True if reads_inactive else to_flags(wave.pair(EXEC)[0])[lanes])
+        found = (lanes >= 0) & (True if reads_inactive else to_flags(wave.exec_register())[lanes])
         poison = permute_poison(wave.v_poison[code], lanes) & wave.active_bytes & used
         return wave.v[code][lanes] * found, poison and poison & to_mask(found) * EVERY_BYTE
 
     return fetch
 
 
-def _register_pair(instruction: Instruction, code: int) -> Fetch:
+def _register_pair(instruction: Instruction, code: int, t: str) -> Fetch:
     if code >= V0:
         instruction.read(code, 2)
         low, high = (_whole_register(instruction, code + part, 32, WHOLE) for part in (0, 1))
@@ -193,7 +228,7 @@ def _register_pair(instruction: Instruction, code: int) -> Fetch:
             return high_bits.astype(np.int64) << 32 | low_bits, low_poison | high_poison << 4 * LANES
 
         return fetch_vector
-    read = scalar_reader(instruction, code, 64)
+    read = scalar_reader(instruction, code, 64, "f" if t[0] == "b" else t[0])
 
     def fetch(wave: Wave) -> tuple[Array, int]:
         bits, poison = read(wave)
@@ -203,8 +238,26 @@ def _register_pair(instruction: Instruction, code: int) -> Fetch:
     return fetch
 
 
+def _wide_source(instruction: Instruction, source: Source, t: str) -> Fetch:
+    if source.lanes is not None or source.width != 32:
+        raise Fault("encoding", "a 64-bit operand takes neither DPP nor SDWA")
+    whole = _register_pair(instruction, source.code, t)
+    if not source.neg and not source.abs:
+        return whole
+    sign = np.int64(-(2**63))
+    kept, flipped = ~(sign * source.abs), sign * source.neg
+
+    def fetch(wave: Wave) -> tuple[Array, int]:
+        bits, poison = whole(wave)
+        return bits & kept ^ flipped, poison
+
+    return fetch
+
+
 def _lane_mask(instruction: Instruction, code: int) -> Fetch:
-    read = scalar_reader(instruction, code, 64)
+    read = scalar_reader(instruction, code, instruction.wave_size)
+    if code < M0:
+        instruction.lane_mask = registers(code, instruction.wave_size // 32)
 
     def fetch(wave: Wave) -> tuple[Array, int]:
         bits, poison = read(wave)
@@ -220,11 +273,11 @@ def fetcher(instruction: Instruction, source: Source, t: str) -> Fetch:
         return _lane_mask(instruction, source.code)
     type_width = int(t[1:])
     if type_width == 64:
-        return _register_pair(instruction, source.code)
+        return _wide_source(instruction, source, t)
     shift, width = source.shift, min(source.width, type_width)
     used = BYTES[(1 << width // 8) - 1 << shift // 8]
     if source.lanes is not None:
-        whole = _permuted_register(instruction, source.code, source.lanes, used)
+        whole = _permuted_register(instruction, source, source.lanes, used)
     else:
         whole = _whole_register(instruction, source.code, 16 if t in ("f16", "b16") else 32, used)
     if width == 32 and not source.neg and not source.abs:
@@ -268,10 +321,11 @@ def _unsigned(bits: Array, mode: int) -> Array:
 CONVERTERS: dict[str, Convert] = {
     "f32": F32.read,
     "f16": F16.read,
+    "f64": doubles.read,
     "i32": lambda bits, mode: bits.view(np.int32).astype(np.int64),
     "i24": _extend(24),
     "i16": _extend(16),
-    **dict.fromkeys(("u8", "u16", "u24", "u32", "b16", "b32", "u64", "i64", "mask"), _unsigned),
+    **dict.fromkeys(("u8", "u16", "u24", "u32", "b16", "b32", "b64", "u64", "i64", "mask"), _unsigned),
 }
 
 

@@ -1,4 +1,4 @@
-"""Scalar arithmetic and program control."""
+"""Scalar operands and arithmetic."""
 
 import operator
 from collections.abc import Callable
@@ -8,15 +8,12 @@ from typing import NamedTuple
 from fossil_compiler.check.emulator.instruction import (
     EXEC,
     LITERAL,
-    M0,
     NULL,
-    VCC,
-    Fault,
     Instruction,
+    NotModelled,
 )
 from fossil_compiler.check.emulator.lanes import ALL, DWORD, first_lane, whole_quads
-from fossil_compiler.check.emulator.waits import waitcnt_fields
-from fossil_compiler.check.emulator.wave import BARRIER, END, Step, Wave
+from fossil_compiler.check.emulator.wave import Step, Wave
 
 Reader = Callable[[Wave], tuple[int, int]]
 """Gives an operand's bits and which of them are undefined."""
@@ -30,8 +27,7 @@ _INLINE_FLOATS = {
         0x3FC45F306DC9C882,
     ),
 }
-_SCC = 253
-_MODE_REGISTER = 1
+SCC = 253
 
 
 def constant_operand(instruction: Instruction, code: int, width: int) -> int | None:
@@ -42,19 +38,22 @@ def constant_operand(instruction: Instruction, code: int, width: int) -> int | N
         return _INLINE_FLOATS[width][code - 240]
     if code == LITERAL and instruction.literal is not None:
         return instruction.literal
-    if code == NULL and instruction.gfx >= 1010:
+    if code == NULL and instruction.chip.rdna:
         return 0
-    if code > EXEC + 1 and code != _SCC:
-        raise Fault("encoding", f"operand {code} is not one that shaders use")
+    if code > EXEC + 1 and code != SCC:
+        raise NotModelled("encoding", f"operand {code} is not emulated")
     return None
 
 
-def scalar_reader(instruction: Instruction, code: int, width: int = 32) -> Reader:
+def scalar_reader(instruction: Instruction, code: int, width: int = 32, t: str = "u") -> Reader:
+    """`t` is u, i or f, and says how a literal is widened to 64 bits."""
     bits = constant_operand(instruction, code, width)
     if bits is not None:
+        if code == LITERAL and width == 64:
+            bits = {"u": bits, "i": _signed(bits) & ALL, "f": bits << 32}[t]
         fixed = bits, 0
         return lambda wave: fixed
-    if code == _SCC:
+    if code == SCC:
         return _read_scc
     if width == 64:
         instruction.read(code, 2)
@@ -107,6 +106,10 @@ def _leading(bits: int, width: int) -> int:
     return width - bits.bit_length() if bits else -1
 
 
+def _quad_mask(bits: int) -> int:
+    return sum(1 << quad for quad in range(16) if bits >> 4 * quad & 15)
+
+
 _LOGIC: dict[str, Callable[[int, int], int]] = {
     "and": operator.and_,
     "or": operator.or_,
@@ -128,6 +131,7 @@ def _of_width(n: int) -> dict[str, _Operation]:
         f"s_mov_b{n}": _Operation(n, (n,), lambda a: a, moves=1),
         f"s_not_b{n}": _Operation(n, (n,), operator.invert, _nonzero, 1),
         f"s_wqm_b{n}": _Operation(n, (n,), whole_quads, _nonzero, 1),
+        f"s_quadmask_b{n}": _Operation(n, (n,), _quad_mask, _nonzero, 1),
         f"s_brev_b{n}": _Operation(n, (n,), lambda a: int(f"{a:0{n}b}"[::-1], 2), moves=1),
         f"s_lshl_b{n}": _Operation(n, (n, 32), lambda a, b: a << (b & last), _nonzero, 1),
         f"s_lshr_b{n}": _Operation(n, (n, 32), lambda a, b: a >> (b & last), _nonzero, 1),
@@ -192,6 +196,9 @@ OPERATIONS = {
     "s_pack_ll_b32_b16": _binary(lambda a, b: a & 0xFFFF | b << 16, moves=2),
     "s_pack_lh_b32_b16": _binary(lambda a, b: a & 0xFFFF | b & 0xFFFF0000, moves=2),
     "s_pack_hh_b32_b16": _binary(lambda a, b: a >> 16 | b & 0xFFFF0000, moves=2),
+    "s_pack_hl_b32_b16": _binary(lambda a, b: a >> 16 | b << 16, moves=2),
+    "s_bitreplicate_b64_b32": _Operation(64, (32,), lambda a: 3 * int(f"{a:b}", 4), moves=1),
+    "s_flbit_i32_i64": _Operation(32, (64,), lambda a: _leading(a ^ ALL if a >> 63 else a, 64)),
     "s_abs_i32": _Operation(32, (32,), lambda a: abs(_signed(a)), _nonzero),
     "s_sext_i32_i8": _Operation(32, (32,), lambda a: _signed(a, 8), moves=1),
     "s_sext_i32_i16": _Operation(32, (32,), lambda a: _signed(a, 16), moves=1),
@@ -238,10 +245,12 @@ def _arithmetic(
     return step
 
 
-def _store(instruction: Instruction, width: int) -> Callable[[Wave, int, int], None]:
+def result_writer(
+    instruction: Instruction, width: int, to: int | None = None
+) -> Callable[[Wave, int, int], None]:
     if not width:
         return lambda wave, bits, poison: None
-    register = instruction.write(instruction.field(16, 7), width // 32)
+    register = instruction.write(instruction.operand(16, 7) if to is None else to, width // 32)
     if width == 64:
         return lambda wave, bits, poison: wave.set_pair(register, bits, poison)
     return lambda wave, bits, poison: wave.set_scalar(register, bits, poison)
@@ -256,127 +265,51 @@ def _select(chosen: Reader, other: Reader, store: Callable[[Wave, int, int], Non
 
 
 def _save_exec(instruction: Instruction) -> Step:
-    _, logic, kind, _ = instruction.name.split("_")
-    readers = [scalar_reader(instruction, code, 64) for code in (instruction.field(0, 8), EXEC)]
-    save = _store(instruction, 64)
-    instruction.write(EXEC, 2)
+    _, logic, kind, t = instruction.name.split("_")
+    width = int(t[1:])
+    readers = [scalar_reader(instruction, code, width) for code in (instruction.operand(0, 8), EXEC)]
+    save, set_exec = result_writer(instruction, width), result_writer(instruction, width, EXEC)
 
     def store(wave: Wave, bits: int, poison: int) -> None:
-        save(wave, wave.exec if kind == "saveexec" else bits, 0)
-        wave.set_pair(EXEC, bits, poison)
+        save(wave, wave.exec & (1 << width) - 1 if kind == "saveexec" else bits, 0)
+        set_exec(wave, bits, poison)
 
-    return _arithmetic(OPERATIONS[f"s_{logic}_b64"], readers, store)
+    return _arithmetic(OPERATIONS[f"s_{logic}_{t}"], readers, store)
 
 
 def bind_scalar(instruction: Instruction) -> Step:
     """SOP1, SOP2 and SOPC."""
     name = instruction.name
-    codes = [instruction.field(0, 8), instruction.field(8, 8)]
+    codes = [instruction.operand(0, 8), instruction.operand(8, 8)]
     if "exec" in name:
         return _save_exec(instruction)
     if name.startswith(("s_cselect", "s_cmov")):
         width = int(name[-2:])
         if name.startswith("s_cmov"):
-            codes[1] = instruction.field(16, 7)
+            codes[1] = instruction.operand(16, 7)
         chosen, other = (scalar_reader(instruction, code, width) for code in codes)
-        return _select(chosen, other, _store(instruction, width), width)
+        return _select(chosen, other, result_writer(instruction, width), width)
     operation = OPERATIONS[name]
     if name.startswith("s_bitset"):
-        codes = [instruction.field(16, 7), codes[0]]
-    readers = [scalar_reader(instruction, *source) for source in zip(codes, operation.sources, strict=False)]
+        codes = [instruction.operand(16, 7), codes[0]]
+    t = "i" if name.endswith("_i64") else "u"
+    readers = [
+        scalar_reader(instruction, *source, t) for source in zip(codes, operation.sources, strict=False)
+    ]
     if name in ("s_addc_u32", "s_subb_u32"):
         readers.append(_read_scc)
-    return _arithmetic(operation, readers, _store(instruction, operation.result))
+    return _arithmetic(operation, readers, result_writer(instruction, operation.result))
 
 
 def bind_immediate(instruction: Instruction) -> Step:
-    """SOPK."""
-    name, register = instruction.name, instruction.field(16, 7)
-    if name.startswith("s_waitcnt"):
-        if register != NULL:
-            raise Fault("encoding", "a count in a register is not emulated")
-        return _wait(instruction)
-    if "etreg" in name:
-        return _mode_access(instruction)
+    """The arithmetic of SOPK."""
+    name, register = instruction.name, instruction.operand(16, 7)
     fixed = (instruction.field(0, 16) if name.endswith("u32") else instruction.signed_field(0, 16) & DWORD), 0
     readers: list[Reader] = [lambda wave: fixed]
     if name == "s_movk_i32":
-        return _arithmetic(OPERATIONS["s_mov_b32"], readers, _store(instruction, 32))
+        return _arithmetic(OPERATIONS["s_mov_b32"], readers, result_writer(instruction, 32))
     readers.insert(0, scalar_reader(instruction, register))
     if name == "s_cmovk_i32":
-        return _select(readers[1], readers[0], _store(instruction, 32), 32)
+        return _select(readers[1], readers[0], result_writer(instruction, 32), 32)
     operation = OPERATIONS[name.replace("k_", "_")]
-    return _arithmetic(operation, readers, _store(instruction, operation.result))
-
-
-def _mode_access(instruction: Instruction) -> Step:
-    if instruction.field(0, 6) != _MODE_REGISTER:
-        raise Fault("encoding", f"hardware register {instruction.field(0, 6)} is not emulated")
-    shift = instruction.field(6, 5)
-    chosen = (2 << instruction.field(11, 5)) - 1 << shift & DWORD
-    if instruction.name == "s_getreg_b32":
-        store = _store(instruction, 32)
-        return lambda wave: store(wave, (wave.mode & chosen) >> shift, 0)
-    read = scalar_reader(instruction, instruction.field(16, 7) if instruction.literal is None else LITERAL)
-    return _set_mode(read, shift, chosen)
-
-
-def _set_mode(read: Reader, shift: int, chosen: int) -> Step:
-    def step(wave: Wave) -> None:
-        bits, poison = read(wave)
-        if poison << shift & chosen:
-            raise Fault("poison", "the new MODE is undefined")
-        wave.mode = wave.mode & ~chosen | bits << shift & chosen
-
-    return step
-
-
-def _wait(instruction: Instruction) -> Step:
-    # A field of all ones asks for no wait.
-    idle = {"vmcnt": 63 if instruction.gfx >= 900 else 15, "lgkmcnt": 63 if instruction.gfx >= 1010 else 15}
-    counts = [(name, left) for name, left in waitcnt_fields(instruction).items() if left < idle.get(name, 7)]
-
-    def step(wave: Wave) -> None:
-        for counter, left in counts:
-            wave.waits.wait(counter, left)
-
-    return step
-
-
-def _branch(instruction: Instruction) -> Step:
-    target = instruction.target
-    if instruction.name == "s_branch":
-        return lambda wave: target
-    condition = instruction.name.removeprefix("s_cbranch_")
-    read = scalar_reader(instruction, {"scc": _SCC, "vcc": VCC, "exe": EXEC}[condition[:3]], 64)
-    if_nonzero = condition.endswith(("1", "nz"))
-
-    def step(wave: Wave) -> int | None:
-        bits, poison = read(wave)
-        if poison and not bits & ~poison:
-            raise Fault("poison", "the branch depends on an undefined value")
-        return target if bool(bits) == if_nonzero else None
-
-    return step
-
-
-def bind_control(instruction: Instruction) -> Step:
-    """SOPP."""
-    name = instruction.name
-    if "branch" in name:
-        return _branch(instruction)
-    if name == "s_waitcnt":
-        return _wait(instruction)
-    if name in ("s_round_mode", "s_denorm_mode"):
-        shift, fixed = 4 * (name == "s_denorm_mode"), (instruction.field(0, 4), 0)
-        return _set_mode(lambda wave: fixed, shift, 0xF << shift)
-    if name == "s_sendmsg":
-        instruction.read(M0)
-    if name == "s_code_end":
-        return _past_the_end
-    outcome = {"s_endpgm": END, "s_barrier": BARRIER}.get(name)
-    return lambda wave: outcome
-
-
-def _past_the_end(wave: Wave) -> None:
-    raise Fault("opcode", "the wave ran into the padding after the code")
+    return _arithmetic(operation, readers, result_writer(instruction, operation.result))

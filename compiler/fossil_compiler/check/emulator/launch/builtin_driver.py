@@ -13,6 +13,7 @@ _SAMPLER_OFFSET = 32
 def builtin_driver(compiled: CompiledShader, workload: Workload, resources: Resources) -> Setup:
     launch, invocations = compiled.launch, workload.invocations
     setup = Setup({("view_index", 0): workload.view_index}, undefined=frozenset({"push_constant"}))
+    setup.packed_targets = launch.packed_targets
     scalars = setup.scalars
     pushed = workload.push_constants + bytes(-len(workload.push_constants) % 4)
     for number, dword in enumerate(np.frombuffer(pushed, np.uint32).tolist()):
@@ -39,9 +40,11 @@ def builtin_driver(compiled: CompiledShader, workload: Workload, resources: Reso
 def _driver_table(launch: Launch, workload: Workload, resources: Resources) -> int:
     invocations = workload.invocations
     positions = invocations.sample_positions.tobytes() if isinstance(invocations, Fragments) else b""
-    return resources.pointer(
-        resources.scratch() + resources.buffer_of(launch.constant_data) + resources.buffer_of(positions)
-    )
+    table = resources.scratch(launch.wave_size) + resources.buffer_of(launch.constant_data)
+    table += resources.buffer_of(positions)
+    if launch.ngg and resources.chip.rdna3:
+        table += resources.attribute_ring(max(launch.parameters, 1))
+    return resources.pointer(table)
 
 
 def _vertex_arguments(launch: Launch, vertices: Vertices, resources: Resources) -> dict[Key, int]:

@@ -1,10 +1,12 @@
 """A workload's resources, laid out in memory, and their descriptors in the formats of the hardware."""
 
 import struct
+from dataclasses import replace
 
 import numpy as np
 
-from fossil_compiler.check.emulator.access.formats import DataFormat, descriptor_format_bits
+from fossil_compiler.check.emulator.access.formats import DataFormat, descriptor_format_bits, format_code
+from fossil_compiler.check.emulator.chips import Chip
 from fossil_compiler.check.emulator.image_descriptors import (
     DIMENSIONS,
     BoundImage,
@@ -19,18 +21,39 @@ from fossil_compiler.interface import ADDRESS_HIGH
 
 _BASE = (ADDRESS_HIGH & 0xFFFF) << 32 | 0x10_0000
 _NUMERICS = {"float": "float", "int": "sint", "uint": "uint"}
+_WITHIN_STRIDE, _BY_INDEX, _BY_BYTE = 0, 1, 3  # how gfx1010 and later check a buffer's range
+
+ATTRIBUTE_OFFSET = 3 * 512
+"""Where a group of vertices has its part of the attribute ring."""
+
+
+def _selectors(channels: int) -> int:
+    """Missing channels read as 0, 0, 0, 1."""
+    return sum((4 + channel if channel < channels else channel == 3) << 3 * channel for channel in range(4))
+
+
+def _texel_format(image: Image) -> DataFormat:
+    return DataFormat(
+        (32,) * (4 if image.texels is None else image.texels.shape[-1]), _NUMERICS[image.numeric]
+    )
 
 
 class Resources:
     """Where descriptors go is left to the driver."""
 
-    def __init__(self, workload: Workload, gfx: int) -> None:
-        self.memory = Memory(_BASE)
+    def __init__(self, workload: Workload, chip: Chip) -> None:
+        self.memory = Memory(min(workload.addresses.values(), default=_BASE))
         self.images = Images()
-        self._workload, self._gfx = workload, gfx
+        self._workload, self.chip = workload, chip
+        self.attribute_ring_addresses = range(0)
         allocate = self.memory.allocate
+        self._buffers = {
+            key: allocate(workload.buffers[key].tobytes(), at) for key, at in workload.addresses.items()
+        }
         self.scratch_address = allocate(0)
-        self._buffers = {key: allocate(data.tobytes()) for key, data in workload.buffers.items()}
+        for key, data in workload.buffers.items():
+            if key not in workload.addresses:
+                self._buffers[key] = allocate(data.tobytes())
         self._texels = {key: self._allocate_texels(image) for key, image in workload.texel_buffers.items()}
         self._images = {key: self._allocate_texels(image) for key, image in workload.images.items()}
 
@@ -41,27 +64,26 @@ class Resources:
         """The low half of the address of a copy. The high half is ADDRESS_HIGH."""
         return self.memory.allocate(content) & DWORD
 
-    def buffer(
+    def buffer(self, address: int, size: int, stride: int = 0, texel: DataFormat | None = None) -> bytes:
+        """The descriptor of `size` bytes."""
+        records = -(-size // stride) if stride and not self.chip.counts_records_in_bytes else size
+        return self._buffer(address, stride << 16, records, _BY_INDEX if stride else _BY_BYTE, texel)
+
+    def _buffer(
         self,
         address: int,
-        size: int,
-        stride: int = 0,
-        texel: DataFormat | None = None,
-        swizzled: bool = False,
+        layout: int,
+        records: int,
+        range_check: int,
+        texel: DataFormat | None,
+        more: int = 0,
     ) -> bytes:
-        """The descriptor of `size` bytes."""
-        channels = len(texel.widths) if texel else 4
-        selectors = [4 + channel if channel < channels else channel == 3 for channel in range(4)]
-        flags = sum(selector << 3 * channel for channel, selector in enumerate(selectors))
-        flags |= descriptor_format_bits(texel or DataFormat((32,), "float"), self._gfx)
-        if self._gfx >= 1010:
-            flags |= 1 << 24 | (1 if stride else 3) << 28  # the range is checked by index, or by byte
-        if swizzled:
-            flags |= 3 << 21 | 1 << 23  # 64 lanes, indexed by their number
-        records = -(-size // stride) if stride and self._gfx >= 900 else size
-        return struct.pack(
-            "<4I", address & DWORD, address >> 32 | stride << 16 | swizzled << 31, records, flags
-        )
+        """`layout` is ORed into dword 1 and `more` into dword 3."""
+        flags = _selectors(len(texel.widths) if texel else 4) | more
+        flags |= descriptor_format_bits(texel or DataFormat((32,), "float"), self.chip)
+        if self.chip.rdna:
+            flags |= range_check << 28 | (not self.chip.rdna3) << 24
+        return struct.pack("<4I", address & DWORD, address >> 32 | layout, records, flags)
 
     def buffer_of(self, content: bytes) -> bytes:
         return self.buffer(self.memory.allocate(content), len(content))
@@ -72,27 +94,59 @@ class Resources:
     def bound_buffer(self, key: Descriptor) -> bytes:
         return self.buffer(self._buffers[key], self._workload.buffers[key].nbytes)
 
-    def scratch(self) -> bytes:
-        """The descriptor to which a wave adds its `scratch_offset`."""
-        return self.buffer(self.scratch_address, DWORD, swizzled=True)
+    def scratch(self, wave_size: int = 64) -> bytes:
+        """The descriptor to which a wave adds its `scratch_offset`. Lanes are indexed by their number."""
+        swizzle, interleaved = 1 << (30 if self.chip.rdna3 else 31), (3 if wave_size == 64 else 2) << 21
+        return self._buffer(self.scratch_address, swizzle, DWORD, _BY_BYTE, None, interleaved | 1 << 23)
+
+    def attribute_ring(self, parameters: int) -> bytes:
+        """gfx1100's. Each parameter of 32 vertices lies together. With 0, the shader must set the stride."""
+        size = ATTRIBUTE_OFFSET + 64 * 32 * 16
+        address = self.memory.allocate(size)
+        self.attribute_ring_addresses = range(address, address + size)
+        return self._buffer(address, 3 << 30 | 16 * parameters << 16, size, _WITHIN_STRIDE, None, 2 << 21)
 
     def texel_buffer(self, key: Descriptor) -> bytes:
         image = self._workload.texel_buffers[key]
         assert image.texels is not None
-        texel = DataFormat((32,) * image.texels.shape[-1], _NUMERICS[image.numeric])
+        texel = _texel_format(image)
         return self.buffer(self._texels[key], image.texels.nbytes, texel.size, texel)
 
     def image(self, key: Descriptor) -> bytes:
-        """Every dword is particular to the image, so that a descriptor mixed from two is refused."""
+        return self._image(BoundImage(self._workload.images[key], self._images[key]))
+
+    def fmask(self, key: Descriptor) -> bytes:
+        """From now on the image's samples are stored out of order. Null if it has only one, or on gfx1100."""
         image = self._workload.images[key]
-        words = [0x1A6E0000 + 8 * len(self.images.images) + index for index in range(8)]
-        last_level = image.samples.bit_length() - 1 if image.samples > 1 else image.levels - 1
-        words[3] = 8 + DIMENSIONS.index(hardware_dimension(image, self._gfx)) << 28 | last_level << 16 | 0xFAC
-        self.images.images[tuple(words)] = BoundImage(image, self._images[key])
+        if image.samples == 1 or image.texels is not None or self.chip.rdna3:
+            return bytes(32)
+        self.images.compressed.add(key)
+        return self._image(BoundImage(image, 0, is_fmask=True))
+
+    def _image(self, bound: BoundImage) -> bytes:
+        """Addresses and counters number it, so that a descriptor mixed from two is refused."""
+        image, chip, number = bound.image, self.chip, len(self.images.images)
+        width, height, last = (side - 1 for side in image.size)
+        if image.dimension == "cube":
+            last //= 6
+        dimension = hardware_dimension(replace(image, samples=1) if bound.is_fmask else image, chip)
+        last_level = image.samples.bit_length() - 1 if "msaa" in dimension else image.levels - 1
+        kind = 8 + DIMENSIONS.index(dimension) << 28 | last_level << 16 | _selectors(4)
+        code = format_code(_texel_format(image), chip)
+        if chip.rdna:
+            layout, size = code << 20 | (width & 3) << 30, width >> 2 | height << 14 | (not chip.rdna3) << 31
+            slices = last, (number & 0xFFF) << 8
+        else:
+            layout, size = (code & 15) << 20 | code >> 4 << 26, width | height << 14
+            slices = last | (number & 0x3FFF) << 13, last << 13 if chip.has_last_array_field else 0
+        words = (0x1A6E0000 + number, 0x80 | layout, size, kind, *slices, number & 0x7F, 0x7E7A0000 + number)
+        self.images.images[words] = bound
         return struct.pack("<8I", *words)
 
     def sampler(self, key: Descriptor) -> bytes:
-        words = tuple(0x5A3B0000 + 4 * len(self.images.samplers) + index for index in range(4))
+        """Its coordinates are normalised."""
+        number = len(self.images.samplers)
+        words = (0x523B0000 + (number & 0x7FFF), *(0x5A3B0000 + 4 * number + index for index in (1, 2, 3)))
         self.images.samplers[words] = key
         return struct.pack("<4I", *words)
 

@@ -1,21 +1,23 @@
-"""Instruction pairs that the hardware does not interlock. Every path is checked, run or not."""
+"""Hazards between two instructions, cured by distance or by a third."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fossil_compiler.check.emulator.alu.control import DEALLOC_VGPRS
+from fossil_compiler.check.emulator.chips import Chip
 from fossil_compiler.check.emulator.instruction import (
     EXEC_REGISTERS,
     M0,
+    SALU,
     SCALAR_REGISTERS,
+    VALU,
+    VMEM,
     Fault,
     Instruction,
 )
-from fossil_compiler.check.emulator.waits import waitcnt_fields
+from fossil_compiler.check.emulator.waits import SA_SDST, VM_VSRC, awaits_dependency, waitcnt_fields
 
-_VALU = frozenset({"VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VINTRP"})
-_SALU = frozenset({"SOP1", "SOP2", "SOPC", "SOPK"})
-_VMEM = frozenset({"MUBUF", "MTBUF", "MIMG", "FLAT"})
-_SCALAR = _SALU | {"SMEM"}
+_SCALAR = SALU | {"SMEM"}
 _UNLIMITED = 1 << 30
 
 Resources = Callable[[Instruction], int]
@@ -30,7 +32,7 @@ class _Hazard(NamedTuple):
 
 
 def _valu_writes(i: Instruction) -> int:
-    return i.writes if i.format in _VALU else 0
+    return i.writes if i.format in VALU else 0
 
 
 def _valu_writes_scalar(i: Instruction) -> int:
@@ -42,21 +44,43 @@ def _mode_register(i: Instruction) -> int:
 
 
 def _reads_m0_early(i: Instruction) -> int:
-    return (i.name == "s_sendmsg" or (i.format == "VINTRP" and i.gfx == 900)) << M0
+    early_on_gfx900 = i.name.startswith(("v_interp", "ds_append", "ds_consume")) and i.chip.name == "gfx900"
+    return (i.name == "s_sendmsg" or early_on_gfx900) << M0
 
 
 def _drains(i: Instruction, counter: str) -> bool:
     return waitcnt_fields(i).get(counter) == 0
 
 
-def _depctr(i: Instruction, field: int) -> bool:
-    return i.name == "s_waitcnt_depctr" and not i.word & field
-
-
 def _memory_counter(i: Instruction) -> str | None:
-    if i.format in _VMEM:
+    if i.format in VMEM:
         return "vmcnt" if i.writes else "vscnt"
     return "lgkmcnt" if i.format == "DS" else None
+
+
+def _scattered_dwords(i: Instruction) -> int:
+    """How many dwords of further address registers an image instruction has."""
+    return i.size // 4 - 2 if i.format == "MIMG" else 0
+
+
+def _parameter_load_after_access(counter: str) -> _Hazard:
+    return _Hazard(
+        "a parameter load overwrites a VGPR that a VMEM or LDS access may still use",
+        lambda i: i.reads | i.writes if _memory_counter(i) == counter else 0,
+        lambda i: i.writes if i.format == "LDSDIR" else 0,
+        cure=lambda i: (
+            i.format in VALU or i.format == "EXP" or awaits_dependency(i, VM_VSRC) or _drains(i, counter)
+        ),
+    )
+
+
+def _permute_after_cmpx(cure: Callable[[Instruction], bool]) -> _Hazard:
+    return _Hazard(
+        "v_permlane follows v_cmpx",
+        lambda i: i.name.startswith("v_cmpx"),
+        lambda i: i.name.startswith("v_permlane"),
+        cure=cure,
+    )
 
 
 def _scalar_write_after_access(counter: str) -> _Hazard:
@@ -64,7 +88,7 @@ def _scalar_write_after_access(counter: str) -> _Hazard:
         "scalar code overwrites an SGPR that a VMEM or LDS access may still read",
         lambda i: i.reads & SCALAR_REGISTERS | EXEC_REGISTERS if _memory_counter(i) == counter else 0,
         lambda i: i.writes if i.format in _SCALAR else 0,
-        cure=lambda i: i.format in _VALU or _depctr(i, 0x1C) or _drains(i, counter),
+        cure=lambda i: i.format in VALU or awaits_dependency(i, VM_VSRC) or _drains(i, counter),
     )
 
 
@@ -73,7 +97,7 @@ _GCN = (
     _Hazard(
         "VMEM reads an SGPR that a VALU wrote",
         _valu_writes_scalar,
-        lambda i: i.reads if i.format in _VMEM else 0,
+        lambda i: i.reads if i.format in VMEM else 0,
         5,
     ),
     _Hazard("a VALU wrote the lane number", _valu_writes_scalar, lambda i: i.lane_select, 4),
@@ -87,7 +111,7 @@ _GCN = (
         "DPP follows a VALU write of EXEC", _valu_writes, lambda i: EXEC_REGISTERS * (i.variant == "dpp"), 5
     ),
     _Hazard("a VALU overwrites the data of a wide store", lambda i: i.wide_data, _valu_writes, 1),
-    _Hazard("m0 was just written", lambda i: i.writes if i.format in _SALU else 0, _reads_m0_early, 1),
+    _Hazard("m0 was just written", lambda i: i.writes if i.format in SALU else 0, _reads_m0_early, 1),
 )
 _GFX1030 = (
     _Hazard(
@@ -95,7 +119,7 @@ _GFX1030 = (
         lambda i: "atomic_f" in i.name,
         lambda i: i.name == "s_denorm_mode",
         3,
-        lambda i: i.format in _VALU or bool(waitcnt_fields(i)),
+        lambda i: i.format in VALU or bool(waitcnt_fields(i)),
     ),
 )
 _GFX1010 = (
@@ -105,28 +129,45 @@ _GFX1010 = (
         "a VALU overwrites an SGPR that SMEM may still read",
         lambda i: i.reads if i.format == "SMEM" else 0,
         _valu_writes_scalar,
-        cure=lambda i: _drains(i, "lgkmcnt") or (i.format in _SALU and not waitcnt_fields(i)),
+        cure=lambda i: _drains(i, "lgkmcnt") or (i.format in SALU and not waitcnt_fields(i)),
     ),
     _Hazard(
         "a VALU overwrites EXEC, which scalar code may still read",
         lambda i: i.reads if i.format in _SCALAR else 0,
         lambda i: _valu_writes(i) & EXEC_REGISTERS,
-        cure=lambda i: _depctr(i, 1) or bool(_valu_writes_scalar(i) & ~EXEC_REGISTERS),
+        cure=lambda i: awaits_dependency(i, SA_SDST) or bool(_valu_writes_scalar(i) & ~EXEC_REGISTERS),
+    ),
+    _permute_after_cmpx(lambda i: i.format in VALU and i.name != "v_nop"),
+    _Hazard(
+        "an image instruction with scattered addresses follows v_writelane",
+        lambda i: i.name == "v_writelane_b32",
+        lambda i: _scattered_dwords(i) > 0,
+        1,
     ),
     _Hazard(
-        "v_permlane follows v_cmpx",
-        lambda i: i.name.startswith("v_cmpx"),
-        lambda i: i.name.startswith("v_permlane"),
-        cure=lambda i: i.format in _VALU and i.name != "v_nop",
+        "a buffer access with bit 1 or 2 in its offset follows an image instruction of four dwords",
+        lambda i: _scattered_dwords(i) > 1,
+        lambda i: i.format in ("MUBUF", "MTBUF") and bool(i.field(1, 2)),
+        1,
     ),
 )
-_HAZARDS = {803: _GCN, 900: _GCN, 1010: _GFX1010, 1030: _GFX1030}
+_GFX1100 = (
+    _permute_after_cmpx(lambda i: i.format in VALU),
+    *map(_parameter_load_after_access, ("vmcnt", "vscnt", "lgkmcnt")),
+    _Hazard(
+        "the VGPRs are given back without an s_nop first",
+        lambda i: i.name != "s_nop",
+        lambda i: i.name == "s_sendmsg" and i["message"] == DEALLOC_VGPRS,
+        1,
+    ),
+)
+_HAZARDS = {"gfx803": _GCN, "gfx900": _GCN, "gfx1010": _GFX1010, "gfx1030": _GFX1030, "gfx1100": _GFX1100}
 
 
-def check_hazards(instructions: list[Instruction], predecessors: list[list[int]], gfx: int) -> None:
-    for hazard in _HAZARDS[gfx]:
+def check_pairs(instructions: list[Instruction], predecessors: list[list[int]], chip: Chip) -> None:
+    for hazard in _HAZARDS[chip.name]:
         _check(hazard, instructions, predecessors)
-    if gfx == 1010:
+    if chip.name == "gfx1010":
         _check_branches(instructions, predecessors)
 
 
