@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fossil import backends
 from fossil.backends.builtin.compiler import BuiltinCompiler
-from fossil.backends.radv import RadvCompiler
+from fossil.backends.mesa.compiler import MesaCompiler
 from fossil.backends.vulkan.loader import Commands
 from fossil.revisions.resolving import build_configuration
 from fossil_datasets import open_corpus
@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="only this many pipelines")
     arguments = parser.parse_args()
     os.environ.update(backends.create(build_configuration("radv")).environment(arguments.target))
-    radv, builtin = RadvCompiler(arguments.target, {}), BuiltinCompiler(arguments.target, {})
+    radv, builtin = MesaCompiler(arguments.target, {}), BuiltinCompiler(arguments.target, {})
     creations = time_pipeline_creation()
     corpus = open_corpus(arguments.corpus)
     shaders, theirs, ours = 0, 0.0, 0.0

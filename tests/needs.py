@@ -52,6 +52,5 @@ def mesa26_libraries():
 
 def mesa26():
     """The configuration for Mesa 26.1.6."""
-    folder = mesa26_libraries()
-    driver = [f"icd={folder}/libvulkan_radeon.so", f"shim={folder}/libamdgpu_noop_drm_shim.so"]
-    return shlex.join(["radv", *driver, f"FOSSIL_DB_PYTHON={ROOT}/.deps/mesa26/python"])
+    root = mesa26_libraries().parents[2]
+    return shlex.join(["mesa", f"prefix={root}/usr", f"FOSSIL_DB_PYTHON={root}/python"])

@@ -8,7 +8,8 @@ from fossil.errors import UserError
 
 BACKENDS = {
     "builtin": "fossil.backends.builtin.backend:Builtin",
-    "radv": "fossil.backends.radv:Radv",
+    "mesa": "fossil.backends.mesa.backend:Mesa",
+    "radv": "fossil.backends.mesa.backend:Radv",
     "vulkan": "fossil.backends.vulkan.backend:Vulkan",
     "llc": "fossil.backends.llc.backend:Llc",
     "command": "fossil.backends.command:Command",

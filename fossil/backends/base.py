@@ -36,6 +36,7 @@ class Row:
     outcome: Outcome = "ok"
     """A result with a `crash` or `timeout` row is never cached."""
     message: str | None = None
+    """Why it failed. In the first row of a pipeline that compiled, what the compiler printed."""
     function: str | None = None
     """For an item with several functions; the row's `pipeline` is then `name:function`."""
 
@@ -66,6 +67,14 @@ class Description:
     """Every file whose content can change the results, under a label that is the same on any machine."""
     target: str | None = None
     """The `target` column, where the compiler decides it and not the user."""
+
+
+@dataclass(frozen=True, slots=True)
+class KnownTarget:
+    name: str
+    other_names: Sequence[str] = ()
+    compiler: str = ""
+    """Where the back end has several."""
 
 
 class Compiler(ABC, Generic[Content]):
@@ -143,6 +152,14 @@ class Backend:
         if "" in names:
             raise UserError(f"--target needs the name of a chip, such as {', '.join(TARGETS)}")
         return list(dict.fromkeys(chips.get(name, name) for name in names))
+
+    def known_targets(self) -> list[KnownTarget]:
+        """The targets that work here; none if the back end cannot tell."""
+        return []
+
+    def missing_parts(self) -> list[str]:
+        """Why targets are absent from `known_targets`."""
+        return []
 
     def file_patterns(self) -> Sequence[str]:
         """Globs of the plain files that the compiler takes; none if it takes pipelines."""

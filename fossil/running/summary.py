@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fossil.results.store import Results
 
 _CAUSES_SHOWN = 3
+_EXAMPLE_CHARACTERS = 100
 
 
 def require_results(results: "Results") -> None:
@@ -30,7 +31,23 @@ def summary(results: "Results") -> str:
     title = printable(metadata["configuration"])
     line = f"{title}: {', '.join(parts)} ({pipelines}, {metadata['cached']} from the cache)"
     # Where nothing compiled, `require_results` gives the causes.
-    return line + _causes(results) if compiled and outcomes else line
+    return line + (_causes(results) if compiled and outcomes else "") + _printed(results)
+
+
+def _printed(results: "Results") -> str:
+    import pyarrow.compute as pc
+
+    rows = results.table.select(["app", "pipeline", "outcome", "message"])
+    rows = rows.filter(pc.and_(pc.is_valid(rows["message"]), pc.equal(rows["outcome"], "ok")))
+    if not rows.num_rows:
+        return ""
+    [first] = rows.slice(0, 1).to_pylist()
+    start = first["message"].splitlines()[0][:_EXAMPLE_CHARACTERS]
+    example = printable(f"{start} (in {first['app']}/{first['pipeline']})")
+    return (
+        f"\n  The compiler printed text for {counted(rows.num_rows, 'pipeline')}, such as: {example}"
+        "\n  The run's `message` column has the start of each, and `fossil-db debug SHADER` shows the whole"
+    )
 
 
 def _causes(results: "Results") -> str:

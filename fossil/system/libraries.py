@@ -1,5 +1,6 @@
 """The shared libraries that a process has loaded, or that a program would load."""
 
+import mmap
 import os
 import re
 import sys
@@ -30,6 +31,29 @@ def linked_libraries(*programs: Path) -> list[Path]:
     listing = subprocess.run(["ldd", *programs], capture_output=True, stdin=subprocess.DEVNULL).stdout
     paths = re.findall(r"^\t(?:.* => )?(.*/.*) \(0x[0-9a-f]+\)$", os.fsdecode(listing), re.MULTILINE)
     return [Path(path) for path in paths]
+
+
+def is_native(library: Path) -> bool:
+    """Whether it exists, and is for this process's word size and processor."""
+    try:
+        return _elf_kind(library) == _elf_kind(Path("/proc/self/exe"))
+    except OSError:
+        return False
+
+
+def _elf_kind(path: Path) -> bytes:
+    with path.open("rb") as file:
+        header = file.read(20)
+    return header[:6] + header[18:]
+
+
+def holds_text(binary: Path, text: str) -> bool:
+    """How we learn what a build knows without loading it."""
+    try:
+        with binary.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content.find(text.encode(errors="replace")) >= 0
+    except (OSError, ValueError):
+        return False
 
 
 def labelled(paths: list[Path]) -> dict[str, Path]:

@@ -21,6 +21,7 @@ from typing import Any
 
 from fossil.cache.identity import Identity, digest_of, is_harmless
 from fossil.errors import UserError
+from fossil.system.output import cause_of_failure, contents
 from fossil.system.processes import describe_exit
 from fossil.workers.tasks import Value
 from fossil.workers.worker import Failure, Reply, Request
@@ -29,7 +30,6 @@ START_TIMEOUT = 120
 # Beyond one for each core, so that a core can often change sides without starting a process.
 SPARE_WORKERS = 4
 _EXIT_SECONDS = 10
-_LAST_MESSAGE_BYTES = 2000
 _FILES_PER_WORKER = 4
 # Without `site` the interpreter starts in half the time; the parent passes its own module path instead.
 _BOOTSTRAP = (
@@ -175,8 +175,8 @@ class Worker:
         return f"{cause}: {said}" if (said := self._last_message()) else cause
 
     def _last_message(self) -> str:
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LAST_MESSAGE_BYTES))
-        return self._log.read().decode(errors="replace").strip().rpartition("\n")[2].strip()
+        with contents(self._log.fileno()) as text:
+            return cause_of_failure(text)
 
 
 class Pool:

@@ -157,13 +157,13 @@ def test_a_damaged_entry_is_named_and_costs_only_its_pipelines(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause", "cure"),
     [
-        (["radv", "--target", "navi99"], "Unknown family: navi99", "--target, such as fiji"),
+        (["radv", "--target", "navi99"], "has no navi99", "fiji, stoney"),
         (["radv icd=nothing.json"], "icd=nothing.json", "no such file"),
         (["radv icd=text.json"], "not a driver manifest", "library_path"),
-        (["radv icd=text.so"], "cannot load the driver", "LD_LIBRARY_PATH"),
-        (["radv icd=library.so"], "not a Vulkan driver", "libvulkan_radeon.so"),
+        (["vulkan icd=text.so"], "cannot load the driver", "LD_LIBRARY_PATH"),
+        (["vulkan icd=library.so"], "not a Vulkan driver", "libvulkan_radeon.so"),
         (["radv XDG_DATA_DIRS=/nowhere"], "RADV is not installed", "mesa-vulkan-drivers"),
-        (["radv icd={lavapipe}"], "llvmpipe", "shim="),
+        (["radv icd={lavapipe}"], "is not RADV", "libvulkan_radeon.so"),
         (["radv RADV_FORCE_FAMILY=fiji"], "RADV_FORCE_FAMILY", "--target"),
         (["vulkan icd={lavapipe}"], "lacks VK_KHR_pipeline_executable_properties", "use `radv`"),
         (["vulkan device=geforce9"], "device=geforce9", "llvmpipe"),

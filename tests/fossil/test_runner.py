@@ -211,7 +211,7 @@ def test_a_terminal_gets_a_progress_bar_and_standard_output_stays_clean(toy):
 
 def test_workers_and_help_import_nothing_heavy(toy):
     heavy = "{'pandas', 'numpy', 'pyarrow', 'matplotlib'} & set(sys.modules)"
-    toy.write(a=f"import fossil.backends.radv; rows = [Row('cs', {{'Heavy': len({heavy})}})]")
+    toy.write(a=f"import fossil.backends.mesa.compiler; rows = [Row('cs', {{'Heavy': len({heavy})}})]")
     assert run(toy)["Heavy"].tolist() == [0]
     program = f"import atexit, sys, fossil.cli; atexit.register(lambda: print({heavy})); fossil.cli.main()"
     shown = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, text=True).stdout

@@ -37,7 +37,10 @@ def test_words_are_options_or_variables(monkeypatch):
         (["ACO_DEBUG=noopt radv"], "must start with a back end"),
         (["radv noopt"], "'noopt' in the configuration"),
         (["ravd"], "radv"),
-        (["radv aco_debug=noopt"], "Its options: icd, shim. For an environment variable in lower case"),
+        (
+            ["radv aco_debug=noopt"],
+            "Its options: icd, shim, prefix. For an environment variable in lower case",
+        ),
         (["radv", "--corpus", "nowhere"], "cannot read the corpus nowhere"),
         (["radv", "--corpus", "."], "the corpus is empty"),
         (["radv", "--jobs", "0"], "--jobs must be at least 1"),

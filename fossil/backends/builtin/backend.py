@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fossil.backends.base import Backend
+from fossil.backends.base import Backend, KnownTarget
 from fossil.config.configuration import Configuration
 from fossil.errors import UserError
 from fossil_reports.statistics import ORDER_2020
@@ -70,6 +70,12 @@ class Builtin(Backend):
         if SOURCE in self.options:
             return chips  # another revision has its own, which only its worker can check
         return [compiler_target(chip, self.options).chip for chip in chips]
+
+    def known_targets(self) -> list[KnownTarget]:
+        from fossil_compiler.isa.targets import TARGETS
+
+        targets = () if SOURCE in self.options else dict.fromkeys(TARGETS.values())
+        return [KnownTarget(target.chip, (target.name,)) for target in targets]
 
 
 def compiler_target(name: str, settings: Mapping[str, str]) -> "Target":

@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from fossil.backends.base import Backend
+from fossil.backends.vulkan import drirc
+from fossil.backends.vulkan.loader import driver_library
 from fossil.config.configuration import Configuration
 
 _DEFAULTS = {
@@ -33,7 +36,18 @@ class Vulkan(Backend):
     def environment(self, target: str) -> dict[str, str]:
         variables = _DEFAULTS | super().environment(target)
         variables["RADV_DEBUG"] = self.extended("RADV_DEBUG", ",", "nocache")
+        if "icd" in self.options:
+            library = driver_library(Path(self.options["icd"]), self.whole_environment())
+            variables |= self.drirc_variable(Path(library))
         return variables
+
+    def whole_environment(self) -> dict[str, str]:
+        return {**os.environ, **self.configuration.environment}
+
+    def drirc_variable(self, library: Path) -> dict[str, str]:
+        """Left alone, a driver that is not installed would take the settings of the one that is."""
+        own = None if drirc.VARIABLE in self.configuration.environment else drirc.own_folder(library)
+        return {drirc.VARIABLE: str(own)} if own else {}
 
     def extended(self, variable: str, separator: str, item: str) -> str:
         """A list in a variable, configured or else inherited, with one more item."""

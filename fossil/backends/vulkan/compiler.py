@@ -1,13 +1,18 @@
 """A Vulkan driver in a worker."""
 
 import json
-import mmap
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from fossil.backends.base import Compiler, Description, Listing, Row, failed
+from fossil.backends.mesa.drivers import HONEYKRISP, NVK, RADV
+from fossil.backends.vulkan import drirc
+from fossil.backends.vulkan.agx_dump import AgxDump
+from fossil.backends.vulkan.code import invalid_instruction, with_code_hash
 from fossil.backends.vulkan.device import STATISTICS_EXTENSION, Device, Gpu, Instance
 from fossil.backends.vulkan.loader import VulkanError, driver_library, load_driver
 from fossil.backends.vulkan.objects import Malformed, reading_capture
@@ -15,6 +20,7 @@ from fossil.backends.vulkan.replay import replay
 from fossil.backends.vulkan.support import Unsupported
 from fossil.errors import UserError
 from fossil.system.libraries import loaded_libraries
+from fossil.system.output import Transcript
 from fossil_datasets import Json, Pipeline
 
 _DEVICES_KEPT = 8
@@ -25,8 +31,9 @@ class VulkanCompiler(Compiler[Pipeline]):
 
     def __init__(self, target: str, options: Mapping[str, str]) -> None:
         super().__init__(target, options)
-        self._library = driver_library(Path(options["icd"])) if "icd" in options else None
+        self._library = driver_library(Path(options["icd"]), os.environ) if "icd" in options else None
         self._devices: dict[str, Device] = {}
+        agx_dump = AgxDump()
         if self._library:
             load_driver(self._library)
         try:
@@ -38,6 +45,9 @@ class VulkanCompiler(Compiler[Pipeline]):
         if not gpus:
             raise UserError(f"there is no Vulkan device; {self.no_device_advice}")
         self._gpu = self.choose(gpus)
+        self._agx_dump = agx_dump if self._gpu.properties["driverID"] == HONEYKRISP.id else None
+        # Only ACO has a hash of its code among the statistics.
+        self._hashes_listings = self._gpu.properties["driverID"] != RADV.id
 
     def choose(self, gpus: list[Gpu]) -> Gpu:
         wanted = self.options.get("device", "")
@@ -67,11 +77,22 @@ class VulkanCompiler(Compiler[Pipeline]):
         drivers = [
             path for name, path in libraries.items() if "vulkan_" in name or str(path) == self._library
         ]
+        if self._library and (ignored := drirc.ignored_folder(Path(self._library))):
+            self.warnings.append(
+                f"{self._gpu.driver} is too old to be given the drirc files in {ignored}, "
+                "and applies those of the prefix that it was built for"
+            )
         target = self.target or _target_of(self._gpu)
-        return Description(self._gpu.driver, self._gpu.name, libraries | _drirc_files(drivers), target)
+        return Description(
+            self._gpu.driver, self._gpu.name, libraries | drirc.files_in_effect(drivers), target
+        )
 
     def compile(self, content: Pipeline) -> list[Row]:
-        return self._replay(content, with_listings=False)[0]
+        rows = self._replay(content, self._hashes_listings)[0]
+        if not self._hashes_listings and any(row.outcome == "ok" and not row.code_hash for row in rows):
+            self._hashes_listings = True
+            return self.compile(content)
+        return rows
 
     def listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         return self._replay(content, with_listings=True)
@@ -80,11 +101,26 @@ class VulkanCompiler(Compiler[Pipeline]):
         try:
             with reading_capture("the application info"):
                 device = self._device(pipeline.application)
-            return replay(device, pipeline, with_listings)
+        except (Malformed, VulkanError) as error:
+            return failed("error", str(error)), []
+        # What a driver prints as it makes a device is not about this pipeline.
+        transcript = Transcript()
+        try:
+            with self._agx_dump.capturing() if self._agx_dump else nullcontext():
+                rows, listings = replay(device, pipeline, with_listings)
         except Unsupported as error:
             return failed("unsupported", str(error)), []
         except (Malformed, VulkanError) as error:
-            return failed("error", str(error)), []
+            return failed("error", ": ".join(filter(None, (str(error), transcript.cause())))), []
+        if self._agx_dump and not listings:
+            listings = self._agx_dump.listings([row.stage for row in rows])
+        printed, complaint = transcript.read()
+        if complaint := complaint or invalid_instruction(rows, listings):
+            return failed("error", complaint), []
+        rows = [with_code_hash(row, listings) for row in rows]
+        if rows and printed:
+            rows[0] = replace(rows[0], message=printed)
+        return rows, listings
 
     def _device(self, application: Json) -> Device:
         key = json.dumps(application)
@@ -105,18 +141,8 @@ def is_chip(gpu: Gpu, target: str) -> bool:
 
 def _target_of(gpu: Gpu) -> str:
     """As `--target` would name the device."""
+    if gpu.name.strip() == NVK.name:  # The shim's device has no name.
+        chipset = os.environ.get(str(NVK.chip_variable), NVK.chips["gk110"]).lower().removeprefix("0x")
+        return next((chip for chip, value in NVK.chips.items() if value == chipset), f"nv{chipset}")
     chip = re.search(r"RADV (\w+)", gpu.name)
-    return (chip[1] if chip else gpu.name.replace(",", "")).lower()
-
-
-def _drirc_files(drivers: Iterable[Path]) -> dict[str, Path]:
-    """Mesa's per-application settings. Where a build looks for them is a string in its binary."""
-    places = {"/usr/share/drirc.d", "/etc/drirc", *os.environ.get("DRIRC_CONFIGDIR", "").split(":")}
-    for driver in drivers:
-        with driver.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as binary:
-            for match in re.finditer(rb"/drirc(\.d)?\0", binary):
-                places.add(os.fsdecode(binary[binary.rfind(b"\0", 0, match.start()) + 1 : match.end() - 1]))
-    paths = [Path(place) for place in places if place]
-    files = {str(file): file for path in paths for file in (path.glob("*.conf") if path.is_dir() else [path])}
-    files["~/.drirc"] = Path(os.environ.get("HOME", "/"), ".drirc")
-    return {label: file for label, file in files.items() if file.is_file() and os.access(file, os.R_OK)}
+    return (chip[1] if chip else gpu.name.replace(",", "")).lower().strip()

@@ -4,7 +4,7 @@ import ctypes
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from ctypes import byref, c_uint32, c_void_p
 from functools import cache
@@ -13,6 +13,7 @@ from typing import Any
 
 from fossil.backends.vulkan import registry
 from fossil.errors import UserError
+from fossil.system.libraries import is_native
 
 DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 _OUT_OF_MEMORY = (-1, -2)
@@ -68,30 +69,30 @@ class Commands:
         return array
 
 
-def driver_library(icd: Path) -> str:
-    """What to load for `icd=`, which names a manifest or the library itself."""
+def driver_library(icd: Path, environment: Mapping[str, str], *, installed: bool = False) -> str:
+    """What to load for a manifest, or for the library itself."""
     if icd.suffix != ".json":
         return str(icd)
     try:
         name = json.loads(icd.read_bytes())["ICD"]["library_path"]
         bare = os.path.basename(name) == name
     except (OSError, ValueError, LookupError, TypeError):
-        raise UserError(f"icd={icd} is not a driver manifest: it has no ICD.library_path") from None
+        raise UserError(f"{icd} is not a driver manifest: it has no ICD.library_path") from None
     if not bare:
         return str(icd.parent / name)
-    # The system's search would find the installed driver of that name, and not the one that was asked for.
-    folders = [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
-    candidates = [icd.with_name(name)]
-    if icd.parent.match("share/vulkan/icd.d"):
-        prefix = icd.parents[3]
-        native = f"lib/{os.uname().machine}-*"
-        candidates += [
-            path for folder in (native, "lib64", "lib") for path in prefix.glob(f"{folder}/{name}")
-        ]
-    for candidate in (*candidates, *(folder / name for folder in folders)):
-        if candidate.is_file():
-            return str(candidate)
+    near = [icd.parent, *(library_folders(icd.parents[3]) if icd.parent.match("share/vulkan/icd.d") else ())]
+    searched = [Path(folder) for folder in environment.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    # For icd=, the system's search would find the installed driver of that name, and not the one asked for.
+    for folder in (*searched, *near, *library_folders(Path("/usr"))) if installed else (*near, *searched):
+        if is_native(folder / name):
+            return str(folder / name)
+    if installed:
+        return str(name)
     raise UserError(f"icd={icd} names {name}, which is not near it; give icd= the path of that library")
+
+
+def library_folders(prefix: Path) -> list[Path]:
+    return [*sorted(prefix.glob(f"lib/{os.uname().machine}-*")), prefix / "lib64", prefix / "lib"]
 
 
 def load_driver(library: str) -> None:

@@ -1,0 +1,1 @@
+"""The `mesa` and `radv` back ends: Mesa's Vulkan drivers, on chips that need not be there."""

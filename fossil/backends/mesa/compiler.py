@@ -1,0 +1,39 @@
+"""One of Mesa's drivers in a worker."""
+
+import os
+from collections.abc import Mapping
+
+from fossil.backends.mesa.drivers import RADV, driver_of
+from fossil.backends.mesa.locating import FORCE_FAMILY, locate
+from fossil.backends.vulkan.compiler import VulkanCompiler, is_chip
+from fossil.backends.vulkan.device import Gpu
+from fossil.errors import UserError
+
+
+class MesaCompiler(VulkanCompiler):
+    no_device_advice = (
+        "check that the driver and its shim are of one build, and that it supports the --target"
+    )
+
+    def __init__(self, target: str, options: Mapping[str, str]) -> None:
+        self.driver = driver_of(target) or RADV
+        installation = locate(self.driver, options, os.environ)
+        self._chip = installation.chip_value(target) or target
+        if installation.shim:
+            os.environ.pop(FORCE_FAMILY, None)
+            for variable in self.driver.rival_variables:
+                if variable in os.environ:
+                    raise UserError(f"{variable} would choose another chip than {target}; unset it")
+        super().__init__(target, {**options, "icd": str(installation.library)})
+
+    def choose(self, gpus: list[Gpu]) -> Gpu:
+        for gpu in gpus:
+            # Only RADV always has the chip in the device's name.
+            if gpu.properties["driverID"] == self.driver.id and (
+                self.driver is not RADV or is_chip(gpu, self._chip)
+            ):
+                return gpu
+        found = "; ".join(f"{gpu.name} ({gpu.driver})" for gpu in gpus)
+        raise UserError(
+            f"found {found} in place of {self.driver.name}'s {self.target}; {self.no_device_advice}"
+        )

@@ -1,0 +1,138 @@
+"""Mesa's Vulkan drivers, their drm-shims and their chips."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+
+@dataclass(frozen=True, eq=False)
+class Driver:
+    name: str
+    id: int
+    """Its VkDriverId."""
+    mark: str
+    """A text that tells its binary from other files."""
+    meson_name: str
+    """In `-Dvulkan-drivers`."""
+    library: PurePath
+    """Below a build folder, as is `shim`."""
+    shim: PurePath
+    chip_variable: str | None
+    """What the shim reads to choose a chip."""
+    chips: Mapping[str, str]
+    """Each target's value for that variable."""
+    newer_chips: str | None = None
+    """A pattern for targets that a later Mesa may know. Its group is the variable's value."""
+    chips_are_words: bool = False
+    """Whether a build knows just the chips whose names are in its binary."""
+    rival_variables: tuple[str, ...] = ()
+    """They would choose another chip than the target."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    tools: tuple[str, ...] = ("drm-shim",)
+    """What `-Dtools` needs in order to build the shim."""
+
+    @property
+    def manifests(self) -> str:
+        return f"{self.library.stem.removeprefix('libvulkan_')}_icd*.json"
+
+    def chip_value(self, target: str) -> str | None:
+        if (
+            target not in self.chips
+            and self.newer_chips
+            and (match := re.fullmatch(self.newer_chips, target))
+        ):
+            return match[1]
+        return self.chips.get(target)
+
+
+def _named(*lines: str) -> dict[str, str]:
+    return {chip: chip for line in lines for chip in line.split()}
+
+
+RADV = Driver(
+    name="RADV",
+    id=3,
+    mark="RADV_DEBUG",
+    meson_name="amd",
+    library=PurePath("src/amd/vulkan/libvulkan_radeon.so"),
+    shim=PurePath("src/amd/drm-shim/libamdgpu_noop_drm_shim.so"),
+    chip_variable="AMDGPU_GPU_ID",
+    chips=_named(
+        "tahiti pitcairn verde oland hainan bonaire kaveri kabini hawaii",
+        "tonga iceland carrizo fiji stoney polaris10 polaris11 polaris12 vegam",
+        "vega10 vega12 vega20 raven raven2 renoir",
+        "navi10 navi12 navi14 navi21 navi22 navi23 navi24 vangogh rembrandt raphael_mendocino",
+        "navi31 navi32 navi33 phoenix phoenix2 strix1 strix_halo krackan1 gfx1153 gfx1200 gfx1201",
+    ),
+    newer_chips=r"((?:gfx|navi)\d\w+)",
+    chips_are_words=True,
+    rival_variables=("RADV_FORCE_FAMILY",),
+)
+ANV = Driver(
+    name="ANV",
+    id=6,
+    mark="INTEL_DEBUG",
+    meson_name="intel",
+    library=PurePath("src/intel/vulkan/libvulkan_intel.so"),
+    shim=PurePath("src/intel/tools/libintel_noop_drm_shim.so"),
+    chip_variable="INTEL_STUB_GPU_PLATFORM",
+    chips=_named(
+        "skl bxt kbl aml glk cfl whl cml icl ehl jsl tgl rkl dg1 adl sg1 rpl",
+        "dg2 mtl arl lnl bmg ptl",
+    ),
+    newer_chips=r"((?:nvl|wcl)[-\w]*)",
+    chips_are_words=True,
+    rival_variables=("INTEL_STUB_GPU_DEVICE_ID", "INTEL_STUB_GPU_JSON", "INTEL_DEVID_OVERRIDE"),
+    # ANV hides the platforms that are not yet released.
+    environment={"INTEL_FORCE_PROBE": "*"},
+    tools=("drm-shim", "intel"),
+)
+TURNIP = Driver(
+    name="Turnip",
+    id=18,
+    mark="TU_DEBUG",
+    meson_name="freedreno",
+    library=PurePath("src/freedreno/vulkan/libvulkan_freedreno.so"),
+    shim=PurePath("src/freedreno/drm-shim/libfreedreno_noop_drm_shim.so"),
+    chip_variable="FD_GPU_ID",
+    chips={f"a{number}": str(number) for number in (618, 630, 660, 702, 730, 740, 750, 810, 830)},
+    newer_chips=r"a(8[4-9]\d|9\d\d)",
+)
+NVK = Driver(
+    name="NVK",
+    id=24,
+    mark="NVK_DEBUG",
+    meson_name="nouveau",
+    library=PurePath("src/nouveau/vulkan/libvulkan_nouveau.so"),
+    shim=PurePath("src/nouveau/drm-shim/libnouveau_noop_drm_shim.so"),
+    chip_variable="NOUVEAU_CHIPSET",
+    chips={
+        "gk104": "e4", "gk110": "f0", "gm107": "117", "gm200": "120", "gm204": "124", "gp100": "130",
+        "gp102": "132", "gp104": "134", "gv100": "140", "tu102": "162", "tu104": "164", "tu106": "166",
+        "tu117": "167", "tu116": "168", "ga100": "170", "ga102": "172", "ga103": "173", "ga104": "174",
+        "ga106": "176", "ga107": "177",
+    },
+    # Older releases hide the chips on which they are not conformant.
+    environment={"NVK_I_WANT_A_BROKEN_VULKAN_DRIVER": "1"},
+)  # fmt: skip
+HONEYKRISP = Driver(
+    name="Honeykrisp",
+    id=26,
+    mark="Honeykrisp",
+    meson_name="asahi",
+    library=PurePath("src/asahi/vulkan/libvulkan_asahi.so"),
+    shim=PurePath("src/asahi/drm-shim/libasahi_noop_drm_shim.so"),
+    chip_variable=None,
+    chips=_named("g13g"),
+)
+DRIVERS = (RADV, ANV, TURNIP, NVK, HONEYKRISP)
+
+
+def driver_of(target: str) -> Driver | None:
+    return next((driver for driver in DRIVERS if driver.chip_value(target)), None)
+
+
+def chip_list(chips: Mapping[Driver, Iterable[str]]) -> str:
+    """For a message: a line for each driver."""
+    return "".join(f"\n  {driver.name}: {', '.join(names)}" for driver, names in chips.items())
