@@ -11,6 +11,7 @@ import pandas as pd
 from fossil_reports.errors import ReportError
 from fossil_reports.measure import Mask, Rows
 from fossil_reports.metadata import INPUT_DIGEST
+from fossil_reports.packed import packed_pairs
 from fossil_reports.run import Run
 from fossil_reports.sources import pair_sources, shown_names
 from fossil_reports.words import printable
@@ -95,7 +96,12 @@ class Pairing:
         pipelines = shared_text_codes(before.run.frame["pipeline"], after.run.frame["pipeline"]) + 1
         pipeline_keys = sources * (pipelines.max() + 1) + pipelines
         split = [len(before.compiled)]
+        # Views, so that a packed pipeline's new key reaches `pipeline_keys` too.
         self._pipelines = np.split(pipeline_keys, split)
+        self._packed, theirs = packed_pairs((before.run.frame, after.run.frame), self._pipelines)
+        if len(theirs):
+            places = pd.Index(theirs).get_indexer(pd.Index(self._pipelines[1]))
+            self._pipelines[1][places >= 0] = self._packed[places[places >= 0]]
         self._sources = np.split(sources, split)
         self._shaders = np.split(pipeline_keys * (stages.max() + 1) + stages, split)
 
@@ -156,7 +162,8 @@ class Pairing:
             frame[INPUT_DIGEST].astype("string").array.take(rows, allow_fill=True)
             for frame, rows in zip(frames, (before, after), strict=True)
         )
-        return np.asarray(pd.Series(old).ne(pd.Series(new)).to_numpy(bool, na_value=False))
+        differ = pd.Series(old).ne(pd.Series(new)).to_numpy(bool, na_value=False)
+        return np.asarray(differ & ~np.isin(self._pipelines[0][before], self._packed))
 
     def first_rows_of_pipelines(self, before_rows: Rows) -> Mask:
         return np.asarray(~pd.Index(self._pipelines[0][before_rows]).duplicated())
