@@ -35,7 +35,7 @@ class Shape(NamedTuple):
     around: str = "{steps}"
 
 
-KEEP = "if (start.x > p[{j}].x) NAME = textureLod(image, start.xy * {i}.5, 0.0).x;"
+KEEP = "if (start.x > {i}.0) NAME = textureLod(image, start.xy * {i}.5, 0.0).x;"
 CASE = "v = v * p[{j}] + {i}.5;"
 SWITCH = "switch (choice) {{\n{steps}\ndefault: v = v.wzyx;\n}}"
 SHAPES = {

@@ -47,6 +47,10 @@ class If(Node):
     otherwise: Region
     results: list[Node]
 
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.then, self.otherwise
+
 
 class Loop(Node):
     """`args` are the first values of `params`. Those and `results` are `phi` nodes."""
@@ -55,6 +59,10 @@ class Loop(Node):
     body: Region
     params: list[Node]
     results: list[Node]
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return (self.body,)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from fossil_compiler.options import Options
 
 _LONG = 128  # in the time of `_Lives`, in which an `if` takes 4
 _TOO_MANY = 256
-_KEPT = 192
+_KEPT = 32  # few, since each costs time in every block
 
 
 @dataclass
@@ -32,14 +32,10 @@ class _Lives:
             if node.bits:
                 self.born[node] = self.now
             elif isinstance(node, If | Loop):
-                for inner in _regions(node):
+                for inner in node.regions:
                     self.trace(inner)
                 self.born.update(dict.fromkeys(node.results, self.now))
         self.now += 1
-
-
-def _regions(node: If | Loop) -> tuple[Region, ...]:
-    return (node.then, node.otherwise) if isinstance(node, If) else (node.body,)
 
 
 def _evicted(lives: list[tuple[int, int]], room: int) -> list[int]:
@@ -95,7 +91,7 @@ def _rewrite(region: Region, slots: dict[Node, int]) -> None:
         values = [node]
         if isinstance(node, If | Loop):
             values = node.results
-            for inner in _regions(node):
+            for inner in node.regions:
                 _rewrite(inner, slots)
         for value in filter(slots.__contains__, values):
             word = append("select", (value, _word(1), _word(0)), 32) if value.bits == 1 else value
