@@ -84,6 +84,9 @@ class Launch:
     bindings: list[Binding] = field(default_factory=list)
     attributes: list[VertexAttribute] = field(default_factory=list)
     varyings: list[Varying] = field(default_factory=list)
+    # The varyings that are f16s in a parameter of such pairs, by location and component: 1 for a high half.
+    varying_halves: dict[tuple[int, int], int] = field(default_factory=dict)
+    per_vertex: frozenset[int] = frozenset()  # locations whose parameters hold the three vertices' own values
     constant_data: bytes = b""
     workgroup_size: tuple[int, int, int] = (1, 1, 1)
     float_mode: int = 0xC0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 @dataclass(frozen=True)
 class Options:
     algebraic: bool = True
+    regroup: bool = True
     cse: bool = True
     unroll: bool = True
     if_convert: bool = True
@@ -21,6 +22,7 @@ class Options:
     legacy_mul: bool = True
     mad_mix: bool = True
     mediump: bool = True
+    mediump_cost: bool = True
     f2fmp: bool = True
     fp_mode: bool = True
     d16: bool = True

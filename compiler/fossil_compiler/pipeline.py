@@ -74,10 +74,10 @@ PASSES = (
     Pass("hoist_common", hoist_common, Level.IR, switch="cse"),
     Pass("if_convert", if_convert, Level.IR, switch="if_convert"),
     Pass("division", lower_division, Level.IR),
-    Pass("mediump", lower_mediump, Level.IR, switch="mediump"),
     # The stages meet, and their inputs and outputs become arguments, loads and exports.
     Pass("link", link, Level.PIPELINE),
     Pass("interface", lower_interfaces, Level.PIPELINE),
+    Pass("mediump", lower_mediump, Level.IR, switch="mediump"),  # now that it sees which exports take halves
     Pass("late_rules", apply_late_rules, Level.IR),
     Pass("licm", hoist_invariants, Level.IR, switch="licm"),
     Pass("merge_stores", merge_stores, Level.IR, switch="merge_stores"),

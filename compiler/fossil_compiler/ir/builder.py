@@ -167,6 +167,8 @@ class Builder:
         name = op.name
         if name in SPACES:
             return self._access(op, args, bits, attr)
+        if name == "f2f16" and args[0].op.name == "f2f32":  # exact, so its rounding does not matter
+            return self.make(op, args, bits, None)
         if name == "f2f16" and args[0].op is CONST:
             return self._fold(op, args, bits, attr) or self._append(op, args, bits, attr)
         if name in _DERIVATIVES and args[0].op is CONST and not self._demanded[32] & SPECIALS:

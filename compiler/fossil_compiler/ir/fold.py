@@ -151,6 +151,10 @@ def fold(
     rounding = controls_of(function, bits).rounding or "rtne"
     if name in ("i2f", "u2f"):
         return encode(float(signed(patterns[0]) if name == "i2f" else patterns[0]), bits, rounding)
+    if name == "fldexp":
+        value = decode(_in_mode(function, patterns[0], 32), 32)
+        scaled = math.ldexp(value, min(max(signed(patterns[1]), -400), 400))
+        return None if math.isnan(value) else _in_mode(function, encode(scaled, 32, rounding), 32)
     if name not in _ON_FLOATS and name not in _FROM_FLOATS:
         return None
     values = [decode(_in_mode(function, pattern, source_bits), source_bits) for pattern in patterns]

@@ -1,6 +1,6 @@
 """Computes RelaxedPrecision arithmetic in 16 bits: narrow the arguments, operate, widen the result.
 
-Between two such operations the widening and the narrowing cancel, if the narrowing is an f2fmp.
+Between two such operations the widening and the narrowing cancel.
 """
 
 from fossil_compiler.ir.builder import Builder
@@ -9,6 +9,7 @@ from fossil_compiler.ir.floats import decode, encode
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region, walk
 from fossil_compiler.ir.opcodes import BREAK, CONST, OPS, PHI, UNDEF
 from fossil_compiler.opt.dead import remove_dead
+from fossil_compiler.opt.mediump_cost import worth_lowering
 from fossil_compiler.opt.rebuilder import rebuild
 from fossil_compiler.options import Options
 
@@ -21,10 +22,14 @@ _COMPARISONS = ("feq", "fne", "flt", "fge")
 
 
 def lower_mediump(function: Function, options: Options) -> None:
-    lowered = [node for node in walk(function.body) if node.relaxed and _can_lower(node)]
-    if not lowered:
+    if not any(node.relaxed for node in walk(function.body)):
         return
-    halves = _halves(function, lowered) if options.f2fmp else set(lowered)
+    remove_dead(function)
+    lowered = [node for node in walk(function.body) if node.relaxed and _can_lower(node)]
+    halves = _halves(function, lowered)
+    halves.update([node for node in walk(function.body) if _compares_halves(node, halves)])
+    if options.mediump_cost:
+        halves = worth_lowering(function, options, halves)
     if any(node.op is PHI for node in halves):
         _narrow_phis(function.body, halves, [], [])
 
@@ -32,21 +37,16 @@ def lower_mediump(function: Function, options: Options) -> None:
         if value.bits != 32:
             return value
         b.relaxed = True
-        narrowed = b.emit("f2fmp" if options.f2fmp else "f2f16", value)
+        narrowed = b.emit("f2fmp", value)
         b.relaxed = False
         return narrowed
 
     def lower(b: Builder, node: Node, args: tuple[Node, ...]) -> Node:
         b.relaxed = False
-        if node in halves:
-            return b.emit("f2f32", b.emit(node.op, *(narrow(b, arg) for arg in args)))
-        if (
-            node.op.name in _COMPARISONS
-            and options.f2fmp
-            and all(a in halves or _is_exact(a) for a in node.args)
-        ):
-            args = tuple(narrow(b, arg) for arg in args)
-        return b.make(node.op, args, node.bits, node.attr)
+        if node not in halves:
+            return b.make(node.op, args, node.bits, node.attr)
+        result = b.emit(node.op, *(narrow(b, arg) for arg in args))
+        return result if result.bits == 1 else b.emit("f2f32", result)
 
     rebuild(function, options, dict.fromkeys((*_ARITHMETIC, "select", "fneg", "fabs", *_COMPARISONS), lower))
     remove_dead(function)
@@ -58,6 +58,10 @@ def _can_lower(node: Node) -> bool:
     if node.op.name not in _ARITHMETIC or node.bits != 32 or node.precise:
         return False
     return all(value == 0 or 2.0**-14 <= value <= 65504 for value in constants)
+
+
+def _compares_halves(node: Node, halves: set[Node]) -> bool:
+    return node.op.name in _COMPARISONS and all(arg in halves or _is_exact(arg) for arg in node.args)
 
 
 def _is_exact(node: Node) -> bool:

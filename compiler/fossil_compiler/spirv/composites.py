@@ -109,7 +109,7 @@ def _vector_times_matrix(t: Context, vector: Value, matrix: int) -> Value:
 def _matrix_times_matrix(t: Context, instruction: Instruction) -> Value | None:
     """(A B) v takes 80 operations for 4x4 matrices and A (B v) takes 32, so such a product is put off."""
     left, right = instruction.operands
-    if instruction.result in t.usage.transforms and t.b.options.algebraic and not t.b.exact:
+    if instruction.result in t.usage.transforms and t.b.options.regroup and not t.b.exact:
         t.products[instruction.result] = left, right
         return None
     xs, ys, inner = t.values[left], t.values[right], t.types[left].count

@@ -147,19 +147,27 @@ def asin(b: Builder, x: Node) -> Node:
     return choose(b, less(b, magnitude, 0.125, 32), small, large, 32)
 
 
-def _first_quadrant(b: Builder, y: Node, x: Node) -> Node:
-    y, x = b.emit("fabs", y), b.emit("fabs", x)
-    ratio = divide(b, b.emit("fmin", y, x), b.emit("fmax", y, x))
+def _first_quadrant(b: Builder, y: Node, x: Node, ratio: Node) -> Node:
+    """`ratio` is the smaller of the two magnitudes over the larger."""
     angle = mul(b, ratio, _polynomial(b, mul(b, ratio, ratio), _ATAN))
     return choose(b, less(b, x, y, 32), sub(b, math.pi / 2, angle), angle, 32)
 
 
 def atan(b: Builder, x: Node) -> Node:
-    return _with_sign_of(b, _first_quadrant(b, x, b.float(1)), x)
+    y, one = b.emit("fabs", x), b.float(1)
+    ratio = divide(b, b.emit("fmin", y, one), b.emit("fmax", y, one))
+    return _with_sign_of(b, _first_quadrant(b, y, one, ratio), x)
 
 
 def atan2(b: Builder, y: Node, x: Node) -> Node:
-    angle = _first_quadrant(b, y, x)
+    """The divisor is scaled to below 1, since the reciprocal of a very large or small one is out of range."""
+    rise, run = b.emit("fabs", y), b.emit("fabs", x)
+    smaller, larger = b.emit("fmin", rise, run), b.emit("fmax", rise, run)
+    scaled = b.emit("fldexp", smaller, b.emit("isub", b.const(0), b.emit("frexp_exponent", larger)))
+    ratio = divide(b, scaled, b.emit("frexp_mantissa", larger))
+    if b.function.float32.preserve_special:  # two infinities make a diagonal
+        ratio = choose(b, b.emit("feq", smaller, b.float(math.inf)), 1.0, ratio, 32)
+    angle = _first_quadrant(b, rise, run, ratio)
     return _with_sign_of(b, choose(b, less(b, x, 0.0, 32), sub(b, math.pi, angle), angle, 32), y)
 
 
@@ -182,12 +190,18 @@ def tanh(b: Builder, x: Node) -> Node:
     return divide(b, add(b, grown, -1.0), add(b, grown, 1.0))
 
 
+def _log_of_sum(b: Builder, x: Node, addend: float) -> Node:
+    """log(x + sqrt(x² + addend)), also where the square or the sum would overflow."""
+    near = log(b, add(b, x, b.emit("fsqrt", fma(b, x, x, addend))))
+    return choose(b, less(b, x, 2.0**32, 32), near, add(b, log(b, x), math.log(2)), 32)
+
+
 def asinh(b: Builder, x: Node) -> Node:
-    return _with_sign_of(b, log(b, add(b, b.emit("fabs", x), b.emit("fsqrt", fma(b, x, x, 1.0)))), x)
+    return _with_sign_of(b, _log_of_sum(b, b.emit("fabs", x), 1.0), x)
 
 
 def acosh(b: Builder, x: Node) -> Node:
-    return log(b, add(b, x, b.emit("fsqrt", fma(b, x, x, -1.0))))
+    return _log_of_sum(b, x, -1.0)
 
 
 def atanh(b: Builder, x: Node) -> Node:

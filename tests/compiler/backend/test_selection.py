@@ -165,11 +165,11 @@ void main() { %s }
     ],
 )
 def test_a_sample_returns_halves_if_only_relaxed_arithmetic_reads_its_floats(body, gpu, narrow):
-    result = code(glsl("fs", MEDIUMP % body), gpu)
+    result = code(glsl("fs", MEDIUMP % body), gpu, mediump_cost=False)
     assert [line.endswith("d16") for line in result.lines if line.startswith("image_sample")] == [narrow]
 
 
 def test_relaxed_inputs_are_narrowed_in_pairs():
-    result = code(glsl("fs", MEDIUMP % "color = max(v, 0.25);"), "gfx1010")
+    result = code(glsl("fs", MEDIUMP % "color = max(v, 0.25);"), "gfx1010", mediump_cost=False)
     assert result.starting("v_cvt_pk", "v_cvt_f16") == ["v_cvt_pkrtz_f16_f32"] * 2
     assert result.count["v_pk_max_f16"] == 2

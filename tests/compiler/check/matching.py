@@ -9,8 +9,8 @@ from fossil_compiler.pipeline import compile_pipeline
 GPUS = ("gfx803", "gfx900", "gfx1010", "gfx1030")
 
 
-def compiled(pipeline, gpu="gfx1010", **options):
-    return compile_pipeline(pipeline, TARGETS[gpu], Options(validate=True, **options))
+def compiled(pipeline, gpu="gfx1010", listings=False, **options):
+    return compile_pipeline(pipeline, TARGETS[gpu], Options(validate=True, **options), listings)
 
 
 def assert_matches(shader, gpus=GPUS, verifier=None, **options):

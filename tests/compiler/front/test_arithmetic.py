@@ -25,7 +25,7 @@ ON_WORDS = """iadd isub imul umul_high imul_high imin imax umin umax ieq ine ilt
     shl ushr ishr ubfe ibfe bit_count bit_reverse find_lsb leading_zeros leading_signs i2f u2f"""
 ON_FLOATS = """fadd fmul fmul_legacy ffma fmin fmax fsat ffloor fceil ftrunc fround_even ffract
     feq fne flt fge
-    f2i f2u frexp_mantissa frexp_exponent pack_half_rtz"""
+    f2i f2u fldexp frexp_mantissa frexp_exponent pack_half_rtz"""
 DIVISIONS = {
     "udiv": lambda x, y: x // y,
     "umod": lambda x, y: x % y,

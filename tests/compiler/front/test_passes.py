@@ -48,7 +48,7 @@ def tidy(function):
 @pytest.mark.parametrize(("name", "given", "expected"), list(read_cases()))
 def test_pass(name, given, expected):
     function = parse_function(PROLOGUE + given)
-    PASSES[name](function, Options())
+    PASSES[name](function, Options(mediump_cost=False))
     wanted = parse_function(PROLOGUE + expected)
     found = tidy(function)
     assert found == tidy(wanted)

@@ -30,7 +30,9 @@ def controls(words):
 def test_rewrite(line):
     given, conditions, expected = re.fullmatch(r"(.*?)(?:\[(.*)\])? -> (.*)", line).groups("")
     words = conditions.split()
-    options = Options(**{word.removesuffix("=off"): False for word in words if "=" in word})
+    options = Options(
+        mediump_cost=False, **{word.removesuffix("=off"): False for word in words if "=" in word}
+    )
     function = parse(given, **controls(words))
     rebuild(function, options)
     for _, run, _, switch in IR_PASSES:

@@ -1,21 +1,42 @@
 """Conversions between float widths, and the halves of words."""
 
-from fossil_compiler.ir.rules.pattern import FLUSHING, K, L, Rule, a, b, c
+from collections.abc import Iterator
 
-_ON = "f2fmp"
+from fossil_compiler.ir.rules.pattern import FLUSHING, K, L, Match, Rule, a, b, c
+
+
+def _keeps_denormals(m: Match) -> bool:
+    return m.builder.function.float16.denormals != "flush"
+
+
+def _lossless(narrow: str) -> Iterator[Rule]:
+    """Narrowing what was widened gives it back, so no switch for f16 or for RelaxedPrecision owns these."""
+    # RelaxedPrecision demands no flush.
+    when = _keeps_denormals if narrow == "f2f16" else None
+    yield Rule((narrow, ("f2f32", a)), a, when=when)
+    yield Rule((narrow, ("fneg", ("f2f32", a))), ("fneg", a), when=when)
+    yield Rule((narrow, ("fabs", ("f2f32", a))), ("fabs", a), when=when)
+    yield Rule((narrow, ("select", c, K, L)), ("select", c, (narrow, K), (narrow, L)))
+
+
 RULES = (
-    # Only lowering RelaxedPrecision makes f2fmp, so only it may be undone. No rule removes an f2f16.
-    Rule(("f2f32", ("f2fmp", a)), a, switch=_ON),
-    Rule(("f2fmp", ("f2f32", a)), a, switch=_ON),
-    Rule(("f2fmp", ("fneg", a)), ("fneg", ("f2fmp", a)), switch=_ON),
-    Rule(("f2fmp", ("fabs", ("f2f32", a))), ("fabs", a), switch=_ON),
-    Rule(("f2fmp", ("select", c, K, L)), ("select", c, ("f2fmp", K), ("f2fmp", L)), switch=_ON),
+    *_lossless("f2f16"),
+    *_lossless("f2fmp"),
+    # Only lowering RelaxedPrecision makes f2fmp, so only its loss of precision may be undone.
+    Rule(("f2f32", ("f2fmp", a)), a, switch="f2fmp"),
+    Rule(("f2fmp", ("fneg", a)), ("fneg", ("f2fmp", a))),
     Rule(("f2fmp", a), ("f2f16", a), switch=None, late=True),
     Rule(
         ("pack_half_rtz", ("f2f32", a), ("f2f32", b)),
         ("pack16", a, b),
         FLUSHING,
-        when=lambda m: m.builder.function.float16.denormals != "flush",
+        when=_keeps_denormals,
+    ),
+    Rule(
+        ("pack_half_rtz", ("f2f32", a), K),
+        ("pack16", a, ("low16", ("pack_half_rtz", K, K))),
+        FLUSHING,
+        when=_keeps_denormals,
     ),
     Rule(("low16", ("zext16", a)), a),
     Rule(("low16", ("pack16", a, b)), a),

@@ -1,0 +1,164 @@
+"""Chooses which RelaxedPrecision operations to do in 16 bits, by what the back end will make of them.
+
+An f16 operation saves an instruction only by pairing with another, and a change of width costs one
+unless a neighbour absorbs it. Costs are in hundredths of an instruction.
+"""
+
+from collections import defaultdict
+
+from fossil_compiler.ir.dependence import Dependence
+from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
+from fossil_compiler.ir.opcodes import CONST, UNDEF
+from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.opt.min_cut import NEVER, Choices
+from fossil_compiler.options import Options
+
+_INSTRUCTION = 100
+_ABSORBED = 15  # by a mix instruction, which has a longer encoding and cannot pair
+_REGISTER = 3  # for a result that takes half of one
+_LOOP = 4
+_WINDOW = 12  # unpaired operations in which a partner is sought
+_PAIRED = ("fadd", "fmul", "ffma", "fmin", "fmax")
+_MIXED = ("fadd", "fmul", "ffma")
+_MODIFIERS = ("fneg", "fabs")
+
+
+def worth_lowering(function: Function, options: Options, allowed: set[Node]) -> set[Node]:
+    return _Model(function, options, allowed).solve()
+
+
+def _unmodified(value: Node) -> Node:
+    while value.op.name in _MODIFIERS:
+        value = value.args[0]
+    return value
+
+
+class _Model:
+    def __init__(self, function: Function, options: Options, allowed: set[Node]) -> None:
+        target, half = function.target, function.float16
+        self._packs = options.packed and OPCODES["v_pk_add_f16"].exists(target)
+        self._mixes = options.mad_mix and target.fused_mix
+        self._narrows_samples = options.d16 and target.d16 and not (half.rounding or half.denormals)
+        self._allowed = allowed
+        self._choices = Choices()
+        self._weights: dict[Node, int] = {}
+        self._twins: dict[Node, Node] = {}
+        self._needs = Dependence(function).needs
+        self._regions: list[Region] = []
+        self._weigh(function.body, 1)
+        self._readers: dict[Node, list[Node]] = defaultdict(list)
+        for node in self._weights:
+            if node.op.name not in (*_MODIFIERS, "if", "loop", "yield", "break"):
+                for value in self._sources(node):
+                    self._readers[value].append(node)
+
+    def _weigh(self, region: Region, weight: int) -> None:
+        self._regions.append(region)
+        for node in region:
+            self._weights[node] = weight
+            if isinstance(node, If | Loop):
+                inner = min(weight * _LOOP, _LOOP**3) if isinstance(node, Loop) else weight
+                self._weights.update(dict.fromkeys(node.params if isinstance(node, Loop) else (), inner))
+                for each in node.regions:
+                    self._weigh(each, inner)
+                self._weights.update(dict.fromkeys(node.results, weight))
+
+    def _sources(self, node: Node) -> list[Node]:
+        values = (_unmodified(value) for value in self._needs.get(node, node.args) if value.bits == 32)
+        return [value for value in values if value.op is not CONST and value.op is not UNDEF]
+
+    def solve(self) -> set[Node]:
+        for region in self._regions if self._packs else ():
+            self._pair(region)
+        for value, readers in self._readers.items():
+            self._narrowing(value, readers)
+            if value in self._allowed:
+                self._widening(value, readers)
+        chosen = self._choices.best()
+        return {node for node in self._allowed if _unmodified(node) in chosen}
+
+    def _is_fused(self, node: Node) -> bool:
+        """Whether it disappears into its readers."""
+        readers = [reader.op.name for reader in self._readers.get(node, ())]
+        return node.op.name == "fmul" and set(readers) == {"fadd"}
+
+    def _pair(self, region: Region) -> None:
+        waiting: list[Node] = []
+        for node in region:
+            if node not in self._allowed or node.op.name in _MODIFIERS:
+                continue
+            twin = next((other for other in waiting[-_WINDOW:] if self._are_alike(other, node)), None)
+            if twin is None:
+                waiting.append(node)
+                continue
+            waiting.remove(twin)
+            self._twins |= {twin: node, node: twin}
+            if node.op.name in _PAIRED and not self._is_fused(node) and not self._is_fused(twin):
+                saving = _INSTRUCTION * self._weights[node]
+                self._choices.gain(twin, saving)
+                self._choices.unless(twin, node, saving)
+
+    def _are_alike(self, one: Node, other: Node) -> bool:
+        """Whether they look like neighbouring components of one vector operation."""
+        if one.op is not other.op:
+            return False
+        for pair in zip(one.args, other.args, strict=True):
+            x, y = map(_unmodified, pair)
+            loose = x.op is y.op and x not in self._allowed and y not in self._allowed
+            if not (x is y or loose or self._twins.get(x) is y):
+                return False
+        return True
+
+    def _narrowing(self, value: Node, readers: list[Node]) -> None:
+        """Paid once if the value has 32 bits and any reader 16."""
+        narrow = [reader for reader in readers if reader in self._allowed]
+        choices, conversion = self._choices, ("narrowed", value)
+        for reader in narrow:
+            choices.unless(reader, conversion, NEVER)
+        absorbed = (
+            self._mixes
+            and value.op.name in _MIXED
+            and len(narrow) == len(readers)
+            and not self._is_fused(value)
+        )
+        cost = (
+            0
+            if value.op.name == "f2f32"
+            else (_ABSORBED if absorbed else _INSTRUCTION) * self._weights[value]
+        )
+        if value in self._allowed:
+            choices.unless(conversion, value, cost)
+        elif (
+            self._narrows_samples
+            and value.op.name == "extract"
+            and getattr(value.args[0].attr, "floats", False)
+        ):
+            sample = value.args[0]  # it returns halves if all readers of all channels take them
+            choices.unless(conversion, sample, cost)
+            for reader in readers:
+                self._unless_narrow(sample, reader, NEVER)
+        else:
+            choices.gain(conversion, -cost)
+
+    def _widening(self, value: Node, readers: list[Node]) -> None:
+        """Paid once if the value has 16 bits and any reader 32."""
+        choices, weight = self._choices, self._weights[value]
+        choices.gain(value, _REGISTER * weight)
+        by_cost: dict[int, list[Node]] = defaultdict(list)
+        for reader in readers:
+            name = reader.op.name
+            if name == "pack_half_rtz":  # halves that are already side by side need no packing
+                choices.gain(value, _INSTRUCTION // 2 * weight)
+            elif name != "f2f16":
+                absorbed = self._mixes and name in _MIXED and not self._is_fused(value)
+                by_cost[_ABSORBED if absorbed else _INSTRUCTION].append(reader)
+        for cost, wide in by_cost.items():
+            choices.unless(value, ("widened", value, cost), cost * weight)
+            for reader in wide:
+                self._unless_narrow(("widened", value, cost), reader, NEVER)
+
+    def _unless_narrow(self, choice: object, reader: Node, cost: int) -> None:
+        if reader in self._allowed:
+            self._choices.unless(choice, reader, cost)
+        else:
+            self._choices.gain(choice, -cost)

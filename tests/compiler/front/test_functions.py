@@ -1,0 +1,68 @@
+"""GLSL's functions at the ends of their range, and what two shaders that once went wrong compile to."""
+
+import math
+
+import numpy as np
+import pytest
+
+from fossil_compiler.check.emulator import run_compute
+from fossil_compiler.interface import Pipeline
+from tests.compiler.check.matching import assert_matches, compiled
+from tests.compiler.check.sources import glsl
+
+SIZES = (2e-38, 1e-30, 1e-19, 0.3, 1.0, 7.0, 1e19, 1e30, 8.6e37, 1e38, 3.4e38)
+SIGNED = (*SIZES, *(-size for size in SIZES))
+FUNCTIONS = {
+    "atan(a, b)": (math.atan2, [(y, x) for y in SIGNED for x in SIGNED]),
+    "atan(a)": (lambda a, _: math.atan(a), [(a, 0) for a in SIGNED]),
+    "asinh(a)": (lambda a, _: math.asinh(a), [(a, 0) for a in SIGNED if abs(a) > 0.1]),
+    "acosh(a)": (lambda a, _: math.acosh(a), [(a, 0) for a in SIZES if a > 1]),
+    "tanh(a)": (lambda a, _: math.tanh(a), [(a, 0) for a in SIGNED if abs(a) > 0.1]),
+}
+
+
+def kernel(members, body):
+    return glsl(
+        "cs",
+        f"""layout(local_size_x = 64) in; layout(binding = 0) buffer B {{ {members} }};
+        void main() {{ uint i = gl_GlobalInvocationID.x; {body} }}""",
+    )
+
+
+@pytest.mark.parametrize("call", FUNCTIONS)
+def test_no_step_leaves_the_range_where_the_result_does_not(call):
+    exact, pairs = FUNCTIONS[call]
+    shader = kernel("vec2 data[];", f"float a = data[i].x, b = data[i].y; data[i].x = {call};")
+    memory = np.resize(np.array(pairs, np.float32), (512, 2))
+    found = run_compute(compiled(Pipeline((shader,)))[0], {0: memory.view(np.uint32).ravel()}, 8)[0]
+    wanted = [exact(*pair) for pair in memory.tolist()]
+    assert found.view(np.float32)[::2].tolist() == pytest.approx(wanted, rel=2e-4, abs=4e-38)
+
+
+def test_narrowing_a_widened_half_costs_nothing():
+    shader = kernel("float16_t a[64], b[64];", "float w = float(a[i] * a[i]); b[i] = float16_t(w) + a[i];")
+    for switches in ({}, {"f2fmp": False}, {"mad_mix": False}):
+        [result] = compiled(Pipeline((shader,)), "gfx1030", listings=True, **switches)
+        assert [word for word in result.listings["asm"].split() if "_f16" in word or "_f32" in word] in (
+            ["v_fmac_f16_e32"],
+            ["v_fmac_f16"],
+        )
+
+
+def test_images_and_buffers_may_share_a_binding():
+    source = """#extension GL_EXT_samplerless_texture_functions : require
+        layout(local_size_x = 8) in;
+        layout(binding = 0) uniform texture2D images[];
+        layout(binding = 0) buffer B { vec4 texels[]; } buffers[];
+        layout(push_constant) uniform P { uint image, target; };
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            buffers[target & 1].texels[i] = texelFetch(images[image & 1], ivec2(i & 1), 0);
+        }"""
+    assert_matches(glsl("cs", source), ["gfx1030"])
+
+
+def test_regrouping_a_product_of_matrices_has_its_own_switch():
+    pipeline = Pipeline((kernel("mat4 a, b; vec4 v[];", "v[i] = a * b * v[i];"),))
+    on, off = (compiled(pipeline, regroup=each)[0].statistics["Instrs"] for each in (True, False))
+    assert off - on >= 40  # 80 operations, against 32

@@ -1,0 +1,60 @@
+"""RelaxedPrecision arithmetic is lowered where that pays, and only there."""
+
+import itertools
+import random
+
+import pytest
+
+from fossil.backends.state import compiler_pipeline
+from fossil_compiler.interface import ColorTarget, Pipeline
+from fossil_compiler.opt.min_cut import NEVER, Choices
+from fossil_datasets import open_corpus
+from tests.compiler.check.matching import compiled
+from tests.compiler.check.sources import glsl
+
+
+def instructions(pipeline, **switches):
+    return sum(each.statistics["Instrs"] for each in compiled(pipeline, "gfx1030", **switches))
+
+
+def fragment(body):
+    source = f"""layout(binding = 0) uniform mediump sampler2D image;
+        layout(location = 0) in mediump vec4 v; layout(location = 0) out mediump vec4 color;
+        void main() {{ {body} }}"""
+    return Pipeline((glsl("fs", source),), color_targets=(ColorTarget(0, 15, True),))
+
+
+def test_a_lone_operation_is_not_worth_its_conversions():
+    pipeline = fragment("color = vec4(sqrt(v.x) * v.y, v.yzw);")
+    assert instructions(pipeline) <= instructions(pipeline, mediump=False)
+    assert instructions(pipeline) < instructions(pipeline, mediump_cost=False)
+
+
+def test_vector_arithmetic_between_a_sample_and_an_export_is():
+    pipeline = fragment("mediump vec4 t = texture(image, v.xy); color = max(t * t + t, 0.25) * t;")
+    assert instructions(pipeline) <= instructions(pipeline, mediump=False) - 8
+
+
+def test_it_lowers_instructions_on_the_bundled_mobile_shaders():
+    items = [item for item in open_corpus().items if item.app == "mobile"][::18]
+    pipelines = [compiler_pipeline(item.pipeline()) for item in items]
+    assert sum(instructions(each) - instructions(each, mediump=False) for each in pipelines) < 0
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_minimum_cut_is_the_best_of_all_subsets(seed):
+    rng = random.Random(seed)
+    gains = [rng.randint(-9, 9) for _ in range(7)]
+    edges = [(*rng.sample(range(7), 2), rng.choice((1, 3, 6, NEVER))) for _ in range(10)]
+    choices = Choices()
+    for choice, amount in enumerate(gains):
+        choices.gain(choice, amount)
+    for edge in edges:
+        choices.unless(*edge)
+
+    def worth(chosen):
+        paid = sum(cost for one, other, cost in edges if one in chosen and other not in chosen)
+        return sum(gains[each] for each in chosen) - paid
+
+    subsets = [set(each) for size in range(8) for each in itertools.combinations(range(7), size)]
+    assert choices.best() == max(subsets, key=worth)
