@@ -112,6 +112,8 @@ SHARED_BINDING = """
     OpEntryPoint GLCompute %first "first"
     OpEntryPoint GLCompute %second "second"
     OpEntryPoint GLCompute %both "both"
+    OpDecorate %block Binding 0
+    OpDecorate %sampler Binding 0
     OpDecorate %Block Block
     OpMemberDecorate %Block 0 Offset 0
     %void = OpTypeVoid
@@ -137,9 +139,9 @@ def test_each_entry_point_is_a_pipeline_with_its_own_resources(tmp_path):
     assert [first.name, second.name] == ["a.spv:first", "a.spv:second"]
     assert first.digest != second.digest
     assert [bindings(item.pipeline()) for item in (first, second)] == [{(0, 0): (6, 1)}, {(0, 0): (0, 1)}]
-    assert bindings(both.pipeline()) == {(0, 0): (1000351000, 1)}
-    (layout,) = infos(both.pipeline(), Tag.SET_LAYOUT)
-    assert layout["pNext"] == [{"sType": 1000351002, "mutableDescriptorTypeLists": [[0, 6]]}]
+    assert bindings(both.pipeline()) == {(0, 0): (6, 1), (0, 1): (0, 1)}
+    moved = SHARED_BINDING.replace("%sampler Binding 0", "%sampler Binding 1")
+    assert own_spirv(both.pipeline()) == assemble(moved)
 
 
 def test_an_edited_include_changes_the_digest(tmp_path):

@@ -85,8 +85,11 @@ def render_pass(shader: Shader) -> Json:
     subpass: Json = {"flags": 0, "pipelineBindPoint": 0, "colorAttachments": colors}
     if _needs_depth(shader):
         subpass["depthStencilAttachment"] = attach(_D32_SFLOAT_S8_UINT, samples)
-    if shader.input_attachments:
-        images = [shader.input_attachments.get(i) for i in range(max(shader.input_attachments) + 1)]
+    if shader.resources.input_attachments:
+        images = [
+            shader.resources.input_attachments.get(i)
+            for i in range(max(shader.resources.input_attachments) + 1)
+        ]
         subpass["inputAttachments"] = [
             attach(_color_format(image.inner()), samples if _is_multisampled(image) else 1)
             if image
@@ -170,7 +173,7 @@ def _samples(shader: Shader) -> int:
     multisampled = (
         "SampleRateShading" in shader.capabilities
         or any(variable.has("Centroid") for variable in shader.inputs)
-        or any(map(_is_multisampled, shader.input_attachments.values()))
+        or any(map(_is_multisampled, shader.resources.input_attachments.values()))
     )
     return 4 if multisampled else 1
 

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from typing import NamedTuple
 
 from fossil_compiler.spirv import enums, reader
 from fossil_compiler.spirv.reader import Decorations, EntryPoint, Instruction, Module
 from fossil_datasets.errors import CorpusError, UnsupportedShaderError
+from fossil_datasets.loose.resources import Resources
 from fossil_datasets.loose.types import Type, Types
 
-MAX_SETS = 32
-MAX_BINDING = 65535
-MAX_DESCRIPTORS = 1 << 20
 MAX_PUSH_CONSTANT_BYTES = 256
 MAX_LOCATIONS = 64
 MAX_INTERFACE_SCALARS = 1024
-UNSIZED_ARRAY_DESCRIPTORS = 1024
 
 RAY_STAGES = {
     "RayGenerationKHR": "rgen",
@@ -34,44 +30,12 @@ _NO_PIPELINE = {
     ),
     "Kernel": "it is an OpenCL kernel, which Vulkan cannot run",
 }
-_PLAIN_DATA = ("Bool", "Int", "Float", "Vector", "Matrix", "Pointer")
 _RAY_PAYLOADS = ("RayPayloadKHR", "IncomingRayPayloadKHR", "CallableDataKHR", "IncomingCallableDataKHR")
 _ARRAYED = {"Input": ("tcs", "tes", "gs"), "Output": ("tcs", "mesh")}
 _POINTER_FIRST = {"Load", "Store", "AccessChain", "InBoundsAccessChain", "ImageTexelPointer", "ArrayLength"}
 _POINTERS_ANYWHERE = {"FunctionCall", "CopyMemory", "CopyObject", "Select", "PtrAccessChain"} | {
     name for name in enums.OPCODES.values() if name.startswith("Untyped")
 }
-
-
-class Descriptor(IntEnum):
-    """VkDescriptorType."""
-
-    SAMPLER = 0
-    COMBINED_IMAGE_SAMPLER = 1
-    SAMPLED_IMAGE = 2
-    STORAGE_IMAGE = 3
-    UNIFORM_TEXEL_BUFFER = 4
-    STORAGE_TEXEL_BUFFER = 5
-    UNIFORM_BUFFER = 6
-    STORAGE_BUFFER = 7
-    INPUT_ATTACHMENT = 10
-    ACCELERATION_STRUCTURE = 1000150000
-    MUTABLE = 1000351000
-
-
-_COMBINABLE = {Descriptor.SAMPLER, Descriptor.COMBINED_IMAGE_SAMPLER, Descriptor.SAMPLED_IMAGE}
-
-
-class Binding(NamedTuple):
-    uses: frozenset[Descriptor]
-    """More than one if variables of different kinds alias, as in the heaps of D3D12 translators."""
-    descriptors: int
-
-    @property
-    def type(self) -> Descriptor:
-        if len(self.uses) == 1:
-            return min(self.uses)
-        return Descriptor.COMBINED_IMAGE_SAMPLER if self.uses <= _COMBINABLE else Descriptor.MUTABLE
 
 
 class Slot(NamedTuple):
@@ -107,11 +71,9 @@ class Shader:
     stage: str
     capabilities: list[str]
     modes: dict[str, tuple[int, ...]]
+    resources: Resources
     inputs: list[Variable] = field(default_factory=list)
     outputs: list[Variable] = field(default_factory=list)
-    bindings: dict[tuple[int, int], Binding] = field(default_factory=dict)
-    """By set and binding."""
-    input_attachments: dict[int, Type] = field(default_factory=dict)
     push_constant_bytes: int = 0
     task_payload: Type | None = None
     ray_payload_bytes: int = 0
@@ -130,8 +92,9 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
         )
     if "DescriptorHeapEXT" in module.capabilities:
         raise UnsupportedShaderError("it uses descriptor heaps, for which fossil-db makes no pipeline")
-    shader = Shader(STAGES[entry.model], module.capabilities, dict(module.modes.get(entry.function, ())))
-    types = Types(module, specialization)
+    modes = dict(module.modes.get(entry.function, ()))
+    shader = Shader(STAGES[entry.model], module.capabilities, modes, Resources(module))
+    types, outlines = Types(module, specialization), Types(module, specialization, with_members=False)
     used = _used_ids(module, entry)
     variables = [each for each in module.declarations if each.op in ("Variable", "UntypedVariableKHR")]
     # A binding belongs to a variable that this entry point uses, if there is one.
@@ -142,7 +105,7 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
         if "BuiltIn" in decorations:
             continue
         if storage in ("UniformConstant", "Uniform", "StorageBuffer"):
-            _add_resource(shader, variable, types.pointee(variable), decorations, is_used)
+            shader.resources.add(variable, outlines.pointee(variable), is_used)
         elif storage == "PushConstant" and is_used:
             shader.push_constant_bytes = (types.pointee(variable).byte_size() + 3) & ~3
         elif storage == "TaskPayloadWorkgroupEXT" and is_used:
@@ -213,54 +176,3 @@ def _assign_slots(type: Type, decorations: Decorations, location: int, slots: li
         raise CorpusError(f"location {location} holds no 16-, 32- or 64-bit number or vector that fits")
     slots.append(Slot(location, first, components, scalar))
     return location + (2 if scalar.width * components > 128 else 1)
-
-
-def _add_resource(
-    shader: Shader, variable: Instruction, type: Type, decorations: Decorations, used: bool
-) -> None:
-    count = 1
-    while type.kind in ("Array", "RuntimeArray"):
-        count *= type.count or UNSIZED_ARRAY_DESCRIPTORS
-        type = type.inner()
-    key = decorations.get("DescriptorSet", (0,))[0], decorations.get("Binding", (0,))[0]
-    if key[0] >= MAX_SETS or key[1] > MAX_BINDING or count > MAX_DESCRIPTORS:
-        raise UnsupportedShaderError(
-            f"{count} descriptors at set {key[0]}, binding {key[1]} are past the limits of "
-            f"{MAX_SETS} sets, binding {MAX_BINDING} and {MAX_DESCRIPTORS} descriptors"
-        )
-    descriptor = _descriptor(variable, type)
-    if key in shader.bindings and not used:
-        return
-    others = shader.bindings.get(key, Binding(frozenset(), 0))
-    shader.bindings[key] = Binding(others.uses | {descriptor}, max(count, others.descriptors))
-    if descriptor is Descriptor.INPUT_ATTACHMENT:
-        first = decorations.get("InputAttachmentIndex", (0,))[0]
-        if first + count > MAX_LOCATIONS:
-            raise UnsupportedShaderError(f"input attachments are limited to {MAX_LOCATIONS}")
-        shader.input_attachments.update(dict.fromkeys(range(first, first + count), type))
-
-
-def _descriptor(variable: Instruction, type: Type) -> Descriptor:
-    if type.kind == "Struct":
-        in_buffer = enums.STORAGE_CLASSES.get(variable.operands[0]) == "StorageBuffer"
-        writable = in_buffer or "BufferBlock" in type.decorations
-        return Descriptor.STORAGE_BUFFER if writable else Descriptor.UNIFORM_BUFFER
-    if type.kind == "Sampler":
-        return Descriptor.SAMPLER
-    if type.kind.startswith("AccelerationStructure"):
-        return Descriptor.ACCELERATION_STRUCTURE
-    if type.kind not in (*_PLAIN_DATA, "Image", "SampledImage"):
-        raise UnsupportedShaderError(f"fossil-db knows no descriptor for the type OpType{type.kind}")
-    if type.kind in _PLAIN_DATA:
-        raise UnsupportedShaderError(
-            f"{variable} is a uniform outside a block; compile for Vulkan, not OpenGL"
-        )
-    image = type if type.kind == "Image" else type.inner()
-    dimension, storage = enums.DIMS.get(image.literals[0]), image.literals[4] == 2
-    if dimension == "SubpassData":
-        return Descriptor.INPUT_ATTACHMENT
-    if dimension == "Buffer":
-        return Descriptor.STORAGE_TEXEL_BUFFER if storage else Descriptor.UNIFORM_TEXEL_BUFFER
-    if type.kind == "SampledImage":
-        return Descriptor.COMBINED_IMAGE_SAMPLER
-    return Descriptor.STORAGE_IMAGE if storage else Descriptor.SAMPLED_IMAGE

@@ -10,7 +10,8 @@ from fossil_datasets.item import content_digest
 from fossil_datasets.loose.companion import companions
 from fossil_datasets.loose.graphics import graphics_state, render_pass
 from fossil_datasets.loose.ray_tracing import ray_tracing_state
-from fossil_datasets.loose.reflection import Binding, Descriptor, Shader, kind_of, reflect
+from fossil_datasets.loose.reflection import Shader, kind_of, reflect
+from fossil_datasets.loose.resources import Binding, Descriptor
 from fossil_datasets.payload import encode_document
 from fossil_datasets.pipeline import (
     COMPANION,
@@ -53,8 +54,8 @@ def pipeline_for(
     try:
         module = reader.read(spirv)
         entry = module.entry_points[entry_index]
-        words = reader.words_of(spirv)
         shader = reflect(module, entry, specialization)
+        words = shader.resources.with_moved_bindings(reader.words_of(spirv))
         return _pipeline(shader, struct.pack(f"<{len(words)}I", *words), entry.name, specialization)
     except Unsupported as error:
         raise UnsupportedShaderError(str(error)) from None
@@ -110,9 +111,9 @@ def _pipeline(shader: Shader, spirv: bytes, entry_point: str, specialization: di
 
 
 def _set_layouts(shader: Shader) -> list[Json]:
-    count = max((set_index for set_index, _ in shader.bindings), default=-1) + 1
+    count = max((set_index for set_index, _ in shader.resources.bindings), default=-1) + 1
     sets: list[dict[int, Binding]] = [{} for _ in range(count)]
-    for (set_index, index), binding in sorted(shader.bindings.items()):
+    for (set_index, index), binding in sorted(shader.resources.bindings.items()):
         sets[set_index][index] = binding
     return [_set_layout(bindings, STAGE_BITS[shader.stage]) for bindings in sets]
 

@@ -1,7 +1,8 @@
 """SPIR-V types as trees, as far as pipeline state depends on them."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from fossil_compiler.spirv import enums
@@ -10,12 +11,25 @@ from fossil_datasets.errors import CorpusError, UnsupportedShaderError
 
 MAX_DEPTH = 64
 
-_SPEC_OPERATIONS = {
+# Array lengths are small and positive, so signed and unsigned operations agree.
+_SPEC_OPERATIONS: dict[str, Callable[..., int]] = {
     "IAdd": operator.add,
     "ISub": operator.sub,
     "IMul": operator.mul,
-    "UDiv": operator.floordiv,
-    "SDiv": operator.floordiv,
+    **dict.fromkeys(("UDiv", "SDiv"), operator.floordiv),
+    **dict.fromkeys(("UMod", "SMod", "SRem"), operator.mod),
+    "ShiftLeftLogical": lambda value, count: value << count % 32,
+    **dict.fromkeys(("ShiftRightLogical", "ShiftRightArithmetic"), operator.rshift),
+    **dict.fromkeys(("BitwiseAnd", "LogicalAnd"), operator.and_),
+    **dict.fromkeys(("BitwiseOr", "LogicalOr"), operator.or_),
+    "LogicalNot": operator.not_,
+    "IEqual": operator.eq,
+    "INotEqual": operator.ne,
+    **dict.fromkeys(("ULessThan", "SLessThan"), operator.lt),
+    **dict.fromkeys(("UGreaterThan", "SGreaterThan"), operator.gt),
+    **dict.fromkeys(("ULessThanEqual", "SLessThanEqual"), operator.le),
+    **dict.fromkeys(("UGreaterThanEqual", "SGreaterThanEqual"), operator.ge),
+    "Select": lambda condition, chosen, other: chosen if condition else other,
 }
 
 
@@ -90,9 +104,10 @@ class Type:
 
 
 class Types:
-    """Builds the types of one module on demand."""
+    """Builds the types of one module on demand. A descriptor does not depend on the members of its block."""
 
-    def __init__(self, module: Module, specialization: dict[int, bytes]) -> None:
+    def __init__(self, module: Module, specialization: dict[int, bytes], with_members: bool = True) -> None:
+        self._with_members = with_members
         self._module = module
         self._specialization = specialization
         self._declarations = {declaration.result: declaration for declaration in module.declarations}
@@ -136,7 +151,7 @@ class Types:
         kind, operands = declaration.op.removeprefix("Type"), declaration.operands
         decorations = self._module.decorations.get(declaration.result, {})
         if kind == "Struct":
-            members = tuple(self._type(member, depth) for member in operands)
+            members = tuple(self._type(member, depth) for member in operands if self._with_members)
             of_members = self._module.member_decorations
             return Type(
                 kind,
@@ -163,15 +178,22 @@ class Types:
         return self._constants[id]
 
     def _evaluate(self, constant: Instruction, depth: int) -> int:
-        if constant.op in ("Constant", "SpecConstant"):
-            spec_id = self._module.decorations.get(constant.result, {}).get("SpecId")
-            if spec_id and spec_id[0] in self._specialization:
-                return int.from_bytes(self._specialization[spec_id[0]], "little")
-            return constant.operands[0]
-        if constant.op == "SpecConstantOp":
-            operation = _SPEC_OPERATIONS.get(enums.OPCODES.get(constant.operands[0], ""))
-            if operation:
-                left, right = (self._constant(constant.operands[i], depth) for i in (1, 2))
-                if right or operation is not operator.floordiv:
-                    return int(operation(left, right))
+        spec_id = self._module.decorations.get(constant.result, {}).get("SpecId")
+        if spec_id and spec_id[0] in self._specialization:
+            return int.from_bytes(self._specialization[spec_id[0]], "little")
+        op, operands = constant.op.removeprefix("Spec"), constant.operands
+        if op == "Constant":
+            return operands[0]
+        if op in ("ConstantTrue", "ConstantFalse", "ConstantNull"):
+            return op == "ConstantTrue"
+        operation = enums.OPCODES.get(operands[0], "") if op == "ConstantOp" else ""
+        if operation == "CompositeExtract" and len(operands) == 3:
+            vector = self._declaration(operands[1], depth)
+            if vector.op.endswith("ConstantComposite"):
+                return self._constant(vector.operands[operands[2]], depth)
+        if operation in _SPEC_OPERATIONS:
+            values = [self._constant(id, depth) for id in operands[1:]]
+            with suppress(ZeroDivisionError, TypeError):
+                if max(values, default=0) < 1 << 31:
+                    return int(_SPEC_OPERATIONS[operation](*values))
         raise UnsupportedShaderError(f"the length of an interface array comes from {constant}")
