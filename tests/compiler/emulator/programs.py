@@ -15,7 +15,7 @@ from fossil_compiler.interface import CompiledShader, Shader
 from tests import needs
 
 TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100"]
-MACHINES = [(target, 64) for target in TARGETS] + [(target, 32) for target in TARGETS[2:]]
+MACHINES = [(target, 64) for target in TARGETS] + [("gfx1030", 32), ("gfx1100", 32)]
 
 
 def llvm(tool, target, source, *arguments, check=True, wave_size=64):
@@ -37,10 +37,9 @@ def assemble(target, text, wave_size=64):
 
 
 def compile_functions(target, module, wave_size=64):
-    """Each function's code, by name."""
-    elf = ELFFile(
-        io.BytesIO(llvm("llc", target, module, "-mtriple=amdgcn", "-filetype=obj", wave_size=wave_size))
-    )
+    """Each function's code, by name. Atomics become scans of the wave, which use much of DPP."""
+    options = "-mtriple=amdgcn", "-filetype=obj", "-amdgpu-atomic-optimizer-strategy=DPP"
+    elf = ELFFile(io.BytesIO(llvm("llc", target, module, *options, wave_size=wave_size)))
     text = elf.get_section_by_name(".text").data()
     return {
         symbol.name: text[symbol["st_value"] :][: symbol["st_size"]]

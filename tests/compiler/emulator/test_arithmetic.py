@@ -1,6 +1,7 @@
 """Rounding against exact fractions, and the behaviour that llc's kernels do not reach."""
 
 import math
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from tests.compiler.emulator.programs import TARGETS, run, vector
 
-FRACTION_BITS, BIAS = {16: 10, 32: 23}, {16: 15, 32: 127}
+FRACTION_BITS, BIAS = {16: 10, 32: 23, 64: 52}, {16: 15, 32: 127, 64: 1023}
 
 
 def value(bits, width, keeps_denormals=True):
@@ -62,6 +63,22 @@ def test_results_are_rounded_once_in_every_mode(text, width):
             for got, *lane in zip(vector(wave, 3), *sources, strict=True):
                 exact = EXACT[text](*(value(bits, width, denormals & 1) for bits in lane))
                 assert not exact or got == rounded(exact, width, rounding, denormals & 2), (mode, lane)
+
+
+@pytest.mark.parametrize(
+    "text", ["v_add_f{} v3, v0, v1", "v_mul_f{} v3, v0, v1", "v_fma_f{} v3, v0, v1, -v2"]
+)
+@pytest.mark.parametrize(("rounding", "denormals"), [(0, 3), (1, 3), (2, 3), (3, 3), (0, 0)])
+def test_doubles_are_rounded_once(text, rounding, denormals):
+    sources = [[bits % 2**64 for bits in row] for row in operands(np.random.default_rng(rounding), 64)]
+    halves = [[bits >> shift & 0xFFFFFFFF for bits in row] for row in sources for shift in (0, 32)]
+    paired = re.sub(
+        r"v(\d)", lambda match: f"v[{2 * int(match[1])}:{2 * int(match[1]) + 1}]", text.format(64)
+    )
+    wave = run("gfx900", paired, *halves, mode=rounding << 2 | denormals << 6)
+    for low, high, *lane in zip(vector(wave, 6), vector(wave, 7), *sources, strict=True):
+        exact = EXACT[text](*(value(bits, 64, denormals & 1) for bits in lane))
+        assert not exact or low | high << 32 == rounded(exact, 64, rounding, denormals & 2), lane
 
 
 @pytest.mark.parametrize("rounding", range(4))
@@ -164,6 +181,13 @@ VECTORS = [
     ("gfx803", f"v_add_f16_sdwa v3, v0, v0 {SELECT}PAD", [0x3C00], 0xC0, 0x40000000),
     ("gfx900", "v_mov_b32_sdwa v3, v0 dst_sel:BYTE_1 dst_unused:UNUSED_SEXT", [0x80], 0xC0, 0xFFFF8000),
     ("gfx900", "v_mov_b32_sdwa v3, sext(v0) dst_sel:DWORD src0_sel:BYTE_2", [0x800000], 0xC0, 0xFFFFFF80),
+    ("gfx1100", "v_add_f16_e32 v3.h, v0.h, v0.l", [0x3C004000], 0xC0, 0x4200BBBB),
+    ("gfx1100", "v_add_f16_e64 v3.l, v0.h, -v0.l", [0x3C004000], 0xC0, 0xAAAABC00),
+    ("gfx1100", "v_swap_b16 v3.h, v0.l", [0x1234], 0xC0, 0x1234BBBB),
+    ("gfx1100", "v_minmax_f32 v3, v0, v1, v2", [TWO, ONE, 0], 0xC0, ONE),
+    ("gfx1100", "s_mov_b32 m0, 5; s_mov_b32 null, 6; v_add3_u32 v3, m0, null, 1", [], 0xC0, 6),
+    ("gfx900", "s_ashr_i64 s[0:1], -100, 0; v_mov_b32 v3, s1", [], 0xC0, 0xFFFFFFFF),
+    ("gfx900", "v_cvt_f32_f64 v3, 0x40240000", [], 0xC0, 0x41200000),
     ("gfx900", "v_perm_b32 v3, v0, v1, v2", [0x11223344, 0x55668877, 0x0C08070D], 0xC0, 0x00FF11FF),
     ("gfx900", "v_bfe_i32 v3, v0, 4, 0", [0xFF], 0xC0, 0),
     ("gfx900", "v_mad_i32_i24 v3, v0, 2, 1", [0x7FFFFFFF], 0xC0, 0xFFFFFFFF),
@@ -172,7 +196,7 @@ VECTORS = [
 
 @pytest.mark.parametrize(("target", "text", "sources", "mode", "expected"), VECTORS)
 def test_known_results(target, text, sources, mode, expected):
-    wave = run(target, text, *[*sources, 0, 0][:3], OLD, mode=mode)
+    wave = run(target, text, *[*sources, 0, 0, 0][:3], OLD, mode=mode)
     assert vector(wave, 3, 1) == [expected]
 
 
@@ -181,6 +205,35 @@ def test_dpp_reads_neighbours_and_treats_inactive_ones_as_missing():
     wave = run("gfx900", text, range(10, 74), 99, 99, lanes=0b0111)
     assert vector(wave, 1, 4) == [11, 11, 99, 99]
     assert vector(wave, 2, 4) == [11, 11, 0, 99]
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "lane", "source"),
+    [
+        ("gfx900", "v_mov_b32_dpp v1, v0 wave_shr:1", 32, 31),
+        ("gfx900", "v_mov_b32_dpp v1, v0 wave_rol:1", 63, 0),
+        ("gfx1030", "v_mov_b32_dpp v1, v0 row_share:3", 40, 35),
+        ("gfx1030", "v_mov_b32_dpp v1, v0 dpp8:[7,6,5,4,3,2,1,1]", 15, 9),
+        ("gfx1030", "v_subrev_nc_u32_dpp v1, v2, v0 row_xmask:1", 4, 5),
+        ("gfx1100", "v_add3_u32_e64_dpp v1, v0, v2, v2 row_mirror", 17, 30),
+        ("gfx1100", "v_permlane64_b32 v1, v0", 3, 35),
+    ],
+)
+def test_which_lane_is_read(target, text, lane, source):
+    assert vector(run(target, text, range(64), 99, 0), 1)[lane] == source
+
+
+def test_a_dual_instruction_reads_before_it_writes():
+    text = "v_dual_mov_b32 v0, v1 :: v_dual_add_nc_u32 v1, 0x100, v0"
+    wave = run("gfx1100", text, 1, 2, wave_size=32)
+    assert (vector(wave, 0, 33), vector(wave, 1, 1)) == ([2] * 32 + [1], [0x101])
+
+
+def test_a_wave_of_32_has_masks_of_one_register():
+    text = """s_mov_b32 vcc_hi, 7; v_cmp_eq_u32 vcc_lo, 1, v0
+        s_and_saveexec_b32 s0, vcc_lo; v_readlane_b32 s1, v0, 34"""
+    wave = run("gfx1030", text, range(64), wave_size=32)
+    assert (wave.s[106:108], wave.s[:2], wave.exec) == ([2, 7], [0xFFFFFFFF, 2], 2)
 
 
 @pytest.mark.parametrize("target", TARGETS)

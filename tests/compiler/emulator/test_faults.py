@@ -17,14 +17,26 @@ SAMPLE = "image_sample_lz v1, v[2:3], s[8:15], s[4:7] dmask:1 dim:SQ_RSRC_IMG_2D
 NULL_IMAGE = "".join(f"s_mov_b64 s[{n}:{n + 1}], 0;" for n in range(8, 16, 2))
 SETREG = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 8), 0xc0"
 DPP = "v_mov_b32_dpp v2, v1 quad_perm:[0,0,0,0]"
+SCATTERED = "image_sample_lz v4, [v3, v2], s[8:15], s[4:7] dmask:1 dim:SQ_RSRC_IMG_2D"
+FORWARDING = "v_mov_b32 v4, 0; s_mov_b64 exec, -1; {}; v_mov_b32 v5, 0; {}; v_add_f32 v6, v4, v5"
+MASK = "v_cndmask_b32 v1, v0, v0, s[4:5]; {}; s_mov_b32 s4, 0; {}; s_mov_b32 s8, s4"
+NO_LANES = "s_mov_b64 exec, 0;"
+FLAT_SCRATCH = """s_load_dwordx2 s[8:9], s[0:1], 0; s_waitcnt lgkmcnt(0)
+    s_setreg_b32 hwreg(HW_REG_FLAT_SCR_LO), s8; s_setreg_b32 hwreg(HW_REG_FLAT_SCR_HI), s9"""
 
 
 def dispatch(target, text, **limits):
+    size = 32 if "v_dual" in text else 64
     launch = Launch(
-        "cs", [Argument("driver_table", 0, 0)], workgroup_size=(128, 1, 1), lds_bytes=64, **limits
+        "cs",
+        [Argument("driver_table", 0, 0)],
+        workgroup_size=(128, 1, 1),
+        lds_bytes=64,
+        wave_size=size,
+        **limits,
     )
     return execute(
-        shader(target, assemble(target, START + text), launch),
+        shader(target, assemble(target, START + text, size), launch),
         Workload("cs", Dispatch((1, 1, 1), [(0, 0, 0)])),
         500,
     )
@@ -116,6 +128,50 @@ BUGS = [
         "v_nop",
         "v_mov_b32 v2, 0",
     ),
+    ("hazard", "gfx1010", NULL_IMAGE + "v_writelane_b32 v4, 0, 0; {};" + SCATTERED, "", "s_nop 0"),
+    ("hazard", "gfx1010", NULL_IMAGE + "s_clause 1; {};" + LOAD, SCATTERED, SAMPLE.replace("v1", "v4")),
+    ("hazard", "gfx1030", f"s_clause {{}}; {LOAD}; {OTHER_LOAD}; s_mov_b32 s8, 0", "2", "1"),
+    ("hazard", "gfx1100", "v_cmpx_eq_u32 0, v0; {}; v_permlane64_b32 v1, v0", "", "v_nop"),
+    ("hazard", "gfx1100", "v_rcp_f32 v1, v0; .rept {}; v_nop; .endr; v_mov_b32 v2, v1", "5", "6"),
+    ("hazard", "gfx1100", "v_rcp_f32 v1, v0; .rept {}; v_exp_f32 v3, v0; .endr; v_mov_b32 v2, v1", "1", "2"),
+    ("hazard", "gfx1100", "v_rcp_f32 v1, v0; {}; v_mov_b32 v2, v1", "s_nop 7", "s_waitcnt_depctr 0x0fff"),
+    ("hazard", "gfx1100", FORWARDING.format(".rept {}; v_nop; .endr", ""), "2", "3"),
+    ("hazard", "gfx1100", FORWARDING.format("", ".rept {}; v_nop; .endr"), "4", "5"),
+    ("hazard", "gfx1100", MASK.format("", "{}"), "s_nop 7", "s_waitcnt_depctr 0xfffe"),
+    ("hazard", "gfx1100", MASK.format("{}", ""), "v_mov_b32 v2, 0", "v_mov_b32 v2, s0"),
+    (
+        "hazard",
+        "gfx1100",
+        NO_LANES + "v_mov_b32 v2, v1; v_nop; lds_param_load v1, attr0.x wait_vdst:{}",
+        "2",
+        "1",
+    ),
+    (
+        "hazard",
+        "gfx1100",
+        NO_LANES + "ds_store_b32 v0, v1; {}; lds_param_load v1, attr0.x",
+        "",
+        "s_waitcnt_depctr 0xffe3",
+    ),
+    ("hazard", "gfx1100", "s_mov_b32 s8, 0; {}; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "", "s_nop 0"),
+    (
+        "wait",
+        "gfx1100",
+        f"s_mov_b64 exec, 1; {LOAD}; s_mov_b64 exec, 2; {{}}; v_mov_b32 v1, 0",
+        "",
+        "s_waitcnt vmcnt(0)",
+    ),
+    ("wait", "gfx1100", LOAD + "; s_waitcnt {}(0); v_mov_b32 v2, v1", "lgkmcnt", "vmcnt"),
+    ("wait", "gfx1030", "ds_write_b32 v0, v1; s_waitcnt_depctr {}; s_barrier", "0xfffe", "0xffe3"),
+    ("poison", "gfx1030", "{}; scratch_load_dword v1, v0, off", "", FLAT_SCRATCH),
+    # v_dual_mov_b32 v4, v0 :: v_dual_mov_b32 v5, v4 or v1
+    (
+        "encoding",
+        "gfx1100",
+        "v_dual_mov_b32 v4, v0 :: v_dual_mov_b32 v5, v1; .long 0xca100100, {}",
+        "0x04040104",
+        "0x04040101",
+    ),
     ("opcode", "gfx900", "{}", "v_lerp_u8 v0, v0, v1, v2", "v_add_f32 v0, v0, v2"),
     ("opcode", "gfx1030", ".long {}", "0x3e020100", "0x56020100"),  # v_mac_f32 and v_fmac_f32
     ("encoding", "gfx900", ".long 0xd1010000, {}", "0xa04", "0x804"),  # v_add_f32 of two SGPRs, and of one
@@ -152,6 +208,7 @@ def test_cut_off_code_is_refused():
 
 
 HALF = "v_add_nc_u16 v1, v0, 0;"  # defines only the low half
+NULL_BUFFER = "s_mov_b64 s[4:5], 0; s_mov_b64 s[6:7], 0;"
 XOR_SWAP = "v_xor_b32 v3, v3, v0; v_xor_b32 v0, v3, v0; v_xor_b32 v3, v3, v0"
 
 
@@ -179,6 +236,9 @@ XOR_SWAP = "v_xor_b32 v3, v3, v0; v_xor_b32 v0, v3, v0; v_xor_b32 v3, v3, v0"
         (HALF + "v_pack_b32_f16 v3, v1, v1", [0x50005, 0x60006]),
         (HALF + "v_pk_add_u16 v3, v1, v1", [None, None]),
         (HALF + "v_readfirstlane_b32 s0, v1; s_sext_i32_i16 s0, s0; v_mov_b32 v3, s0", [5, 5]),
+        ("v_mov_b32 v1, 0; v_lshrrev_b64 v[3:4], 0, v[1:2]", [0, 0]),
+        (NULL_BUFFER + "buffer_load_dword v3, v9, s[4:7], 0 offen; s_waitcnt vmcnt(0)", [None, None]),
+        (NULL_BUFFER + "buffer_load_dword v3, v0, s[4:7], 0 idxen; s_waitcnt vmcnt(0)", [0, 0]),
         (XOR_SWAP, [5, 6]),
         (XOR_SWAP + "; v_mov_b32 v3, v0", [None, None]),
     ],

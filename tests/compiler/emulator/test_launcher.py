@@ -9,7 +9,7 @@ from fossil_compiler.check.workload import Dispatch, Fragments, Image, VertexBuf
 from fossil_compiler.interface import Argument, Binding, Launch, Varying
 from tests.compiler.emulator.programs import assemble, shader
 
-TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030"]  # gfx1100 has a file of its own
+TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030"]
 LANES = np.arange(64, dtype=np.uint32)
 KEY = (0, 0, 0)
 ONE_GROUP = Dispatch((1, 1, 1), [(0, 0, 0)])

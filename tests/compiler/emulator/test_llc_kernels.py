@@ -1,6 +1,7 @@
 """Kernels of our own, compiled by llc, must compute what numpy does."""
 
 import re
+from fractions import Fraction
 from functools import cache
 
 import numpy as np
@@ -15,7 +16,7 @@ u8, u16, u32, u64 = np.uint8, np.uint16, np.uint32, np.uint64
 i16, i32, i64 = np.int16, np.int32, np.int64
 f16, f32, f64 = np.float16, np.float32, np.float64
 LLVM_TYPES = {u8: "i8", u16: "i16", i16: "i16", u32: "i32", i32: "i32", u64: "i64", i64: "i64"}
-LLVM_TYPES |= {f16: "half", f32: "float"}
+LLVM_TYPES |= {f16: "half", f32: "float", f64: "double"}
 
 
 def signed(a):
@@ -32,6 +33,14 @@ def saturated(wide, like):
 
 def remainder(a, b):
     return np.fmod(signed(a).astype(i64), signed(b | 1))
+
+
+def fused(a, b, c):
+    wide = a.astype(np.longdouble) * b + c
+    if a.dtype == f64:  # too wide even for that
+        for lane in np.flatnonzero(np.isfinite(wide.astype(f64)) & (wide != 0)):
+            wide[lane] = float(Fraction(a[lane]) * Fraction(b[lane]) + Fraction(c[lane]))
+    return wide
 
 
 # %a, %b and %c are the inputs and %r the result, all of type T. W is their width less one.
@@ -85,8 +94,8 @@ FLOAT = {
         lambda a, b, c: (a - b) * c + a,
     ),
     "modifiers": ("%x = @fabs(%a); %y = fneg T %x; %r = fmul T %y, %b", lambda a, b, c: -abs(a) * b),
-    "fma": ("%r = @fma(%a, %b, %c)", lambda a, b, c: a.astype(np.longdouble) * b + c),
-    "fma_literal": ("%r = @fma(%a, (10.5), %c)", lambda a, b, c: a.astype(np.longdouble) * 10.5 + c),
+    "fma": ("%r = @fma(%a, %b, %c)", lambda a, b, c: fused(a, b, c)),
+    "fma_literal": ("%r = @fma(%a, (10.5), %c)", lambda a, b, c: fused(a, np.full_like(a, 10.5), c)),
     "extremes": ("%x = @minnum(%a, %b); %r = @maxnum(%x, %c)", lambda a, b, c: np.fmax(np.fmin(a, b), c)),
     "saturate": (
         "%x = fadd T %a, %b; %y = @maxnum(%x, (0.0)); %r = @minnum(%y, (1.0))",
@@ -204,12 +213,69 @@ MIX = f"{WIDEN}; %x = fmul contract float %aw, %bw; %y = fadd contract float %x,
 QUAD = """%x = call i32 @llvm.amdgcn.mov.dpp.i32(i32 %a, i32 177, i32 15, i32 15, i1 true)
     %r = sub i32 %x, %b"""
 
+
+def atomic(operation, t, cell):
+    """Every lane in turn applies %a to one cell, which starts as the first %b, and keeps the old value."""
+    first = f"%start = load {t}, ptr addrspace(1) %b.base"
+    if cell == "global":
+        return f"%r = atomicrmw {operation} ptr addrspace(1) %b.base, {t} %a {NATIVE}"
+    return f"""{first}; store {t} %start, ptr addrspace(3) @lds; {BARRIER}
+        %r = atomicrmw {operation} ptr addrspace(3) @lds, {t} %a syncscope("workgroup") monotonic"""
+
+
+def scan(ufunc):
+    return lambda a, b, c: ufunc.accumulate(np.concatenate([b[:1], a[:-1]]), dtype=a.dtype)
+
+
+def dot(a, b, c, first, second):
+    return (a.view(first).astype(i64) * b.view(second)).reshape(N, -1).sum(axis=1) + c
+
+
+def lane_of_half(a, b):
+    return a[np.arange(N) & ~31 | b & 31]
+
+
+NATIVE = 'syncscope("agent") monotonic, !amdgpu.no.remote.memory !0'  # otherwise it becomes a loop
+SHUFFLE = """%l = and i32 %b, 31; %h = and i32 %id, 32; %s = or i32 %l, %h; %o = shl i32 %s, 2
+    %r = call i32 @llvm.amdgcn.ds.bpermute(i32 %o, i32 %a)"""
+SCRATCH = """%t = alloca [64 x i32], addrspace(5); %i = and i32 %c, 63; %j = xor i32 %i, 5
+    %p = getelementptr i32, ptr addrspace(5) %t, i32 %i; %q = getelementptr i32, ptr addrspace(5) %t, i32 %j
+    store volatile i32 %a, ptr addrspace(5) %p; store volatile i32 %b, ptr addrspace(5) %q
+    %x = load volatile i32, ptr addrspace(5) %p; %y = load volatile i32, ptr addrspace(5) %q
+    %r = sub i32 %x, %y"""
+HALF_DOT = """%x = bitcast float %a to <2 x half>; %y = bitcast float %b to <2 x half>
+    %n = fneg <2 x half> %y
+    %r = call float @llvm.amdgcn.fdot2(<2 x half> %x, <2 x half> %n, float %c, i1 false)"""
+
+
+def half_dot(a, b, c):
+    return c - (a.view(f16).astype(np.longdouble) * b.view(f16)).reshape(N, 2).sum(axis=1)
+
+
 # The input type, the result type, the body and the answer.
 OTHERS = {
     "loop": (u32, u32, LOOP, lambda a, b, c: np.array([*map(loop, a.tolist(), b.tolist())])),
     "shared": (u32, u32, SHARED, shared),
     "buffer": (u32, u32, BUFFER, lambda a, b, c: np.pad(b, (0, N)).view(i16)[: 3 * N : 3] + i64(b[3])),
     "quad": (u32, u32, QUAD, lambda a, b, c: a[np.arange(N) ^ 1] - b),
+    "shuffle": (u32, u32, SHUFFLE, lambda a, b, c: lane_of_half(a, b)),
+    "scan_add": (u32, u32, atomic("add", "i32", "lds"), scan(np.add)),
+    "scan_min": (i32, i32, atomic("min", "i32", "global"), scan(np.minimum)),
+    "scan_add_64": (u64, u64, atomic("add", "i64", "global"), scan(np.add)),
+    "scan_max_64": (i64, i64, atomic("max", "i64", "lds"), scan(np.maximum)),
+    "scan_float": (f32, f32, atomic("fmax", "float", "lds"), scan(np.fmax)),
+    "swap_64": (u64, u64, atomic("xchg", "i64", "global"), lambda a, b, c: np.concatenate([b[:1], a[:-1]])),
+    "compare_swap": (
+        u64,
+        u64,
+        """%p = getelementptr i64, ptr addrspace(3) @lds, i32 %id; store volatile i64 %a, ptr addrspace(3) %p
+        %x = cmpxchg volatile ptr addrspace(3) %p, i64 %b, i64 %c monotonic monotonic
+        %r = load volatile i64, ptr addrspace(3) %p""",
+        lambda a, b, c: np.where(a == b, c, a),
+    ),
+    "widen": (f32, f64, "%r = fpext float %a to double", lambda a, b, c: a),
+    "narrow_64": (f64, f32, "%r = fptrunc double %a to float", lambda a, b, c: a),
+    "from_long": (i64, f64, "%r = sitofp i64 %a to double", lambda a, b, c: a),
     "bytes": (u32, u32, "%r = call i32 @llvm.bswap(i32 %a)", lambda a, b, c: a.byteswap()),
     "high": (
         i32,
@@ -237,6 +303,40 @@ OTHERS = {
 }
 
 
+DOTS = {
+    "udot4": (
+        u32,
+        u32,
+        "%r = call i32 @llvm.amdgcn.udot4(i32 %a, i32 %b, i32 %c, i1 false)",
+        lambda a, b, c: dot(a, b, c, u8, u8),
+    ),
+    "sdot4": (
+        i32,
+        i32,
+        "%r = call i32 @llvm.amdgcn.sdot4(i32 %a, i32 %b, i32 %c, i1 true)",
+        lambda a, b, c: saturated(dot(a, b, c, np.int8, np.int8), a),
+    ),
+    "fdot2": (f32, f32, HALF_DOT, half_dot),
+}
+RDNA3 = {
+    "sudot4": (
+        i32,
+        i32,
+        "%r = call i32 @llvm.amdgcn.sudot4(i1 true, i32 %a, i1 false, i32 %b, i32 %c, i1 false)",
+        lambda a, b, c: dot(a, b, c, np.int8, u8),
+    ),
+    "scratch": (u32, u32, SCRATCH, lambda a, b, c: a - b),
+}
+
+
+def exists(name, target):
+    if name == "waves_float16x1_approximate":
+        return (
+            target != "gfx1100"
+        )  # in a hazard LLVM takes a register's halves for unrelated, and ACO does not
+    return target == "gfx1100" or (name not in RDNA3 and (target == "gfx1030" or name not in DOTS))
+
+
 def cases():
     """By name: LLVM text, input type, result type, vector width, answer, and how it is run."""
     found = {}
@@ -245,7 +345,7 @@ def cases():
         (NARROW_INTEGER, [(u16, 1), (u16, 2), (u32, 1)], ""),
         (INTEGER | NARROW_INTEGER, [(u16, 2), (u32, 1)], "uniform"),
         (INTEGER, [(u64, 1)], "uniform"),
-        (FLOAT, [(f16, 1), (f16, 2), (f32, 1)], ""),
+        (FLOAT, [(f16, 1), (f16, 2), (f32, 1), (f64, 1)], ""),
         (FLOAT, [(f16, 2), (f32, 1)], "flush"),
         (APPROXIMATE, [(f16, 1), (f32, 1)], "approximate"),
     ]
@@ -256,7 +356,7 @@ def cases():
                 index = "%group" if kind == "uniform" else "%id"
                 text = function(label, expand(body, dtype, width), t, t, index, kind == "flush")
                 found[label] = text, dtype, dtype, width, answer, kind
-    for name, (dtype, result, body, answer) in OTHERS.items():
+    for name, (dtype, result, body, answer) in (OTHERS | DOTS | RDNA3).items():
         kind = "flush" if "mix" in name else ""
         text = function(name, body, LLVM_TYPES[dtype], LLVM_TYPES[result], flush=bool(kind))
         found[name] = text, dtype, result, 1, answer, kind
@@ -268,8 +368,9 @@ CASES = cases()
 
 @cache
 def compiled(target, wave_size):
-    lds = "@lds = addrspace(3) global [256 x i32] poison, align 16"
-    return compile_functions(target, "\n".join([lds, *(case[0] for case in CASES.values())]), wave_size)
+    lds = "@lds = addrspace(3) global [256 x i32] poison, align 16\n!0 = !{}"
+    texts = [case[0] for name, case in CASES.items() if exists(name, target)]
+    return compile_functions(target, "\n".join([lds, *texts]), wave_size)
 
 
 def inputs(rng, dtype, width, kind):
@@ -295,8 +396,8 @@ def test_kernels_compute_what_numpy_does(target, wave_size):
     rng = np.random.default_rng(1)
     wrong = []
     for name, (_, dtype, result, width, answer, kind) in CASES.items():
-        if (target, name) == ("gfx1100", "waves_float16x1_approximate"):
-            continue  # LLVM takes a register's halves for unrelated in a hazard. ACO does not, nor do we.
+        if not exists(name, target):
+            continue
         launch = Launch(
             "cs",
             [Argument("set", 0, 0), Argument("workgroup_id", 0, 1)],
@@ -305,6 +406,7 @@ def test_kernels_compute_what_numpy_does(target, wave_size):
             workgroup_size=(1 if kind == "uniform" else N, 1, 1),
             float_mode=0 if kind == "flush" else 0xF0,
             lds_bytes=1024,
+            scratch_bytes=260 * (name == "scratch"),
             wave_size=wave_size,
             sgprs=106 if "gfx1" in target else 102,
         )

@@ -8,6 +8,7 @@ from fossil_compiler.check.workload import Descriptor, Dispatch, Fragments, Vert
 from fossil_compiler.interface import Binding, CompiledShader, Launch
 
 _SAMPLER_OFFSET = 32
+_TWO_NANS = 0x7E007E00
 
 
 def builtin_driver(compiled: CompiledShader, workload: Workload, resources: Resources) -> Setup:
@@ -31,10 +32,24 @@ def builtin_driver(compiled: CompiledShader, workload: Workload, resources: Reso
     elif isinstance(invocations, Vertices):
         scalars |= _vertex_arguments(launch, invocations, resources)
     else:
-        for location, component, slot, _ in launch.varyings:
-            if slot is not None and (location, component) in invocations.varyings:
-                setup.parameters[slot] = invocations.varyings[location, component]
+        _give_parameters(launch, invocations, setup)
     return setup
+
+
+def _give_parameters(launch: Launch, fragments: Fragments, setup: Setup) -> None:
+    for location, component, slot, _ in launch.varyings:
+        corners = fragments.varyings.get((location, component))
+        if slot is None or corners is None:
+            continue
+        if (half := launch.varying_halves.get((location, component))) is not None:
+            halves = setup.parameters.get(slot, np.full(corners.shape, _TWO_NANS, np.uint32)).view(np.float16)
+            with np.errstate(over="ignore"):
+                halves[:, half::2] = corners.view(np.float32)
+            corners = halves.view(np.uint32)
+            setup.packed_parameters |= {slot // 4}
+        if location in launch.per_vertex:
+            setup.per_vertex_parameters |= {slot // 4}
+        setup.parameters[slot] = corners
 
 
 def _driver_table(launch: Launch, workload: Workload, resources: Resources) -> int:
