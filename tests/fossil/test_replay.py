@@ -8,6 +8,7 @@ import pytest
 
 import fossil
 from fossil_datasets import Record, Tag, open_corpus
+from fossil_datasets.loose.synthesis import pipeline_for
 from fossil_datasets.pack import write_archive
 from tests import needs
 
@@ -99,6 +100,21 @@ def too_many_push_constants(pipeline):
     only(pipeline, Tag.PIPELINE_LAYOUT)["pushConstantRanges"] = [
         {"stageFlags": 32, "offset": 0, "size": 4096}
     ]
+
+
+@edit(COMPUTE, "unsupported", "maxDescriptorSetStorageBuffersDynamic")
+def too_many_dynamic_buffers(pipeline):
+    only(pipeline, Tag.SET_LAYOUT)["bindings"][0] |= {"descriptorType": 9, "descriptorCount": 100}
+
+
+@edit(COMPUTE, "unsupported", "mix of mutable descriptor types")
+def mutable_inline_block(pipeline):
+    mutable_binding_first(pipeline, [7, 1000138000])
+
+
+@edit(GRAPHICS, "unsupported", "maxMultiviewViewCount is 8; the pipeline needs 9")
+def too_many_views(pipeline):
+    only(pipeline, Tag.RENDER_PASS)["subpasses"][0]["viewMask"] = 0x100
 
 
 @edit(COMPUTE, "unsupported", "VkPipelineCreateFlags2 value")
@@ -245,4 +261,21 @@ def test_a_task_stage_compiles_only_where_the_chip_has_one(tmp_path):
         ["navi21", "fs", "ok"],
         ["navi21", "mesh", "ok"],
         ["navi21", "task", "ok"],
+    ]
+
+
+@pytest.mark.parametrize("environment", ["vulkan1.0", "vulkan1.3"])
+def test_a_workgroup_must_fit_the_device_once_it_is_specialised(tmp_path, environment):
+    source = "#version 450\nlayout(local_size_x_id = 3, local_size_y = 16) in; void main() {}"
+    command = [needs.program("glslangValidator"), "--target-env", environment, "--stdin", "-S", "comp"]
+    subprocess.run([*command, "-o", tmp_path / "a.spv"], input=source.encode(), check=True)
+    spirv = (tmp_path / "a.spv").read_bytes()
+    sizes = [{3: width.to_bytes(4, "little")} for width in (64, 65, 1025)]
+    write_archive(tmp_path / "a.foz", [pipeline_for(spirv, specialization=size) for size in sizes])
+    assert fossil.run(needs.mesa25(), tmp_path / "a.foz", "navi21", jobs=1)["message"].fillna(
+        ""
+    ).tolist() == [
+        "",
+        "the device's maxComputeWorkGroupInvocations is 1024; the pipeline needs 1040",
+        "the device's maxComputeWorkGroupSize[0] is 1024; the pipeline needs 1025",
     ]

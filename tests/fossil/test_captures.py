@@ -1,0 +1,72 @@
+"""Ray tracing, DXVK and YCbCr on Mesa 26, against what fossilize-replay reports for the same archives."""
+
+import csv
+from collections import defaultdict
+from copy import deepcopy
+
+import pytest
+
+import fossil
+from fossil_datasets import open_corpus
+from fossil_datasets.pack import write_archive
+from fossil_reports.statistics import statistic_name
+from tests import needs
+
+SHADOWS = "captures/ray-tracing/shadows.4c29ce878441a51c.1.foz"
+
+
+@pytest.mark.parametrize(
+    ("target", "capture", "shaders"),
+    [
+        ("navi31", "ray-tracing", 28),
+        ("dg2", "ray-tracing", 43),
+        ("navi21", "dxvk", 3),
+        ("navi21", "ycbcr", 1),
+    ],
+)
+def test_every_row_equals_fossilize_replays(cli, tmp_path, target, capture, shaders):
+    expected = needs.shared(f"expected/mesa26/{target}-{capture}.csv")
+    corpus = needs.shared(f"captures/{capture}")
+    assert cli("run", needs.mesa26(), "--corpus", corpus, "--target", target, "-o", "run.parquet").code == 0
+    frame = fossil.load(tmp_path / "run.parquet")
+    assert frame["outcome"].tolist() == ["ok"] * shaders
+
+    # Read without our importer.
+    theirs = defaultdict(list)
+    for row in csv.DictReader(expected.read_text().splitlines()):
+        titles = [title for title in list(row)[7:] if statistic_name(title)]
+        theirs[row["Pipeline hash"]].append({statistic_name(title): float(row[title]) for title in titles})
+    columns = list(next(iter(theirs.values()))[0])
+    assert {name: rows[columns].to_dict("records") for name, rows in frame.groupby("pipeline")} == theirs
+    assert f"Totals from 0 (0.00% of {shaders}) affected" in cli("report", expected, "run.parquet").out
+
+
+def test_explain_shows_the_second_miss_shader(cli):
+    wide = f"{needs.mesa26()} RADV_PERFTEST=rtwave64"
+    assert (
+        cli("compare", wide, needs.mesa26(), "--corpus", needs.shared(SHADOWS), "--target", "navi31").code
+        == 0
+    )
+    first, second = (cli("explain", f"shadows/b6b47482421eb640/{stage}") for stage in ("miss", "miss#2"))
+    assert (first.code, second.code) == (0, 0)
+    diffs = [each.out.partition("\n@@")[2].partition("To see this again")[0] for each in (first, second)]
+    assert "" != diffs[1] != diffs[0]
+    assert "of 2) affected" in cli("report", "--stage", "miss").out
+
+
+def test_a_ray_tracing_pipeline_that_the_driver_would_crash_on(tmp_path):
+    [item] = open_corpus([needs.shared(SHADOWS)]).items
+    deep, stray = deepcopy(item.pipeline()), deepcopy(item.pipeline())
+    deep.record.info["maxPipelineRayRecursionDepth"] = 99
+    stray.record.info["groups"][0]["generalShader"] = 4
+    write_archive(tmp_path / "deep.foz", [deep])
+    write_archive(tmp_path / "stray.foz", [stray])
+    rows = fossil.run(needs.mesa26(), tmp_path, "navi31", jobs=1)
+    assert rows["outcome"].tolist() == ["unsupported", "error"]
+    assert "maxRayRecursionDepth is 31" in rows["message"][0]
+    assert "names stage 4" in rows["message"][1]
+
+
+def test_a_device_without_ray_tracing_says_so():
+    [row] = fossil.run(needs.mesa25(), needs.shared(SHADOWS), "vega10").itertuples()
+    assert (row.outcome, "the device lacks" in row.message) == ("unsupported", True)
