@@ -80,7 +80,7 @@ def run(
         scheduler=scheduler,
         sample=sample,
     )
-    [results] = run_all([build_configuration(configuration)], options)
+    [results] = run_all([build_configuration(configuration, options.targets)], options)
     if output is not None:
         results.save(Path(output))
     return _frame(results.to_run())

@@ -32,6 +32,7 @@ COMMANDS = {
     "verify": "verify:verify",
     "corpus": "corpus:app",
     "cache": "cache:app",
+    "targets": "targets:targets",
     "doctor": "doctor:doctor",
 }
 _STORING_A_COMPARISON = ("compare", "series", "bisect")

@@ -45,7 +45,7 @@ def compare(
                 f"{text} looks like results, and compare takes two configurations. "
                 "Store the other side with `fossil-db run`, then use `fossil-db report BEFORE AFTER`"
             )
-    configurations = [build_configuration(before), build_configuration(after)]
+    configurations = [build_configuration(text, options.targets) for text in (before, after)]
     if verify:
         require_builtin(*configurations)
     old, new = run_both(configurations, options)

@@ -43,7 +43,9 @@ def run(
             raise UserError(f"a run is a Parquet file, so its name must end in .parquet: -o {output}")
         check_writable(output)
     options = replace(options, cache=options.cache and not check_determinism)
-    first, *again = run_all([build_configuration(configuration)] * (2 if check_determinism else 1), options)
+    first, *again = run_all(
+        [build_configuration(configuration, options.targets)] * (2 if check_determinism else 1), options
+    )
     if output is not None:
         first.save(output)
     require_results(first)

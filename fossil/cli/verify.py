@@ -28,7 +28,7 @@ def verify(
     from fossil.analysis.verification import require_builtin, verify_corpus
     from fossil.revisions.resolving import build_configuration
 
-    parsed = build_configuration(configuration)
+    parsed = build_configuration(configuration, options.targets)
     require_builtin(parsed)
     by_target = verify_corpus(parsed, options, seed)
     for findings in by_target:

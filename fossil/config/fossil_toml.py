@@ -34,6 +34,7 @@ class Recipe:
     build: tuple[str, ...]
     artifacts: tuple[str, ...]
     configuration: tuple[str, ...]  # Words, in which {artifacts} stands for the folder of kept files.
+    is_mesa: bool = False  # Then the commands and artifacts that it leaves out follow from the targets.
 
 
 @dataclass(frozen=True)
@@ -162,8 +163,9 @@ def _recipe(name: str, table: object, folder: Path) -> Recipe:
         if not isinstance(table["recipe"], str) or table["recipe"] not in recipes:
             raise ValueError(f"{where}recipe: {table['recipe']!r} is unknown. Known: {', '.join(recipes)}")
         table = recipes[table["recipe"]] | table
+    is_mesa = table.get("recipe") in ("mesa", "radv")
     for key in ("repository", "artifacts", "configuration"):
-        if not table.get(key):
+        if not table.get(key) and not (is_mesa and key == "artifacts"):
             raise ValueError(f"{where}{key} is missing")
     if not isinstance(table["repository"], str):
         raise ValueError(f"{where}repository must be a path in quotes")
@@ -181,6 +183,7 @@ def _recipe(name: str, table: object, folder: Path) -> Recipe:
         build=strings(table, "build", where),
         artifacts=artifacts,
         configuration=configuration,
+        is_mesa=is_mesa,
     )
 
 

@@ -15,7 +15,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -35,17 +35,54 @@ class BuildError(UserError):
     """This revision cannot be built; another may be."""
 
 
+class Build:
+    """One attempt: it runs commands in the worktree, under the lock, and logs them."""
+
+    def __init__(self, worktree: Path, log: Path, lock: IO[bytes]) -> None:
+        self._worktree = worktree
+        self._log = log
+        self._lock = lock
+        self._last_start = 0
+
+    def run(self, command: str) -> None:
+        # A build that asks git for its version must not find some repository above the cache.
+        environment = {**neutral_environment(), "GIT_CEILING_DIRECTORIES": str(self._worktree.parent)}
+        with self._log.open("ab", buffering=0) as output:
+            output.write(f"$ {command}\n".encode())
+            self._last_start = output.tell()
+            process = subprocess.Popen(
+                [*_HOLDING_THE_LOCK, command],
+                cwd=self._worktree,
+                env=environment,
+                stdin=self._lock,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        try:
+            status = process.wait()
+        except BaseException:
+            _stop(process)
+            raise
+        if status:
+            raise BuildError(f"`{command}` ended with status {status}")
+
+    def last_output(self) -> str:
+        return self._log.read_bytes()[self._last_start :].decode(errors="replace")
+
+
 class Builder:
+    """Follows a recipe's commands. A subclass that knows a project overrides the public steps."""
+
     def __init__(self, recipe: Recipe, builds: Path, note: Callable[[str], None]) -> None:
         self.recipe = recipe
-        self._note = note
+        self.note = note
         try:
             self.repository = Repository.containing(recipe.repository)
         except GitError as error:
             raise UserError(f"the repository of {recipe.name} cannot be used: {error}") from None
-        # Other commands get another worktree: a build system need not notice that its flags changed.
-        self.folder = builds.absolute() / _digest(str(self.repository.root), recipe.setup, recipe.build)
-        self._worktree = self.folder / "tree"
+        self.folder = self.folder_in(builds.absolute())
+        self.worktree = self.folder / "tree"
         self._logs = self.folder / "logs"
         self._logs.mkdir(parents=True, exist_ok=True)
 
@@ -62,60 +99,59 @@ class Builder:
 
     def artifacts(self, tree: str, title: str) -> Path:
         """The folder with the artifacts of a git tree, which is built unless it has been."""
-        kept = self.folder / "kept" / f"{tree[:16]}-{_digest(self.recipe.artifacts)[:4]}"
+        kept = self.kept_folder(tree)
         if not kept.is_dir():
             with self._lock() as lock:
                 if not kept.is_dir():
                     self._build(tree, f"{self.recipe.name} at {title}", kept, lock)
         return kept
 
+    def folder_in(self, builds: Path) -> Path:
+        """Other commands get another worktree: a build system need not notice that its flags changed."""
+        return builds / digest(str(self.repository.root), self.recipe.setup, self.recipe.build)
+
+    def kept_folder(self, tree: str) -> Path:
+        return self.folder / "kept" / f"{tree[:16]}-{digest(self.recipe.artifacts)[:4]}"
+
+    def patterns(self) -> Sequence[str]:
+        """Of the artifacts, below the worktree."""
+        return self.recipe.artifacts
+
+    def make(self, build: Build) -> None:
+        self.set_up_once(build)
+        for command in self.recipe.build:
+            build.run(command)
+
+    def set_up_once(self, build: Build) -> None:
+        if not (self.folder / "set-up").exists():
+            for command in self.recipe.setup:
+                build.run(command)
+            (self.folder / "set-up").touch()
+
+    def complete(self, staging: Path) -> None:
+        """Add to the artifacts that are about to be kept."""
+
     def _build(self, tree: str, title: str, kept: Path, lock: IO[bytes]) -> None:
         log = self._logs / f"{tree[:16]}.log"
-        log.write_text(f"Building {title} in {self._worktree}\n", encoding="utf-8")
-        self._note(f"Building {title} (log: {log})")
+        log.write_text(f"Building {title} in {self.worktree}\n", encoding="utf-8")
+        self.note(f"Building {title} (log: {log})")
         try:
             self._remove_artifacts()
-            self.repository.check_out(tree, self._worktree, self.folder / "index", self.folder / "objects")
-            if not (self.folder / "set-up").exists():
-                self._run(self.recipe.setup, log, lock)
-                (self.folder / "set-up").touch()
-            self._run(self.recipe.build, log, lock)
+            self.repository.check_out(tree, self.worktree, self.folder / "index", self.folder / "objects")
+            self.make(Build(self.worktree, log, lock))
             self._keep(kept)
         except (BuildError, GitError, OSError) as error:
             with log.open("a", encoding="utf-8") as file:
                 print(error, file=file)
             raise BuildError(f"{title} does not build: {error}. Log: {log}") from None
 
-    def _run(self, commands: tuple[str, ...], log: Path, lock: IO[bytes]) -> None:
-        # A build that asks git for its version must not find some repository above the cache.
-        environment = {**neutral_environment(), "GIT_CEILING_DIRECTORIES": str(self.folder)}
-        for command in commands:
-            with log.open("ab", buffering=0) as output:
-                output.write(f"$ {command}\n".encode())
-                process = subprocess.Popen(
-                    [*_HOLDING_THE_LOCK, command],
-                    cwd=self._worktree,
-                    env=environment,
-                    stdin=lock,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                )
-            try:
-                status = process.wait()
-            except BaseException:
-                _stop(process)
-                raise
-            if status:
-                raise BuildError(f"`{command}` ended with status {status}")
-
     def _matches(self, pattern: str) -> list[str]:
-        return sorted(glob.glob(pattern, root_dir=self._worktree, recursive=True))
+        return sorted(glob.glob(pattern, root_dir=self.worktree, recursive=True))
 
     def _remove_artifacts(self) -> None:
         """Otherwise a build that fails to make one would pass off the previous revision's as its own."""
-        for pattern in self.recipe.artifacts:
-            for path in (self._worktree / name for name in self._matches(pattern)):
+        for pattern in self.patterns():
+            for path in (self.worktree / name for name in self._matches(pattern)):
                 if path.is_dir() and not path.is_symlink():
                     shutil.rmtree(path)
                 else:
@@ -124,15 +160,16 @@ class Builder:
     def _keep(self, kept: Path) -> None:
         staging = self.folder / "staging"
         shutil.rmtree(staging, ignore_errors=True)
-        for pattern in self.recipe.artifacts:
+        for pattern in self.patterns():
             if not (names := self._matches(pattern)):
                 raise BuildError(f"the artifact {pattern} is missing after the build")
             for name in names:
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
-                if (self._worktree / name).is_dir():
-                    shutil.copytree(self._worktree / name, staging / name, dirs_exist_ok=True)
+                if (self.worktree / name).is_dir():
+                    shutil.copytree(self.worktree / name, staging / name, dirs_exist_ok=True)
                 else:
-                    shutil.copy2(self._worktree / name, staging / name)
+                    shutil.copy2(self.worktree / name, staging / name)
+        self.complete(staging)
         self._check_self_contained(staging)
         kept.parent.mkdir(exist_ok=True)
         staging.rename(kept)
@@ -143,7 +180,7 @@ class Builder:
         if not programs or not shutil.which("ldd"):
             return
         for library in linked_libraries(*programs):
-            if library.resolve().is_relative_to(self._worktree.resolve()):
+            if library.resolve().is_relative_to(self.worktree.resolve()):
                 raise BuildError(
                     f"an artifact loads {library}, which the next build replaces; "
                     "link statically, or keep the library and find it through $ORIGIN"
@@ -155,7 +192,7 @@ class Builder:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                self._note(f"Waiting for another build of {self.recipe.name} in {self._worktree}")
+                self.note(f"Waiting for another build of {self.recipe.name} in {self.worktree}")
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield lock
 
@@ -180,5 +217,5 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]

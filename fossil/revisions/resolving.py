@@ -2,19 +2,31 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import fossil_compiler
-from fossil.backends import BACKENDS
+from fossil.backends import BACKENDS, create
+from fossil.backends.base import KnownTarget
 from fossil.config.configuration import Configuration, from_words, split_words
-from fossil.config.fossil_toml import FILE_NAME, Recipe, Settings, load_settings, override, substitute
+from fossil.config.fossil_toml import (
+    FILE_NAME,
+    Recipe,
+    Settings,
+    load_settings,
+    override,
+    shipped_recipes,
+    substitute,
+)
 from fossil.errors import UserError
 from fossil.folders import cache_folder
 from fossil.messages import note
 from fossil.revisions.builds import Builder
 from fossil.revisions.git import Commit
 
+_ASSERTIONS = "assertions"
+_DRIVER_OPTIONS = ("icd=", "prefix=")
 _BUILTIN_PACKAGE = "compiler/fossil_compiler"
 _INSTALLED_COMPILER = Path(fossil_compiler.__file__).resolve().parent
 
@@ -36,23 +48,29 @@ class Revisions:
         return substitute(self.template, "{artifacts}", str(artifacts))
 
 
-def build_configuration(text: str) -> Configuration:
+def build_configuration(text: str, targets: Sequence[str] | None = None) -> Configuration:
     """What a user typed, with the names of fossil.toml expanded. A revision is built unless it has been."""
     words = split_words(text)
     from_words(words, text)  # A slip is found before a long build.
-    return from_words(resolve(words, load_settings()), text)
+    return from_words(resolve(words, load_settings(), targets), text)
 
 
-def resolve(words: list[str], settings: Settings) -> list[str]:
+def resolve(words: list[str], settings: Settings, targets: Sequence[str] | None = None) -> list[str]:
     """Words that start with a back end, and have no `rev=`."""
     _say_if_redefined(words[0], settings)
     words, revision = _take_revision(settings.expand(words))
     if revision is not None:
-        revisions = _revisions(words, settings, "rev=")
+        revisions = _revisions(words, settings, targets, "rev=")
         return revisions.at_commit(revisions.builder.commit(revision))
-    if words[0] in settings.compilers:
-        template = _template(settings.compilers[words[0]], words)
-        return _revisions(words, settings, words[0]).at_working_tree() if _is_built(template) else template
+    if recipe := _recipe_in_use(words, settings):
+        template = _template(recipe, words)
+        if not _is_built(template):
+            return template
+        return _revisions(words, settings, targets, words[0]).at_working_tree()
+    if words[0] == "mesa" and _take(words, _ASSERTIONS)[1] is not None:
+        raise UserError(
+            f"{_ASSERTIONS}= is for a Mesa that fossil-db builds. Use it inside a checkout of Mesa."
+        )
     if words[0] == "builtin" and not any(word.startswith("source=") for word in words):
         package = (checkout := _checkout()) and (checkout / _BUILTIN_PACKAGE).resolve()
         if package and package != _INSTALLED_COMPILER:
@@ -61,12 +79,27 @@ def resolve(words: list[str], settings: Settings) -> list[str]:
     return words
 
 
-def revisions_of(words: list[str], settings: Settings, command: str) -> Revisions:
+def revisions_of(
+    words: list[str], settings: Settings, targets: Sequence[str] | None, command: str
+) -> Revisions:
     """For a `command` that takes its revisions from a range."""
     if _take_revision(words)[1] is not None:
         raise UserError(f"{command} takes its revisions from the range. Leave out rev=.")
     _say_if_redefined(words[0], settings)
-    return _revisions(_take_revision(settings.expand(words))[0], settings, command)
+    return _revisions(_take_revision(settings.expand(words))[0], settings, targets, command)
+
+
+def known_targets(text: str) -> tuple[list[KnownTarget], list[str]]:
+    """A configuration's targets, and why others are missing. Mesa is not built just to ask it."""
+    settings = load_settings()
+    words = settings.expand(split_words(text))
+    recipe = _recipe_in_use(words, settings)
+    if recipe and recipe.is_mesa and _is_built(_template(recipe, words)):
+        from fossil.revisions import mesa
+
+        return mesa.known_targets(recipe), []
+    backend = create(build_configuration(text))
+    return backend.known_targets(), backend.missing_parts()
 
 
 def _say_if_redefined(name: str, settings: Settings) -> None:
@@ -81,24 +114,43 @@ def _say_if_redefined(name: str, settings: Settings) -> None:
         note(f"note: {name} is not the back end here: {settings.path} defines it as {words}")
 
 
+def _take(words: list[str], option: str) -> tuple[list[str], str | None]:
+    """The words without an option that concerns the build, and its last value."""
+    values = [word.partition("=")[2] for word in words[1:] if word.startswith(f"{option}=")]
+    rest = [word for word in words[1:] if not word.startswith(f"{option}=")]
+    return [words[0], *rest], values[-1] if values else None
+
+
 def _take_revision(words: list[str]) -> tuple[list[str], str | None]:
-    revisions = [word.removeprefix("rev=") for word in words[1:] if word.startswith("rev=")]
-    if revisions and not revisions[-1]:
+    words, revision = _take(words, "rev")
+    if revision == "":
         raise UserError("rev= names no revision. Leave it out to use the working tree.")
-    rest = [word for word in words[1:] if not word.startswith("rev=")]
-    return [words[0], *rest], revisions[-1] if revisions else None
+    return words, revision
 
 
-def _revisions(words: list[str], settings: Settings, needed_by: str) -> Revisions:
+def _recipe_in_use(words: list[str], settings: Settings) -> Recipe | None:
+    """That of a name which means the working tree of some repository."""
     if words[0] in settings.compilers:
-        recipe = settings.compilers[words[0]]
-    elif words[0] == "builtin":
-        recipe = _builtin_recipe()
-    else:
+        return settings.compilers[words[0]]
+    if words[0] != "mesa":
+        return None
+    from fossil.revisions.mesa import is_checkout
+
+    checkout = next(filter(is_checkout, (Path.cwd(), *Path.cwd().parents)), None)
+    configuration = tuple(shlex.split(shipped_recipes()["mesa"]["configuration"]))
+    return Recipe("mesa", checkout, (), (), (), configuration, is_mesa=True) if checkout else None
+
+
+def _revisions(
+    words: list[str], settings: Settings, targets: Sequence[str] | None, needed_by: str
+) -> Revisions:
+    recipe = _recipe_in_use(words, settings) or (_builtin_recipe() if words[0] == "builtin" else None)
+    if recipe is None:
         known = f" {settings.path} has: {', '.join(settings.compilers)}." if settings.compilers else ""
         raise UserError(
-            f"{needed_by} needs a compiler that can be built, and {words[0]!r} is none.{known} "
-            f"Give one a [compilers.NAME] table in {FILE_NAME}, with its `repository` and a `recipe`."
+            f"{needed_by} needs a compiler that can be built, and {words[0]!r} is none here.{known} "
+            f"Use `mesa` inside a git checkout of Mesa, "
+            f"or give a compiler a [compilers.NAME] table in {FILE_NAME}."
         )
     template = _template(recipe, words)
     if not _is_built(template):
@@ -106,11 +158,29 @@ def _revisions(words: list[str], settings: Settings, needed_by: str) -> Revision
             f"{shlex.join(words)!r} replaces the files that {recipe.name} builds, so {needed_by} would "
             "have no effect. Leave out that option."
         )
-    return Revisions(Builder(recipe, cache_folder() / "builds", note), template)
+    builds = cache_folder() / "builds"
+    if not recipe.is_mesa:
+        return Revisions(Builder(recipe, builds, note), template)
+    from fossil.revisions.mesa import MesaBuilder, drivers_for
+
+    template, assertions = _take(template, _ASSERTIONS)
+    if assertions not in (None, "on", "off"):
+        raise UserError(f"{_ASSERTIONS}={assertions}: write on or off")
+    if assertions and recipe.setup:
+        raise UserError(
+            f"{recipe.name} has its own `setup`. Put -Db_ndebug there in place of {_ASSERTIONS}=."
+        )
+    if template[0] in ("mesa", "radv"):  # A slip is found before a long build.
+        create(from_words([word for word in template if "{artifacts}" not in word]))
+    drivers = drivers_for(recipe, targets or settings.targets)
+    return Revisions(MesaBuilder(recipe, builds, note, drivers, assertions == "on"), template)
 
 
 def _template(recipe: Recipe, words: list[str]) -> list[str]:
-    return override(list(recipe.configuration), words[1:])
+    own = list(recipe.configuration)
+    if recipe.is_mesa and any(word.startswith(_DRIVER_OPTIONS) for word in words[1:]):
+        own = [word for word in own if not word.startswith(_DRIVER_OPTIONS)]
+    return override(own, words[1:])
 
 
 def _is_built(template: list[str]) -> bool:

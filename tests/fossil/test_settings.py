@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from fossil.config.fossil_toml import load_settings, shipped_recipes
+from fossil.config.fossil_toml import load_settings
 from fossil.errors import UserError
 
 EXAMPLE = """\
@@ -37,13 +37,11 @@ def test_paths_are_relative_to_the_file_which_is_found_from_below(tmp_path):
 def test_own_keys_replace_the_recipes(tmp_path):
     mesa = settings_of(tmp_path, EXAMPLE).compilers["mesa"]
     assert mesa.build == ("make -j1", "make check")
-    assert mesa.setup[0].startswith("meson setup build ")
     assert mesa.configuration[0] == "radv"
 
 
-@pytest.mark.parametrize("recipe", shipped_recipes())
-def test_a_shipped_recipe_runs_what_it_keeps(tmp_path, recipe):
-    compiler = settings_of(tmp_path, f'[compilers.c]\nrecipe = "{recipe}"\nrepository = "."').compilers["c"]
+def test_the_llc_recipe_runs_what_it_keeps(tmp_path):
+    compiler = settings_of(tmp_path, '[compilers.c]\nrecipe = "llc"\nrepository = "."').compilers["c"]
     assert compiler.configuration[1].endswith("={artifacts}/" + compiler.artifacts[0])
     assert "\n" not in compiler.setup[0]
 
@@ -83,7 +81,7 @@ def test_saved_on_windows(tmp_path):
         ("[configurations]\na = ['radv']", "configurations.a must be a string"),
         ("[configurations]\na = 'radv A=1\u00a0B=2'", "has a no-break space"),
         ("[configurations]\n'a b' = 'radv'", "must be one word"),
-        ("[compilers.c]\nrecipe = 'anv'", "Known: radv, llc"),
+        ("[compilers.c]\nrecipe = 'anv'", "Known: mesa, radv, llc"),
         ("[compilers.c]\nrecipe = 'radv'", "compilers.c.repository is missing"),
         ("[compilers.c]\nrecipe = 'radv'\nrepository = '.'\nartifacts = '../x'", "below the repository"),
         ("[compilers.c]\nrecipe = 'radv'\nrepository = '.'\nconfiguration = 'radv'", "must use {artifacts}"),

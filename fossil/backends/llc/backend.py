@@ -3,11 +3,12 @@
 import codecs
 import os
 import re
+import subprocess
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from fossil.backends.base import TARGETS, Backend, Compiler, Description, Listing, Row, failed
+from fossil.backends.base import TARGETS, Backend, Compiler, Description, KnownTarget, Listing, Row, failed
 from fossil.backends.llc import triples
 from fossil.backends.llc.output import Function, read_functions
 from fossil.backends.programs import ProgramError, find_program, program_files, run_program
@@ -54,6 +55,18 @@ class Llc(Backend):
 
     def known_options(self) -> Sequence[str]:
         return ("path", "args")
+
+    def known_targets(self) -> list[KnownTarget]:
+        command = [self.options["path"], "-mtriple=amdgcn--", "-mcpu=help", os.devnull, "-o", os.devnull]
+        environment = {**os.environ, **self.configuration.environment}
+        listed = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", env=environment
+        ).stderr
+        chips = {processor: chip for chip, processor in TARGETS.items()}
+        return [
+            KnownTarget(chips[name], (name,)) if name in chips else KnownTarget(name)
+            for name in dict.fromkeys(re.findall(r"^ +(gfx\S+) +- Select", listed, re.MULTILINE))
+        ]
 
     def file_patterns(self) -> Sequence[str]:
         return ("*.ll", "*.bc")

@@ -2,18 +2,26 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
 from fossil.backends.base import Backend, KnownTarget
-from fossil.backends.mesa.drivers import DRIVERS, RADV, Driver, chip_list, driver_of
+from fossil.backends.mesa.drivers import DRIVERS, RADV, Driver, driver_of, unknown_target
 from fossil.backends.mesa.locating import FORCE_FAMILY, Installation, locate
 from fossil.backends.vulkan.backend import Vulkan
 from fossil.config.configuration import Configuration
 from fossil.errors import UserError
 from fossil_reports.targets import OTHER_NAMES, target_name
+
+
+def described(chips: Mapping[Driver, Sequence[str]]) -> list[KnownTarget]:
+    return [
+        KnownTarget(target, OTHER_NAMES.get(target, ()), driver.name)
+        for driver, targets in chips.items()
+        for target in targets
+    ]
 
 
 class Mesa(Vulkan):
@@ -48,11 +56,7 @@ class Mesa(Vulkan):
         return targets
 
     def known_targets(self) -> list[KnownTarget]:
-        return [
-            KnownTarget(target, OTHER_NAMES.get(target, ()), installation.driver.name)
-            for installation in self._usable()
-            for target in installation.targets
-        ]
+        return described({each.driver: each.targets for each in self._usable()})
 
     def missing_parts(self) -> list[str]:
         reasons = []
@@ -99,8 +103,7 @@ class Mesa(Vulkan):
         if driver and driver not in self.drivers:
             raise UserError(f"{target} is a chip of {driver.name}; use the back end `mesa`")
         if driver is None and len(self.drivers) > 1:
-            known = {each.driver: each.targets for each in self._usable()}
-            raise unknown_target(target, known or None)
+            raise unknown_target(target, {each.driver: each.targets for each in self._usable()})
         return driver or self.drivers[0]
 
     def _installation(self, driver: Driver) -> Installation:
@@ -126,8 +129,3 @@ class Mesa(Vulkan):
 class Radv(Mesa):
     summary = "Mesa's RADV/ACO, without a GPU"
     drivers = (RADV,)
-
-
-def unknown_target(target: str, known: "dict[Driver, list[str]] | None" = None) -> UserError:
-    chips = known or {driver: list(driver.chips) for driver in DRIVERS}
-    return UserError(f"unknown target {target!r}. The targets:{chip_list(chips)}")

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from fossil.errors import UserError
+
 
 @dataclass(frozen=True, eq=False)
 class Driver:
@@ -26,6 +28,8 @@ class Driver:
     """A pattern for targets that a later Mesa may know. Its group is the variable's value."""
     chips_are_words: bool = False
     """Whether a build knows just the chips whose names are in its binary."""
+    chip_tables: tuple[str, ...] = ()
+    """Source files that have the value of each chip that works. The first that exists counts."""
     rival_variables: tuple[str, ...] = ()
     """They would choose another chip than the target."""
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -67,6 +71,7 @@ RADV = Driver(
     ),
     newer_chips=r"((?:gfx|navi)\d\w+)",
     chips_are_words=True,
+    chip_tables=("src/amd/*/amdgpu_devices.c", "src/amd/common/amd_family.c"),
     rival_variables=("RADV_FORCE_FAMILY",),
 )
 ANV = Driver(
@@ -83,6 +88,7 @@ ANV = Driver(
     ),
     newer_chips=r"((?:nvl|wcl)[-\w]*)",
     chips_are_words=True,
+    chip_tables=("src/intel/dev/intel_device_info.c",),
     rival_variables=("INTEL_STUB_GPU_DEVICE_ID", "INTEL_STUB_GPU_JSON", "INTEL_DEVID_OVERRIDE"),
     # ANV hides the platforms that are not yet released.
     environment={"INTEL_FORCE_PROBE": "*"},
@@ -98,6 +104,7 @@ TURNIP = Driver(
     chip_variable="FD_GPU_ID",
     chips={f"a{number}": str(number) for number in (618, 630, 660, 702, 730, 740, 750, 810, 830)},
     newer_chips=r"a(8[4-9]\d|9\d\d)",
+    chip_tables=("src/freedreno/drm-shim/freedreno_noop.c",),
 )
 NVK = Driver(
     name="NVK",
@@ -133,6 +140,8 @@ def driver_of(target: str) -> Driver | None:
     return next((driver for driver in DRIVERS if driver.chip_value(target)), None)
 
 
-def chip_list(chips: Mapping[Driver, Iterable[str]]) -> str:
-    """For a message: a line for each driver."""
-    return "".join(f"\n  {driver.name}: {', '.join(names)}" for driver, names in chips.items())
+def unknown_target(target: str, known: Mapping[Driver, Iterable[str]]) -> UserError:
+    """`known` has the targets that work here. If there are none, all are listed."""
+    known = known or {driver: driver.chips for driver in DRIVERS}
+    lines = "".join(f"\n  {driver.name}: {', '.join(names)}" for driver, names in known.items())
+    return UserError(f"unknown target {target!r}. The targets:{lines}")

@@ -20,7 +20,7 @@ def own_folder(library: Path) -> Path | None:
         with suppress(OSError, ValueError, LookupError):
             source = json.loads((folder / "meson-info/meson-info.json").read_bytes())["directories"]["source"]
             return Path(source, "src/util")
-        if library.resolve().relative_to(folder).parts[0] in ("lib", "lib64"):
+        if library.resolve().relative_to(folder).parts[0] in ("lib", "lib64", "src"):
             return own if (own := folder / "share/drirc.d").is_dir() else None
     return None
 
