@@ -16,7 +16,6 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from reports import BARE, SHADERS, measure, write_runs
@@ -106,19 +105,17 @@ def write_corpus(template: str, folder: Path, pipelines: int) -> None:
 
 def fill_cache(corpus: Path) -> None:
     """Give every pipeline one of the real results that the cache holds: compiling all would take an hour."""
-    from fossil.cache.capture_index import kept_index
-    from fossil.cache.database import Cache, database_path
-    from fossil.cache.identity import own_digest
-    from fossil_datasets import open_corpus
+    from fossil.cache.database import database_path, open_cache
+    from fossil.running.corpora import users_corpus
 
-    with closing(sqlite3.connect(database_path())) as database, database:
-        query = (
-            "SELECT compiler, rows FROM results WHERE compiler = (SELECT max(id) FROM compilers) LIMIT 999"
-        )
-        known = database.execute(query).fetchall()
-        for index, item in enumerate(open_corpus([corpus], partial(kept_index, own_digest())).items):
-            compiler, rows = known[index % len(known)]
-            Cache(database).store(compiler, item.digest, rows)
+    with closing(sqlite3.connect(database_path())) as database:
+        [(key, label)] = database.execute("SELECT key, label FROM compilers ORDER BY id DESC LIMIT 1")
+    digests = [item.digest for item in users_corpus([corpus]).items]
+    with open_cache() as cache:
+        compiler = cache.register(key, label)
+        known = [rows for _, rows in cache.results(compiler, digests)]
+        for index, digest in enumerate(digests):
+            cache.store(compiler, digest, known[index % len(known)])
 
 
 def scale(folder: Path, arguments: argparse.Namespace) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from fossil_datasets import foz, steam
 from fossil_datasets.capture import Capture, CapturedPipeline
 from fossil_datasets.errors import CorpusError
+from fossil_datasets.includes import Includes
 from fossil_datasets.item import FileOrigin, Item, content_digest, read_file
 from fossil_datasets.loose.rules import SourceRule
 from fossil_datasets.names import app_name, source_name
@@ -126,7 +127,7 @@ def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
     given = tuple(Path(path) for path in paths)
     omitted = Omissions()
     root, files = find_files(given, omitted)
-    items, strays = [], []
+    items, strays, includes = [], [], Includes(root)
     for file in files:
         relative = file.path.relative_to(root)
         if not file.named and not any(relative.match(pattern.removeprefix("**/")) for pattern in patterns):
@@ -134,12 +135,13 @@ def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
             continue
         try:
             data = read_file(file.path)
+            origin = FileOrigin(file.path, content_digest(data), includes.of(file.path, data))
         except CorpusError as error:
             omitted.pass_over([file], error)
             continue
-        origin = FileOrigin(file.path, content_digest(data))
+        contents = "".join(each.digest for each in (origin, *origin.includes))
         # A compiler may go by the file's name, at least for its language.
-        digest = content_digest(f"{origin.digest} {printable(relative.name)}".encode())
+        digest = content_digest(f"{contents} {printable(relative.name)}".encode())
         items.append(Item(*loose_names(root, file.path), "file", len(data), digest, origin))
     report_strays(strays, " or ".join(patterns), omitted)
     return _corpus(given, items, omitted, f"files that match {' or '.join(patterns)}")

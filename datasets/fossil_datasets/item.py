@@ -76,8 +76,11 @@ class Broken:
 class FileOrigin:
     path: Path
     digest: str
+    includes: tuple["FileOrigin", ...] = ()
 
     def load(self) -> File:
+        for header in self.includes:
+            header.load()
         data = read_file(self.path)
         if content_digest(data) != self.digest:
             raise CorpusError(f"{self.path} changed during the run; run again")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fossil.analysis.comparing import compare_runs, is_foreign, load_runs
+from fossil.config.run_options import RunOptions
 from fossil.folders import check_writable, write_file
 from fossil.messages import note, wants_colour, warn
 from fossil_reports.choices import PICTURE_SUFFIXES, Format, Listing, Rank
@@ -87,6 +88,15 @@ class ReportRequest:
         return Selection(
             _words("--apps", self.apps), _words("--stage", self.stage), _words("--stats", self.stats), targets
         )
+
+    def checking(self, options: RunOptions) -> RunOptions:
+        """The options, for a run that is refused early if it will lack a statistic that is named here."""
+        names = _words("--stats", self.stats)
+        if self.fail_on:
+            from fossil_reports.gates import parse_rules
+
+            names += filter(None, (rule.statistic for rule in parse_rules(self.fail_on)))
+        return replace(options, statistics=names)
 
     def comparer(self) -> Callable[[Run, Run], Comparison]:
         """It prints each warning, and only once where every commit would repeat it."""

@@ -12,7 +12,7 @@ BACKENDS = {
     "radv": "fossil.backends.mesa.backend:Radv",
     "vulkan": "fossil.backends.vulkan.backend:Vulkan",
     "llc": "fossil.backends.llc.backend:Llc",
-    "command": "fossil.backends.command:Command",
+    "command": "fossil.backends.command.backend:Command",
 }
 
 

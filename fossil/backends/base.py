@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Literal, TypeVar
 
 from fossil.config.configuration import Configuration, variable_word
 from fossil.errors import UserError
-from fossil_datasets import File, Pipeline
+from fossil_datasets import File, Item, Pipeline
 
 if TYPE_CHECKING:
     from fossil_compiler.check.verdict import Verdict
@@ -34,7 +34,7 @@ class Row:
     """By the run's column name. Leave out what is not known."""
     code_hash: str | None = None
     outcome: Outcome = "ok"
-    """A result with a `crash` or `timeout` row is never cached."""
+    """A result is cached only if all its rows are `ok` or `unsupported`."""
     message: str | None = None
     """Why it failed. In the first row of a pipeline that compiled, what the compiler printed."""
     function: str | None = None
@@ -67,6 +67,8 @@ class Description:
     """Every file whose content can change the results, under a label that is the same on any machine."""
     target: str | None = None
     """The `target` column, where the compiler decides it and not the user."""
+    folders: Sequence[Path] = ()
+    """Those in which a new file could join `files`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +122,8 @@ class Backend:
     """The block's line order; by default that of today's Mesa."""
     cacheable = True
     """False where `Compiler.describe` cannot name all that the results depend on."""
+    has_fixed_statistics: ClassVar[bool] = True
+    """Whether all pipelines of a kind get the same statistics."""
 
     def __init__(self, configuration: Configuration) -> None:
         self.configuration = configuration
@@ -160,6 +164,10 @@ class Backend:
     def missing_parts(self) -> list[str]:
         """Why targets are absent from `known_targets`."""
         return []
+
+    def work_key(self, item: Item) -> str:
+        """Items with one key are compiled once, and share a result in the cache."""
+        return item.digest
 
     def file_patterns(self) -> Sequence[str]:
         """Globs of the plain files that the compiler takes; none if it takes pipelines."""

@@ -16,6 +16,7 @@ from fossil.system.processes import describe_exit
 MAX_OUTPUT_BYTES = 256 << 20
 
 _MESSAGE_CHARACTERS = 400
+_LONGEST_FIRST_LINE = 256
 _LAST_BYTES = 1 << 16
 _TELLING_LINE = re.compile(r"error\b|assertion|unreachable|unknown command", re.IGNORECASE)
 _RUNNING_PASS = re.compile(r"\d+\.\s+(Running pass .*)")
@@ -38,12 +39,29 @@ def program_files(arguments: Sequence[str]) -> dict[str, Path]:
     program = Path(arguments[0])
     if not program.is_file():
         raise UserError(f"{program} does not exist where the worker runs")
-    files = {"program": program, **labelled(linked_libraries(program))}
+    files = parts_of_program(program, "program")
     for place, argument in enumerate(arguments[1:], 1):
-        for name in (argument, argument.partition("=")[2]):
+        for name in (argument, argument.partition("=")[2], argument.removeprefix("@")):
             if os.path.isfile(name):
-                files[f"argument {place}"] = Path(name)
+                files |= parts_of_program(Path(name), f"argument {place}")
     return files
+
+
+def parts_of_program(path: Path, label: str) -> dict[str, Path]:
+    """A file, with the libraries that it links or the interpreter that its first line names."""
+    with path.open("rb") as file:
+        start = file.readline(_LONGEST_FIRST_LINE)
+    parts = {label: path}
+    binaries = [path] if start.startswith(b"\x7fELF") else []
+    if start.startswith(b"#!"):
+        # Both words of `#!/usr/bin/env python3`.
+        found = (
+            find_program(word, os.environ) for word in os.fsdecode(start[2:]).split() if "\0" not in word
+        )
+        binaries = [Path(program) for program in found if program]
+        parts |= {f"{label}'s {program.name}": program for program in binaries}
+    libraries = labelled(list(dict.fromkeys(linked_libraries(*binaries)))) if binaries else {}
+    return parts | {f"{label}'s {name}": library for name, library in libraries.items()}
 
 
 def run_program(arguments: Sequence[str], stdin: bytes = b"") -> tuple[bytes, str]:

@@ -1,17 +1,20 @@
 """What was computed from large files, kept for as long as the file system shows them unchanged."""
 
 import hashlib
+import os
 import pickle
 import time
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from fossil.folders import cache_folder, write_atomically
+from fossil.folders import cache_folder, write_file
 
 Value = TypeVar("Value")
 
+_SEAL_BYTES = 32
 _WORTH_BYTES = 256 << 10
 # A file changed this recently could change again without a new time stamp.
 _SETTLED_NS = 2_000_000_000
@@ -27,21 +30,39 @@ def remembered(files: Sequence[Path], purpose: str, version: str, compute: Calla
     settled = all(time.time_ns() - status.st_ctime_ns > _SETTLED_NS for status in statuses)
     if not settled or sum(status.st_size for status in statuses) < _WORTH_BYTES:
         return compute()
-    state = [
-        (each.st_dev, each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in statuses
-    ]
-    heading = f"{version} {state}\n".encode()
+    heading = f"{version} {[_state(status) for status in statuses]}".encode()
     memo = _folder() / hashlib.sha256(ascii((purpose, *map(str, files))).encode()).hexdigest()[:32]
-    with suppress(OSError, EOFError, pickle.UnpicklingError), memo.open("rb") as file:
-        if file.readline() == heading:
-            known: Value = pickle.load(file)
+    with suppress(OSError):
+        stored = memo.read_bytes()
+        if stored[:_SEAL_BYTES] == _seal(heading, pickled := memoryview(stored)[_SEAL_BYTES:]):
+            known: Value = pickle.loads(pickled)
             return known
     value = compute()
     with suppress(OSError):
         memo.parent.mkdir(parents=True, exist_ok=True)
-        with write_atomically(memo) as temporary:
-            temporary.write_bytes(heading + pickle.dumps(value))
+        fresh = pickle.dumps(value)
+        write_file(memo, _seal(heading, fresh) + fresh)
     return value
+
+
+def _seal(heading: bytes, pickled: bytes | memoryview) -> bytes:
+    """It fits neither another state of the files, nor a damaged value."""
+    return hashlib.sha256(heading + b"%d" % zlib.crc32(pickled)).digest()
+
+
+def _state(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def states(paths: Iterable[Path]) -> list[tuple[int, ...]]:
+    """What any change to these files changes. A missing one has an empty state."""
+    found = []
+    for path in paths:
+        try:
+            found.append(_state(path.stat()))
+        except OSError:
+            found.append(())
+    return found
 
 
 def forget_memos(older_than_days: float = 30) -> None:

@@ -8,19 +8,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import fossil_datasets
-import fossil_reports
 from fossil.cache.file_memos import remembered
 from fossil.errors import UserError
-from fossil.version import __version__
 
-# What differs between two terminals, logins or CI jobs, and credentials. Every other variable counts.
+# What differs between two terminals, logins or jobs, and credentials. Every other variable counts.
 _HARMLESS = re.compile(
+    # Shells, terminals and desktops
     r"_|PWD|OLDPWD|SHLVL|HOME|HOSTNAME|USER|LOGNAME|MAIL|TMPDIR|PS1|COLUMNS|LINES|TERM|TERM_.*|COLORTERM"
     r"|NO_COLOR|LS_COLORS|DISPLAY|WAYLAND_DISPLAY|WINDOWID|XAUTHORITY|STY|TMUX|TMUX_PANE|MAKEFLAGS|MAKELEVEL"
-    r"|MFLAGS|MAKE_TERM.*|XDG_(SESSION_.*|RUNTIME_DIR|CACHE_HOME)|FOSSIL_DB_CACHE(_LIMIT)?"
-    r"|(SSH|DBUS|GIT|GNOME_TERMINAL|KONSOLE|KITTY|VSCODE|JPY|PYTEST|SLURM|DASK|CI|GITHUB|RUNNER)_.*"
-    r"|(.*_)?(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)"
+    r"|MFLAGS|MAKE_TERM.*|XDG_(SESSION_.*|RUNTIME_DIR|CACHE_HOME)|FOSSIL_DB_CACHE(_LIMIT)?|SESSION_MANAGER"
+    r"|DESKTOP_STARTUP_ID|GPG_TTY|WT_SESSION"
+    r"|(SSH|SUDO|DBUS|GIT|GNOME_TERMINAL|KONSOLE|KITTY|ALACRITTY|WEZTERM|ZELLIJ|VSCODE|JPY|PYTEST)_.*"
+    # systemd
+    r"|INVOCATION_ID|JOURNAL_STREAM|MANAGERPID(FDID)?|MAINPID|NOTIFY_SOCKET"
+    r"|(SYSTEMD|MEMORY_PRESSURE|WATCHDOG|LISTEN|TRIGGER|MONITOR)_.*"
+    # CI and batch systems
+    r"|CI|(CI|GITLAB|FF|GITHUB|ACTIONS|RUNNER|BUILDKITE|CIRCLE|JENKINS|HUDSON|KUBERNETES|SLURM|PBS|DASK)_.*"
+    r"|BUILD_(ID|NUMBER|TAG|URL|DISPLAY_NAME)|RUN_.*_URL|JOB_(NAME|BASE_NAME|URL)|EXECUTOR_NUMBER|NODE_NAME"
+    r"|(.*_)?(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY|JWT|JWT_FILE)"
 )
 
 
@@ -56,19 +61,6 @@ def digest_files(files: Mapping[str, Path], loaded_since_ns: int) -> dict[str, s
         if loaded_since_ns < path.stat().st_ctime_ns <= time.time_ns():
             raise UserError(f"{path} changed while it was being loaded; let the build finish, then run again")
     return digests
-
-
-def own_digest() -> str:
-    """Of our version and the code that makes rows, which a checkout changes without a new version."""
-    reports = Path(fossil_reports.__file__).parent
-    files = [
-        *Path(fossil_datasets.__file__).parent.glob("*.py"),
-        *(Path(__file__).parent.parent / "backends").rglob("*.py"),
-        *(Path(__file__).parent.parent / "backends").rglob("*.json"),
-        reports / "statistics.py",
-        reports / "stages.py",
-    ]
-    return digest_of(__version__, sorted(map(_file_digest, files)))
 
 
 def _file_digest(path: Path) -> str:

@@ -48,7 +48,7 @@ def compare(
     configurations = [build_configuration(text, options.targets) for text in (before, after)]
     if verify:
         require_builtin(*configurations)
-    old, new = run_both(configurations, options)
+    old, new = run_both(configurations, request.checking(options))
     try:
         folder = save_comparison(old, new)
     except OSError:  # The disk has filled up meanwhile, and the report need not be lost too.

@@ -60,7 +60,7 @@ def series(
         picture_format(output)
         check_writable(output)
     check_runs_folder()
-    history = History(span, configuration, options, "series")
+    history = History(span, configuration, request.checking(options), "series")
     if amend:
         amendable_branch(history.repository, history.commits[1:])
     walked = Series(history, request.comparer())
@@ -108,7 +108,7 @@ def bisect(
 
     request = ReportRequest(apps=apps, stage=stage, fail_on=fail_on)
     check_runs_folder()
-    history = History(span, configuration, options, "bisect")
+    history = History(span, configuration, request.checking(options), "bisect")
     verdict = bisection.bisect(history, parse_rules(fail_on), request.comparer())
     if verdict.untested:
         print("The first bad commit is one of these, of which only the last could be measured:")

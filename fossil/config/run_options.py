@@ -23,6 +23,8 @@ class RunOptions:
     sample: int | None = None
     only: Collection[tuple[str, str]] | None = None
     """Compile just the items of the rows with these `source` and `pipeline` values."""
+    statistics: Sequence[str] = ()
+    """Those that the user has named, for refusing a misspelt one early."""
     quiet: bool = False
     """Leave out the summary line and the corpus's warnings, for runs made along the way."""
 

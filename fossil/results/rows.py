@@ -17,10 +17,12 @@ import pyarrow.json
 
 from fossil.backends.base import Row
 from fossil_datasets import Item
+from fossil_reports.metadata import INPUT_DIGEST
 from fossil_reports.statistics import FIXED_COLUMNS, in_order
 
 MAX_MESSAGE = 2000
 
+_DIGEST_DIGITS = 16
 _CHUNK_PIPELINES = 4096
 _TEXT_FIELDS = ("stage", "outcome", "message", "code_hash", "function")
 _FIELDS = pa.schema([*((name, pa.string()) for name in _TEXT_FIELDS), ("compile_ms", pa.float64())])
@@ -87,10 +89,15 @@ class TableBuilder:
         }
         found = [name.removeprefix(_STATISTIC) for name in columns if name.startswith(_STATISTIC)]
         statistics = {
-            f"{name} (statistic)" if name in FIXED_COLUMNS else name: columns[_STATISTIC + name]
+            f"{name} (statistic)" if name in (*FIXED_COLUMNS, INPUT_DIGEST) else name: columns[
+                _STATISTIC + name
+            ]
             for name in in_order(found, order)
         }
-        return pa.table({name: columns[name] for name in FIXED_COLUMNS} | statistics)
+        digests = pa.array([item.digest[:_DIGEST_DIGITS] for item in self._items], pa.string()).take(items)
+        return pa.table(
+            {name: columns[name] for name in FIXED_COLUMNS} | statistics | {INPUT_DIGEST: digests}
+        )
 
     def _parse(self) -> None:
         if not self._places:

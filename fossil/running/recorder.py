@@ -7,18 +7,23 @@ from typing import TYPE_CHECKING
 
 from fossil.backends.base import Row, failed
 from fossil.cache.database import Cache
+from fossil.cache.identity import Identity
 from fossil.running.sides import Side
 from fossil.version import __version__
+from fossil.workers.pool import WorkerSpec
 from fossil.workers.schedule import Lane, slowest_first
 from fossil.workers.worker import Failure, Reply
 from fossil_datasets import Item
 from fossil_reports.metadata import Metadata
 from fossil_reports.statistics import FIXED_COLUMNS, describe
+from fossil_reports.words import listing
 
 if TYPE_CHECKING:
     from fossil.results.store import Results
 
-_TRIED_AGAIN = ("crash", "timeout")
+# An error may be a full disk's or a killed child's, which a program's exit status does not tell.
+_LASTING = ("ok", "unsupported")
+_PARTS_NAMED = 6
 
 
 class Recorder:
@@ -37,20 +42,25 @@ class Recorder:
         self._first: dict[str, int] = {}
         self._repeats: dict[int, list[int]] = {}
         for index, item in enumerate(items):
-            if (first := self._first.setdefault(item.digest, index)) != index:
+            if (first := self._first.setdefault(side.backend.work_key(item), index)) != index:
                 self._repeats.setdefault(first, []).append(index)
         self.keys = [spec.cache_key(identity) for spec, identity in side.compilers]
+        self.misses: list[str] = []
+        """Why a configuration that has run before finds nothing in the cache."""
         self.lanes: dict[Lane, tuple[int, int | None]] = {}
         """With the target's index, and the compiler's number in the cache."""
         for target, (spec, identity) in enumerate(side.compilers):
             label = f"{side.backend.configuration.text.strip()} ({identity.target}, {identity.compiler})"
             number = cache.register(self.keys[target], label) if keep_results else None
+            if number:
+                self._explain_miss(number, spec, identity)
             missing = dict(self._first)
             for digest, encoded in cache.results(number, self._first) if number else ():
-                del missing[digest]
-                self._cached += self._place(target, digest, encoded)
-            timings = cache.timings(side.backend.configuration.backend, missing)
-            jobs = slowest_first((items[index] for index in missing.values()), timings)
+                if missing.pop(digest, None) is not None:
+                    self._cached += self._place(target, digest, encoded)
+            wanted = [items[index] for index in missing.values()]
+            timings = cache.timings(side.backend.configuration.backend, [item.digest for item in wanted])
+            jobs = slowest_first(wanted, timings)
             self.lanes[Lane(spec, identity, jobs)] = target, number
 
     def add(self, lane: Lane, item: Item, reply: Reply[list[Row]]) -> None:
@@ -59,11 +69,11 @@ class Recorder:
         target, number = self.lanes[lane]
         rows = [reply.result.row] if isinstance(reply.result, Failure) else reply.result
         encoded = encode(rows or failed("unsupported", "the compiler reported no shader"), reply.milliseconds)
-        passing = isinstance(reply.result, Failure) or any(row.outcome in _TRIED_AGAIN for row in rows)
-        if number and not passing:
-            self._cache.store(number, item.digest, encoded)
+        key = self._side.backend.work_key(item)
+        if number and not isinstance(reply.result, Failure) and all(row.outcome in _LASTING for row in rows):
+            self._cache.store(number, key, encoded)
         self._cache.store_timing(self._side.backend.configuration.backend, item.digest, reply.milliseconds)
-        self._place(target, item.digest, encoded)
+        self._place(target, key, encoded)
 
     def finish(self) -> "Results":
         from fossil.results.store import Results
@@ -85,13 +95,21 @@ class Recorder:
                 "paths": [os.path.abspath(path.expanduser()) for path in corpus.paths],
                 "digest": corpus_digest,
                 "pipelines": len(corpus.items),
+                "unreadable": corpus.unreadable,
             },
-            "statistics": describe(table.column_names[len(FIXED_COLUMNS) :], backend.statistic_order),
+            "statistics": describe(table.column_names[len(FIXED_COLUMNS) : -1], backend.statistic_order),
+            "rows": len(table),
             "cached": self._cached,
         }
         if corpus.sampled_from:
             metadata["sample"] = {"pipelines": len(corpus.items), "of": corpus.sampled_from}
         return Results(table, metadata)
+
+    def _explain_miss(self, number: int, spec: WorkerSpec, identity: Identity) -> None:
+        name = f"{self._side.backend.configuration.text.strip()} ({identity.target})".removesuffix(" ()")
+        if changed := self._cache.changed_parts(number, name, spec.key_parts(identity)):
+            parts = listing(changed, _PARTS_NAMED)
+            self.misses.append(f"note: {name} is not in the cache. Changed since its last run: {parts}")
 
     def _place(self, target: int, digest: str, encoded: bytes) -> int:
         first = self._first[digest]

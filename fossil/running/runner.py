@@ -11,6 +11,7 @@ from fossil.cache.ran_here import record_run
 from fossil.config.configuration import Configuration
 from fossil.config.run_options import RunOptions
 from fossil.messages import note, warn
+from fossil.running.probe import check_statistics
 from fossil.running.recorder import Recorder
 from fossil.running.sides import prepared
 from fossil.running.summary import summary
@@ -35,8 +36,14 @@ class TaskResult(NamedTuple, Generic[Value]):
 def run_all(configurations: Sequence[Configuration], options: RunOptions) -> list["Results"]:
     """A run for each configuration. They share the cores, and never a worker."""
     limit = size_limit()
-    with prepared(configurations, options) as (sides, pool), open_cache(options.cache) as cache:
+    with prepared(configurations, options) as (sides, pool), open_cache(required=False) as cache:
+        check_statistics(sides, pool, options)
+        if options.cache and (outdated := sides[0].outdated):
+            warn(f"not using the cache: {outdated} has changed since Python loaded it. Start Python again")
+            options = replace(options, cache=False)
         recorders = [Recorder(side, cache, options.cache and side.backend.cacheable) for side in sides]
+        for miss in (miss for recorder in recorders for miss in recorder.misses if not options.quiet):
+            note(miss)
         owners = {lane: recorder for recorder in recorders for lane in recorder.lanes}
 
         def deliver(lane: Lane, job: Job, reply: Reply[list[Row]]) -> None:
@@ -48,6 +55,8 @@ def run_all(configurations: Sequence[Configuration], options: RunOptions) -> lis
         if any(key in evicted for recorder in recorders for key in recorder.keys):
             warn("these results do not fit in the cache; raise FOSSIL_DB_CACHE_LIMIT to keep them")
         runs = [recorder.finish() for recorder in recorders]
+    if options.cache and cache.failure:
+        warn(f"{cache.failure}. This run went on without it")
     for results in runs:
         record_run(results.metadata)
         if not options.quiet:
@@ -59,19 +68,20 @@ def run_task(configuration: Configuration, options: RunOptions, task: Task[Value
     """Perform a task on each item, as safely as a compilation. Nothing is cached."""
     with prepared([configuration], options) as ([side], pool):
         items = side.corpus.items
-        distinct = {item.digest: item for item in items}.values()
+        key = side.backend.work_key
+        distinct = {key(item): item for item in items}.values()
         targets = {
-            Lane(spec, identity if options.scheduler else None, slowest_first(distinct, {})): identity.target
+            Lane(spec, identity, slowest_first(distinct, {})): identity.target
             for spec, identity in side.compilers
         }
         replies: dict[tuple[Lane, str], Reply[Value]] = {}
 
         def deliver(lane: Lane, job: Job, reply: Reply[Value]) -> None:
-            replies[lane, job.item.digest] = reply
+            replies[lane, key(job.item)] = reply
 
         _execute(Work(list(targets), task, options.timeout, deliver), pool, options)
     return [
-        TaskResult(target, item, replies[lane, item.digest].result)
+        TaskResult(target, item, replies[lane, key(item)].result)
         for lane, target in targets.items()
         for item in items
     ]

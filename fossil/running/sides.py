@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from fossil import backends
 from fossil.backends.base import Backend
 from fossil.cache.identity import Identity, is_harmless
+from fossil.cache.own_code import source_that_does_not_run
 from fossil.config.configuration import Configuration
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
@@ -19,9 +20,6 @@ from fossil.system.garbage import collection_paused
 from fossil.workers.pool import SPARE_WORKERS, Pool, WorkerSpec
 from fossil_datasets import Corpus
 
-if TYPE_CHECKING:
-    pass
-
 
 @dataclass(frozen=True, eq=False)
 class Side:
@@ -31,6 +29,8 @@ class Side:
     corpus: Corpus
     compilers: list[tuple[WorkerSpec, Identity]]
     """One for each target."""
+    outdated: Path | None
+    """A file of ours whose digest is not that of the running code, so that no cache key can be trusted."""
 
 
 def worker_spec(backend: Backend, target: str) -> WorkerSpec:
@@ -57,6 +57,8 @@ def prepared(
         for backend in chosen
     ]
     every_spec = [spec for own in specs for spec in own]
+    paths = dict.fromkeys(spec.python_path for spec in every_spec)
+    outdated = next(filter(None, [source_that_does_not_run(path) for path in paths]), None)
     with closing(Pool(options.cores + SPARE_WORKERS)) as pool:
         # The compilers load while the corpus is being indexed.
         for spec in every_spec[: pool.capacity]:
@@ -66,14 +68,16 @@ def prepared(
         for backend, own in zip(chosen, specs, strict=True):
             patterns = tuple(backend.file_patterns())
             if patterns not in corpora:
-                corpora[patterns] = _open(patterns, options)
-            sides.append(Side(backend, corpora[patterns], [(spec, pool.identify(spec)) for spec in own]))
+                corpora[patterns] = _open(patterns, options, remember=not outdated)
+            sides.append(
+                Side(backend, corpora[patterns], [(spec, pool.identify(spec)) for spec in own], outdated)
+            )
         yield sides, pool
 
 
-def _open(patterns: Sequence[str], options: RunOptions) -> Corpus:
+def _open(patterns: Sequence[str], options: RunOptions, remember: bool) -> Corpus:
     with collection_paused():
-        corpus = users_corpus(options.corpus or (), patterns)
+        corpus = users_corpus(options.corpus or (), patterns, remember)
     if not options.quiet:
         for warning in corpus.warnings:
             warn(warning)

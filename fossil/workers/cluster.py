@@ -21,7 +21,7 @@ from fossil.workers.worker import Reply, Request, unreadable
 from fossil_datasets import CorpusError
 
 if TYPE_CHECKING:
-    from distributed import Client, Future
+    from distributed import Client, Future, Worker
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKERS_SECONDS = 300
@@ -31,7 +31,7 @@ _BATCH_JOBS, _BATCH_MS = 16, 200
 _BATCHES_PER_THREAD = 3
 _ATTEMPTS = 5
 _POLL_SECONDS = 1.0
-_ABANDONED_SECONDS = 600
+_IDLE_SECONDS = 30
 
 _pools: dict[str, Pool] = {}
 _pools_lock = threading.Lock()
@@ -56,20 +56,30 @@ def _compile_batch(run: str, payload: bytes) -> list[Reply[Any]] | _Refusal:
     worker = get_worker()
     spec, identity, requests, timeout = pickle.loads(payload)
     with _pools_lock:
-        # A client that was killed has left its processes behind.
-        for abandoned in [
-            other
-            for other, pool in _pools.items()
-            if other != run and pool.idle_seconds() > _ABANDONED_SECONDS
-        ]:
-            _pools.pop(abandoned).close()
-        pool = _pools.setdefault(run, Pool(worker.state.nthreads + SPARE_WORKERS))
+        if run not in _pools:
+            _pools[run] = Pool(worker.state.nthreads + SPARE_WORKERS)
+            threading.Thread(target=_release_when_abandoned, args=(run, worker), daemon=True).start()
+        pool = _pools[run]
+        pool.keep_alive()
     try:
         return [pool.call(spec, identity, request, timeout) for request in requests]
     except CompilerDiffers as error:
         return _Refusal(worker.address, f"for {spec.label} it has {error.difference}")
     except UserError as error:
         return _Refusal(worker.address, str(error))
+
+
+def _release_when_abandoned(run: str, worker: "Worker") -> None:
+    """On a Dask worker. When a client is killed, the scheduler cancels its tasks, but they go on running."""
+    while True:
+        time.sleep(_POLL_SECONDS)
+        own = [task.state for task in worker.state.executing.copy() if str(task.key).startswith(run)]
+        with _pools_lock:
+            if run not in _pools:
+                return
+            if set(own) == {"cancelled"} or _pools[run].idle_seconds() > _IDLE_SECONDS:
+                _pools.pop(run).close()
+                return
 
 
 def _release(run: str) -> None:

@@ -23,6 +23,7 @@ from fossil.cache.identity import Identity, digest_of, is_harmless
 from fossil.errors import UserError
 from fossil.system.output import cause_of_failure, contents
 from fossil.system.processes import describe_exit
+from fossil.system.stopwatch import wait_within
 from fossil.workers.tasks import Value
 from fossil.workers.worker import Failure, Reply, Request
 
@@ -30,6 +31,7 @@ START_TIMEOUT = 120
 # Beyond one for each core, so that a core can often change sides without starting a process.
 SPARE_WORKERS = 4
 _EXIT_SECONDS = 10
+_RELOADS = 3
 _FILES_PER_WORKER = 4
 # Without `site` the interpreter starts in half the time; the parent passes its own module path instead.
 _BOOTSTRAP = (
@@ -59,7 +61,19 @@ class WorkerSpec:
         return self.environment.get("FOSSIL_DB_PYTHON") or sys.executable
 
     def cache_key(self, identity: Identity) -> str:
-        return digest_of(self.compiler, self.target, self.options, self.environment, vars(identity))
+        return digest_of(self.compiler, self.key_parts(identity))
+
+    def key_parts(self, identity: Identity) -> dict[str, str]:
+        """Under names for people. The values are digests, since a variable's may be secret."""
+        parts = {
+            "the target": (self.target, identity.target),
+            "the compiler's version": identity.compiler,
+            "the device": identity.device,
+            **{f"the option {name}=": value for name, value in self.options.items()},
+            **{f"the variable {name}": value for name, value in self.environment.items()},
+            **{f"the content of {label}": digest for label, digest in identity.digests.items()},
+        }
+        return {name: digest_of(value) for name, value in parts.items()}
 
 
 class CompilerDiffers(UserError):
@@ -124,12 +138,13 @@ class Worker:
             self._identity = hello
         return self._identity
 
-    def call(self, request: Request[Value], timeout: float) -> Reply[Value]:
+    def call(self, request: Request[Value], timeout: float) -> Reply[Value] | None:
+        """None if the compiler's files have changed since it was loaded."""
         self._log.truncate(0)
         started = time.perf_counter()
         self._send(request)
         try:
-            reply: Reply[Value] = self._receive(timeout)
+            reply: Reply[Value] | None = self._receive(timeout)
         except TimeoutError:
             self.kill()
             return Reply(Failure("timeout", f"not finished after {timeout:g} s"), timeout * 1000)
@@ -159,7 +174,7 @@ class Worker:
     def _receive(self, timeout: float) -> Any:
         poll = select.poll()
         poll.register(self._reader, select.POLLIN)
-        if not poll.poll(timeout * 1000):
+        if not wait_within(timeout, self._process.pid, lambda seconds: poll.poll(seconds * 1000)):
             raise TimeoutError
         try:
             return pickle.load(self._reader)
@@ -196,6 +211,9 @@ class Pool:
     def idle_seconds(self) -> float:
         return 0 if self._busy else time.monotonic() - self._last_used
 
+    def keep_alive(self) -> None:
+        self._last_used = time.monotonic()
+
     def has_idle(self, spec: WorkerSpec) -> bool:
         return any(worker.spec.owner == spec.owner for worker in list(self._idle))
 
@@ -212,17 +230,29 @@ class Pool:
             self._idle.append(Worker(spec))
 
     def call(
-        self, spec: WorkerSpec, expected: Identity | None, request: Request[Value], timeout: float
+        self, spec: WorkerSpec, expected: Identity, request: Request[Value], timeout: float
     ) -> Reply[Value]:
-        worker = self._take(spec)
-        try:
-            found = worker.identity()
-            if expected and expected != found:
+        """A file that was only touched costs a new worker. One with other content ends the run."""
+        for _ in range(_RELOADS):
+            worker = self._take(spec)
+            try:
+                found = worker.identity()
+                if found == expected and (reply := worker.call(request, timeout)):
+                    return reply
                 worker.kill()
+            finally:
+                self._give_back(worker)
+            if found != expected:
                 raise CompilerDiffers(spec.label, expected.difference(found) or f"the target {found.target}")
-            return worker.call(request, timeout)
-        finally:
-            self._give_back(worker)
+            self._close_idle(spec)
+        raise CompilerDiffers(spec.label, "its files keep being written")
+
+    def _close_idle(self, spec: WorkerSpec) -> None:
+        with self._lock:
+            outdated = [worker for worker in self._idle if worker.spec.owner == spec.owner]
+            self._idle = [worker for worker in self._idle if worker not in outdated]
+        for worker in outdated:
+            worker.close()
 
     def close(self) -> None:
         with self._lock:

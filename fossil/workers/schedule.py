@@ -31,8 +31,8 @@ class Lane:
     """The work for one configuration and target."""
 
     spec: WorkerSpec
-    identity: Identity | None
-    """The compiler that every worker must have, if that matters."""
+    identity: Identity
+    """The compiler that every worker must have."""
     jobs: deque[Job] = field(default_factory=deque)
 
 

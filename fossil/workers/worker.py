@@ -11,7 +11,6 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +18,9 @@ from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple
 
 from fossil.backends.base import WHOLE_PIPELINE, Compiler, Outcome, Row
-from fossil.cache.identity import Identity, digest_files, own_digest
+from fossil.cache.file_memos import states
+from fossil.cache.identity import Identity, digest_files
+from fossil.cache.own_code import own_digests
 from fossil.errors import UserError
 from fossil.workers.tasks import Task, Value
 from fossil_datasets import CorpusError, File, Item, Pipeline, UnsupportedShaderError
@@ -67,13 +68,16 @@ def serve(requests: int, replies: int, lifeline: int, started_ns: int) -> None:
             writer.flush()
 
         try:
-            compiler, identity = _start(started_ns, *pickle.load(reader))
+            compiler_class, target, options = pickle.load(reader)
+            compiler: Compiler[Any] = resolve_name(compiler_class)(target, options)
+            watch = _Watch(compiler, started_ns)
         except UserError as error:
             send(error)
             return
-        send(identity)
+        send(watch.identity)
         while reader.peek():
-            send(_answer(compiler, pickle.load(reader)))
+            reply = _answer(compiler, pickle.load(reader))
+            send(None if watch.sees_a_change() else reply)
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -82,13 +86,30 @@ def _die_with_parent(lifeline: int) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _start(
-    started_ns: int, compiler_class: str, target: str, options: Mapping[str, str]
-) -> tuple[Compiler[Any], Identity]:
-    compiler: Compiler[Any] = resolve_name(compiler_class)(target, options)
-    found = compiler.describe()
-    digests = digest_files(found.files, started_ns) | {"fossil-db": own_digest()}
-    return compiler, Identity(found.compiler, found.device, found.target or target, digests)
+class _Watch:
+    """Which compiler this is. A program, a configuration file or a module can be read again at any time."""
+
+    def __init__(self, compiler: Compiler[Any], started_ns: int) -> None:
+        self._compiler = compiler
+        self._described = found = compiler.describe()
+        self._files, self._folders = states(found.files.values()), states(found.folders)
+        self._modules, self._own_code = len(sys.modules), own_digests()
+        digests = digest_files(found.files, started_ns) | self._own_code
+        self.identity = Identity(found.compiler, found.device, found.target or compiler.target, digests)
+
+    def sees_a_change(self) -> bool:
+        """Whether the last answer may have come from other files than those of `identity`."""
+        if states(self._described.files.values()) != self._files:
+            return True
+        modules, folders = len(sys.modules), states(self._described.folders)
+        try:
+            changed = (modules != self._modules and own_digests() != self._own_code) or (
+                folders != self._folders and self._compiler.describe().files != self._described.files
+            )
+        except (UserError, OSError):
+            return True
+        self._modules, self._folders = modules, folders
+        return changed
 
 
 def _answer(compiler: Compiler[Any], request: Request[Value]) -> Reply[Value]:

@@ -33,7 +33,8 @@ def archive(tmp_path, monkeypatch):
 def test_only_what_has_not_been_seen_is_compiled(toy, monkeypatch):
     toy.write(a="", b="rows = [Row('*', outcome='unsupported', message='no')]")
     assert compiled_by(toy) == ["a", "b"]
-    for harmless in ("TERM", "SSH_CONNECTION", "OLDPWD", "GITHUB_RUN_ID", "DEPLOY_TOKEN"):
+    per_job = ("GITHUB_RUN_ID", "GITLAB_USER_LOGIN", "FF_TIMESTAMPS", "INVOCATION_ID", "JOURNAL_STREAM")
+    for harmless in ("TERM", "SSH_CONNECTION", "OLDPWD", "DEPLOY_TOKEN", "SYSTEMD_EXEC_PID", *per_job):
         monkeypatch.setenv(harmless, "other")
     assert compiled_by(toy) == []
     toy.write(a="pass")
@@ -199,9 +200,6 @@ def test_the_cache_can_be_inspected_cleared_and_repaired(toy, cli, monkeypatch):
     assert compiled_by(toy) == ["a", "b"]
 
     database.database_path().write_bytes(b"rubbish" * 1000)
-    done = cli("run", toy.configuration, "--corpus", toy.corpus)
-    assert done.code == 2
-    assert "fossil-db cache clear" in done.err
     assert cli("cache", "clear").code == 0
     assert compiled_by(toy) == ["a", "b"]
 

@@ -13,10 +13,10 @@ import pytest
 
 import fossil
 from fossil.errors import UserError
-from fossil.running.runner import _Collector
+from fossil.running.recorder import Recorder
 from fossil.workers import cluster as cluster_module
 from tests import needs
-from tests.fossil.toy_backend import is_running, wait_for
+from tests.fossil.toy_backend import COMMAND, is_running, wait_for
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -71,14 +71,14 @@ def test_a_cluster_gives_the_local_rows_through_crashes_and_a_lost_worker(cluste
     same_rows(remote, fossil.run(*crashing))
     assert [worker.poll() for worker in workers] == [None, None]
 
-    add, arrived = _Collector.add, []
+    add, arrived = Recorder.add, []
 
     def kill_halfway(*arguments):
         arrived.append(add(*arguments))
         if len(arrived) == 80:
             workers[0].kill()
 
-    monkeypatch.setattr(_Collector, "add", kill_halfway)
+    monkeypatch.setattr(Recorder, "add", kill_halfway)
     same_rows(fossil.run("radv", corpus, scheduler=cluster.address, cache=False), local)
     assert len(arrived) > 140
     assert workers[0].wait() == -9
@@ -126,3 +126,14 @@ def test_no_scheduler_at_the_address(toy, cli, monkeypatch):
         done = cli("run", toy.configuration, "--corpus", toy.corpus, "--scheduler", address)
     assert done.code == 2
     assert f"cannot reach a Dask scheduler at {address}" in done.err
+
+
+def test_no_compiler_outlives_a_killed_client(cluster, toy):
+    cluster.add_workers({})
+    toy.write(a="time.sleep(600)")
+    command = [*COMMAND, "run", toy.configuration, "--corpus", toy.corpus, "--scheduler", cluster.address]
+    with subprocess.Popen(command, cwd=needs.ROOT) as client:
+        wait_for(toy.log)
+        client.kill()
+    [(_, pid)] = toy.log()
+    wait_for(lambda: not is_running(pid))

@@ -46,6 +46,19 @@ OUTPUTS = {
     "nan": ('{"Instrs": NaN}', "error", "not a 64-bit number"),
     "huge": ('{"Instrs": 1' + "0" * 400 + "}", "error", "not a 64-bit number"),
     "none": ("{}", "error", "has no statistic"),
+    "accepted": ('{"Instrs": 3, "unsupported": false, "hash": 7, "stage": null}', "ok", ""),
+    "blank": ('{"Instrs": 3, "unsupported": "", "hash": "", "assembly": "s_endpgm"}', "ok", ""),
+    "declined-bare": ('{"unsupported": true}', "unsupported", "declined"),
+    "declined-number": ('{"unsupported": 0, "Instrs": 1}', "error", "'unsupported' is 0"),
+    "lines": ('{"assembly": ["s_nop", "s_endpgm"]}', "error", "not text"),
+    "flag-hash": ('{"hash": false, "Instrs": 1}', "error", "'hash' is false, not text"),
+    "stage-object": ('{"stage": {}, "Instrs": 1}', "error", "'stage' is {}, not text"),
+    "stage-star": ('{"stage": "*", "Instrs": 1}', "error", "not a stage's name"),
+    "flag": ('{"Instrs": true}', "error", "not a 64-bit number"),
+    "overflow": ('{"Instrs": 1e999}', "error", "not a 64-bit number"),
+    "nested": ('{"Instrs": {"vs": 1}}', "error", "not a 64-bit number"),
+    "nameless": ('{"": 1}', "error", "cannot be a statistic's name"),
+    "synonyms": ('{"Instructions": 1, "Instrs": 2}', "error", "are both the statistic Instrs"),
 }
 
 
@@ -56,6 +69,8 @@ def test_each_kind_of_output(cli, tmp_path):
         assert run.loc[name, "outcome"] == outcome, name
         assert message in str(run.loc[name, "message"]), name
     assert run.loc["plain", ["Instrs", "Cycles", "code_hash", "target"]].tolist() == [3, 1.5, "00ab", ""]
+    assert run.loc["accepted", ["code_hash", "stage"]].tolist() == ["7", "main"]
+    assert len(run.loc["blank", "code_hash"]) == 16
 
 
 def test_a_program_that_fails_costs_one_row(cli, tmp_path):

@@ -60,7 +60,7 @@ def test_bad_input_gets_one_message(cli, arguments, message):
 def test_plain_pandas_reads_a_run_with_nulls_for_what_is_missing(stored, toy):
     frame = pd.read_parquet(stored)
     assert " ".join(frame.columns) == (
-        "target source app pipeline stage outcome message code_hash compile_ms MaxWaves Instrs"
+        "target source app pipeline stage outcome message code_hash compile_ms MaxWaves Instrs input_digest"
     )
     assert frame["Instrs"].tolist() == [10, pd.NA, 0]
     assert frame["Instrs"].dtype == "Int64"

@@ -17,6 +17,7 @@ ENTRY = "tests.fossil.toy_backend:Toy"
 
 class Toy(Backend):
     summary = "A toy"
+    has_fixed_statistics = False
     compiler = "tests.fossil.toy_backend:ToyCompiler"
 
     def known_options(self):

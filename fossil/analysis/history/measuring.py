@@ -43,7 +43,7 @@ class History:
 
     def measure(self, commit: Commit, only: Collection[tuple[str, str]] | None = None) -> Measured | Skipped:
         """The run at a commit, in which it may be that nothing compiled."""
-        options = replace(self._options, quiet=self._has_run)
+        options = replace(self._options, quiet=True, statistics=()) if self._has_run else self._options
         if only is not None:
             options = replace(options, only=only, sample=None)
         try:

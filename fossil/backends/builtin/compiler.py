@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import fossil_compiler
 from fossil.backends.base import Compiler, Description, Listing, Outcome, Row
 from fossil.backends.builtin.backend import SOURCE, compiler_options, compiler_target
 from fossil.backends.state import compiler_pipeline, reported_stages
@@ -42,17 +40,8 @@ class BuiltinCompiler(Compiler[Pipeline]):
         self.gpu = compiler_target(target, options)
 
     def describe(self) -> Description:
-        root = Path(fossil_compiler.__file__).parent
-        files = {path.relative_to(root).as_posix(): path for path in sorted(root.rglob("*"))}
-        return Description(
-            f"fossil-db {__version__} built-in compiler",
-            self.gpu.name,
-            {
-                label: path
-                for label, path in files.items()
-                if path.is_file() and not label.startswith("check/") and _is_source(label)
-            },
-        )
+        """Its files are our own code, which is a part of every key."""
+        return Description(f"fossil-db {__version__} built-in compiler", self.gpu.name, {})
 
     def compile_shaders(
         self, pipeline: interface.Pipeline, listings: bool = False
@@ -91,8 +80,3 @@ def _verifier(seed: int, use_cache: bool) -> "CachedVerifier":
     from fossil.backends.builtin.verifier import CachedVerifier  # only `verify` pays for numpy
 
     return CachedVerifier(seed, use_cache)
-
-
-def _is_source(label: str) -> bool:
-    """Not bytecode, nor what an editor leaves beside a file."""
-    return not any(part.startswith((".", "__pycache__")) or part.endswith("~") for part in label.split("/"))
