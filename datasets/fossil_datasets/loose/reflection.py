@@ -13,6 +13,7 @@ from fossil_datasets.loose.types import Type, Types
 MAX_PUSH_CONSTANT_BYTES = 256
 MAX_LOCATIONS = 64
 MAX_INTERFACE_SCALARS = 1024
+MIN_MATRIX_SIDE = 4
 
 RAY_STAGES = {
     "RayGenerationKHR": "rgen",
@@ -95,6 +96,7 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
     modes = dict(module.modes.get(entry.function, ()))
     shader = Shader(STAGES[entry.model], module.capabilities, modes, Resources(module))
     types, outlines = Types(module, specialization), Types(module, specialization, with_members=False)
+    _check_matrices(module, types)
     used = _used_ids(module, entry)
     variables = [each for each in module.declarations if each.op in ("Variable", "UntypedVariableKHR")]
     # A binding belongs to a variable that this entry point uses, if there is one.
@@ -122,6 +124,20 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
         shader.inputs = list(_interface(module, types, listed, shader.stage, "Input"))
         shader.outputs = list(_interface(module, types, listed, shader.stage, "Output"))
     return shader
+
+
+def _check_matrices(module: Module, types: Types) -> None:
+    """Programs specialise these sizes for the device, and drivers crash on the placeholders."""
+    for declaration in module.declarations:
+        if declaration.op == "TypeCooperativeMatrixKHR":
+            try:
+                rows, columns = map(types.constant, declaration.operands[2:4])
+            except UnsupportedShaderError:
+                continue
+            if min(rows, columns) < MIN_MATRIX_SIDE:
+                raise UnsupportedShaderError(
+                    f"with the default specialisation constants, a cooperative matrix is only {rows}x{columns}"
+                )
 
 
 def _used_ids(module: Module, entry: EntryPoint) -> set[int]:

@@ -166,13 +166,13 @@ class Types:
             element = self._type(operands[0], depth)
             count = 0 if kind == "RuntimeArray" else operands[1]
             if kind == "Array":
-                count = self._constant(count, depth)
+                count = self.constant(count, depth)
             return Type(kind, (), element, count, (), decorations, (), max(1, count) * element.scalars)
         if kind in ("Image", "SampledImage"):
             return Type(kind, operands[1:], self._type(operands[0], depth))
         return Type(kind, operands)
 
-    def _constant(self, id: int, depth: int) -> int:
+    def constant(self, id: int, depth: int = 0) -> int:
         if id not in self._constants:
             self._constants[id] = self._evaluate(self._declaration(id, depth), depth + 1) & 0xFFFFFFFF
         return self._constants[id]
@@ -190,9 +190,9 @@ class Types:
         if operation == "CompositeExtract" and len(operands) == 3:
             vector = self._declaration(operands[1], depth)
             if vector.op.endswith("ConstantComposite"):
-                return self._constant(vector.operands[operands[2]], depth)
+                return self.constant(vector.operands[operands[2]], depth)
         if operation in _SPEC_OPERATIONS:
-            values = [self._constant(id, depth) for id in operands[1:]]
+            values = [self.constant(id, depth) for id in operands[1:]]
             with suppress(ZeroDivisionError, TypeError):
                 if max(values, default=0) < 1 << 31:
                     return int(_SPEC_OPERATIONS[operation](*values))

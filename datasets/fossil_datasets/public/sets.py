@@ -131,8 +131,10 @@ SETS = (
         pattern="libggml-vulkan.so",
         licence_file="LICENSE",
         shaders=1416,
-        digest="84f8a152d815f0b3f5b5d9c219b4437b",
+        digest="970d14e88eaaaab05ef3c77f61fd911c",
         unpack=by_symbol,
+        # With the default workgroup of one lane, drivers unroll the copying of these formats' large tables.
+        slow=("mul_mat_vec*_iq1_*", "mul_mat_vec*_iq2_s_*", "matmul*_iq1_*"),
         note="The shaders are the ggml authors', under the MIT licence. LICENSE is that of the package.",
     ),
 )
