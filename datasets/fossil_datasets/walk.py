@@ -12,6 +12,7 @@ from fossil_datasets.errors import CorpusError
 
 MAX_NAMED = 10
 _NOTES = ("LICENSE", "LICENCE", "COPYING", "ORIGIN", "README")
+_HEADERS = (".h", ".inc", ".glsli", ".glslh", ".hlsli", ".fxh")
 
 
 class Found(NamedTuple):
@@ -128,12 +129,12 @@ def report_strays(strays: list[Found], wanted: str, omitted: Omissions) -> None:
     for file in others:
         if file.named:
             raise CorpusError(f"{file.path} cannot be part of a corpus: expected {wanted}")
-    if others := [file for file in others if not describes_corpus(file.path)]:
+    if others := [file for file in others if not goes_with_shaders(file.path)]:
         omitted.warn(f"passed over {some_of(others)}: not {wanted}")
 
 
-def describes_corpus(path: Path) -> bool:
-    return path.name == "fossil.toml" or path.stem.upper() in _NOTES
+def goes_with_shaders(path: Path) -> bool:
+    return path.name == "fossil.toml" or path.stem.upper() in _NOTES or path.suffix in _HEADERS
 
 
 def _about_shader_tests(tests: list[Found]) -> str:

@@ -82,3 +82,24 @@ def test_a_type_that_is_not_there_is_an_error():
     with pytest.raises(CorpusError, match="%5 is used but not declared") as raised:
         pipeline_for(with_uniform_of_type(None))
     assert not isinstance(raised.value, UnsupportedShaderError)
+
+
+def test_placeholder_matrix_sizes_are_unsupported():
+    text = """
+        OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %1 "main"
+        OpDecorate %4 SpecId 0
+        %2 = OpTypeInt 32 0
+        %3 = OpConstant %2 16
+        %4 = OpSpecConstant %2 1
+        !0x71168 !5 !2 !3 !3 !4 !3 ; OpTypeCooperativeMatrixKHR, which older assemblers lack
+        %6 = OpTypeVoid
+        %7 = OpTypeFunction %6
+        %1 = OpFunction %6 None %7 %8 = OpLabel OpReturn OpFunctionEnd
+    """
+    command = [needs.program("spirv-as"), "--preserve-numeric-ids", "-", "-o", "-"]
+    module = subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
+    with pytest.raises(UnsupportedShaderError, match="a cooperative matrix is only 16x1"):
+        pipeline_for(module)
+    assert pipeline_for(module, specialization={0: bytes([16, 0, 0, 0])}).kind == "compute"

@@ -8,7 +8,7 @@ from tests.datasets.archives import spirv
 from tests.needs import program
 
 SCALED = """#version 450
-#include "factor.h"
+#include <factor.h>
 layout(local_size_x = GROUP) in;
 layout(binding = 0) buffer Numbers { float numbers[]; };
 void main() { numbers[gl_GlobalInvocationID.x] *= FACTOR; }
@@ -39,11 +39,12 @@ def test_whatever_shapes_a_source_is_in_its_digest(project):
 
     def digest(later=""):
         project({"fossil.toml": f"{first}[[shaders]]\nfiles = 'scale.*'\n{later}"})
-        corpus = users_corpus(["src"])
+        corpus = users_corpus(["."])
         (item,) = corpus.items
         assert (item.pipeline().kind, corpus.warnings) == ("compute", [])
         return item.digest
 
+    project({"lib/unused.glsl": "float twice(float x) { return 2 * x; }"})
     plain = digest()
     assert digest("defines = { GROUP = 64, UNUSED = true }") == plain
     changed = [digest("defines = { GROUP = 32 }"), digest("include = ['new']")]

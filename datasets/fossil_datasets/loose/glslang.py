@@ -29,6 +29,7 @@ _HLSL_ENTRY = re.compile(r"\b(([vhdgpc]s)_?main|main_?([vhdgpc]s))\s*\(", re.IGN
 _HLSL_WORDS = re.compile(r":\s*SV_\w+|\[\s*numthreads\s*\(|\bcbuffer\s|:\s*register\s*\(", re.IGNORECASE)
 _VERSION = re.compile(r"#\s*version\b")
 _VERSION_LINE = re.compile(rb"^[ \t]*#[ \t]*version.*\n", re.MULTILINE)
+_SYSTEM_INCLUDE = re.compile(rb"^([ \t]*#[ \t]*include[ \t]*)<([^>\n]+)>", re.MULTILINE)
 _INCLUDE_EXTENSION = b"GL_GOOGLE_include_directive"
 # Relaxed rules also let in OpenGL's uniforms outside blocks and gl_VertexID.
 _GLSL_OPTIONS = ("-R",)
@@ -107,8 +108,8 @@ def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str
 
 
 def _as_glslc_reads_it(source: bytes) -> bytes:
-    """Most projects build with glslc, which allows a byte-order mark and `#include` without an extension."""
-    source = source.removeprefix(codecs.BOM_UTF8)
+    """Most projects use glslc, which takes a byte-order mark, and any `#include` without an extension."""
+    source = _SYSTEM_INCLUDE.sub(rb'\1"\2"', source.removeprefix(codecs.BOM_UTF8))
     version = _VERSION_LINE.search(source)
     if not version or b"#include" not in source or _INCLUDE_EXTENSION in source:
         return source

@@ -16,7 +16,7 @@ from fossil_datasets.loose.reflection import STAGES, kind_of
 from fossil_datasets.loose.rules import SourceOptions, SourceRule, options_for
 from fossil_datasets.loose.synthesis import pipeline_for
 from fossil_datasets.pipeline import Pipeline
-from fossil_datasets.walk import Found, Omissions, describes_corpus, loose_names, some_of
+from fossil_datasets.walk import Found, Omissions, goes_with_shaders, loose_names, some_of
 
 SPIRV_SUFFIXES = frozenset({".spv", ".spirv"})
 SUFFIXES = SPIRV_SUFFIXES | glslang.SUFFIXES
@@ -55,7 +55,7 @@ def is_shader(file: Found, rules: Sequence[SourceRule]) -> bool:
     if file.suffix in SUFFIXES:
         return True
     options = options_for(file.path, rules)
-    return bool(options.stage or options.language) and not describes_corpus(file.path)
+    return bool(options.stage or options.language) and not goes_with_shaders(file.path)
 
 
 def loose_items(
@@ -79,8 +79,13 @@ def loose_items(
                     shaders = _spirv_shaders(file.path)
                 else:
                     shaders = compiled[file].result() if file in compiled else []
+            except _OnlyIncluded as error:
+                folders = (folder for rule in rules for folder in rule.options.include)
+                if file.named or not any(map(file.path.resolve().is_relative_to, folders)):
+                    omitted.pass_over([file], error, unreadable=False)
+                continue
             except CorpusError as error:
-                omitted.pass_over([file], error, unreadable=not isinstance(error, _OnlyIncluded))
+                omitted.pass_over([file], error)
                 continue
             source, app, name = loose_names(root, file.path)
             for entry, kind, size, digest, origin in shaders:

@@ -136,7 +136,7 @@ def _check_matrices(module: Module, types: Types) -> None:
                 continue
             if min(rows, columns) < MIN_MATRIX_SIDE:
                 raise UnsupportedShaderError(
-                    f"with the default specialisation constants, a cooperative matrix is only {rows}x{columns}"
+                    f"with default specialisation constants, a cooperative matrix is only {rows}x{columns}"
                 )
 
 
