@@ -154,13 +154,16 @@ def _decided_cells(memory: Storage) -> Array:
 def _stored_floats(memory: Storage) -> Iterator[tuple[int, Array, Value]]:
     """By width, the places of the floats that were stored with an error, and their values."""
     cells = memory.cells
-    data = cells.centre.astype(UNSIGNED_TYPES[8 * memory.cell_bytes])
-    for bits in (16, 32):
-        if count := bits // 8 // memory.cell_bytes:
-            error = cells.error.reshape(-1, count).max(1)
-            whole = (memory.widths.reshape(-1, count) == bits).all(1)
-            places = np.flatnonzero(whole & (error > 0) & (error < UNDEFINED))
-            yield bits, places, Value(data.view(FLOAT_TYPES[bits])[places].astype(np.float64), error[places])
+    inexact = np.flatnonzero((cells.error > 0) & (cells.error < UNDEFINED))
+    for bits in np.unique(memory.widths[inexact]).tolist():
+        count = bits // 8 // memory.cell_bytes
+        places = np.unique(inexact[memory.widths[inexact] == bits] // count)
+        index = places[:, None] * count + np.arange(count)
+        error = cells.error[index].max(1)
+        whole = (memory.widths[index] == bits).all(1) & (error < UNDEFINED)
+        data = cells.centre[index[whole]].astype(UNSIGNED_TYPES[8 * memory.cell_bytes])
+        centre = data.view(FLOAT_TYPES[bits]).ravel().astype(np.float64)
+        yield bits, places[whole], Value(centre, error[whole])
 
 
 class _Actual(NamedTuple):
@@ -221,9 +224,8 @@ class Comparison:
         if scalar.kind == "float":
             found = float_of_bits(actual.bits, scalar.bits)
             same = (found == centre) & (np.signbit(found) == np.signbit(centre))
-            same |= (error > 0) & (
-                (np.abs(found - centre) <= error + 1e-13 * np.abs(centre)) | (found == centre)
-            )
+            slack = 1e-13 * np.abs(centre) * (scalar.bits < 64)  # for the rounding of the bound itself
+            same |= (error > 0) & ((np.abs(found - centre) <= error + slack) | (found == centre))
         else:
             found = actual.bits
             same = found == centre
@@ -307,6 +309,8 @@ class Comparison:
     def _memory(self, key: MemoryKey, changed: Memory | None) -> None:
         kind, descriptor = key
         what = "{} (set {}, binding {}, element {}), byte".format(_MEMORY_NAMES[kind], *descriptor)
+        if descriptor in self.workload.addresses:
+            what = f"the buffer at address {self.workload.addresses[descriptor]:#x}, byte"
         initial = getattr(self.workload, kind)[descriptor]
         initial = initial if kind == "buffers" else initial.texels
         memory = self.outcome.memory.get(key)
@@ -321,7 +325,9 @@ class Comparison:
         )
 
         def actual(bits: int) -> _Actual:
-            return _Actual(data.view(UNSIGNED_TYPES[bits]), poisoned.reshape(-1, bits // 8).max(1))
+            size = data.nbytes - data.nbytes % (bits // 8)
+            words = data.view(np.uint8)[:size].view(UNSIGNED_TYPES[bits])
+            return _Actual(words, poisoned[:size].view(UNSIGNED_TYPES[bits]) != 0)
 
         width, before = 8 * memory.cell_bytes, self.values
         places = np.arange(cells.size) * memory.cell_bytes

@@ -1,6 +1,7 @@
 """Seeded workloads, shaped by the types that a shader reads so that its loops end and its indices fit."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from fossil_compiler.check.interpreter.program import Slot, Variable
 from fossil_compiler.check.interpreter.state import is_buffer, is_storage_buffer
 from fossil_compiler.check.interpreter.values import F16, F32, FLOAT_TYPES, U32, Array, Scalar
 from fossil_compiler.check.workload import (
+    ADDRESSED,
+    FIRST_ADDRESS,
     WAVE,
     Descriptor,
     Dispatch,
@@ -29,10 +32,12 @@ from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import Pipeline, Varying
 
 MAX_BUFFER_BYTES = 16 << 20
+_ADDRESS_STEP = 1 << 17
+_BUFFERS_PER_POINTER = 3
 _VERTICES = 48
 _SAMPLES = 4
 _SAMPLE_POSITIONS = np.array([[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]]) / 16
-_FLOAT_CONTROLS = ("DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve")
+_FLOAT_CONTROLS = ("DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve", "FPFastMathDefault")
 
 
 class Shape(NamedTuple):
@@ -63,6 +68,10 @@ def defines_edge_cases(interpreter: Interpreter) -> bool:
     return any(name in _FLOAT_CONTROLS for name, _ in interpreter.program.modes)
 
 
+def _is_unsized(block: Type) -> bool:
+    return block.kind == "struct" and any(part.kind == "array" and not part.length for part in block.parts)
+
+
 class Shaper:
     """One workload. `supplied` is what a linked vertex shader provides; None is everything."""
 
@@ -83,6 +92,8 @@ class Shaper:
             Shape("edge", "few", "small") if attempt == EDGE_CASES else _SHAPES[attempt % len(_SHAPES)]
         )
         self.random = np.random.default_rng([seed, attempt + 1])
+        self._pointees: list[int] = []  # the type of the pointers to each addressed buffer
+        self._turns: Counter[int] = Counter()
 
     def workload(self) -> Workload:
         stage = self.program.shader.stage
@@ -108,7 +119,30 @@ class Shaper:
                     for descriptor in descriptors:
                         if descriptor not in images or self.random.random() < 0.5:
                             images[descriptor] = self._image(descriptor, type_)
+        # Filling one of these can add others.
+        for element, pointer in enumerate(self._pointees):
+            key = (*ADDRESSED, element)
+            workload.buffers[key] = self._pointee(self.program.types[pointer].element)
+            workload.addresses[key] = FIRST_ADDRESS + element * _ADDRESS_STEP
         return workload
+
+    def _address(self, pointer: int) -> int:
+        """Of a buffer for this type of pointer. The first few pointers get one each."""
+        own = [element for element, each in enumerate(self._pointees) if each == pointer]
+        self._turns[pointer] += 1
+        if len(own) < _BUFFERS_PER_POINTER:
+            self._pointees.append(pointer)
+            return FIRST_ADDRESS + (len(self._pointees) - 1) * _ADDRESS_STEP
+        return FIRST_ADDRESS + own[self._turns[pointer] % len(own)] * _ADDRESS_STEP
+
+    def _pointee(self, type_: Type) -> Array:
+        """Shaders step through memory by adding to an address, so the type is repeated."""
+        if not _is_unsized(type_):
+            alignment = max((scalar.bits // 8 for scalar in type_.rows), default=4)
+            stride = (int(type_.offsets(MatrixLayout()).max(initial=0)) // alignment + 1) * alignment
+            array = Type("array", parts=(type_,), decorations={"ArrayStride": (stride,)})
+            type_ = Type("struct", parts=(array,), members=({"Offset": (0,)},))
+        return self._block(type_, self.shape.data)[: _ADDRESS_STEP - 1024]
 
     def _aliased(self, first: Array, second: Array) -> Array:
         """Two views of one binding: the attempts take turns to suit each."""
@@ -136,7 +170,7 @@ class Shaper:
     def _integers(self, count: int, style: str) -> Array:
         random = self.random
         if style == "compared":
-            pool = np.array([0, 1, 2, *sorted(self.program.compared)])
+            pool = np.array([0, 1, 2, *sorted(number % (1 << 62) for number in self.program.compared)])
             return random.choice(np.concatenate([pool, pool, pool, pool + 1]), count)
         if style in ("mixed", "bits"):
             other = self._integers(count, "large") if style == "mixed" else random.integers(0, 1 << 32, count)
@@ -155,17 +189,32 @@ class Shaper:
         }
         return random.integers(*ranges[style], count)
 
+    def _wide(self, scalar: Scalar, count: int, style: str) -> Array:
+        pointers = [scalar.pointer] if scalar.pointer else list(self.program.addressed)
+        # In a shader that turns integers into pointers, any 64-bit integer may be an address.
+        if pointers and (scalar.pointer or self.attempt % 5 != 4):
+            turns = range(self.attempt, self.attempt + min(count, _BUFFERS_PER_POINTER * len(pointers)))
+            return np.resize([self._address(pointers[turn % len(pointers)]) for turn in turns], count).astype(
+                np.int64
+            )
+        numbers = self._integers(count, style).astype(np.int64)
+        return numbers | self._integers(count, style) << 32 if style == "bits" else numbers
+
     def _bits(self, scalar: Scalar, count: int, integers: str) -> Array:
+        if scalar.wide:
+            return self._wide(scalar, count // 2, integers).view(np.uint32)
         if scalar.kind == "float":
             bits: Array = self._floats(count, scalar.bits).astype(FLOAT_TYPES[scalar.bits])
             return bits.view(f"u{scalar.bits // 8}")
         return self._integers(count, integers).astype(f"u{scalar.bits // 8}")
 
     def _buffer(self, variable: Variable) -> Array:
-        block = variable.resource
         integers = self.shape.data if is_storage_buffer(variable) else self.shape.parameters
+        return self._block(variable.resource, integers, variable.id in self.program.measured)
+
+    def _block(self, block: Type, integers: str, measured: bool = False) -> Array:
         pieces, size = [(block, block.offsets(MatrixLayout()))], 0
-        if block.parts and block.parts[-1].kind == "array" and not block.parts[-1].length:
+        if _is_unsized(block):
             array, member = block.parts[-1], block.members[-1]
             stride = array.stride(MatrixLayout())
             length = max(
@@ -174,7 +223,7 @@ class Shaper:
                 ),
                 4,
             )
-            if variable.id in self.program.measured and self.attempt % 3 != 1:
+            if measured and self.attempt % 3 != 1:
                 length = 3 + self.attempt % 3  # a loop may run over all of it
             sized = Type(
                 "array",
@@ -186,14 +235,15 @@ class Shaper:
             pieces.append((sized, member["Offset"][0] + sized.offsets(MatrixLayout.of(member))))
             size = member["Offset"][0] + stride * length
         if not size:
-            size = -(-int(pieces[0][1].max(initial=0) + 4) // 16) * 16
+            size = (int(pieces[0][1].max(initial=0)) // 16 + 1) * 16
         if size > MAX_BUFFER_BYTES:
             raise Unsupported(f"a buffer of more than {MAX_BUFFER_BYTES >> 20} MiB")
         data = self.random.integers(0, 256, -(-size // 4) * 4, np.uint8)
         for type_, offsets in pieces:
             for scalar, rows in type_.rows.items():
                 bits = self._bits(scalar, len(rows), integers)
-                data.view(bits.dtype)[offsets[rows] // bits.itemsize] = bits
+                words = data[: len(data) - len(data) % bits.itemsize].view(bits.dtype)
+                words[offsets[rows] // bits.itemsize] = bits
         return data
 
     def _image(self, descriptor: Descriptor, type_: ImageType) -> Image:
@@ -298,6 +348,8 @@ class Shaper:
         lane = np.arange(WAVE)
         corner = np.array([lane & 1, lane >> 1 & 1])
         live = (random.random(WAVE) < 0.85) & (lane < (WAVE if self.attempt % 3 == 1 else 56))
+        if self.program.uses_subgroups and self.attempt % 3 != 2:
+            live = live[::4].repeat(4)  # without helpers, which may or may not take part
         barycentrics = {}
         for name in (
             "persp_sample",
@@ -336,8 +388,14 @@ class Shaper:
             layer=(np.full(WAVE, self.view_index) if self.multiview else layer).astype(np.uint32),
             coverage=(coverage * live).astype(np.uint32),
             per_sample=per_sample,
+            coarse=self._coarse(),
             sample_positions=_SAMPLE_POSITIONS.astype(np.float32),
         )
+
+    def _coarse(self) -> Array:
+        if not self.program.reads("ShadingRateKHR"):
+            return np.zeros((2, WAVE), np.uint32)
+        return self.random.integers(0, 2, (2, 16), np.uint32).repeat(4, 1)
 
     def _dispatch(self) -> Dispatch:
         """The groups differ in x, since many shaders read no other axis."""

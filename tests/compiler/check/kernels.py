@@ -3,6 +3,24 @@
 from tests.compiler.check.sources import glsl
 
 KERNEL = """
+#extension GL_KHR_shader_subgroup_vote : enable
+#extension GL_KHR_shader_subgroup_ballot : enable
+#extension GL_KHR_shader_subgroup_shuffle : enable
+#extension GL_KHR_shader_subgroup_shuffle_relative : enable
+#extension GL_KHR_shader_subgroup_arithmetic : enable
+#extension GL_KHR_shader_subgroup_clustered : enable
+#extension GL_KHR_shader_subgroup_quad : enable
+#extension GL_EXT_shader_subgroup_extended_types_int64 : enable
+#extension GL_EXT_spirv_intrinsics : enable
+#define DOT(op) spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], \\
+    capabilities = [6016, 6018, 6019], id = op)
+DOT(4450) int sdot(int a, int b, spirv_literal int format);
+DOT(4451) uint udot(uint a, uint b, spirv_literal int format);
+DOT(4452) int sudot(i16vec4 a, u16vec4 b);
+DOT(4453) int sdotSat(int a, int b, int c, spirv_literal int format);
+DOT(4454) uint udotSat(uint a, uint b, uint c, spirv_literal int format);
+DOT(4455) int sudotSat(int a, uint b, int c, spirv_literal int format);
+#define HALVES(x) ivec4(unpack32(int64_t((x)[0])), unpack32(int64_t((x)[1])))
 layout(local_size_x = 32) in;
 struct Operands { vec4 a, b, c; ivec4 i, j; mat4 m; mat3x2 n; };
 layout(binding = 0) readonly buffer Source { Operands operands[64]; };
@@ -16,6 +34,7 @@ void main() {
     f16vec4 g = f16vec4(a), h = f16vec4(b);
     mat4 m = operands[id].m;
     mat3x2 n = operands[id].n;
+    %s
     %s
 }
 """
@@ -50,6 +69,47 @@ INTEGERS = """
     ivec4(packUnorm4x8(a), packSnorm4x8(a), packUnorm2x16(a.xy), packSnorm2x16(a.zw));
     ivec4(packHalf2x16(a.xy)); ivec4(i16vec4(i) * i16vec4(j)); ivec4(u8vec4(u) + u8vec4(v));
     ivec4(i8vec4(i) >> 1); ivec4(unpack8(u.x)); ivec4(pack32(u16vec2(u.xy)))"""
+DOTS = """
+    ivec4(sdot(i.x, j.x, 0), udot(u.y, v.y, 0), sudot(i16vec4(i), u16vec4(v)), 1);
+    ivec4(sdotSat(~i.x, j.x, 0x7fffffff - (i.y & 255), 0), sdotSat(i.z, ~j.z, 1 << 31 | i.y & 255, 0),
+          udotSat(u.x, v.x, ~(u.y & 255), 0), sudotSat(-i.w, ~v.w, j.y, 0))"""
+LONGS = """
+    HALVES(p + q); HALVES(p - q); HALVES(p * q); HALVES(-p); HALVES(p / (q | 1L)); HALVES(r / (s | 1UL));
+    HALVES(r % (s >> 20 | 1UL)); HALVES(p << (j.xy & 63)); HALVES(p >> (j.xy & 63)); HALVES(r >> (s & 63UL));
+    HALVES(p & q | ~p ^ q); HALVES(abs(p)); HALVES(sign(p)); HALVES(min(p, q)); HALVES(max(r, s));
+    HALVES(clamp(p, -5L, 1L << 40)); ivec4(lessThan(p, q), greaterThanEqual(r, s));
+    ivec4(equal(p, q), i16vec2(p)); HALVES(i64vec2(i.x, u.y)); HALVES(mix(p, q, lessThan(a.xy, b.xy)).yx);
+    HALVES(i64vec2(p[i.z & 1], 0x123456789abcdefL)); (p[i.w & 1] = q.x, HALVES(p));
+    HALVES(i64vec2(a.xy * 1073741824.0 * 1024.0)); HALVES(doubleBitsToInt64(dvec2(a.xy)))"""
+DOUBLES = """
+    x + y; x * y - z; x / y; -x; abs(x); fma(x, y, z); floor(x * 3); fract(x); min(x, y); sqrt(abs(x));
+    inversesqrt(abs(x)); dvec4(i); dvec4(u); dvec4(p, r); dvec4(vec4(x * y)); dvec4(vec2(p), vec2(r));
+    dvec4(ivec4(x * 9)); dvec4(lessThan(x, y)); dvec4(dot(x, y)); dmat4(m) * x; mix(x, y, z);
+    dvec4(packDouble2x32(uvec2(u.x, 0x3ff00000 + (u.y & 0xfffff))))"""
+_WIDE_OPERANDS = """
+    i64vec2 p = i64vec2(pack64(i.xy), pack64(i.zw)), q = i64vec2(pack64(j.xy), pack64(j.zw));
+    u64vec2 r = u64vec2(p), s = u64vec2(q);"""
+_DOUBLE_OPERANDS = "dvec4 x = dvec4(a) * 1.1lf, y = dvec4(b), z = dvec4(c);"
+SUBGROUP_FLOATS = """
+    subgroupAdd(a); subgroupMul(1 + a / 64); subgroupMin(a); subgroupMax(a); subgroupInclusiveAdd(a);
+    subgroupExclusiveAdd(a); subgroupExclusiveMul(1 + a / 64); subgroupInclusiveMax(a);
+    subgroupBroadcast(a, 3); subgroupBroadcastFirst(a); subgroupShuffleXor(a, 5);
+    subgroupQuadSwapDiagonal(a) + 2 * subgroupQuadSwapVertical(a) + 4 * subgroupQuadSwapHorizontal(a);
+    a.x < b.x ? subgroupAdd(a) : subgroupInclusiveMin(b)"""
+SUBGROUP_INTEGERS = """
+    subgroupAdd(i); subgroupMul(i | 1); subgroupMin(i); ivec4(subgroupMax(u)); subgroupAnd(i | j);
+    subgroupInclusiveOr(i); subgroupExclusiveXor(i); subgroupExclusiveMin(i); subgroupExclusiveMax(i);
+    ivec4(subgroupExclusiveMin(u)); subgroupExclusiveAnd(i); subgroupShuffle(i, v.x % gl_SubgroupSize);
+    subgroupShuffleUp(i, 2); subgroupShuffleDown(i, 1); subgroupQuadBroadcast(i, 2);
+    ivec4(subgroupAll(a.x < 1.2), subgroupAny(a.x > 1.2), subgroupAllEqual(id / 12), subgroupElect());
+    ivec4(subgroupAnd(a.x < 1.2), subgroupOr(a.x > 1.2), subgroupXor(a.x < b.x), subgroupAllEqual(a.xy));
+    ivec4(high = subgroupBallot(a.x < b.x));
+    ivec4(subgroupBallotBitCount(high), subgroupBallotInclusiveBitCount(high),
+          subgroupBallotExclusiveBitCount(high), subgroupBallotBitExtract(high, u.x & 7));
+    ivec4(subgroupBallotFindLSB(high), subgroupBallotFindMSB(high), subgroupInverseBallot(high), 0);
+    ivec4(gl_SubgroupSize, gl_SubgroupInvocationID, gl_SubgroupID, gl_NumSubgroups);
+    ivec4(gl_SubgroupEqMask.x, gl_SubgroupGeMask.x, gl_SubgroupLtMask.x, gl_SubgroupLeMask.x);
+    a.x < b.x ? subgroupInclusiveAdd(i) : subgroupBroadcastFirst(j) + int(subgroupElect())"""
 
 COOPERATIVE = {
     "reduction": """layout(local_size_x = 128) in;
@@ -97,11 +157,53 @@ COOPERATIVE = {
             items[gl_GlobalInvocationID.x] = item;
         }""",
 }
+WIDE_MEMORY = {
+    "addresses": """#extension GL_EXT_buffer_reference2 : enable
+        layout(local_size_x = 32) in;
+        layout(buffer_reference) buffer Node;
+        layout(buffer_reference, buffer_reference_align = 4) buffer Word { uint word; };
+        layout(buffer_reference, row_major) buffer Node { Node next; mat3x2 m; float16_t scale; };
+        layout(buffer_reference) buffer List { float values[]; };
+        layout(push_constant) uniform P { Node node; List source, sink; uint64_t words; };
+        layout(binding = 0) buffer B { float sums[]; };
+        void main() {
+            uint id = gl_GlobalInvocationID.x;
+            Node own = id % 3 == 0 ? node : node.next;
+            sink.values[id * 3] = source.values[id] * own.next.scale;
+            sums[id] = own.m[id % 3].y;
+            (Word(words) + id).word += id;
+        }""",
+    "long atomics": """#extension GL_EXT_shader_atomic_int64 : enable
+        layout(local_size_x = 32) in;
+        layout(binding = 0) buffer B { int64_t least; uint64_t sum, own[64], before[64]; int64_t values[]; };
+        void main() {
+            uint id = gl_GlobalInvocationID.x;
+            int64_t value = values[id] * 0x87654321L;
+            atomicMin(least, -value); atomicAdd(sum, value);
+            before[id] = atomicCompSwap(own[id], 1, value);
+        }""",
+    "float atomics": """#extension GL_EXT_shader_atomic_float : enable
+        layout(local_size_x = 32) in;
+        layout(binding = 0) buffer B { float sums[4], own[64], before[64], values[]; };
+        shared float partial;
+        void main() {
+            uint id = gl_GlobalInvocationID.x;
+            if (id % 32 == 0) partial = 0;
+            barrier();
+            atomicAdd(sums[id & 1], values[id]); atomicAdd(partial, values[id]);
+            before[id] = atomicAdd(own[id], 2.0);
+            barrier();
+            if (id % 32 == 0) atomicAdd(sums[2], partial);
+        }""",
+}
 
 
 def kernel(type_, expressions):
     lines = [f"results[{n}][id] = {expression};" for n, expression in enumerate(expressions)]
-    return glsl("cs", KERNEL % (type_, len(lines), "\n".join(lines)))
+    operands = _WIDE_OPERANDS * (type_ == "dvec4" or "HALVES" in lines[0]) + _DOUBLE_OPERANDS * (
+        type_ == "dvec4"
+    )
+    return glsl("cs", KERNEL % (type_, len(lines), operands, "\n".join(lines)))
 
 
 def listed(text):

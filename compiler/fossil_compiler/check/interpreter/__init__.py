@@ -70,6 +70,8 @@ class Interpreter:
         for variable, places in program.interface("Output").items():
             for row, slot in enumerate(places):
                 value = state.private[variable.id][row]
+                if slot.scalar.kind == "float":
+                    value = program.arithmetic(slot.scalar.bits).handed_on(value)
                 narrow = "RelaxedPrecision" in slot.decorations and slot.scalar == F32
                 outputs.append((slot, relaxed(value) if narrow else value))
         return Outcome(

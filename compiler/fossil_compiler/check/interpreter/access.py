@@ -1,6 +1,6 @@
-"""Pointers, loads, stores, atomics and barriers."""
+"""Pointers, loads, stores and barriers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,25 +9,26 @@ import numpy as np
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout
 from fossil_compiler.check.interpreter.floats import relaxed
 from fossil_compiler.check.interpreter.memory import Storage
-from fossil_compiler.check.interpreter.program import Variable
-from fossil_compiler.check.interpreter.state import MemoryKey, Pointer, State, is_buffer, widened
+from fossil_compiler.check.interpreter.program import PHYSICAL, Variable
+from fossil_compiler.check.interpreter.state import Handler, MemoryKey, Pointer, State, is_buffer, widened
 from fossil_compiler.check.interpreter.values import (
     F32,
     Array,
+    Scalar,
     Undecidable,
     Value,
     chosen,
     exact,
     from_bits,
     integer,
+    some,
     to_bits,
     undefined,
 )
 from fossil_compiler.check.workload import Descriptor
+from fossil_compiler.errors import Unsupported
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.reader import Instruction
-
-Handler = Callable[[State, Instruction], Any]
 
 UNSIZED_DESCRIPTORS = 48
 """How many elements a workload gives an unsized array of descriptors."""
@@ -54,8 +55,34 @@ def _variable(state: State, instruction: Instruction) -> Pointer:
     return Pointer(variable, variable.type)
 
 
-def _chain(state: State, instruction: Instruction) -> Pointer:
+def _address_chain(state: State, instruction: Instruction) -> Value:
+    program, (base, *indices) = state.program, instruction.operands
+    type_, matrix = program.type_of[base], state.layouts.get(base, MatrixLayout())
+    address, unknown = state.signed(base)
+    if "Ptr" in instruction.op:
+        index, unknown_index = state.signed(indices.pop(0))
+        address, unknown = address + index * type_.decorations["ArrayStride"][0], unknown | unknown_index
+    type_ = type_.element
+    for id_ in indices:
+        if type_.kind == "struct":
+            member = type_.members[program.number(id_)]
+            address, matrix = address + member["Offset"][0], MatrixLayout.of(member)
+            type_ = type_.parts[program.number(id_)]
+        else:
+            index, unknown_index = state.signed(id_)
+            outside = (index < 0) | (index >= (type_.length or _FAR))
+            address, unknown = address + index * type_.stride(matrix), unknown | unknown_index | outside
+            type_ = type_.element
+    state.layouts[instruction.result] = matrix
+    return integer(address[None], 64, invalid=unknown)
+
+
+def _chain(state: State, instruction: Instruction) -> Pointer | Value:
     program = state.program
+    if program.type_of[instruction.operands[0]].storage == PHYSICAL:
+        return _address_chain(state, instruction)
+    if "Ptr" in instruction.op:
+        raise Unsupported("OpPtrAccessChain on a variable pointer")
     base: Pointer = state.registers[instruction.operands[0]]
     variable, type_, matrix = base.variable, base.type, base.matrix
     offset, element, invalid = base.offset, base.element, base.invalid
@@ -79,11 +106,10 @@ def _chain(state: State, instruction: Instruction) -> Pointer:
         ):
             index = program.number(id_)
         else:
-            value = state.registers[id_]
-            index = value.signed(program.type_of[id_].scalar.bits)[0]
-            outside = (value.error[0] > 0) | (index < 0) | (index >= limit)
-            if outside.any():
-                state.undefined_address |= bool((state.mask & (value.error[0] > 0)).any())
+            index, unknown = state.signed(id_)
+            outside = unknown | (index < 0) | (index >= limit)
+            if some(outside):
+                state.undefined_address |= bool((state.mask & unknown).any())
                 index = np.where(outside, 0, index)
                 invalid = outside if invalid is None else invalid | outside
         if selects_descriptor:
@@ -105,7 +131,7 @@ def _holds(type_: Any, variable: Variable) -> bool:
     return type_.element is variable.resource or _holds(type_.element, variable)
 
 
-def _invalid(state: State, pointer: Pointer) -> Array:
+def invalid_lanes(state: State, pointer: Pointer) -> Array:
     invalid: Array = np.zeros(state.lanes, bool) if pointer.invalid is None else pointer.invalid
     return invalid
 
@@ -116,7 +142,7 @@ def _handles(state: State, pointer: Pointer, nonuniform: bool) -> Value:
     count = max(pointer.type.size // max(copies, 1), 1)
     elements = (pointer.element * count + np.arange(count).repeat(copies)[:, None]) + 0 * state.lane_ids
     numbers = (pointer.variable.id * MAX_DESCRIPTORS + elements) * 2 + nonuniform
-    return exact(numbers).unless(_invalid(state, pointer) | (elements >= MAX_DESCRIPTORS))
+    return exact(numbers).unless(invalid_lanes(state, pointer) | (elements >= MAX_DESCRIPTORS))
 
 
 def descriptor_of(state: State, handle: int) -> Descriptor:
@@ -144,7 +170,7 @@ def distinct(state: State, keys: Array, valid: Array, may_diverge: bool) -> Iter
             state.undefined_address = True
 
 
-def _memories(state: State, pointer: Pointer) -> Iterator[tuple[Storage, Array]]:
+def memories(state: State, pointer: Pointer) -> Iterator[tuple[Storage, Array]]:
     """The buffers or images that a pointer reaches, each with its lanes."""
     variable = pointer.variable
     keys: list[tuple[MemoryKey, Array]]
@@ -154,7 +180,7 @@ def _memories(state: State, pointer: Pointer) -> Iterator[tuple[Storage, Array]]
         keys = [(("buffers", (*variable.binding, pointer.element)), state.mask)]
     else:
         kind = "buffers" if is_buffer(variable) else image_field(variable)
-        valid = ~_invalid(state, pointer)
+        valid = ~invalid_lanes(state, pointer)
         found = distinct(state, pointer.element, valid, pointer.nonuniform)
         keys = [((kind, (*variable.binding, element)), lanes) for element, lanes in found]
     for key, lanes in keys:
@@ -167,26 +193,35 @@ def image_field(variable: Variable) -> str:
     return "texel_buffers" if image and image.dimension == "buffer" else "images"
 
 
-def _addresses(state: State, pointer: Pointer, memory: Storage) -> tuple[Array, Array, Array]:
+def addresses(state: State, pointer: Pointer, memory: Storage) -> tuple[Array, Array, Array]:
     """Byte offsets [row, lane], the lanes wholly in range, and those surely and wholly out of range."""
     rows = pointer.type.offsets(pointer.matrix)
     start = pointer.offset + 0 * state.lane_ids
-    valid = ~_invalid(state, pointer)
+    valid = ~invalid_lanes(state, pointer)
     inside = valid & (start + rows.max(initial=0) < memory.bytes)
     return rows[:, None] + start, inside, valid & (start >= memory.bytes) & (start < _FAR)
 
 
+def decoded(state: State, scalar: Scalar, bits: Value) -> Value:
+    """The value that memory holds the bits of."""
+    if scalar.kind != "float":
+        return bits
+    return from_bits(bits, scalar.bits, state.program.arithmetic(scalar.bits).denormals == "preserve")
+
+
+def encoded(state: State, scalar: Scalar, value: Value) -> Value:
+    if scalar.kind != "float":
+        return value
+    return to_bits(state.program.arithmetic(scalar.bits).handed_on(value), scalar.bits)
+
+
 def _load_memory(state: State, pointer: Pointer) -> Value:
     result = undefined(pointer.type.size, state.lanes)
-    for memory, lanes in _memories(state, pointer):
-        offsets, inside, outside = _addresses(state, pointer, memory)
+    for memory, lanes in memories(state, pointer):
+        offsets, inside, outside = addresses(state, pointer, memory)
         for scalar, rows in pointer.type.rows.items():
             active = np.broadcast_to(lanes & inside, (len(rows), state.lanes))
-            part = memory.read(offsets[rows], scalar.bits, active)
-            if scalar.kind == "float":
-                part = from_bits(
-                    part, scalar.bits, state.program.arithmetic(scalar.bits).denormals == "preserve"
-                )
+            part = decoded(state, scalar, memory.read(offsets[rows], scalar.row_bits, active))
             part = chosen(active, part, result[rows])
             result.centre[rows], result.error[rows] = part.centre, part.error
         result.error[:, lanes & outside] = 0
@@ -195,23 +230,22 @@ def _load_memory(state: State, pointer: Pointer) -> Value:
 
 def _store_memory(state: State, pointer: Pointer, value: Value) -> None:
     missed = state.mask & state.live
-    for memory, lanes in _memories(state, pointer):
-        offsets, inside, outside = _addresses(state, pointer, memory)
+    for memory, lanes in memories(state, pointer):
+        offsets, inside, outside = addresses(state, pointer, memory)
         missed = missed & ~lanes
         if (lanes & state.live & ~inside & ~outside).any():
             memory.cells.spoil()
         for scalar, rows in pointer.type.rows.items():
-            part = to_bits(value[rows], scalar.bits) if scalar.kind == "float" else value[rows]
-            active = np.broadcast_to(lanes & inside & state.live, part.centre.shape)
-            memory.write(offsets[rows], scalar.bits, part, active)
+            active = np.broadcast_to(lanes & inside & state.live, (len(rows), state.lanes))
+            memory.write(offsets[rows], scalar.row_bits, encoded(state, scalar, value[rows]), active)
     if missed.any():
-        raise Undecidable("a write through an undefined descriptor")
+        raise Undecidable("a write through an undefined descriptor or address")
 
 
-def _shared_index(state: State, pointer: Pointer) -> tuple[Array, Array]:
+def shared_index(state: State, pointer: Pointer) -> tuple[Array, Array]:
     first = state.clock.group * pointer.variable.type.size + pointer.offset
     index = np.arange(pointer.type.size)[:, None] + first
-    return index, np.broadcast_to(state.mask & ~_invalid(state, pointer), index.shape)
+    return index, np.broadcast_to(state.mask & ~invalid_lanes(state, pointer), index.shape)
 
 
 def _private_rows(state: State, pointer: Pointer) -> Any:
@@ -259,8 +293,8 @@ def load(state: State, pointer: Pointer, nonuniform: bool = False) -> Value:
     if variable.storage == "UniformConstant" and pointer.type.kind != "scalar":
         return _handles(state, pointer, nonuniform or pointer.nonuniform)
     elif variable.storage == "Workgroup":
-        value = state.shared_cells(variable).read(*_shared_index(state, pointer))
-        value = value.unless(_invalid(state, pointer))
+        value = state.shared_cells(variable).read(*shared_index(state, pointer))
+        value = value.unless(invalid_lanes(state, pointer))
     else:
         value = _load_memory(state, replace(pointer, nonuniform=True) if nonuniform else pointer)
     return value
@@ -276,15 +310,15 @@ def store(state: State, pointer: Pointer, value: Value) -> None:
         value = value.unless(state.unsure)
     if variable.storage != "Workgroup":
         _store_memory(state, pointer, value)
-    elif (state.mask & _invalid(state, pointer)).any():
+    elif (state.mask & invalid_lanes(state, pointer)).any():
         raise Undecidable("a store past the end of a shared array")
     else:
-        index, active = _shared_index(state, pointer)
+        index, active = shared_index(state, pointer)
         state.shared_cells(variable).write(index, value, active)
 
 
 def _load(state: State, instruction: Instruction) -> Value:
-    pointer: Pointer = state.registers[instruction.operands[0]]
+    pointer = state.pointer(instruction.operands[0])
     decorations = pointer.variable.decorations
     if "BuiltIn" in decorations and enums.BUILTINS.get(decorations["BuiltIn"][0]) == "HelperInvocation":
         return exact(~state.live[None])
@@ -295,13 +329,11 @@ def _load(state: State, instruction: Instruction) -> Value:
 
 
 def _store(state: State, instruction: Instruction) -> None:
-    store(state, state.registers[instruction.operands[0]], state.registers[instruction.operands[1]])
+    store(state, state.pointer(instruction.operands[0]), state.registers[instruction.operands[1]])
 
 
 def _copy(state: State, instruction: Instruction) -> None:
-    store(
-        state, state.registers[instruction.operands[0]], load(state, state.registers[instruction.operands[1]])
-    )
+    store(state, state.pointer(instruction.operands[0]), load(state, state.pointer(instruction.operands[1])))
 
 
 def _array_length(state: State, instruction: Instruction) -> Value:
@@ -311,80 +343,9 @@ def _array_length(state: State, instruction: Instruction) -> Value:
         pointer.type.parts[member].stride(MatrixLayout()),
     )
     result = undefined(1, state.lanes)
-    for memory, lanes in _memories(state, pointer):
+    for memory, lanes in memories(state, pointer):
         result = chosen(lanes, result.like((memory.bytes - start) // stride), result)
     return result
-
-
-_SIGN = 1 << 31
-_COMMUTATIVE: dict[str, tuple[int, Any, int]] = {
-    "AtomicIAdd": (1, np.add, 0),
-    "AtomicISub": (1, np.subtract, 0),
-    "AtomicIIncrement": (1, np.add, 0),
-    "AtomicIDecrement": (1, np.subtract, 0),
-    "AtomicUMin": (2, np.minimum, 0),
-    "AtomicUMax": (3, np.maximum, 0),
-    "AtomicSMin": (4, np.minimum, _SIGN),
-    "AtomicSMax": (5, np.maximum, _SIGN),
-    "AtomicAnd": (6, np.bitwise_and, 0),
-    "AtomicOr": (7, np.bitwise_or, 0),
-    "AtomicXor": (8, np.bitwise_xor, 0),
-}
-
-
-def _commutative_atomic(state: State, instruction: Instruction) -> Value:
-    pointer: Pointer = state.registers[instruction.operands[0]]
-    result = undefined(1, state.lanes)
-    operand = state.registers[instruction.operands[3]] if len(instruction.operands) > 3 else result.like(1)
-    if state.unsure is not None:
-        operand = operand.unless(state.unsure)
-    state.require_in_step()
-    kind, function, flip = _COMMUTATIVE[instruction.op]
-    writers = state.mask & state.live
-    if not (writers & _invalid(state, pointer)).any():
-        if pointer.variable.storage == "Workgroup":
-            index, active = _shared_index(state, pointer)
-            return state.shared_cells(pointer.variable).combine(index, operand, active, kind, function, flip)
-        memories = list(_memories(state, pointer))
-        if memories and all(memory.cell_bytes == 4 for memory, _ in memories):
-            for memory, lanes in memories:
-                offsets, inside, outside = _addresses(state, pointer, memory)
-                if (lanes & writers & ~inside & ~outside).any():
-                    memory.cells.spoil()
-                active = (lanes & writers & inside)[None]
-                old = memory.cells.combine(
-                    np.where(active, offsets, 0) // 4, operand, active, kind, function, flip
-                )
-                result = chosen(active, old, result)
-            return result
-    return _exclusive(
-        state,
-        pointer,
-        lambda old: integer(
-            function(old.unsigned() ^ flip, operand.unsigned() ^ flip) ^ flip, 32, old, operand
-        ),
-    )
-
-
-def _exclusive(state: State, pointer: Pointer, update: Callable[[Value], Value]) -> Value:
-    """An atomic whose order matters: a load and a store, which race if another lane is there."""
-    old = load(state, pointer)
-    store(state, pointer, update(old))
-    return old.unless(~state.live)
-
-
-def _ordered_atomic(state: State, instruction: Instruction) -> Value:
-    op, registers, math = instruction.op, state.registers, state.program.arithmetic(32)
-    last = registers[instruction.operands[-1]]
-
-    def update(old: Value) -> Value:
-        if op == "AtomicCompareExchange":
-            swapped = chosen(old.centre == last.centre, registers[instruction.operands[4]], old)
-            return swapped.unless(old.error + last.error > 0)
-        functions = {"AtomicFAddEXT": math.add, "AtomicFMinEXT": math.minimum, "AtomicFMaxEXT": math.maximum}
-        return functions[op](old, last) if op in functions else last
-
-    return _exclusive(state, registers[instruction.operands[0]], update)
 
 
 def _barrier(state: State, instruction: Instruction) -> None:
@@ -401,18 +362,16 @@ def _barrier(state: State, instruction: Instruction) -> None:
 
 ACCESSES: dict[str, Handler] = {
     "Variable": _variable,
-    "AccessChain": _chain,
-    "InBoundsAccessChain": _chain,
+    **dict.fromkeys(
+        ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain"), _chain
+    ),
     "Load": _load,
     "AtomicLoad": _load,
     "Store": _store,
     "AtomicStore": lambda state, at: store(
-        state, state.registers[at.operands[0]], state.registers[at.operands[3]]
+        state, state.pointer(at.operands[0]), state.registers[at.operands[3]]
     ),
     "CopyMemory": _copy,
     "ArrayLength": _array_length,
     "ControlBarrier": _barrier,
-    **dict.fromkeys(_COMMUTATIVE, _commutative_atomic),
-    **dict.fromkeys(("AtomicExchange", "AtomicCompareExchange"), _ordered_atomic),
-    **dict.fromkeys(("AtomicFAddEXT", "AtomicFMinEXT", "AtomicFMaxEXT"), _ordered_atomic),
 }

@@ -38,8 +38,8 @@ class MatrixLayout(NamedTuple):
 @dataclass(eq=False)
 class Type:
     kind: str  # scalar, vector, matrix, array, struct, pointer, image, sampler, sampled image or other
-    size: int = 0  # in scalars; a runtime array has none
-    scalar: Scalar = HANDLE  # of a scalar, vector or matrix
+    size: int = 0  # in rows; a runtime array has none
+    scalar: Scalar = HANDLE  # of a scalar, vector, matrix or device address
     parts: tuple["Type", ...] = ()  # the members; or the one element, pointee or image type
     length: int = 0  # 0 for a runtime array
     decorations: Decorations = field(default_factory=dict)
@@ -103,8 +103,8 @@ class Type:
                     for part, member in zip(self.parts, self.members, strict=True)
                 ]
                 offsets = np.concatenate([np.zeros(0, int), *pieces])
-            elif self.kind == "scalar":
-                offsets = np.zeros(1, int)
+            elif self.kind in ("scalar", "pointer"):
+                offsets = 4 * np.arange(self.size)
             else:
                 starts = np.arange(self.length)[:, None] * self.stride(matrix)
                 offsets = (starts + self.element.offsets(matrix)).ravel()

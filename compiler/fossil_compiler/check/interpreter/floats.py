@@ -2,6 +2,10 @@
 
 The centre follows real arithmetic. Each rounding adds a whole ULP of the operands' size, twice what
 rounding to nearest can lose, so the bound also holds if the compiler fuses, factors or reassociates.
+
+Short sums and products are exact, but only while every way of grouping them is. `(a - b) * c` may become
+`a * c - b * c`, so an exact sum hides the error of the terms that cancelled, and shows it again to the
+first operation that is not exact.
 """
 
 from collections.abc import Callable
@@ -12,7 +16,9 @@ import numpy as np
 
 from fossil_compiler.check.interpreter.values import (
     EXACT,
+    HIDDEN,
     SIGNLESS,
+    SMALLEST_DOUBLE,
     UNDEFINED,
     Array,
     Value,
@@ -27,6 +33,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "RTP": np.ceil,
     "RTN": np.floor,
 }
+_CANCELLED = 1e-280  # the least error that is hidden, rather than the mark of a signless zero
 
 
 @dataclass(frozen=True)
@@ -59,8 +66,9 @@ class Format:
             result = np.where(overflow, np.copysign(np.where(away, np.inf, self.largest), numbers), result)
         return result
 
-    def short(self, numbers: Array) -> Array:
-        low_bits: Array = numbers.view(np.int64) & (1 << 53 - self.short_bits) - 1
+    def short(self, numbers: Array, factors: int = 1) -> Array:
+        """Where the product of that many such numbers is short."""
+        low_bits: Array = numbers.view(np.int64) & (1 << 53 - self.short_bits // factors) - 1
         return np.logical_not(low_bits)
 
     def flushable(self, low: Array, high: Array) -> tuple[Array, Array]:
@@ -71,7 +79,18 @@ class Format:
 
 HALF = Format(16, 11, -13, 65504.0, short_bits=8)
 SINGLE = Format(32, 24, -125, float(np.finfo(np.float32).max), short_bits=20)
-FORMATS = {16: HALF, 32: SINGLE}
+DOUBLE = Format(64, 53, int(np.frexp(SMALLEST_DOUBLE)[1]), 2.0**140, short_bits=26)
+"""With less than its true range: a value outside it is not decided."""
+FORMATS = {16: HALF, 32: SINGLE, 64: DOUBLE}
+
+
+def shown(error: Array) -> Array:
+    """With any hidden error at its true size."""
+    return np.where(error < EXACT, error * (1 / HIDDEN), error)
+
+
+def _hidden(value: Value) -> Array:
+    return np.where(value.error < EXACT, value.error, 0.0)
 
 
 def relaxed(value: Value) -> Value:
@@ -80,6 +99,7 @@ def relaxed(value: Value) -> Value:
     low, high = HALF.flushable(HALF.on_grid(low, "RTN"), HALF.on_grid(high, "RTP"))
     result = between(low, high, value)
     error = np.where(result.centre == 0, result.error + SIGNLESS, result.error)
+    error = np.maximum(error, _hidden(value))
     return Value(result.centre, np.where(np.maximum(-low, high) <= HALF.largest, error, UNDEFINED))
 
 
@@ -90,17 +110,24 @@ class Arithmetic:
     format: Format
     rounding: str | None = None
     denormals: str | None = None  # "preserve" or "flush"
-    specials: bool = False  # the signs of zeros, and infinities, are preserved
+    signed_zeros: bool = False
+    infinities: bool = False
     precise: bool = False
 
     @cached_property
     def loose(self) -> "Arithmetic":
         """For the parts of an instruction whose order of evaluation is open even under NoContraction."""
-        return replace(self, precise=False, specials=False)
+        return replace(self, precise=False, signed_zeros=False, infinities=False)
 
     @cached_property
     def unit(self) -> float:
-        return self.format.ulp * (2 if self.rounding == "RTZ" else 1)
+        """The centre of a double is itself rounded, which doubles the unit as rounding toward zero does."""
+        return self.format.ulp * (1 + (self.rounding == "RTZ")) * (1 + (self.format is DOUBLE))
+
+    @cached_property
+    def rough_unit(self) -> float:
+        """Of division and roots, which need be no better for doubles than for singles."""
+        return max(self.unit, SINGLE.ulp)
 
     def finish(self, centre: Array, error: Array) -> Value:
         """Allow for underflow, the sign of zero and overflow."""
@@ -121,8 +148,14 @@ class Arithmetic:
             if self.denormals != "preserve":
                 flushed = between(*self.format.flushable(*value.bounds()), value)
                 centre, error = flushed.centre, flushed.error
-            error = np.where(small, self._touched(error) + SIGNLESS, value.error)
+            error = np.where(small, self._touched(error) + _hidden(value) + SIGNLESS, value.error)
         return Value(centre, error)
+
+    def handed_on(self, value: Value) -> Value:
+        """Even a selection or a store need not keep the sign of a zero: `a < b ? a : b` may be a minimum."""
+        if self.signed_zeros:
+            return value
+        return Value(value.centre, np.maximum(value.error, SIGNLESS * (value.centre == 0)))
 
     def _touched(self, error: Array) -> Array:
         """An error that `to_bits` will not take for the mark of an untouched denormal."""
@@ -130,33 +163,51 @@ class Arithmetic:
 
     def sign_changed(self, centre: Array, source: Value) -> Value:
         result = self.moved(Value(centre, source.error))
-        return chosen(source.error == 0, Value(centre, source.error), result) if self.specials else result
+        if not self.signed_zeros:
+            return result
+        return chosen(source.error == 0, Value(centre, source.error), result)
 
     def _correctly_rounded(self, real: Array, bounded: Value, *operands: Value) -> Value:
         """The one right answer where the operands are exact."""
+        if self.format is DOUBLE and self.rounding == "RTZ":
+            return bounded
         source_error = sum(operand.error for operand in operands)
         centre = self.format.rounded(real, self.rounding or "RTE")
         size = np.abs(centre)
         denormal = (np.abs(real) < self.format.tiny) & (real != 0)
-        settled = (source_error < EXACT) & ((size == size) if self.specials else (size < np.inf))
+        overflows = self.infinities and self.format is not DOUBLE
+        settled = (source_error < EXACT) & ((size == size) if overflows else (size < np.inf))
         if self.denormals == "flush":
             settled &= ~denormal | (size < self.format.tiny)
             centre = np.where(denormal, 0.0, centre)
         elif self.denormals is None:
             settled &= ~denormal
-        signless = (centre == 0) & (denormal | (source_error > 0) | (not self.specials))
+        signless = (centre == 0) & (denormal | (source_error > 0) | (not self.signed_zeros))
         return chosen(settled, Value(centre, signless * SIGNLESS), bounded)
 
+    def _last_place(self, size: Array, hidden: Array) -> Array:
+        """Multiples of this, whose magnitudes add up to `size`, have a short sum in any order.
+
+        It is NaN where the terms that cancelled earlier are too small to be such multiples.
+        """
+        cancelled = hidden / self.unit
+        place = np.ldexp(1.0, np.frexp(size + cancelled)[1] - self.format.short_bits)
+        return np.where((hidden > _CANCELLED / HIDDEN) & (cancelled < 16 * place), np.nan, place)
+
     def add(self, a: Value, b: Value) -> Value:
-        centre, error = a.centre + b.centre, a.error + b.error
-        rounding = (np.abs(a.centre) + np.abs(b.centre) + error) * self.unit
-        settled = error < EXACT
+        centre, size = a.centre + b.centre, np.abs(a.centre) + np.abs(b.centre)
+        error = shown(a.error) + shown(b.error)
+        bound = error + (size + error) * self.unit
+        settled = a.error + b.error < EXACT
         if some(settled):
-            short = self.format.short
-            rounding[settled & short(centre) & short(a.centre) & short(b.centre)] = 0
-        result = self.finish(centre, error + rounding)
+            place = self._last_place(size, error)
+            settled &= (np.fmod(a.centre, place) == 0) & (np.fmod(b.centre, place) == 0)
+            bound = np.where(settled, (error + 2 * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
+        result = self.finish(centre, bound)
         if not self.precise:
             return result
+        if self.format is DOUBLE:
+            return self._correctly_rounded(centre, result, a, b)
         # The float64 sum can itself round; nudge it to the side that the true sum is on.
         part = centre - a.centre
         lost = (a.centre - (centre - part)) + (b.centre - part)
@@ -167,23 +218,40 @@ class Arithmetic:
         return self.add(a, Value(-b.centre, b.error))
 
     def multiply(self, a: Value, b: Value) -> Value:
-        centre = a.centre * b.centre
-        error = np.abs(a.centre) * b.error + (np.abs(b.centre) + b.error) * a.error
-        rounding = (np.abs(centre) + error) * self.unit
-        settled = error < EXACT
-        if some(settled):
-            rounding[settled & self.format.short(centre)] = 0
-        result = self.finish(centre, error + rounding)
+        centre, b_error = a.centre * b.centre, shown(b.error)
+        error = np.abs(a.centre) * b_error + (np.abs(b.centre) + b_error) * shown(a.error)
+        bound = error + (np.abs(centre) + error) * self.unit
+        settled = (a.error < EXACT) & (b.error < EXACT)
+        if some(settled) or not centre.all():
+            bound = np.where(self._short_product(centre, a, b, settled), error * HIDDEN, bound)
+        result = self.finish(centre, bound)
         return self._correctly_rounded(centre, result, a, b) if self.precise else result
 
-    def total(self, terms: Value) -> Value:
-        """The sum along the first axis, in any order."""
-        centre, error = terms.centre.sum(0), terms.error.sum(0)
-        rounding = (np.abs(terms.centre).sum(0) + error) * ((len(terms) - 1) * self.unit)
-        settled = error < EXACT
+    def _short_product(self, centre: Array, a: Value, b: Value, settled: Array) -> Array:
+        short = self.format.short
+        exact: Array = settled & short(centre)
+        if self.format is DOUBLE:  # `centre` may be short only because it was rounded
+            exact &= short(a.centre) & short(b.centre)
+        cancelled = exact & (a.error + b.error > _CANCELLED)
+        if some(cancelled):
+            exact &= ~cancelled | (short(a.centre, 2) & short(b.centre, 2))
+        if not centre.all():
+            zero = [(factor.centre == 0) & (factor.error <= _CANCELLED) for factor in (a, b)]
+            exact |= (zero[0] | zero[1]) & (a.error + b.error < UNDEFINED)
+        return exact
+
+    def total(self, terms: Value, count: Array | int | None = None) -> Value:
+        """The sum along the first axis, in any order. `count` leaves out zeros that only pad it."""
+        count = len(terms) if count is None else count
+        centre, size = terms.centre.sum(0), np.abs(terms.centre).sum(0)
+        error = shown(terms.error).sum(0)
+        bound = error + (size + error) * (np.maximum(count - 1, 0) * self.unit)
+        settled = terms.error.max(0) < EXACT
         if some(settled):
-            rounding[settled & self.format.short(centre) & self.format.short(terms.centre).all(0)] = 0
-        return self.finish(centre, error + rounding)
+            place = self._last_place(size, error)
+            settled &= ~np.fmod(terms.centre, place).any(0)
+            bound = np.where(settled, (error + count * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
+        return self.finish(centre, bound)
 
     def dot(self, a: Value, b: Value) -> Value:
         return self.total(self.loose.multiply(a, b).shaped(len(a), 1))
@@ -192,15 +260,17 @@ class Arithmetic:
         """2.5 ULP, and one more because it may be a product with a rounded reciprocal."""
         centre, size = a.centre / b.centre, np.abs(b.centre)
         least = size - b.error
-        error = (a.error + np.abs(centre) * b.error) / least
-        rounding = (np.abs(centre) + error) * (3.5 * self.unit)
-        by_power_of_two = (error < EXACT) & (np.frexp(size)[0] == 0.5)
-        rounding[by_power_of_two & self.format.short(centre)] = 0
+        error = (shown(a.error) + np.abs(centre) * b.error) / least
+        bound = error + (np.abs(centre) + error) * (3.5 * self.rough_unit)
+        settled = (a.error < EXACT) & (b.error < EXACT)
+        by_power_of_two = settled & (np.frexp(size)[0] == 0.5) & self.format.short(centre)
+        of_zero = (a.centre == 0) & (a.error <= _CANCELLED)
+        bound = np.where(by_power_of_two | of_zero, error * HIDDEN, bound)
         usable = (least >= self.format.tiny) & (size + b.error <= 1 / self.format.tiny)
-        return self.finish(centre, np.where(usable, error + rounding, UNDEFINED))
+        return self.finish(centre, np.where(usable, bound, UNDEFINED))
 
     def approximate(self, value: Value, ulps: Array | float, absolute: Array | float = 0.0) -> Value:
-        error = value.error + (np.abs(value.centre) + value.error) * (ulps * self.unit) + absolute
+        error = value.error + (np.abs(value.centre) + value.error) * (ulps * self.rough_unit) + absolute
         return self.finish(value.centre, error)
 
     def minimum(self, a: Value, b: Value) -> Value:
@@ -226,6 +296,8 @@ class Arithmetic:
         if self.denormals != "preserve":
             low, high = self.format.flushable(low, high)
         result = between(low, high, value)
-        signed = self.specials & (value.error == 0) & (value.centre == 0)
-        error = self._touched(result.error) + SIGNLESS * ((result.centre == 0) & ~signed)
-        return Value(result.centre, error).unless(np.isinf(result.centre) & (not self.specials))
+        error = self._touched(result.error) + SIGNLESS * (result.centre == 0)
+        result = Value(result.centre, error).unless(np.isinf(result.centre) & (not self.infinities))
+        if not self.signed_zeros:
+            return result
+        return chosen((value.error == 0) & (value.centre == 0), value, result)

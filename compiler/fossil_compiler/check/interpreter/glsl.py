@@ -7,15 +7,9 @@ from itertools import combinations, permutations
 import numpy as np
 
 from fossil_compiler.check.interpreter.floats import HALF, SINGLE, Arithmetic
-from fossil_compiler.check.interpreter.operations import (
-    Operation,
-    Site,
-    less,
-    on_integers,
-    packed,
-    select,
-    unpacked,
-)
+from fossil_compiler.check.interpreter.integers import on_integers, packed, unpacked
+from fossil_compiler.check.interpreter.operations import bitcast, less, select
+from fossil_compiler.check.interpreter.site import Operation, Site
 from fossil_compiler.check.interpreter.values import (
     EXACT,
     Array,
@@ -26,6 +20,7 @@ from fossil_compiler.check.interpreter.values import (
     from_bits,
     integer,
     joined,
+    some,
     to_bits,
 )
 
@@ -177,7 +172,12 @@ def _mix(math: Arithmetic, x: Value, y: Value, a: Value) -> Value:
     rounding = 2 * math.unit * (x_size * (1 + share) + y_size * share)
     centre = x.centre + a.centre * span
     short = math.format.short
-    rounding[(error < EXACT) & short(x.centre) & short(y.centre) & short(a.centre) & short(centre)] = 0
+    settled = error < EXACT
+    if some(settled):
+        # It is exact only if every step of either formula is.
+        steps = [x.centre, y.centre, span, 1 - a.centre, x.centre * a.centre, y.centre * a.centre]
+        settled &= short(np.array(np.broadcast_arrays(*steps, a.centre * span, centre))).all(0)
+        rounding[settled] = 0
     underflow = (rounding > 0) * math.format.tiny * (2 + share)
     return math.finish(centre, error + rounding + underflow).unless(np.abs(span) > math.format.largest)
 
@@ -302,13 +302,16 @@ def _unpack_normalised(bits: int, signed: bool) -> Operation:
 
 
 def _highest_bit(numbers: Array) -> Array:
-    exponents: Array = np.frexp(numbers)[1] - 1
+    exponents: Array = np.frexp(numbers)[1].astype(np.int64) - 1
     return exponents
 
 
 def _integer_clamp(signed: bool) -> Operation:
-    clip, reversed_ = on_integers(np.clip, signed), on_integers(np.greater, signed)
-    return lambda site, x, low, high: clip(site, x, low, high).unless(reversed_(site, low, high).centre != 0)
+    def run(site: Site, *operands: Value) -> Value:
+        x, low, high = (each.signed(site.bits) if signed else each.unsigned() for each in operands)
+        return integer(np.minimum(np.maximum(x, low), high), site.bits, *operands, invalid=low > high)
+
+    return run
 
 
 def _formula(formula: Formula) -> Operation:
@@ -391,6 +394,8 @@ GLSL.update(
     UnpackUnorm4x8=_unpack_normalised(8, signed=False),
     UnpackSnorm2x16=_unpack_normalised(16, signed=True),
     UnpackUnorm2x16=_unpack_normalised(16, signed=False),
+    PackDouble2x32=bitcast,
+    UnpackDouble2x32=bitcast,
     PackHalf2x16=lambda site, x: packed(to_bits(Arithmetic(HALF, site.rounding).convert(x), 16), 16, 32),
     UnpackHalf2x16=lambda site, x: site.math.moved(from_bits(unpacked(x, 32, 16), 16)),
 )

@@ -8,17 +8,19 @@ import numpy as np
 from fossil_compiler.check import texture
 from fossil_compiler.check.interpreter.access import (
     MAX_DESCRIPTORS,
-    Handler,
     descriptor_of,
     distinct,
+    encoded,
     image_field,
     load,
 )
-from fossil_compiler.check.interpreter.datatypes import ImageType
+from fossil_compiler.check.interpreter.datatypes import ImageType, Type
 from fossil_compiler.check.interpreter.floats import Arithmetic
-from fossil_compiler.check.interpreter.state import MemoryKey, Pointer, State
+from fossil_compiler.check.interpreter.operations import less
+from fossil_compiler.check.interpreter.state import Handler, MemoryKey, Pointer, State
 from fossil_compiler.check.interpreter.values import (
     EXACT,
+    F32,
     UNDEFINED,
     Array,
     Undecidable,
@@ -28,36 +30,22 @@ from fossil_compiler.check.interpreter.values import (
     from_bits,
     integer,
     joined,
-    to_bits,
     undefined,
 )
 from fossil_compiler.check.workload import Fragments, Image
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.spirv import enums
+from fossil_compiler.spirv.operands import flags_of
 from fossil_compiler.spirv.reader import Instruction
 
 _AXES = {"1d": 1, "buffer": 1, "2d": 2, "3d": 3, "cube": 3}
-_OPERAND_IDS = {
-    "Grad": 2,
-    "NonPrivateTexel": 0,
-    "VolatileTexel": 0,
-    "SignExtend": 0,
-    "ZeroExtend": 0,
-    "Nontemporal": 0,
-}
 # Per face, +X to -Z: the axis and sign of sc, of tc and of the major axis.
 _FACE_AXES = np.array([[2, 2, 0, 0, 0, 0], [1, 1, 2, 2, 1, 1], [0, 0, 1, 1, 2, 2]])
 _FACE_SIGNS = np.array([[-1, 1, 1, 1, 1, -1], [-1, -1, 1, -1, -1, -1], [1, -1, 1, -1, 1, -1]])
 
 
 def _options(words: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
-    """The ids of each optional image operand."""
-    found, rest = {}, words[1:]
-    for bit, name in enums.IMAGE_OPERANDS.items():
-        if words and words[0] >> bit & 1:
-            count = _OPERAND_IDS.get(name, 1)
-            found[name], rest = rest[:count], rest[count:]
-    return found
+    return flags_of("ImageOperands", words)
 
 
 def _signed(state: State, id_: int) -> Value:
@@ -137,7 +125,7 @@ def _quad_gradients(state: State, coordinates: Value) -> list[Value]:
 
 
 def _sample(state: State, instruction: Instruction) -> Value:
-    op, operands, registers = instruction.op, instruction.operands, state.registers
+    op, operands, registers = instruction.op.replace("Sparse", ""), instruction.operands, state.registers
     type_, math = _image_type(state, operands[0]), state.program.arithmetic(32).loose
     gather, compares = "Gather" in op, "Dref" in op
     options = _options(operands[2 + (gather or compares) :])
@@ -186,16 +174,17 @@ def _sample(state: State, instruction: Instruction) -> Value:
             image, descriptor, getattr(coordinates, side), offsets=list(offset), **fixed, **vectors, **scalars
         )
 
-    result = undefined(4, state.lanes)
+    result = undefined(4 + (len(offsets) == 8) * 4, state.lanes)
     for _, image, image_lanes in _images(state, operands[0]):
         for sampler, sampler_lanes in _each(state, operands[0], 1):
             if not (lanes := image_lanes & sampler_lanes).any():
                 continue
             if len(offsets) == 8:
                 pairs = offsets.centre.reshape(4, 2, -1)
-                centre = np.array(
-                    [texture.filtered(request(image, sampler, "centre", pair))[3] for pair in pairs]
+                gathers = np.array(
+                    [texture.filtered(request(image, sampler, "centre", pair)) for pair in pairs]
                 )
+                centre = np.concatenate([gathers[:, 3], gathers[:, 0]])
             else:
                 centre = texture.filtered(request(image, sampler, "centre", offsets.centre))
             moved = sum(
@@ -209,7 +198,7 @@ def _sample(state: State, instruction: Instruction) -> Value:
             result = chosen(
                 lanes, _texel(centre, error, image.numeric == "float" or op == "ImageQueryLod"), result
             )
-    return _as_result(state, instruction, result)
+    return _as_result(state, instruction, result[:4], result[4:] if len(result) > 4 else result[0])
 
 
 def _texel(centre: Array, error: Array, is_float: bool) -> Value:
@@ -223,8 +212,23 @@ def _texel(centre: Array, error: Array, is_float: bool) -> Value:
     )
 
 
-def _as_result(state: State, instruction: Instruction, texel: Value) -> Value:
+def _as_result(state: State, instruction: Instruction, texel: Value, firsts: Value) -> Value:
+    """`firsts` has the first channel of each access that the hardware makes, which decides residency."""
     type_ = state.program.types[instruction.type]
+    if type_.kind != "struct":
+        return _converted(state, type_, texel)
+    steps = 1 if type_.parts[1].scalar.kind == "float" else texture.INTEGER_STEPS
+    absent = less(firsts, firsts.like(texture.RESIDENT_FROM * steps))
+    code = exact(absent.centre.max(0, keepdims=True)).unless(absent.error.any(0))
+    return joined([code, _converted(state, type_.parts[1], texel)])
+
+
+def _is_resident(state: State, instruction: Instruction) -> Value:
+    code: Value = state.registers[instruction.operands[0]]
+    return exact(code.centre == 0).unless(code.error > 0)
+
+
+def _converted(state: State, type_: Type, texel: Value) -> Value:
     texel, scalar = texel[: type_.size], type_.scalar
     if scalar.bits == 32:
         return texel
@@ -280,7 +284,7 @@ def _read(state: State, instruction: Instruction) -> Value:
             # Vulkan lets alpha out of range be 0 or 1.
             texel = joined([current, texel[len(offsets) :].unless(~inside)])
         result = chosen(lanes & ~invalid, from_bits(texel, 32) if image.numeric == "float" else texel, result)
-    return _as_result(state, instruction, result)
+    return _as_result(state, instruction, result, result[0])
 
 
 def _write(state: State, instruction: Instruction) -> None:
@@ -290,7 +294,7 @@ def _write(state: State, instruction: Instruction) -> None:
     )
     scalar, texel = state.program.type_of[operands[2]].scalar, state.registers[operands[2]]
     if scalar.kind == "float":
-        texel = to_bits(texel, 32)
+        texel = encoded(state, F32, texel)
     elif scalar.signed and scalar.bits < 32:
         texel = integer(texel.signed(scalar.bits), 32, texel)
     texel = joined([texel, undefined(4, state.lanes)])
@@ -354,12 +358,13 @@ IMAGES: dict[str, Handler] = {
     **{
         name: _sample
         for name in enums.OPCODES.values()
-        if name.startswith("ImageSample") and name.endswith("Lod")
+        if name.startswith(("ImageSample", "ImageSparseSample")) and name.endswith("Lod")
     },
     **dict.fromkeys(("ImageGather", "ImageDrefGather", "ImageQueryLod"), _sample),
     **dict.fromkeys(("ImageQuerySize", "ImageQuerySizeLod", "ImageQueryLevels", "ImageQuerySamples"), _query),
-    "ImageFetch": _read,
-    "ImageRead": _read,
+    **dict.fromkeys(("ImageSparseGather", "ImageSparseDrefGather"), _sample),
+    **dict.fromkeys(("ImageFetch", "ImageRead", "ImageSparseFetch", "ImageSparseRead"), _read),
+    "ImageSparseTexelsResident": _is_resident,
     "ImageWrite": _write,
     "ImageTexelPointer": _texel_pointer,
 }

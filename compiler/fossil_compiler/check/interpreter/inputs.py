@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fossil_compiler.check.interpreter.access import Handler, picked
-from fossil_compiler.check.interpreter.floats import HALF, Arithmetic
+from fossil_compiler.check.interpreter.access import picked
+from fossil_compiler.check.interpreter.floats import HALF, Arithmetic, relaxed
 from fossil_compiler.check.interpreter.formats import decode, vertex_format
 from fossil_compiler.check.interpreter.program import Program, Slot
-from fossil_compiler.check.interpreter.state import Pointer, State
+from fossil_compiler.check.interpreter.state import Handler, Pointer, State
+from fossil_compiler.check.interpreter.subgroups import subgroup_builtins
 from fossil_compiler.check.interpreter.values import (
+    EXACT,
     F16,
     Array,
     Value,
@@ -32,6 +34,7 @@ RASTERISER_LOCATIONS = {
     "ClipDistance": 35,
     "CullDistance": 37,
 }
+_BARYCENTRICS = ("BaryCoordKHR", "BaryCoordNoPerspKHR")
 _FOUR_WORDS = {"float": 109, "int": 107}  # R32G32B32A32_SFLOAT and _UINT
 
 
@@ -96,6 +99,9 @@ def _fragment_builtins(fragments: Fragments) -> dict[str, Array | int]:
         "SamplePosition": fragments.sample_positions[fragments.sample_index].T,
         "SampleMask": fragments.coverage & own_samples,
         "Layer": fragments.layer,
+        "ShadingRateKHR": fragments.coarse[0] << 2 | fragments.coarse[1],
+        "FragSizeEXT": 1,  # there is no density map
+        "FragInvocationCountEXT": 1,
         "HelperInvocation": ~fragments.live,
     }
 
@@ -115,7 +121,7 @@ def _compute_builtins(state: State, dispatch: Dispatch) -> dict[str, Array | int
 
 
 def _mode(slot: Slot) -> str:
-    return "linear" if "NoPerspective" in slot.decorations else "persp"
+    return "linear" if "NoPerspective" in slot.decorations or "NoPersp" in slot.builtin else "persp"
 
 
 def _weights(fragments: Fragments, slot: Slot) -> Value:
@@ -130,25 +136,35 @@ def _weights(fragments: Fragments, slot: Slot) -> Value:
 
 
 def _interpolate(state: State, fragments: Fragments, slot: Slot, weights: Value) -> Value:
-    key = varying_key(slot)
+    math, key = state.program.arithmetic(32).loose, varying_key(slot)
+    if slot.builtin in _BARYCENTRICS:
+        rest = math.subtract(math.subtract(weights[0].like(1), weights[0]), weights[1])
+        return joined([rest, weights])[slot.component]
     if key is None or key not in fragments.varyings:
         return undefined(1, state.lanes)
     bits = exact(fragments.varyings[key])
     bits = Value(bits.centre, fragments.varying_errors.get(key, bits.error))
+    [vertex] = slot.decorations.get("PerVertexKHR", (0,))
     if slot.scalar.kind != "float":
-        return bits[0] if slot.scalar.bits == 32 else _narrowed(slot, bits[0])
+        return bits[vertex] if slot.scalar.bits == 32 else _narrowed(slot, bits[vertex])
     corners = from_bits(bits, 32)
-    if "Flat" in slot.decorations:
-        return _narrowed(slot, corners[0])
-    math, edges = state.program.arithmetic(32), corners.centre[1:] - corners.centre[0]
+    if "Flat" in slot.decorations or "PerVertexKHR" in slot.decorations:
+        return _narrowed(slot, corners[vertex])
+    if slot.scalar == F16 or "RelaxedPrecision" in slot.decorations:
+        # The corners may arrive as halves, and be interpolated as such.
+        math, corners = Arithmetic(HALF), relaxed(corners)
+    return _narrowed(slot, _on_plane(math, corners, weights))
+
+
+def _on_plane(math: Arithmetic, corners: Value, weights: Value) -> Value:
+    edges = corners.centre[1:] - corners.centre[0]
     centre = corners.centre[:1] + (weights.centre * edges).sum(0)
     size = np.abs(corners.centre[0]) + np.abs(weights.centre * edges).sum(0)
-    error = (
-        (weights.error * np.abs(edges)).sum(0)
-        + 2 * corners.error.sum(0)
-        + 3 * math.unit * size * edges.any(0)
-    )
-    return _narrowed(slot, math.finish(centre, error[None]))
+    shares = np.abs([1 - weights.centre.sum(0), *weights.centre]) + weights.error.sum(0)
+    carried = (weights.error * np.abs(edges)).sum(0) + (shares * corners.error).sum(0)
+    slopes = edges.any(0) | (corners.error >= EXACT).any(0)
+    rounding = 3 * math.unit * (size + carried) + math.format.tiny * shares[1:].sum(0)
+    return math.finish(centre, (carried + rounding * slopes)[None])
 
 
 def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None) -> None:
@@ -161,6 +177,8 @@ def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None)
     else:
         builtins = _compute_builtins(state, invocations)
     builtins |= {"ViewIndex": state.workload.view_index, "DeviceIndex": 0}
+    if program.uses_subgroups:
+        builtins |= subgroup_builtins(state)
 
     def receive(slot: Slot) -> Value:
         if slot.builtin in builtins:
@@ -169,7 +187,7 @@ def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None)
             if (slot.builtin, slot.component) == ("FragCoord", 3):
                 return program.arithmetic(32).approximate(value, 2.5)
             return value.unless(~state.live) if slot.builtin == "SampleMask" else value
-        if isinstance(invocations, Fragments) and varying_key(slot):
+        if isinstance(invocations, Fragments) and (varying_key(slot) or slot.builtin in _BARYCENTRICS):
             return _interpolate(state, invocations, slot, _weights(invocations, slot))
         if slot.builtin or not isinstance(invocations, Vertices):
             # The variable may only seem to be used; if it is, the compiler refuses the shader.
@@ -184,8 +202,6 @@ def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None)
         return _narrowed(slot, fetched[slot.location][slot.component])
 
     for variable, places in program.interface("Input").items():
-        if "PerVertexKHR" in variable.decorations:
-            raise Unsupported("per-vertex fragment inputs")
         state.private[variable.id] = joined([undefined(0, state.lanes), *map(receive, places)])
 
 

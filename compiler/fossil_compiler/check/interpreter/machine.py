@@ -22,6 +22,7 @@ from fossil_compiler.check.interpreter.values import (
     chosen,
     some,
     undefined,
+    whole_numbers,
 )
 from fossil_compiler.errors import InvalidSpirv, Unsupported
 from fossil_compiler.spirv.reader import Block, Instruction
@@ -159,7 +160,7 @@ class Machine:
 
     def _choose(self, frame: _Frame, block: Block) -> None:
         state, operands = self.state, block.terminator.operands
-        selector: Value = state.registers[operands[0]]
+        selector = whole_numbers(state.registers[operands[0]], self.code.program.type_of[operands[0]].scalar)
         number, open_ = selector.centre[0], state.mask & (selector.error[0] > 0)
         if block.terminator.op == "Switch":
             width = (1 << self.code.program.type_of[operands[0]].scalar.bits) - 1

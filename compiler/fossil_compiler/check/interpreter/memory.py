@@ -4,12 +4,13 @@ A read is only known to have raced when a later write arrives, so such reads are
 and the execution is repeated.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, exact, joined
+from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, exact, some
 
 _NOBODY, _SEVERAL = -1, -2
 
@@ -29,6 +30,14 @@ class Hazards:
     reads: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # keys of reads that race
     spoiled: bool = False  # it is written at an unknown address
     grown: bool = False
+
+
+class Batch(NamedTuple):
+    """The lanes of one atomic instruction."""
+
+    lanes: Array
+    places: Array  # for each of them, which of the distinct places it updates
+    tally: Array  # [2, place]: for float additions to keep their count and their terms' size in
 
 
 class _Accesses:
@@ -71,6 +80,7 @@ class Cells:
         self._reads: _Accesses | None = None
         self._writes: _Accesses | None = None
         self._atomic = np.zeros(0, np.int8)  # which commutative operation made all the latest writes
+        self._tally: Array | None = None
 
     def read(self, index: Array, active: Array) -> Value:
         value = Value(self.centre[index], self.error[index])
@@ -124,21 +134,22 @@ class Cells:
         clash |= (self.centre[cells] != centre) | (self.error[cells] != error)
         self.error[cells[clash]] = UNDEFINED
 
-    def combine(
-        self, index: Array, operand: Value, active: Array, kind: int, function: Any, flip: int
-    ) -> Value:
-        """A commutative atomic on 32-bit integers: its outcome is known even if its order is not.
-
-        `function` is a ufunc, applied after both sides are XORed with `flip`. Returns the old values.
-        """
+    def combine(self, index: Array, on: Array, kind: int, update: Callable[[Value, Batch], Value]) -> Value:
+        """A commutative atomic by the lanes `on`, each on a column of `index`. Returns the old values."""
+        active = np.broadcast_to(on, index.shape)
         old = self.read(index, active)
         cells, lanes = index[active], np.nonzero(active)[1]
         clash = self._note_write(cells, lanes) & (self._atomic[cells] != kind)
-        touched, place = np.unique(cells, return_inverse=True)
-        numbers = self.centre[touched].astype(np.int64) ^ flip
-        function.at(numbers, place, operand.unsigned()[active] ^ flip)
-        self.centre[touched], self._atomic[touched] = (numbers ^ flip) & 0xFFFFFFFF, kind
-        self.error[cells[clash | (operand.error[active] > 0) | (self.error[cells] > 0)]] = UNDEFINED
+        _, first, places = np.unique(index[0, on], return_index=True, return_inverse=True)
+        touched = index[:, on][:, first]
+        if self._tally is None:
+            self._tally = np.zeros((2, self.size))
+        batch = Batch(np.flatnonzero(on), places, self._tally[:, touched[0]])
+        if len(places):
+            new = update(Value(self.centre[touched], self.error[touched]), batch)
+            self.centre[touched], self.error[touched], self._atomic[touched] = new.centre, new.error, kind
+            self._tally[:, touched[0]] = batch.tally
+        self.error[cells[clash]] = UNDEFINED
         return old
 
     def spoil(self) -> None:
@@ -156,32 +167,56 @@ class Storage:
         self.widths = np.zeros(self.cells.size, np.uint8)  # of the scalar last written to each cell
 
     def _index(self, offsets: Array, bits: int, active: Array) -> tuple[Array, Array]:
+        """The cells of each scalar, in consecutive rows."""
         count = bits // 8 // self.cell_bytes
         first = np.where(active, offsets, 0) // self.cell_bytes
         if count == 1:
             return first, active
-        return np.concatenate([first + n for n in range(count)]), np.tile(active, (count, 1))
+        return (first[:, None] + np.arange(count)[:, None]).reshape(-1, first.shape[1]), active.repeat(
+            count, 0
+        )
+
+    def _joined(self, pieces: Value, index: Array, bits: int) -> Value:
+        """Integers of up to 32 bits from their cells. An error holds only at the width it was stored in."""
+        if some(pieces.error):
+            pieces = pieces.unless((pieces.error > 0) & (self.widths[index] != bits))
+        count = min(bits, 32) // 8 // self.cell_bytes
+        if count == 1:
+            return pieces
+        pieces = pieces.shaped(-1, count)
+        weights = 256.0 ** (self.cell_bytes * np.arange(count))[:, None]
+        return Value((pieces.centre * weights).sum(1), pieces.error.max(1))
+
+    def _split(self, value: Value, bits: int) -> Value:
+        step = 8 * self.cell_bytes
+        shifts = np.arange(0, min(bits, 32), step)
+        if len(shifts) == 1:
+            return value
+        pieces = value.unsigned()[:, None] >> shifts[:, None] & (1 << step) - 1
+        return Value(
+            pieces.reshape(-1, pieces.shape[-1]).astype(np.float64), value.error.repeat(len(shifts), 0)
+        )
 
     def read(self, offsets: Array, bits: int, active: Array) -> Value:
-        """The integers of this width at byte offsets [row, lane]."""
+        """The integers of this width at byte offsets [row, lane]. Each of 64 bits gives two rows."""
         index, active = self._index(offsets, bits, active)
-        pieces = self.cells.read(index, active)
-        if pieces.error.any():
-            pieces = pieces.unless((pieces.error > 0) & (self.widths[index] != bits))
-        if len(pieces) == len(offsets):
-            return pieces
-        pieces = pieces.shaped(-1, len(offsets))
-        weights = 256.0 ** (self.cell_bytes * np.arange(len(pieces)))[:, None, None]
-        return Value((pieces.centre * weights).sum(0), pieces.error.max(0))
+        return self._joined(self.cells.read(index, active), index, bits)
 
     def write(self, offsets: Array, bits: int, value: Value, active: Array) -> None:
         index, active = self._index(offsets, bits, active)
-        if len(index) > len(offsets):
-            step = 8 * self.cell_bytes
-            numbers = value.unsigned()
-            pieces = [
-                (numbers >> shift & (1 << step) - 1).astype(np.float64) for shift in range(0, bits, step)
-            ]
-            value = joined([Value(piece, value.error) for piece in pieces])
-        self.cells.write(index, value, active)
+        self.cells.write(index, self._split(value, bits), active)
         self.widths[index[active]] = bits
+
+    def combine(
+        self, offsets: Array, bits: int, on: Array, kind: int, update: Callable[[Value, Batch], Value]
+    ) -> Value:
+        index, active = self._index(offsets, bits, np.broadcast_to(on, offsets.shape))
+
+        def on_cells(old: Value, batch: Batch) -> Value:
+            touched = np.zeros(old.centre.shape, np.int64)
+            touched[:, batch.places] = index[:, batch.lanes]
+            return self._split(update(self._joined(old, touched, bits), batch), bits)
+
+        old = self._joined(self.cells.combine(index, on, kind, on_cells), index, bits)
+        self.widths[index[active]] = bits
+        return old

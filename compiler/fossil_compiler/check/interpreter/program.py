@@ -8,16 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from fossil_compiler.check.interpreter.datatypes import ImageType, Type
-from fossil_compiler.check.interpreter.floats import FORMATS, HALF, Arithmetic
-from fossil_compiler.check.interpreter.operations import ID_OPERANDS, OPERATIONS, Site
+from fossil_compiler.check.interpreter.float_controls import FloatControls
+from fossil_compiler.check.interpreter.floats import HALF, Arithmetic
+from fossil_compiler.check.interpreter.operations import ID_OPERANDS, OPERATIONS, bound_to
+from fossil_compiler.check.interpreter.site import Site
 from fossil_compiler.check.interpreter.values import (
     F32,
     Scalar,
     Value,
     exact,
     from_bits,
+    integer,
     joined,
     undefined,
+    whole_numbers,
 )
 from fossil_compiler.check.workload import Dimension, Numeric
 from fossil_compiler.errors import Unsupported
@@ -26,6 +30,7 @@ from fossil_compiler.spirv import enums, reader
 from fossil_compiler.spirv.reader import Block, Decorations, Definition, Instruction
 
 MAX_SCALARS = 1 << 22
+PHYSICAL = "PhysicalStorageBuffer"
 _DIMENSIONS: dict[str, Dimension] = {
     "1D": "1d",
     "2D": "2d",
@@ -35,7 +40,7 @@ _DIMENSIONS: dict[str, Dimension] = {
     "Buffer": "buffer",
     "SubpassData": "2d",
 }
-_SHARED_STORAGE = ("Uniform", "StorageBuffer", "Image", "Workgroup")
+_SHARED_STORAGE = ("Uniform", "StorageBuffer", "Image", "Workgroup", PHYSICAL)
 
 
 @dataclass(eq=False)
@@ -81,9 +86,17 @@ def slots(variable: Variable) -> list[Slot]:
         elif type_.kind == "struct":
             for member, own in zip(type_.parts, type_.members, strict=True):
                 location = place(member, decorations | own, own.get("Location", (location,))[0])
+        elif decorations.get("PerVertexKHR") == () and type_.kind == "array":
+            ends = [
+                place(type_.element, decorations | {"PerVertexKHR": (n,)}, location)
+                for n in range(type_.length)
+            ]
+            location = ends[0]
         elif type_.kind in ("array", "matrix"):
             for _ in range(type_.length):
                 location = place(type_.element, decorations, location)
+        elif type_.scalar.bits == 64:
+            raise Unsupported("64-bit inputs and outputs")
         else:
             first = decorations.get("Component", (0,))[0]
             found.extend(
@@ -94,6 +107,14 @@ def slots(variable: Variable) -> list[Slot]:
 
     place(variable.type, variable.decorations, variable.decorations.get("Location", (0,))[0])
     return found
+
+
+def _literal(words: tuple[int, ...]) -> int:
+    return sum(word << 32 * n for n, word in enumerate(words))
+
+
+def _address_type(id_: int) -> Type:
+    return Type("pointer", 2, Scalar("int", 64, pointer=id_), storage=PHYSICAL)
 
 
 def successors(block: Block) -> tuple[int, ...]:
@@ -138,17 +159,22 @@ class Program:
         self.writes: set[str] = set()  # the storage classes shared between invocations that it can write
         self.measured: set[int] = set()  # the buffers whose length it asks for
         self.compared: set[int] = set()  # integers that it compares with
-        self._arithmetic: dict[tuple[int, bool], Arithmetic] = {}
+        self.addressed: dict[int, None] = {}  # the types of the pointers that it makes from integers
+        self.controls = FloatControls(self.modes)
         with np.errstate(all="ignore"):
             for instruction in self.module.declarations:
                 self._declare(instruction)
+        for name, operands in self.modes:
+            if name == "FPFastMathDefault":
+                self.controls.set_default(self.types[operands[0]].scalar.bits, self.number(operands[1]))
         self._scan()
 
     def decorated(self, id_: int, decoration: str) -> bool:
         return decoration in self.module.decorations.get(id_, ())
 
     def number(self, constant: int) -> int:
-        return int(self.constants[constant].centre[0, 0])
+        value = self.constants[constant]
+        return int(whole_numbers(value, self.type_of[constant].scalar).centre[0, 0])
 
     @cached_property
     def workgroup_size(self) -> tuple[int, int, int]:
@@ -192,17 +218,8 @@ class Program:
                         written += places[starts[member] : starts[member + 1]]
         return written
 
-    def arithmetic(self, bits: int, precise: bool = False) -> Arithmetic:
-        if (bits, precise) not in self._arithmetic:
-            modes = {name for name, operands in self.modes if operands == (bits,)}
-            rounding = next((mode for mode in ("RTE", "RTZ") if f"RoundingMode{mode}" in modes), None)
-            denormals = "flush" if "DenormFlushToZero" in modes else None
-            denormals = "preserve" if "DenormPreserve" in modes else denormals
-            specials = "SignedZeroInfNanPreserve" in modes
-            self._arithmetic[bits, precise] = Arithmetic(
-                FORMATS[bits], rounding, denormals, specials, precise
-            )
-        return self._arithmetic[bits, precise]
+    def arithmetic(self, bits: int) -> Arithmetic:
+        return self.controls.default(bits)
 
     def site(self, op: str, result: int, type_: Type, operands: tuple[int, ...]) -> Site:
         count = ID_OPERANDS.get(op, len(operands))
@@ -212,7 +229,8 @@ class Program:
         if "RelaxedPrecision" in decorations and scalar == F32:
             math = Arithmetic(HALF)
         else:
-            math = self.arithmetic(scalar.bits, "NoContraction" in decorations)
+            others = [each.scalar.bits for each in sources if each.scalar.kind == "float"]
+            math = self.controls.of_instruction(scalar.bits, others, decorations)
         rounding = self.arithmetic(16).rounding if op == "PackHalf2x16" else None
         if "FPRoundingMode" in decorations:
             rounding = enums.ROUNDING_MODES[decorations["FPRoundingMode"][0]]
@@ -220,6 +238,9 @@ class Program:
 
     def _declare(self, instruction: Instruction) -> None:
         op, result, operands = instruction.op, instruction.result, instruction.operands
+        if op == "TypeForwardPointer":
+            self.types[operands[0]] = _address_type(operands[0])
+            return
         if op.startswith("Type"):
             self.types[result] = self._type(instruction)
             return
@@ -230,7 +251,7 @@ class Program:
             initializer = operands[1] if len(operands) > 1 else None
             decorations = self.module.decorations.get(result, {})
             self.variables[result] = Variable(result, type_.element, type_.storage, decorations, initializer)
-        elif type_.kind != "pointer":
+        elif type_.kind != "pointer" or type_.storage == PHYSICAL:
             self.constants[result] = self._constant(instruction, type_)
 
     def _constant(self, instruction: Instruction, type_: Type) -> Value:
@@ -241,8 +262,8 @@ class Program:
             return exact(np.array([[op == "ConstantTrue" if given is None else any(given)]]))
         if op == "Constant":
             bits = type_.scalar.bits
-            word = operands[0] if given is None else int.from_bytes(given, "little")
-            value = exact(np.array([[word & (1 << bits) - 1]]))
+            number = _literal(operands) if given is None else int.from_bytes(given, "little")
+            value = integer(np.array([[number]], object), bits)
             if type_.scalar.kind == "float":
                 return from_bits(value, bits, self.arithmetic(bits).denormals == "preserve")
             return value
@@ -252,9 +273,8 @@ class Program:
         if op == "ConstantOp":
             name = reader.name_of(enums.OPCODES, operands[0])
             site = self.site(name, instruction.result, type_, operands[1:])
-            return OPERATIONS[name](
-                site, *(self.constants[id_] for id_ in operands[1 : 1 + len(site.sources)])
-            )
+            function = bound_to(site, name, OPERATIONS[name])
+            return function(*(self.constants[id_] for id_ in operands[1 : 1 + len(site.sources)]))
         return exact(np.zeros((type_.size, 1))) if op == "ConstantNull" else undefined(type_.size, 1)
 
     def _type(self, instruction: Instruction) -> Type:
@@ -263,9 +283,10 @@ class Program:
         if name == "Bool":
             return Type("scalar", 1, Scalar("bool", 1))
         if name in ("Int", "Float"):
-            if operands[0] > 32:
-                raise Unsupported(f"{operands[0]}-bit types")
-            return Type("scalar", 1, Scalar(name.lower(), operands[0], name == "Int" and bool(operands[1])))
+            if name == "Float" and len(operands) > 1:
+                raise Unsupported("bfloat16 and 8-bit floats")
+            scalar = Scalar(name.lower(), operands[0], name == "Int" and bool(operands[1]))
+            return Type("scalar", 1 + scalar.wide, scalar)
         if name in ("Vector", "Matrix"):
             part = self.types[operands[0]]
             return Type(name.lower(), part.size * operands[1], part.scalar, (part,), operands[1])
@@ -281,17 +302,23 @@ class Program:
             return Type("struct", size, parts=parts, decorations=decorations, members=members)
         if name == "Pointer":
             storage = reader.name_of(enums.STORAGE_CLASSES, operands[0])
-            return Type("pointer", parts=(self.types[operands[1]],), decorations=decorations, storage=storage)
+            if storage != PHYSICAL:
+                return Type(
+                    "pointer", parts=(self.types[operands[1]],), decorations=decorations, storage=storage
+                )
+            address = self.types.get(result) or _address_type(result)  # a structure may already hold it
+            address.parts, address.decorations = (self.types[operands[1]],), decorations
+            return address
         if name == "Image":
             return Type("image", 1, image=self._image(operands))
         if name == "SampledImage":
             return Type("sampled image", 2, image=self.types[operands[0]].image)
-        if name == "ForwardPointer":
-            raise Unsupported("physical storage buffer pointers")
         return Type("sampler", 1) if name == "Sampler" else Type("other")
 
     def _image(self, operands: tuple[int, ...]) -> ImageType:
         scalar, dim = self.types[operands[0]].scalar, enums.DIMS[operands[1]]
+        if scalar.bits == 64:
+            raise Unsupported("64-bit images")
         numeric: Numeric = "float" if scalar.kind == "float" else "int" if scalar.signed else "uint"
         storage = operands[5] == 2 and dim != "SubpassData"
         format_ = enums.IMAGE_FORMATS[operands[6]] if storage else "Unknown"
@@ -310,12 +337,10 @@ class Program:
             function = self.module.functions[waiting.pop()]
             if function.header.result in self.orders:
                 continue
+            self._note_types(function)
             order = self.orders[function.header.result] = structured_order(function)
-            self.type_of.update((each.result, self.types[each.type]) for each in function.parameters)
             for block in order:
                 for instruction in (*block.phis, *block.body, block.terminator):
-                    if instruction.type:
-                        self.type_of[instruction.result] = self.types[instruction.type]
                     if instruction.op == "FunctionCall":
                         waiting.append(instruction.operands[0])
                     mentioned.update(instruction.operands)
@@ -325,6 +350,17 @@ class Program:
             for id_, variable in self.variables.items()
             if id_ in mentioned or (variable.initializer and id_ in self.entry.interface)
         }
+
+    def _note_types(self, function: Definition) -> None:
+        """Also joins the two words of each case of a 64-bit switch, which only the selector's type shows."""
+        blocks = function.blocks.values()
+        for instructions in (function.parameters, *(block.phis + block.body for block in blocks)):
+            self.type_of.update((each.result, self.types[each.type]) for each in instructions if each.type)
+        for block in blocks:
+            words = block.terminator.operands
+            if block.terminator.op == "Switch" and self.type_of[words[0]].scalar.wide:
+                cases = [(_literal(words[at : at + 2]), words[at + 2]) for at in range(2, len(words), 3)]
+                block.terminator = block.terminator._replace(operands=sum(cases, words[:2]))
 
     def _note(self, instruction: Instruction, origins: dict[int, tuple[int, int | None]]) -> None:
         op, operands = instruction.op, instruction.operands
@@ -346,6 +382,8 @@ class Program:
             self.stored.update(origins[id_] for id_ in operands[1 + (op == "ExtInst") :] if id_ in origins)
         elif op == "ArrayLength" and operands[0] in origins:
             self.measured.add(origins[operands[0]][0])
+        elif op in ("ConvertUToPtr", "Bitcast") and self.types[instruction.type].storage == PHYSICAL:
+            self.addressed[instruction.type] = None
         elif op == "Switch":
             self.compared.update(operands[2::2])
         elif op in ("IEqual", "INotEqual", "BitwiseAnd") or (op[0] in "SU" and "Than" in op):

@@ -1,17 +1,28 @@
 """All that the lanes of one execution hold: values, variables and resources."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout, Type
 from fossil_compiler.check.interpreter.memory import Cells, Clock, Hazards, Storage
-from fossil_compiler.check.interpreter.program import Program, Variable
-from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Undecidable, Value, chosen, undefined
-from fossil_compiler.check.workload import WAVE, Descriptor, Dispatch, Fragments, Workload
+from fossil_compiler.check.interpreter.program import PHYSICAL, Program, Variable
+from fossil_compiler.check.interpreter.values import (
+    UNDEFINED,
+    Array,
+    Undecidable,
+    Value,
+    chosen,
+    undefined,
+    whole_numbers,
+)
+from fossil_compiler.check.workload import ADDRESSED, WAVE, Descriptor, Dispatch, Fragments, Workload
 from fossil_compiler.errors import Unsupported
+from fossil_compiler.spirv.reader import Instruction
 
 MAX_PRIVATE_SCALARS = 1 << 24
 MemoryKey = tuple[str, Descriptor]
@@ -27,6 +38,12 @@ class Pointer:
     element: Any = 0  # in an array of buffers; of a texel, the image's handle
     matrix: MatrixLayout = field(default_factory=MatrixLayout)
     nonuniform: bool = False
+
+
+DEVICE_MEMORY = Variable(
+    0, Type("other"), PHYSICAL, {"DescriptorSet": ADDRESSED[:1], "Binding": ADDRESSED[1:]}, None
+)
+"""What a device address points into: an array of buffers."""
 
 
 class Registers(dict[int, Any]):
@@ -92,6 +109,40 @@ class State:
         self.private: dict[int, Value] = {}  # those of arrays and structures change in place
         self.shared: dict[int, Cells] = {}
         self.storage: dict[MemoryKey, Storage] = {}
+        self.layouts: dict[int, MatrixLayout] = {}  # of the device addresses that access chains gave
+
+    @cached_property
+    def subgroup_places(self) -> Array:
+        """Of each lane, its subgroup times the subgroup size plus its place in that."""
+        size = self.program.subgroup_size
+        if self.workload.stage != "cs":
+            return self.lane_ids
+        places: Array = (
+            self.clock.group * -(-self.group_size // size) * size + self.lane_ids % self.group_size
+        )
+        return places
+
+    def signed(self, id_: int) -> tuple[Array, Array]:
+        """An integer of any width by lane, and the lanes in which it is not known."""
+        scalar = self.program.type_of[id_].scalar
+        value = whole_numbers(self.registers[id_], scalar)
+        return value.signed(scalar.bits)[0].astype(np.int64, copy=False), value.error[0] > 0
+
+    def pointer(self, id_: int) -> Pointer:
+        """To load or store through. A device address is held as an integer until then."""
+        pointer = self.registers[id_]
+        if isinstance(pointer, Pointer):
+            return pointer
+        type_, matrix = self.program.type_of[id_].element, self.layouts.get(id_, MatrixLayout())
+        address, unknown = self.signed(id_)
+        starts = np.array([0, *self.workload.addresses.values()])
+        sizes = np.array([0, *(len(self.workload.buffers[key]) for key in self.workload.addresses)])
+        place = np.maximum(np.searchsorted(starts, address, "right") - 1, 0)
+        offset, alignment = address - starts[place], min(_narrowest(type_), 32) // 8
+        invalid = unknown | (offset < 0) | (offset >= sizes[place] - type_.offsets(matrix).max(initial=0))
+        invalid |= offset % alignment != 0
+        offset = np.where(invalid, 0, offset)
+        return Pointer(DEVICE_MEMORY, type_, offset, invalid, place - 1, matrix, nonuniform=True)
 
     def lose(self, lanes: Array, why: str) -> None:
         """Give up predicting these lanes."""
@@ -136,6 +187,10 @@ class State:
             if kind == "push_constants":
                 data: Any = np.frombuffer(self.workload.push_constants, np.uint8)
                 aliases = [each for each in variables if each.storage == "PushConstant"]
+            elif descriptor in self.workload.addresses:
+                data = self.workload.buffers[descriptor]
+                pointees = [each.element for each in self.program.types.values() if each.storage == PHYSICAL]
+                aliases = [replace(DEVICE_MEMORY, type=each) for each in pointees]
             elif kind == "buffers":
                 data = self.workload.buffers.get(descriptor)
                 aliases = [each for each in variables if each.binding == descriptor[:2] and is_buffer(each)]
@@ -143,7 +198,7 @@ class State:
                 data, aliases = getattr(self.workload, kind)[descriptor].texels, []
             if data is None:
                 return None
-            narrowest = min((_narrowest(each.resource) for each in aliases), default=32)
+            narrowest = min([32, *(_narrowest(each.resource) for each in aliases)])
             writable = self.program.writes - {"Workgroup"} and (
                 not aliases or any(map(is_storage_buffer, aliases))
             )
@@ -158,12 +213,15 @@ class State:
         return whole
 
 
+Handler = Callable[[State, Instruction], Any]
+
+
 def is_buffer(variable: Variable) -> bool:
-    return variable.storage in ("Uniform", "StorageBuffer")
+    return variable.storage in ("Uniform", "StorageBuffer", PHYSICAL)
 
 
 def is_storage_buffer(variable: Variable) -> bool:
-    return variable.storage == "StorageBuffer" or "BufferBlock" in variable.resource.decorations
+    return variable.storage in ("StorageBuffer", PHYSICAL) or "BufferBlock" in variable.resource.decorations
 
 
 def _narrowest(type_: Type) -> int:

@@ -4,15 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from fossil_compiler.check.interpreter.access import ACCESSES, Handler, store
+from fossil_compiler.check.interpreter.access import ACCESSES, store
+from fossil_compiler.check.interpreter.atomics import ATOMICS
 from fossil_compiler.check.interpreter.datatypes import Type
 from fossil_compiler.check.interpreter.floats import relaxed
 from fossil_compiler.check.interpreter.glsl import GLSL
 from fossil_compiler.check.interpreter.images import IMAGES
 from fossil_compiler.check.interpreter.inputs import DERIVATIVES, interpolate_at
-from fossil_compiler.check.interpreter.operations import OPERATIONS, Operation
-from fossil_compiler.check.interpreter.program import Program
-from fossil_compiler.check.interpreter.state import Pointer, State, merged
+from fossil_compiler.check.interpreter.operations import OPERATIONS, bound_to
+from fossil_compiler.check.interpreter.program import PHYSICAL, Program
+from fossil_compiler.check.interpreter.site import Operation
+from fossil_compiler.check.interpreter.state import Handler, Pointer, State, merged
+from fossil_compiler.check.interpreter.subgroups import SUBGROUPS
 from fossil_compiler.check.interpreter.values import F32, Undecidable, Value, exact, undefined
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.spirv import enums
@@ -45,7 +48,9 @@ def _select_pointer(state: State, instruction: Instruction) -> Any:
 
 _HANDLERS: dict[str, Handler] = {
     **ACCESSES,
+    **ATOMICS,
     **IMAGES,
+    **SUBGROUPS,
     **DERIVATIVES,
     "CopyObject": _copy,
     "Undef": lambda state, instruction: undefined(state.program.types[instruction.type].size, state.lanes),
@@ -64,9 +69,10 @@ def _pure(
 ) -> Step:
     site = program.site(name, result, type_, operands)
     ids = operands[: len(site.sources)]
+    run = bound_to(site, name, function)
     compares_relaxed = name.startswith(("FOrd", "FUnord")) and any(is_relaxed(program, id_) for id_ in ids)
     if name in _MOVES or not (compares_relaxed or program.decorated(result, "RelaxedPrecision")):
-        return lambda state: function(site, *[state.registers[id_] for id_ in ids])
+        return lambda state: run(*[state.registers[id_] for id_ in ids])
     narrows = [
         source.scalar == F32 and not is_relaxed(program, id_)
         for id_, source in zip(ids, site.sources, strict=True)
@@ -74,8 +80,7 @@ def _pure(
 
     def step(state: State) -> Value:
         values = (state.registers[id_] for id_ in ids)
-        return function(
-            site,
+        return run(
             *[relaxed(value) if narrow else value for value, narrow in zip(values, narrows, strict=True)],
         )
 
@@ -98,7 +103,7 @@ def _extended(program: Program, instruction: Instruction) -> Step:
 
     def step(state: State) -> Value:
         parts: Value = both(state)
-        store(state, state.registers[operands[1]], parts[type_.size :])
+        store(state, state.pointer(operands[1]), parts[type_.size :])
         return parts[: type_.size]
 
     return step
@@ -107,7 +112,7 @@ def _extended(program: Program, instruction: Instruction) -> Step:
 def _plain(program: Program, instruction: Instruction) -> Step:
     op = instruction.op
     handler = _HANDLERS.get(op)
-    if op == "Select" and program.types[instruction.type].kind == "pointer":
+    if op == "Select" and program.types[instruction.type].storage not in ("", PHYSICAL):
         handler = _select_pointer
     if op == "CompositeConstruct" and not instruction.operands:
         handler = _HANDLERS["Undef"]

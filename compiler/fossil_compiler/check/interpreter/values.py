@@ -15,6 +15,10 @@ SIGNLESS = 1e-300
 """The error of a zero that may have either sign."""
 EXACT = 1e-200
 """An error below this leaves only the sign of a zero open."""
+HIDDEN = 1e-250
+"""An exact sum whose terms cancelled has, times this, the error that it would have if it were regrouped."""
+SMALLEST_DOUBLE = 2.0**-200
+"""Smaller doubles are treated as denormals, which keeps their errors apart from the marks above."""
 
 
 some = np.count_nonzero  # several times quicker than `any` on arrays this small
@@ -32,6 +36,16 @@ class Scalar(NamedTuple):
     kind: str  # float, int, bool, or handle for an image or a sampler
     bits: int
     signed: bool = False
+    pointer: int = 0  # of a device address, the id of its type
+
+    @property
+    def wide(self) -> bool:
+        """A 64-bit integer takes two rows, the low half first."""
+        return self.bits == 64 and self.kind == "int"
+
+    @property
+    def row_bits(self) -> int:
+        return 32 if self.wide else self.bits
 
     def __str__(self) -> str:
         return ("f" if self.kind == "float" else "i" if self.signed else "u") + str(self.bits)
@@ -39,10 +53,11 @@ class Scalar(NamedTuple):
 
 F16 = Scalar("float", 16)
 F32 = Scalar("float", 32)
+F64 = Scalar("float", 64)
 U32 = Scalar("int", 32)
 
-FLOAT_TYPES: dict[int, Any] = {16: np.float16, 32: np.float32}
-UNSIGNED_TYPES: dict[int, Any] = {8: np.uint8, 16: np.uint16, 32: np.uint32}
+FLOAT_TYPES: dict[int, Any] = {16: np.float16, 32: np.float32, 64: np.float64}
+UNSIGNED_TYPES: dict[int, Any] = {8: np.uint8, 16: np.uint16, 32: np.uint32, 64: np.uint64}
 
 
 class Value:
@@ -91,6 +106,31 @@ class Value:
         return Value(self.centre, np.where(undefined, UNDEFINED, self.error))
 
 
+class Wide(Value):
+    """64-bit integers as the operands of arithmetic: one row each, of Python's integers."""
+
+    __slots__ = ()
+
+    def unsigned(self) -> Array:
+        return self.centre
+
+    def signed(self, bits: int) -> Array:
+        sign = 1 << bits - 1
+        return (self.centre ^ sign) - sign
+
+
+def whole_numbers(value: Value, scalar: Scalar) -> Value:
+    """A row for each scalar, whatever its width."""
+    if not scalar.wide:
+        return value
+    halves = value.unsigned().astype(object)
+    return Wide(halves[::2] | halves[1::2] << 32, np.maximum(value.error[::2], value.error[1::2]))
+
+
+def _halves(numbers: Array) -> Array:
+    return np.stack([numbers, numbers >> 32], 1).reshape(-1, *numbers.shape[1:])
+
+
 def exact(numbers: Array) -> Value:
     return Value(numbers.astype(np.float64), np.zeros(numbers.shape))
 
@@ -114,6 +154,8 @@ def integer(numbers: Array, bits: int, *sources: Value, invalid: Any = False) ->
     for source in sources:
         if some(source.error):
             invalid = invalid | (source.error > 0)
+    if bits == 64:
+        return integer(_halves(numbers), 32, invalid=np.broadcast_to(invalid, numbers.shape).repeat(2, 0))
     centre = (numbers & (1 << bits) - 1).astype(np.float64)
     if invalid is False:
         return Value(centre, np.zeros(centre.shape))
@@ -146,6 +188,10 @@ def float_of_bits(bits: Array, width: int) -> Array:
 
 def to_bits(value: Value, width: int) -> Value:
     """The integer that holds a float's bits."""
+    if width == 64:
+        error = np.where((value.error < EXACT) & (value.centre != 0), 0.0, value.error)
+        bits = integer(np.ascontiguousarray(value.centre).view(np.int64), 64)
+        return Value(bits.centre, error.repeat(2, 0))
     nearest = value.centre.astype(FLOAT_TYPES[width])
     moved = np.where(nearest == value.centre, 0.0, np.abs(nearest - value.centre))
     # A denormal that no arithmetic has touched is marked by an error of exactly its own size.
@@ -159,8 +205,17 @@ def to_bits(value: Value, width: int) -> Value:
 
 def from_bits(value: Value, width: int, keeps_denormals: bool = False) -> Value:
     """The float that an integer holds the bits of."""
+    if width == 64:
+        return _double_of(value)
     centre = float_of_bits(value.centre, width)
     size, error = np.abs(centre), value.error
     if not keeps_denormals:
         error = np.where(size < np.finfo(FLOAT_TYPES[width]).smallest_normal, error + size, error)
     return Value(centre, np.where(size == size, error, UNDEFINED))
+
+
+def _double_of(halves: Value) -> Value:
+    numbers = halves.unsigned()
+    centre = np.ascontiguousarray(numbers[::2] | numbers[1::2] << 32).view(np.float64)
+    error = halves.error[::2] + SMALLEST_DOUBLE * ((centre != 0) & (np.abs(centre) < SMALLEST_DOUBLE))
+    return Value(centre, error).unless(np.isnan(centre) | (halves.error[::2] != halves.error[1::2]))
