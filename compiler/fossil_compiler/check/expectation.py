@@ -275,6 +275,9 @@ class Comparison:
                 raise Mismatch(f"{name} is written, but is not among the launch's varyings")
             key = ("param", *divmod(varying.slot or 0, 4))
             export = self.result.exports.get(key)
+            if export is not None and (half := self.launch.varying_halves.get(place)) is not None:
+                # The bound of a relaxed value, and of no other, has room for this narrowing.
+                scalar, export = F16, export._replace(bits=export.bits >> 16 * half)
             if varying.slot is None:
                 name += " (said to be constant)"
                 export = Export(

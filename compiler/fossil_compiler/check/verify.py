@@ -67,17 +67,20 @@ class Verifier:
             if constant := next((each for each in read if each.slot is None), None):
                 raise Mismatch(f"{_name(constant)} is taken for a constant, but no vertex shader is linked")
             return None
-        listed = {each[:2]: each for each in vertex.launch.varyings}
+        listed, halves = {each[:2]: each for each in vertex.launch.varyings}, vertex.launch.varying_halves
         written = self._reference(pipeline, vertex, None).written_varyings()
         for varying in read:
-            if listed.get(varying[:2], None if varying[:2] in written else varying) != varying:
+            key = varying[:2]
+            moved = halves.get(key) != fragment.launch.varying_halves.get(key)
+            if moved or listed.get(key, None if key in written else varying) != varying:
                 raise Mismatch(f"the vertex and fragment shaders disagree on where {_name(varying)} is")
         # Only which slots are equal matters, and numbering them afresh lets references be reused.
-        slots: dict[int | None, int] = {}
+        slots: dict[tuple[int, int | None], int] = {}
         supplied = []
         for key in sorted(written | set(listed)):
             _, _, slot, bits = listed.get(key) or Varying(*key, None)
-            supplied.append(Varying(*key, None if slot is None else slots.setdefault(slot, len(slots)), bits))
+            number = None if slot is None else slots.setdefault((slot, halves.get(key)), len(slots))
+            supplied.append(Varying(*key, number, bits))
         return supplied
 
 

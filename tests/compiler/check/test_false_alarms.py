@@ -1,0 +1,79 @@
+"""Right code that a careless checker would call wrong."""
+
+from dataclasses import replace
+
+import pytest
+
+from fossil_compiler.check.verify import verify_pipeline
+from fossil_compiler.interface import Pipeline
+from tests.compiler.check.matching import assert_matches, compiled
+from tests.compiler.check.sources import assembled, glsl
+
+FRAGMENT = """
+layout(location = 0) in vec4 v;
+layout(binding = 0) uniform U { mat4 first, second; vec4 x, y; };
+layout(binding = 1) uniform sampler2D height;
+layout(location = 0) out vec4 colour;
+void main() { %s }"""
+# The code of the second is a legal translation of the first.
+REWRITINGS = {
+    "regrouped matrices": (
+        "colour = first * second * vec4(x.x, texture(height, y.xy).x * 256, x.z, 1);",
+        "colour = first * (second * vec4(x.x, texture(height, y.xy).x * 256, x.z, 1));",
+    ),
+    "regrouped constants": ("colour = x + 1 + 0.1;", "colour = x + 1.1;"),
+    "distributed": ("colour = (x + 1) * 0.3;", "colour = fma(x, vec4(0.3), vec4(0.3));"),
+    "a selection as a minimum": ("colour = mix(y, x, lessThan(x, y));", "colour = min(x, y);"),
+    "mix spelt out": ("colour = mix(x, x.yzwx, v);", "colour = x * (1 - v) + x.yzwx * v;"),
+}
+
+
+@pytest.mark.parametrize("name", REWRITINGS)
+def test_legal_rewritings(name):
+    meant, other = (Pipeline((glsl("fs", FRAGMENT % body),)) for body in REWRITINGS[name])
+    code = replace(compiled(other, "gfx1030")[0], shader=meant.shaders[0])
+    for seed in range(4):
+        assert [(each.status, each.message) for each in verify_pipeline(meant, [code], seed)] == [
+            ("matched", "")
+        ]
+
+
+def test_rounding_toward_zero_sees_a_tiny_addend():
+    source = """#extension GL_EXT_spirv_intrinsics : require
+        spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4468], 4463, 32);
+        layout(binding = 0) buffer B { float given, result; };
+        void main() { result = 4 - (given > 0 ? exp2(-70) : exp2(-80)); }"""
+    assert_matches(glsl("cs", source), ["gfx1030"])
+
+
+NARROWED_ZERO = """
+OpCapability Shader OpCapability Float16 OpCapability SignedZeroInfNanPreserve
+OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main "main" %buffer
+OpExecutionMode %main LocalSize 1 1 1
+OpExecutionMode %main SignedZeroInfNanPreserve 16 OpExecutionMode %main SignedZeroInfNanPreserve 32
+OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
+OpDecorate %buffer DescriptorSet 0 OpDecorate %buffer Binding 0
+%void = OpTypeVoid %function = OpTypeFunction %void %float = OpTypeFloat 32 %half = OpTypeFloat 16
+%zero = OpConstant %float {zero} %block = OpTypeStruct %float %to_block = OpTypePointer StorageBuffer %block
+%buffer = OpVariable %to_block StorageBuffer
+%main = OpFunction %void None %function %entry = OpLabel
+%narrow = OpFConvert %half %zero %wide = OpFConvert %float %narrow
+%whole = OpCompositeConstruct %block %wide OpStore %buffer %whole
+OpReturn OpFunctionEnd"""
+
+
+def test_a_zero_keeps_its_sign_through_conversions():
+    negative, positive = (
+        Pipeline((assembled("cs", NARROWED_ZERO.format(zero=each)),)) for each in ("-0.0", "0.0")
+    )
+    assert_matches(negative, ["gfx1030"])
+    [verdict] = verify_pipeline(negative, [replace(compiled(positive)[0], shader=negative.shaders[0])])
+    assert "expected 0x80000000 exactly" in verdict.message
+
+
+def test_two_kinds_of_image_on_one_binding():
+    source = """layout(push_constant) uniform P { bool layered; };
+        layout(binding = 0) uniform sampler2D plane; layout(binding = 0) uniform sampler2DArray layers;
+        layout(location = 0) in vec3 v; layout(location = 0) out vec4 colour;
+        void main() { colour = layered ? texture(layers, v) : texture(plane, v.xy); }"""
+    assert_matches(glsl("fs", source), ["gfx900", "gfx1030"])
