@@ -7,6 +7,7 @@ Both replay the same archives with the same driver and number of cores. Loose sh
 """
 
 import argparse
+import compileall
 import os
 import resource
 import shutil
@@ -14,11 +15,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 from statistics import median
 
 import fossil
 from fossil import backends
+from fossil.cache.own_code import PACKAGES
 from fossil.revisions.resolving import build_configuration
 from fossil.running.sides import worker_spec
 from fossil_datasets import open_corpus
@@ -77,6 +80,10 @@ def main() -> None:
     replayer = shutil.which("fossilize-replay") or sys.exit("fossilize-replay is not on PATH")
     if not arguments.manifest:
         sys.exit("RADV is not installed; name a build with --manifest")
+
+    # An installed package has its bytecode.
+    for package in PACKAGES:
+        compileall.compile_dir(Path(str(import_module(package).__file__)).parent, quiet=2)
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)

@@ -14,6 +14,7 @@ import time
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ MAX_TIMINGS = 4_000_000
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 _BUSY_SECONDS = 120
 _LOOKUP_BATCH = 500
+_TIMINGS_BATCH = 200
 # The key, index and page overhead of a result.
 _ROW_BYTES = 120
 _SUM_BYTES = 4
@@ -76,6 +78,7 @@ class Cache:
         self.failure: str | None = None
         self._database: sqlite3.Connection | None = None
         self._keys: dict[int, str] = {}
+        self._new_timings: list[tuple[str, str, float]] = []
         with self._guarded(), _exclusively():
             self._database = sqlite3.connect(database_path(), timeout=_BUSY_SECONDS, isolation_level=None)
             self._database.text_factory = lambda text: text.decode(errors="replace")
@@ -131,7 +134,10 @@ class Cache:
         )
 
     def store_timing(self, backend: str, digest: str, milliseconds: float) -> None:
-        self._execute("INSERT OR REPLACE INTO timings VALUES (?, ?, ?)", (backend, digest, milliseconds))
+        """Only a hint for the next run, so it is not worth a commit of its own."""
+        self._new_timings.append((backend, digest, milliseconds))
+        if len(self._new_timings) >= _TIMINGS_BATCH:
+            self._write_timings()
 
     def entries(self) -> list[Entry]:
         query = "SELECT label, used, pipelines, bytes FROM compilers WHERE pipelines ORDER BY used DESC"
@@ -139,6 +145,7 @@ class Cache:
 
     def trim(self, limit: int) -> list[str]:
         """Drop the compilers that were used longest ago until the rest fit. Returns their keys."""
+        self._write_timings()
         evicted, total = [], 0
         query = "SELECT id, key, CAST(ifnull(bytes, 0) AS INTEGER) FROM compilers ORDER BY used DESC, id"
         for number, key, size in self._execute(query):
@@ -160,9 +167,16 @@ class Cache:
         return [key for _, key in evicted]
 
     def close(self) -> None:
+        self._write_timings()
         if self._database:
             self._database.close()
         self._database = None
+
+    def _write_timings(self) -> None:
+        timings, self._new_timings = self._new_timings, []
+        if timings:
+            marks = ",".join(["(?, ?, ?)"] * len(timings))
+            self._execute(f"INSERT OR REPLACE INTO timings VALUES {marks}", list(chain(*timings)))
 
     def _sum(self, compiler: int, digest: str, rows: bytes) -> bytes:
         """It covers the key, so that damage cannot hand one pipeline or compiler another's rows."""

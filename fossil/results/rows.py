@@ -7,7 +7,7 @@ thousand, so a cached result never becomes Python objects.
 import io
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -75,17 +75,18 @@ class TableBuilder:
         columns = dict(zip(merged.column_names, merged.columns, strict=True))
         self._chunks.clear()
         del merged
-        places = columns.pop("place").to_numpy()
-        ranks = np.argsort(places, kind="stable")
+        ranks = pc.sort_indices(columns["place"])
         for name in columns:  # One at a time, so that the table is never in memory twice.
             columns[name] = columns[name].take(ranks)
-        targets, items = np.divmod(places[ranks], len(self._items))
-        names = pa.array([item.name for item in self._items], pa.string()).take(items)
+        places = np.frombuffer(columns.pop("place").combine_chunks().buffers()[1], np.int64, len(ranks))
+        targets, items = map(_integers, np.divmod(places, len(self._items)))
+        names = _texts(item.name for item in self._items).take(items)
+        with_function = pc.binary_join_element_wise(names, columns["function"], _texts([":"])[0])
         columns |= {
-            "target": pa.array(self._targets, pa.string()).take(targets),
-            "source": pa.array([item.source for item in self._items], pa.string()).take(items),
-            "app": pa.array([item.app for item in self._items], pa.string()).take(items),
-            "pipeline": pc.coalesce(pc.binary_join_element_wise(names, columns["function"], ":"), names),
+            "target": _texts(self._targets).take(targets),
+            "source": _texts(item.source for item in self._items).take(items),
+            "app": _texts(item.app for item in self._items).take(items),
+            "pipeline": pc.coalesce(with_function, names),
         }
         found = [name.removeprefix(_STATISTIC) for name in columns if name.startswith(_STATISTIC)]
         statistics = {
@@ -94,7 +95,7 @@ class TableBuilder:
             ]
             for name in in_order(found, order)
         }
-        digests = pa.array([item.digest[:_DIGEST_DIGITS] for item in self._items], pa.string()).take(items)
+        digests = _texts(item.digest[:_DIGEST_DIGITS] for item in self._items).take(items)
         return pa.table(
             {name: columns[name] for name in FIXED_COLUMNS} | statistics | {INPUT_DIGEST: digests}
         )
@@ -114,5 +115,18 @@ class TableBuilder:
                 with suppress(pa.ArrowInvalid):
                     table = table.set_column(index, column.name, table[index].cast(pa.int32()))
         places = np.repeat(self._places, [encoded.count(b"\n") for encoded in self._encoded])
-        self._chunks.append(table.append_column("place", pa.array(places)))
+        self._chunks.append(table.append_column("place", _integers(places)))
         self._places, self._encoded = [], []
+
+
+# `pa.array` and `pa.scalar` import pandas, which takes a tenth of a short run and is of no use to `run`.
+def _integers(values: "np.typing.ArrayLike") -> pa.Array:
+    array = np.ascontiguousarray(values, np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(array), [None, pa.py_buffer(array)])
+
+
+def _texts(values: Iterable[str]) -> pa.Array:
+    encoded = list(map(str.encode, values))
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 from fossil import backends
@@ -60,9 +61,10 @@ def prepared(
     paths = dict.fromkeys(spec.python_path for spec in every_spec)
     outdated = next(filter(None, [source_that_does_not_run(path) for path in paths]), None)
     with closing(Pool(options.cores + SPARE_WORKERS)) as pool:
-        # The compilers load while the corpus is being indexed.
+        # The compilers load while Arrow does and the corpus is being indexed.
         for spec in every_spec[: pool.capacity]:
             pool.warm(spec)
+        import_module("fossil.results.rows")
         corpora: dict[tuple[str, ...], Corpus] = {}
         sides = []
         for backend, own in zip(chosen, specs, strict=True):

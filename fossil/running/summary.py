@@ -37,6 +37,8 @@ def summary(results: "Results") -> str:
 def _printed(results: "Results") -> str:
     import pyarrow.compute as pc
 
+    if results.table["message"].null_count == len(results.table):
+        return ""
     rows = results.table.select(["app", "pipeline", "outcome", "message"])
     rows = rows.filter(pc.and_(pc.is_valid(rows["message"]), pc.equal(rows["outcome"], "ok")))
     if not rows.num_rows:

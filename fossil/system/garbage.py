@@ -1,8 +1,17 @@
 """Keeping Python's garbage collector off objects that are many and not garbage."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_NEW_OBJECTS_PER_COLLECTION = 100_000
+
+
+def collect_seldom() -> None:
+    """For our own processes. By default a fifth of start-up goes into walking the imported modules."""
+    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

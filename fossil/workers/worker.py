@@ -22,6 +22,7 @@ from fossil.cache.file_memos import states
 from fossil.cache.identity import Identity, digest_files
 from fossil.cache.own_code import own_digests
 from fossil.errors import UserError
+from fossil.system.garbage import collect_seldom
 from fossil.workers.tasks import Task, Value
 from fossil_datasets import CorpusError, File, Item, Pipeline, UnsupportedShaderError
 
@@ -54,6 +55,7 @@ def unreadable(error: CorpusError) -> Failure:
 
 
 def serve(requests: int, replies: int, lifeline: int, started_ns: int) -> None:
+    collect_seldom()
     for descriptor in (requests, replies, lifeline):
         os.set_inheritable(descriptor, False)
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()

@@ -1,6 +1,8 @@
 """Ray tracing, DXVK and YCbCr on Mesa 26, against what fossilize-replay reports for the same archives."""
 
 import csv
+import subprocess
+import sys
 from collections import defaultdict
 from copy import deepcopy
 
@@ -70,3 +72,21 @@ def test_a_ray_tracing_pipeline_that_the_driver_would_crash_on(tmp_path):
 def test_a_device_without_ray_tracing_says_so():
     [row] = fossil.run(needs.mesa25(), needs.shared(SHADOWS), "vega10").itertuples()
     assert (row.outcome, "the device lacks" in row.message) == ("unsupported", True)
+
+
+def test_packed_pipelines_pair_with_the_run_that_they_came_from(cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/rays.foz").symlink_to(needs.shared(SHADOWS))
+    (tmp_path / "in/heap.comp").symlink_to(needs.shared("faults/shaders/heap.comp"))
+    needs.program("glslangValidator")
+    assert cli("corpus", "pack", "in", "--pipeline", "rays/b6b4", "-o", "out/bug.foz").code == 0
+    assert cli("corpus", "pack", "in", "--pipeline", "heap.comp", "-o", "out/loose.foz").code == 0
+    for corpus in ("in", "out"):
+        cli("run", needs.mesa26(), "--corpus", corpus, "--target", "navi31", "-o", f"{corpus}.parquet")
+    assert "Totals from 0 (0.00% of 6) affected" in cli("report", "in.parquet", "out.parquet").out
+
+
+def test_a_run_does_not_pay_for_importing_pandas(tmp_path):
+    words = ["run", needs.mesa26(), "--corpus", needs.shared("captures/ycbcr"), "-o", tmp_path / "a.parquet"]
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "fossil", *words], capture_output=True)
+    assert (done.returncode, b" pyarrow\n" in done.stderr, b" pandas\n" in done.stderr) == (0, True, False)
