@@ -26,7 +26,6 @@ from fossil_compiler.check.emulator.wave import BARRIER, END, Step, Wave
 
 _MODE_REGISTER, _FLAT_SCRATCH_REGISTERS = 1, (20, 21)
 _GS_ALLOC_REQ, DEALLOC_VGPRS = 9, 3
-_HIGH_ADDRESS_BITS = 0xFFFF << 48
 
 
 def _hardware_register(instruction: Instruction) -> Step:
@@ -116,9 +115,9 @@ def _message(instruction: Instruction) -> Step:
 
 
 def _program_counter(instruction: Instruction) -> Step:
-    """Addresses are sign-extended from 48 bits."""
+    """48 bits and no more: ACO makes a buffer descriptor of it as it is."""
     store, after = result_writer(instruction, 64), instruction.offset + instruction.size
-    return lambda wave: store(wave, wave.outside.code_address + after | _HIGH_ADDRESS_BITS, 0)
+    return lambda wave: store(wave, wave.outside.code_address + after, 0)
 
 
 def _past_the_end(wave: Wave) -> None:
