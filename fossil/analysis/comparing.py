@@ -104,10 +104,15 @@ def _warn_if_nothing_differed(configurations: Sequence[Configuration], old: Resu
             "both sides ran the same compiler with the same settings. "
             "Check that it was rebuilt, and what variables your shell exports"
         )
-    elif old.table["code_hash"].equals(new.table["code_hash"]):
+    elif old.table["code_hash"].equals(new.table["code_hash"]) and _all_hashed(new):
         first, second = (each.environment.items() for each in configurations)
         if differing := ", ".join(sorted(f"{name}={value}" for name, value in first ^ second)):
             warn(f"no code changed. Check {differing}: compilers ignore variables and values that they lack")
+
+
+def _all_hashed(results: Results) -> bool:
+    hashes = results.table["code_hash"]
+    return bool(len(hashes) - hashes.null_count == results.outcomes()["ok"])
 
 
 def _identities(results: Results) -> list[str]:

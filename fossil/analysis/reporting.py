@@ -80,11 +80,6 @@ class ReportRequest:
         from fossil_reports.selection import Selection
 
         targets = _words("--target", self.target)
-        if targets:
-            from fossil.backends.base import TARGETS
-
-            chips = {alias: chip for chip, alias in TARGETS.items()}
-            targets = [chips.get(target.lower(), target) for target in targets]
         return Selection(
             _words("--apps", self.apps), _words("--stage", self.stage), _words("--stats", self.stats), targets
         )

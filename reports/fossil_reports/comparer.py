@@ -11,8 +11,9 @@ from fossil_reports.measure import Mask, Measure, Rows, column_values
 from fossil_reports.metadata import INPUT_DIGEST
 from fossil_reports.pairing import Match, Pairing, Side, shared_text_codes
 from fossil_reports.run import Run
-from fossil_reports.selection import EVERYTHING, Selection
-from fossil_reports.statistics import Statistic
+from fossil_reports.selection import EVERYTHING, Selection, require
+from fossil_reports.statistics import OF_ASSEMBLY, meaning
+from fossil_reports.targets import target_name
 from fossil_reports.words import counted, listing, printable
 
 
@@ -87,7 +88,11 @@ class _Comparer:
         old = {statistic.name: statistic for statistic in self.before.statistics}
         self.statistics = self.after.statistics
         self.statistics += [old[name] for name in old if name not in self.after.frame]
-        hashes = self.before.frame["code_hash"], self.after.frame["code_hash"]
+        hashes = self.before.code_hashes, self.after.code_hashes
+        self.of_assembly = [
+            each.astype("string").str.startswith(OF_ASSEMBLY).to_numpy(bool, na_value=False)
+            for each in hashes
+        ]
         self.code = np.split(shared_text_codes(*hashes), [len(self.before.frame)])
         # A text file keeps a few digits of a fraction, and must still equal the run that it was printed from.
         decimals = [
@@ -98,8 +103,7 @@ class _Comparer:
     def target_pairs(self) -> list[tuple[str, str]]:
         old, new = self.pairing.before.targets.values, self.pairing.after.targets.values
         self.selection.check_targets(new + old)
-        if wanted := self.selection.targets:
-            old, new = ([name for name in names if name in wanted or not name] for names in (old, new))
+        old, new = (list(filter(self.selection.takes_target, names)) for names in (old, new))
         if len(old) == len(new) == 1:
             return [(old[0], new[0])]
         if "" in old + new and old and new:
@@ -107,7 +111,8 @@ class _Comparer:
                 "imported results name no target, and the other run has "
                 f"{listing(filter(None, old + new))}. Pick one with --target"
             )
-        common = [name for name in new if name in old]
+        earlier = {target_name(name): name for name in old}
+        common = [(earlier[target_name(name)], name) for name in new if target_name(name) in earlier]
         if not common:
             raise ReportError(
                 "the runs have no target in common: "
@@ -115,14 +120,16 @@ class _Comparer:
                 f"and AFTER has {listing(self.pairing.after.targets.values)}"
             )
         for side, names in (("BEFORE", old), ("AFTER", new)):
-            if alone := [name for name in names if name not in common]:
+            if alone := [name for name in names if not any(name in pair for pair in common)]:
                 self.warnings.append(f"targets that only {side} has are not compared: {listing(alone)}")
-        return [(name, name) for name in common]
+        return common
 
     def target(self, old: str, new: str) -> TargetComparison:
         match = self._selected(self.pairing.match(old, new))
         measures, one_sided, incomplete = self._measures(match)
         code = self.code[0][match.before], self.code[1][match.after]
+        # A hash of the assembly says nothing about one of the binary.
+        code[0][self.of_assembly[0][match.before] != self.of_assembly[1][match.after]] = -1
         hashed = (code[0] >= 0) & (code[1] >= 0)
         if len(hashed) and not measures and not hashed.any():
             raise ReportError(
@@ -137,11 +144,14 @@ class _Comparer:
         shaders = self.pairing.after.shaders(match.after, self.pairing.shown_after)
         shaders["source_before"] = self.pairing.before.sources.renamed(match.before, {})
         return TargetComparison(
-            target=f"{old} -> {new}" if old and new and old != new else new or old,
+            target=f"{old} -> {new}" if old and new and target_name(old) != target_name(new) else new or old,
             shaders=shaders,
             affected=affected,
             measures=measures,
-            shown=[measures[each.name] for each in self._lines() if each.name in measures],
+            shown=[
+                measures[each.name]
+                for each in self.selection.lines([each.statistic for each in measures.values()])
+            ],
             lost=_unpaired(
                 self.pairing.before.shaders(match.lost, self.pairing.shown_before), self.after, match.lost_to
             ),
@@ -161,12 +171,10 @@ class _Comparer:
             after_rows=match.after,
         )
 
-    def _lines(self) -> list[Statistic]:
-        return self.selection.lines(self.statistics)
-
     def require_picked(self, targets: list[TargetComparison]) -> None:
-        for statistic in self._lines() if self.selection.stats else ():
-            if not any(statistic.name in target.measures for target in targets):
+        compared = {meaning(name) for target in targets for name in target.measures}
+        for statistic in (require(wanted, self.statistics) for wanted in self.selection.stats):
+            if meaning(statistic.name) not in compared:
                 raise ReportError(f"only one of the runs has {statistic.name!r}, so it cannot be compared")
 
     def _selected(self, match: Match) -> Match:
@@ -205,9 +213,12 @@ class _Comparer:
     def _measures(self, match: Match) -> tuple[dict[str, Measure], dict[str, str], dict[str, int]]:
         """With the statistics that are one-sided, and those that are incomplete."""
         measures, one_sided, incomplete = {}, {}, {}
-        for statistic in self.statistics:
-            before, has_before = _values(self.before, statistic, match.before)
-            after, has_after = _values(self.after, statistic, match.after)
+        earlier = self._earlier_names(match)
+        for statistic in (each for each in self.statistics if each.name not in earlier.values()):
+            before, has_before = _values(
+                self.before, earlier.get(statistic.name, statistic.name), match.before
+            )
+            after, has_after = _values(self.after, statistic.name, match.after)
             present = has_before & has_after
             if has_before.any() != has_after.any():
                 one_sided[statistic.name] = "BEFORE" if has_before.any() else "AFTER"
@@ -237,6 +248,17 @@ class _Comparer:
                 )
         return measures, one_sided, incomplete
 
+    def _earlier_names(self, match: Match) -> dict[str, str]:
+        """BEFORE's names for those of this target's statistics that AFTER calls otherwise."""
+        if self.before.frame.columns.equals(self.after.frame.columns):
+            return {}
+        old, new = (
+            [each.name for each in run.statistics if run.frame[each.name].notna().to_numpy()[rows].any()]
+            for run, rows in ((self.before, match.before), (self.after, match.after))
+        )
+        spare = {meaning(name): name for name in old if name not in new}
+        return {name: spare.pop(meaning(name)) for name in new if name not in old and meaning(name) in spare}
+
     def _compile_seconds(self, match: Match) -> tuple[float, float] | None:
         if self.before.metadata.get("cached") or self.after.metadata.get("cached"):
             return None
@@ -253,10 +275,10 @@ class _Comparer:
         return round(float(before[timed].sum()) / 1000, 6), round(float(after[timed].sum()) / 1000, 6)
 
 
-def _values(run: Run, statistic: Statistic, rows: Rows) -> tuple[Any, Mask]:
-    if statistic.name not in run.frame or not pd.api.types.is_numeric_dtype(run.frame[statistic.name].dtype):
+def _values(run: Run, name: str, rows: Rows) -> tuple[Any, Mask]:
+    if name not in run.frame or not pd.api.types.is_numeric_dtype(run.frame[name].dtype):
         return np.zeros(len(rows), np.int64), np.zeros(len(rows), bool)
-    return column_values(run.frame[statistic.name], rows)
+    return column_values(run.frame[name], rows)
 
 
 def _unpaired(shaders: pd.DataFrame, other: Run, reasons: Rows) -> pd.DataFrame:

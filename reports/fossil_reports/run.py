@@ -1,11 +1,14 @@
 """The results of one configuration."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
 from fossil_reports.metadata import Metadata
-from fossil_reports.statistics import FIXED_COLUMNS, Statistic, in_order
+from fossil_reports.statistics import FIXED_COLUMNS, OF_ASSEMBLY, Statistic, in_order
+
+_ANV = "Intel open-source Mesa driver"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,17 @@ class Run:
             for entry in self.metadata.get("statistics", ())
         }
         return [listed.get(name) or Statistic.named(name) for name in in_order(columns, list(listed) or None)]
+
+    @property
+    def code_hashes(self) -> "pd.Series[Any]":
+        """The first release stored ANV's `Source hash` as one, though that hashes the input."""
+        hashes = self.frame["code_hash"]
+        targets = self.metadata.get("targets", {})
+        intel = [name for name, target in targets.items() if target["compiler"].startswith(_ANV)]
+        if not intel:
+            return hashes
+        of_assembly = hashes.astype("string").str.startswith(OF_ASSEMBLY).fillna(False)
+        return hashes.where(of_assembly | ~self.frame["target"].isin(intel))
 
     @property
     def title(self) -> str:

@@ -10,7 +10,8 @@ from fossil_reports.errors import unknown
 from fossil_reports.measure import Mask
 from fossil_reports.pairing import Side
 from fossil_reports.stages import is_stage
-from fossil_reports.statistics import SUBGROUP_SIZE, Statistic, find
+from fossil_reports.statistics import SUBGROUP_SIZE, Statistic, find, in_drivers_order
+from fossil_reports.targets import target_name
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,20 @@ class Selection:
         return masks
 
     def lines(self, statistics: Sequence[Statistic]) -> list[Statistic]:
-        """The statistics to show, in order."""
+        """Those of one target's statistics that are shown, in order."""
         if self.stats:
-            return list(dict.fromkeys(require(wanted, statistics) for wanted in self.stats))
+            return list(dict.fromkeys(filter(None, (find(wanted, statistics) for wanted in self.stats))))
         is_amd = any(statistic.name == "VGPRs" for statistic in statistics)
-        return [statistic for statistic in statistics if not (is_amd and statistic.name == SUBGROUP_SIZE)]
+        return [each for each in in_drivers_order(statistics) if not (is_amd and each.name == SUBGROUP_SIZE)]
 
     def check_targets(self, targets: Sequence[str]) -> None:
         for wanted in self.targets:
-            if wanted not in targets:
-                raise unknown("target", wanted, filter(None, targets))
+            if target_name(wanted) not in map(target_name, targets):
+                raise unknown("target", wanted, dict.fromkeys(filter(None, targets)))
+
+    def takes_target(self, target: str) -> bool:
+        """Imported results name none, and always pass."""
+        return not self.targets or not target or target_name(target) in map(target_name, self.targets)
 
 
 EVERYTHING = Selection()

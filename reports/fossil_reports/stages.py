@@ -14,6 +14,12 @@ _SPELLINGS = {
     "binning_vs": ("binning vs", "bvert"),
     "mesh": (),
     "task": (),
+    "raygen": ("rgen", "ray generation"),
+    "any hit": ("rahit", "any-hit"),
+    "closest hit": ("rchit", "closest-hit"),
+    "miss": ("rmiss",),
+    "intersection": ("rint",),
+    "callable": ("rcall",),
 }
 _SHORT = {word: short for short, words in _SPELLINGS.items() for word in (short.replace("_", " "), *words)}
 _RAY_TRACING = re.compile(r"ray.?gen|(any|closest).?hit|miss|intersection|callable|traversal", re.IGNORECASE)

@@ -36,7 +36,7 @@ def test_stage_names(stage, spellings):
         ("VMEM Score", "VMEM", True),
         ("VMEM", "VMEM", False),
         ("VOPD", "VOPD", True),
-        ("SEND Count", "Send messages", False),
+        ("SEND Count", "Sends", False),
         ("Max dispatch width", "Max dispatch width", True),
         ("Max Waves Per Core", "MaxWaves", True),
         ("Estimated cycles stalled on SS", "(ss)-stall", False),

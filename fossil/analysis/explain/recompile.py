@@ -21,6 +21,7 @@ from fossil_datasets.corpus import BUNDLED
 from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import number
 from fossil_reports.run import Run
+from fossil_reports.targets import target_name
 from fossil_reports.words import printable
 
 Listings = dict[str, str]
@@ -64,9 +65,10 @@ def listings_of(
         found[key] = _stale(run, "the corpus no longer has it")
         for result in results:
             name = result.item.name
-            if (result.target, result.item.source) == (target, source) and f"{pipeline}:".startswith(
-                f"{name}:"
-            ):
+            if (target_name(result.target), result.item.source) == (
+                target_name(target),
+                source,
+            ) and f"{pipeline}:".startswith(f"{name}:"):
                 reply = result.result
                 again = Recompiled([reply.row], []) if isinstance(reply, Failure) else Recompiled(*reply)
                 found[key] = _checked(run, key, pipeline[len(name) + 1 :] or None, again)
@@ -88,7 +90,8 @@ def _checked(run: Run, key: Key, function: str | None, again: Recompiled) -> Lis
     for name, value in row.statistics.items():
         if name in recorded and not pd.isna(recorded[name]) and recorded[name] != value:
             return _stale(run, f"{name} was {recorded[name]} and is now {number(value)}")
-    if not pd.isna(recorded["code_hash"]) and recorded["code_hash"] != row.code_hash:
+    code_hash = run.code_hashes[run.frame.index == recorded.name].iloc[0]
+    if not pd.isna(code_hash) and code_hash != row.code_hash:
         return _stale(run, "the code's hash differs")
     listings: Listings = {}
     for listing in again.listings:

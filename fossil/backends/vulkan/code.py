@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fossil.backends.base import Listing, Row
+from fossil_reports.statistics import OF_ASSEMBLY
 
 _ASSEMBLY = re.compile(r"assembly|\bisa\b|\bqpu\b", re.IGNORECASE)
 # Turnip's heading and comments, which number the shaders in the order of their compilation.
@@ -28,7 +29,7 @@ def with_code_hash(row: Row, listings: Sequence[Listing]) -> Row:
     if row.code_hash or assembly is None:
         return row
     digest = hashlib.blake2b(_NOT_CODE.sub("", assembly).encode(), digest_size=8)
-    return replace(row, code_hash=f"asm:{digest.hexdigest()}")
+    return replace(row, code_hash=OF_ASSEMBLY + digest.hexdigest())
 
 
 def invalid_instruction(rows: Sequence[Row], listings: Sequence[Listing]) -> str | None:

@@ -168,7 +168,9 @@ def _columns(layout: _Layout, name: str) -> dict[str, tuple[int, str]]:
         return ReportError(f"{name}, line {layout.line_number(layout.header_at)}: the header {problem}")
 
     for place, title in enumerate(titles):
-        column = "code_hash" if title == hashed else keys.get(title.casefold()) or statistic_name(title)
+        column = (
+            "code_hash" if title == hashed else keys.get(title.casefold()) or statistic_name(title, titles)
+        )
         if not column or title.casefold() == "pipeline type":
             continue
         if column in columns and title.casefold() == columns[column][1].casefold():
