@@ -1,142 +1,165 @@
-"""Verifying a corpus, or the shaders that a comparison affects, and saying what was found."""
+"""Verifying a corpus, and saying what was found."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from fossil.backends.base import Row
+from fossil import backends
+from fossil.backends.base import WHOLE_PIPELINE, Row, VerifyRequest
 from fossil.config.configuration import Configuration
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
-from fossil.messages import note
-from fossil.running.runner import run_task
-from fossil.workers.tasks import Verify
+from fossil.running.runner import TaskResult, run_task
+from fossil.workers.tasks import Compile, Verify
 from fossil.workers.worker import Failure
 from fossil_compiler.check.verdict import Verdict
+from fossil_datasets import Item
 from fossil_reports.words import counted, printable
 
-if TYPE_CHECKING:
-    from fossil.results.store import Results
-
-Key = tuple[str, str, str, str]
-"""Target, source, pipeline and stage."""
-
-_BUILTIN = "builtin"
 _SHOWN = 10
+
+
+class Checked(NamedTuple):
+    item: Item
+    verdict: Verdict
+
+    @property
+    def name(self) -> str:
+        return f"{self.item.label}/{self.verdict.stage}"
 
 
 @dataclass
 class Findings:
-    """For one target, by the shader's name."""
+    """For one target."""
 
     target: str
-    verdicts: list[tuple[str, Verdict]] = field(default_factory=list)
-    failures: list[tuple[str, Row]] = field(default_factory=list)  # not compiled, or its worker died
+    checked: list[Checked] = field(default_factory=list)
+    failures: list[tuple[str, Row]] = field(default_factory=list)  # by name, the shaders without code
 
-    def having(self, *statuses: str) -> list[tuple[str, Verdict]]:
-        return [(name, verdict) for name, verdict in self.verdicts if verdict.status in statuses]
+    def having(self, *statuses: str) -> list[Checked]:
+        return [each for each in self.checked if each.verdict.status in statuses]
 
-    def faults(self) -> list[str]:
-        """What makes `verify` fail: wrong code, or a fault in the compiler or the checker."""
-        found = [(name, "mismatch", verdict.message) for name, verdict in self.having("mismatch")]
-        found += [(name, row.outcome, row.message or "") for name, row in self.failures if _is_fault(row)]
-        return [printable(f"{self.target} {name}: {kind}: {message}") for name, kind, message in found]
+    def mismatches(self) -> list[str]:
+        return [self._line(each.name, "mismatch", each.verdict.message) for each in self.having("mismatch")]
+
+    def crashes(self) -> list[str]:
+        """Faults of the compiler or of the checker, which say nothing about the code."""
+        lines = [
+            self._line(each.name, "the check crashed", each.verdict.message) for each in self.having("crash")
+        ]
+        crashed = [(name, row) for name, row in self.failures if row.outcome == "crash"]
+        return lines + [self._line(name, "the compiler crashed", row.message or "") for name, row in crashed]
+
+    def _line(self, name: str, kind: str, message: str) -> str:
+        return printable(f"{self.target} {name}: {kind}: {message}")
 
     def summary(self) -> str:
-        executed = [verdict for _, verdict in self.having("matched", "mismatch")]
-        matched = [verdict for verdict in executed if verdict.status == "matched"]
-        shaders = counted(len(self.verdicts) + len(self.failures), "shader")
-        text = f"{self.target}: {shaders}, {len(self.verdicts)} compiled, "
+        executed = self.having("matched", "mismatch")
+        matched = [each.verdict for each in self.having("matched")]
+        shaders = counted(len(self.checked) + len(self.failures), "shader")
+        text = f"{self.target}: {shaders}, {len(self.checked)} compiled, "
         text += f"{len(executed)} executed, {len(matched)} matched"
-        shares = (
-            (
-                "blocks run",
-                sum(each.covered_blocks for each in matched),
-                sum(each.blocks for each in matched),
-            ),
-            (
-                "outputs decided",
-                sum(each.decided_outputs for each in matched),
-                sum(each.outputs for each in matched),
-            ),
-        )
-        return text + "".join(
-            f"\n  {part} of {whole} {what} ({part / whole:.1%})" for what, part, whole in shares if whole
-        )
+        shares = {
+            "blocks run": [(each.covered_blocks, each.blocks) for each in matched],
+            "outputs decided": [(each.decided_outputs, each.outputs) for each in matched],
+        }
+        for what, pairs in shares.items():
+            part, whole = sum(part for part, _ in pairs), sum(whole for _, whole in pairs)
+            text += f"\n  {part} of {whole} {what} ({part / whole:.1%})" if whole else ""
+        return text
 
     def gaps(self) -> Iterator[str]:
-        """Why shaders were not compiled or not executed, the commonest reasons first."""
+        """Why shaders were not compiled or not executed."""
         named = [
             (f"not compiled: {row.message or row.outcome}", name)
             for name, row in self.failures
-            if not _is_fault(row)
+            if row.outcome != "crash"
         ]
         named += [
-            (f"not executed: {verdict.message}", name)
-            for name, verdict in self.having("undecided", "unsupported")
+            (f"not executed: {each.verdict.message}", each.name)
+            for each in self.having("undecided", "unsupported", "timeout")
         ]
-        example = dict(reversed(named))
-        reasons = Counter(reason for reason, _ in named).most_common()
-        for reason, count in reasons[:_SHOWN]:
-            yield printable(f"{self.target}: {count} {reason} ({'such as ' * (count > 1)}{example[reason]})")
-        if rest := sum(count for _, count in reasons[_SHOWN:]):
-            yield f"{self.target}: {rest} more for other reasons"
+        return by_reason(self.target, named)
 
 
-def _is_fault(row: Row) -> bool:
-    return row.outcome == "crash" or (row.message or "").startswith("internal error")
+def by_reason(target: str, named: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """A line for each reason that is given with a shader's name, the commonest first."""
+    example = dict(reversed(named))
+    reasons = Counter(reason for reason, _ in named).most_common()
+    for reason, count in reasons[:_SHOWN]:
+        yield printable(f"{target}: {count} {reason} ({'such as ' * (count > 1)}{example[reason]})")
+    if rest := sum(count for _, count in reasons[_SHOWN:]):
+        yield f"{target}: {rest} more for other reasons"
 
 
-def require_builtin(*configurations: Configuration) -> None:
-    if all(each.backend != _BUILTIN for each in configurations):
+def is_verifiable(configuration: Configuration) -> bool:
+    return backends.backend_class(configuration.backend).verifiable
+
+
+def require_verifiable(*configurations: Configuration) -> None:
+    if not any(map(is_verifiable, configurations)):
         given = " or ".join(dict.fromkeys(each.backend for each in configurations))
-        raise UserError(f"only the code of the {_BUILTIN} back end can be verified, not that of {given}")
+        raise UserError(f"only the code of builtin, radv and mesa can be verified, not that of {given}")
+
+
+def narrowed(options: RunOptions, items: Iterable[tuple[str, str]]) -> RunOptions:
+    """For a further run over some of the items, by source and name."""
+    return replace(options, only=set(items), sample=None, quiet=True)
 
 
 def verify_corpus(
-    configuration: Configuration, options: RunOptions, seed: int = 0, only: Collection[Key] | None = None
+    configuration: Configuration, options: RunOptions, seed: int = 0, stages: Sequence[str] = ()
 ) -> list[Findings]:
+    request = VerifyRequest(seed, options.cache, tuple(stages))
+    results = run_task(configuration, options, Verify(request))
+    compiled = _compiled_alone(configuration, options, results)
     findings: dict[str, Findings] = {}
-    for target, item, result in run_task(configuration, options, Verify(seed, options.cache)):
+    for target, item, result in results:
         own = findings.setdefault(target, Findings(target))
-        died = isinstance(result, Failure)
-        for each in [result.row] if isinstance(result, Failure) else result:
-            if only is None or died or (target, item.source, item.name, each.stage) in only:
-                name = f"{item.label}/{each.stage}"
-                if isinstance(each, Row):
-                    own.failures.append((name, each))
-                else:
-                    own.verdicts.append((name, each))
+        found = (
+            _blamed(result, compiled.get((target, item.digest))) if isinstance(result, Failure) else result
+        )
+        for each in found:
+            if not _is_wanted(request, each.stage, item):
+                continue
+            if isinstance(each, Row):
+                own.failures.append((f"{item.label}/{each.stage}", each))
+            else:
+                own.checked.append(Checked(item, each))
     return list(findings.values())
 
 
-def _code_hashes(results: "Results") -> dict[Key, str]:
-    columns = (
-        results.table.select(["target", "source", "pipeline", "stage", "code_hash"]).to_pydict().values()
-    )
-    return {
-        (target, source, name, stage): code
-        for target, source, name, stage, code in zip(*columns, strict=True)
-        if code
-    }
+def _is_wanted(request: VerifyRequest, stage: str, item: Item) -> bool:
+    if stage != WHOLE_PIPELINE or not request.stages:
+        return request.wants(stage)
+    return any(map(request.wants, item.origin.stage_names()))
 
 
-def verify_affected(
-    configurations: Sequence[Configuration], runs: Sequence["Results"], options: RunOptions
-) -> bool:
-    """Verify the shaders whose code differs, on each side that is the built-in compiler. False on a fault."""
-    before, after = map(_code_hashes, runs)
-    affected = {key for key, _ in before.items() ^ after.items()}
-    if not affected:
-        note("No shader is affected, so there is nothing to verify.")
-        return True
-    options = replace(options, only={key[1:3] for key in affected}, sample=None, quiet=True)
-    sound = True
-    for configuration in configurations:
-        if configuration.backend == _BUILTIN:
-            note(f"Affected shaders under {printable(configuration.text)}:")
-            for findings in verify_corpus(configuration, options, only=affected):
-                note("\n".join([findings.summary(), *findings.gaps(), *findings.faults()]))
-                sound &= not findings.faults()
-    return sound
+def _compiled_alone(
+    configuration: Configuration,
+    options: RunOptions,
+    results: Sequence[TaskResult[list[Verdict] | list[Row]]],
+) -> dict[tuple[str, str], list[Row] | Failure]:
+    """The items whose worker died or timed out, compiled again without the check, by target and digest."""
+    lost = [
+        (item.source, item.name)
+        for _, item, result in results
+        if isinstance(result, Failure) and result.outcome in ("crash", "timeout")
+    ]
+    again = run_task(configuration, narrowed(options, lost), Compile()) if lost else []
+    return {(target, item.digest): result for target, item, result in again}
+
+
+def _blamed(failure: Failure, compiled: list[Row] | Failure | None) -> list[Verdict | Row]:
+    """If the compiler alone gets through, the failure was the check's."""
+    if not isinstance(compiled, list):
+        return [(compiled or failure).row]
+    return [
+        row
+        if row.outcome != "ok"
+        else Verdict(row.stage, "timeout", "the check timed out; raise --timeout")
+        if failure.outcome == "timeout"
+        else Verdict(row.stage, "crash", failure.message)
+        for row in compiled
+    ]

@@ -79,6 +79,17 @@ class KnownTarget:
     """Where the back end has several."""
 
 
+@dataclass(frozen=True, slots=True)
+class VerifyRequest:
+    seed: int
+    use_cache: bool
+    stages: tuple[str, ...] = ()
+    """By default all."""
+
+    def wants(self, stage: str) -> bool:
+        return not self.stages or stage in self.stages
+
+
 class Compiler(ABC, Generic[Content]):
     """One configuration and target, for the life of a worker process.
 
@@ -102,7 +113,7 @@ class Compiler(ABC, Generic[Content]):
         """Compile as `compile` does, and keep the intermediate forms and the assembly."""
         return self.compile(content), []
 
-    def verify(self, content: Content, seed: int, use_cache: bool) -> "list[Verdict] | list[Row]":
+    def verify(self, content: Content, request: VerifyRequest) -> "list[Verdict] | list[Row]":
         """A verdict for each shader, or the rows that say why there is no code to execute."""
         return failed("unsupported", "this back end's code cannot be executed")
 
@@ -120,6 +131,8 @@ class Backend:
     """The worker's `Compiler` class, as `module:Class`."""
     statistic_order: ClassVar[Sequence[str] | None] = None
     """The block's line order; by default that of today's Mesa."""
+    verifiable: ClassVar[bool] = False
+    """Whether its Compiler has `verify`."""
     cacheable = True
     """False where `Compiler.describe` cannot name all that the results depend on."""
     has_fixed_statistics: ClassVar[bool] = True

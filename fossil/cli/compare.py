@@ -31,12 +31,13 @@ def compare(
     verify: Annotated[
         bool,
         typer.Option(
-            "--verify", help="Also verify the built-in compiler's affected shaders; exit 1 if one fails."
+            "--verify", help="Also execute the affected shaders; exit 1 if the change miscompiles one."
         ),
     ] = False,
 ) -> None:
     """Compile a corpus with two configurations, store both runs and print what changed."""
-    from fossil.analysis.verification import require_builtin, verify_affected
+    from fossil.analysis.miscompiles import verify_affected
+    from fossil.analysis.verification import require_verifiable
     from fossil.revisions.resolving import build_configuration
 
     for text in (before, after):
@@ -47,7 +48,7 @@ def compare(
             )
     configurations = [build_configuration(text, options.targets) for text in (before, after)]
     if verify:
-        require_builtin(*configurations)
+        require_verifiable(*configurations)
     old, new = run_both(configurations, request.checking(options))
     try:
         folder = save_comparison(old, new)
@@ -55,11 +56,11 @@ def compare(
         present(old.to_run(), new.to_run(), request)
         raise
     try:
-        sound = not verify or verify_affected(configurations, (old, new), options)
+        miscompiles = verify_affected(configurations, (old, new), options) if verify else []
         passed = present(old.to_run(), new.to_run(), request)
     finally:  # after a misspelt filter or rule too, `report` can take it from here
         note(f"Both runs are in {folder}")
-    if not sound:
+    if miscompiles:
         note("Verification failed, so these numbers may come from wrong code.")
-    if not (passed and sound):
+    if miscompiles or not passed:
         raise typer.Exit(1)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
-from fossil.backends.base import Compiler, Content, Listing, Row
+from fossil.backends.base import Compiler, Content, Listing, Row, VerifyRequest
 
 if TYPE_CHECKING:
     from fossil_compiler.check.verdict import Verdict
@@ -35,8 +35,7 @@ class CompileWithListings(Task[tuple[list[Row], list[Listing]]]):
 @dataclass(frozen=True)
 class Verify(Task["list[Verdict] | list[Row]"]):
     activity = "Verifying"
-    seed: int
-    use_cache: bool
+    request: VerifyRequest
 
     def perform(self, compiler: Compiler[Content], content: Content) -> list[Verdict] | list[Row]:
-        return compiler.verify(content, self.seed, self.use_cache)
+        return compiler.verify(content, self.request)

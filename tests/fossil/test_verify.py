@@ -87,22 +87,20 @@ def test_verifying_nothing_is_no_success(cli, tmp_path):
     assert "no shader was executed" in finished.err
 
 
-@pytest.mark.parametrize(
-    "words", [("verify", "radv"), ("compare", "radv", "radv ACO_DEBUG=noopt", "--verify")]
-)
-def test_only_the_builtin_compiler_can_be_verified(cli, words):
+@pytest.mark.parametrize("words", [("verify", "llc"), ("compare", "llc", "llc", "--verify")])
+def test_a_back_end_without_executable_code_is_refused(cli, words):
     finished = cli(*words)
     assert finished.code == 2
-    assert "only the code of the builtin back end can be verified, not that of radv" in finished.err
+    assert "only the code of builtin, radv and mesa can be verified, not that of llc" in finished.err
 
 
 def test_compare_verifies_the_affected_shaders(cli, tmp_path, sabotaged):
     arguments = "--corpus", corpus_of(tmp_path / "app", "blend", "copy"), "--verify", "-j1"
     sound = cli("compare", "builtin mad32=off", "builtin", *arguments)
     assert sound.code == 0
-    assert sound.err.count("navi10: 1 shader, 1 compiled, 1 executed, 1 matched") == 2
+    assert "navi10: 1 of 1 affected shader proved\n" in sound.err
     assert "Totals from 1" in sound.out
-    assert "matched" not in sound.out
+    assert "proved" not in sound.out
     wrong = cli("compare", "builtin", sabotaged, *arguments)
     assert wrong.code == 1
-    assert "app/blend.spv/fs: mismatch" in wrong.err
+    assert "app/blend.spv/fs: miscompile: location 0.x, lane " in wrong.err

@@ -6,13 +6,14 @@ from typing import Literal
 
 @dataclass
 class Verdict:
-    """`undecided` and `unsupported` shaders are compiled, but do not count as executed."""
+    """Only `matched` and `mismatch` count as executed. `timeout` and `crash` are those of the check."""
 
     stage: str
-    status: Literal["matched", "mismatch", "undecided", "unsupported"]
+    status: Literal["matched", "mismatch", "undecided", "unsupported", "timeout", "crash"]
     message: str = ""
     values: int = 0  # scalars compared, over all lanes and workloads
     outputs: int = 0  # output components that the SPIR-V writes and the pipeline uses
     decided_outputs: int = 0
     blocks: int = 0  # of the machine code
     covered_blocks: int = 0
+    instructions: int = 0  # executed, over all waves and workloads

@@ -1,9 +1,11 @@
 """Run compiled shaders on the emulator and compare them with the meaning of their SPIR-V."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from fossil_compiler.check import emulator
+from fossil_compiler.check.emulator.launch.builtin_driver import builtin_driver
 from fossil_compiler.check.expectation import Comparison, Mismatch, name_of
 from fossil_compiler.check.reference import Reference, Trial, reference_for
 from fossil_compiler.check.verdict import Verdict
@@ -27,12 +29,7 @@ class Verifier:
         return [self.verdict(pipeline, shader, compiled) for shader in compiled]
 
     def verdict(self, pipeline: Pipeline, shader: CompiledShader, all_: Sequence[CompiledShader]) -> Verdict:
-        try:
-            return check(self.reference(pipeline, shader, all_), shader)
-        except Mismatch as mismatch:
-            return Verdict(shader.shader.stage, "mismatch", str(mismatch))
-        except Unsupported as lack:
-            return Verdict(shader.shader.stage, "unsupported", f"the interpreter lacks {lack}")
+        return judged(shader.shader.stage, lambda: check(self.reference(pipeline, shader, all_), shader))
 
     def reference(
         self, pipeline: Pipeline, shader: CompiledShader, all_: Sequence[CompiledShader]
@@ -88,7 +85,21 @@ def _name(varying: Varying) -> str:
     return f"location {varying.location}.{'xyzw'[varying.component]}"
 
 
-def run_trial(reference: Reference, trial: Trial, shader: CompiledShader) -> Result | None:
+def judged(stage: str, verify: Callable[[], Verdict]) -> Verdict:
+    """Turns what a check raises into its verdict."""
+    try:
+        return verify()
+    except Mismatch as mismatch:
+        return Verdict(stage, "mismatch", str(mismatch))
+    except Unsupported as lack:
+        return Verdict(stage, "unsupported", f"the interpreter lacks {lack}")
+    except emulator.NotModelled as lack:
+        return Verdict(stage, "unsupported", f"the emulator lacks something: {lack.detail}")
+
+
+def run_trial(
+    reference: Reference, trial: Trial, shader: CompiledShader, driver: emulator.Driver = builtin_driver
+) -> Result | None:
     """None if it faults on a workload for which the SPIR-V promises nothing either."""
     outcome, waves = trial.outcome, 1
     if isinstance(trial.workload.invocations, Dispatch):
@@ -96,8 +107,11 @@ def run_trial(reference: Reference, trial: Trial, shader: CompiledShader) -> Res
         if shader.launch.workgroup_size != size:
             raise Mismatch(f"the workgroup size must be {size}, not {shader.launch.workgroup_size}")
         waves = -(-math.prod(size) // WAVE) * len(trial.workload.invocations.workgroups)
+    steps = waves * WAVE // shader.launch.wave_size * (20_000 + 40 * outcome.steps)
     try:
-        return emulator.execute(shader, trial.workload, max_steps=waves * (20_000 + 40 * outcome.steps))
+        return emulator.execute(shader, trial.workload, max_steps=steps, driver=driver)
+    except emulator.NotModelled:
+        raise
     except emulator.Fault as fault:
         excusable = isinstance(fault, emulator.StepLimit) or fault.kind in ("poison", "memory")
         if excusable and (outcome.undefined_control or outcome.undefined_address):
@@ -105,27 +119,33 @@ def run_trial(reference: Reference, trial: Trial, shader: CompiledShader) -> Res
         raise Mismatch(str(fault)) from None
 
 
-def check(reference: Reference, shader: CompiledShader) -> Verdict:
-    """Raises Mismatch."""
+def check(
+    reference: Reference, shader: CompiledShader, run: Callable[[Trial], Result | None] | None = None
+) -> Verdict:
+    """Raises Mismatch. `run` stands in for `run_trial`."""
+    run = run or partial(run_trial, reference, shader=shader)
     verdict = Verdict(shader.shader.stage, "undecided", reference.problem)
     executed: set[int] = set()
     decided: set[object] = set()
     for trial in reference.trials:
         try:
-            result = run_trial(reference, trial, shader)
+            result = run(trial)
             if result is None:
                 verdict.message = "the shader's behaviour is undefined for every input tried"
                 continue
-            comparison = Comparison(reference.observer, trial.workload, trial.outcome, shader.launch, result)
+            comparison = Comparison(
+                reference.observer, trial.workload, trial.outcome, shader.launch, result, shader.target
+            )
             comparison.run()
         except Mismatch as mismatch:
             raise Mismatch(f"{mismatch} (workload {trial.attempt})") from None
         executed |= result.executed
+        verdict.instructions += result.instructions
         decided |= comparison.decided
         verdict.values += comparison.values
         if decided or reference.silent or _only_dead_varyings(reference, shader):
             verdict.status, verdict.message = "matched", ""
-    blocks = emulator.blocks(emulator.decode(shader.code, shader.target))
+    blocks = emulator.blocks(emulator.decode(shader.code, shader.target, shader.launch.wave_size))
     verdict.blocks = len(blocks)
     verdict.covered_blocks = sum(any(each.offset in executed for each in block) for block in blocks)
     outputs = _live_outputs(reference, shader)

@@ -20,6 +20,7 @@ MAX_PATCH_POINTS = 32
 
 _COPIED = ("Location", "Component", "Flat", "NoPerspective", "Patch", "BuiltIn", "Block", "PerPrimitiveEXT")
 _MULTIPLIER = 0x9E3779B1
+_ONE_EIGHTH = 0x3E000000
 _INT = Type("Int", (32, 1))
 _FLOAT = Type("Float", (32,))
 _VEC4 = Type("Vector", element=_FLOAT, count=4)
@@ -58,6 +59,11 @@ def companions(shader: Shader) -> dict[str, bytes]:
     if shader.stage in ("vs", "tes", "gs", "mesh"):
         needed["fs"] = varyings, ()
     return {stage: _Companion(stage, shader).build(*interface) for stage, interface in needed.items()}
+
+
+def tame_vertex_companion(shader: Shader) -> bytes:
+    """For executing a fragment shader: its outputs are small numbers, where the usual one's are any bits."""
+    return _TameCompanion("vs", shader).build((), shader.inputs)
 
 
 def patch_points(shader: Shader) -> int:
@@ -237,7 +243,8 @@ class _Companion:
     def _write(self, pointers: Iterator[tuple[int, Type]]) -> None:
         spirv = self._spirv
         for pointer, scalar in pointers:
-            self._state = value = self._step()
+            self._state = self._step()
+            value = self._output_bits(scalar)
             if scalar.kind == "Float":
                 value = spirv.value("Bitcast", spirv.float, value)
             if scalar.width != 32:
@@ -247,3 +254,24 @@ class _Companion:
             elif scalar.literals == _INT.literals:
                 value = spirv.value("Bitcast", self._type(scalar), value)
             spirv.do("Store", pointer, value)
+
+    def _output_bits(self, scalar: Type) -> int:
+        return self._state
+
+
+class _TameCompanion(_Companion):
+    """It uses only integer instructions, so that a compiler's mistake about floats stays out of it."""
+
+    def _output_bits(self, scalar: Type) -> int:
+        spirv = self._spirv
+
+        def apply(op: str, value: int, constant: int) -> int:
+            return spirv.value(op, spirv.uint, value, spirv.constant(constant))
+
+        if scalar.kind != "Float":
+            return apply("ShiftRightLogical", self._state, 30)
+        size = apply("IAdd", apply("ShiftRightLogical", self._state, 7), _ONE_EIGHTH)  # up to 2
+        one_in_four = spirv.value(
+            "BitwiseAnd", spirv.uint, *(apply("ShiftLeftLogical", self._state, bits) for bits in (8, 9))
+        )
+        return spirv.value("BitwiseXor", spirv.uint, size, apply("BitwiseAnd", one_in_four, 1 << 31))

@@ -7,7 +7,7 @@ from fossil_compiler.errors import CompileError, Unsupported
 from fossil_compiler.spirv import reader
 from fossil_datasets.errors import CorpusError, UnsupportedShaderError
 from fossil_datasets.item import content_digest
-from fossil_datasets.loose.companion import companions
+from fossil_datasets.loose.companion import companions, tame_vertex_companion
 from fossil_datasets.loose.graphics import graphics_state, render_pass
 from fossil_datasets.loose.ray_tracing import ray_tracing_state
 from fossil_datasets.loose.reflection import Shader, kind_of, reflect
@@ -63,6 +63,18 @@ def pipeline_for(
         raise CorpusError(f"invalid SPIR-V: {error}") from None
     except IndexError:
         raise CorpusError("invalid SPIR-V: a declaration or decoration has too few operands") from None
+
+
+def with_tame_companion(pipeline: Pipeline) -> Pipeline:
+    """A loose fragment shader's pipeline, with a vertex shader whose outputs suit executing it."""
+    vertex, fragment = sorted(pipeline.stages(), key=lambda stage: stage.bit)
+    module = reader.read(fragment.spirv)
+    shader = reflect(module, module.entry_point(fragment.entry_point, "fs"), fragment.specialization)
+    code = tame_vertex_companion(shader)
+    tame = _record(Tag.MODULE, {"codeSize": len(code), "flags": 0}, code)
+    stages = [{**vertex.info, "module": tame.hash}, fragment.info]
+    record = _record(Tag.GRAPHICS, {**pipeline.record.info, "stages": stages})
+    return Pipeline(record, {(Tag.MODULE, tame.hash): tame, **pipeline.dependencies}, pipeline.application)
 
 
 def _record(tag: Tag, info: Json, spirv: bytes = b"") -> Record:

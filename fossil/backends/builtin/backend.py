@@ -45,6 +45,7 @@ def _value(name: str, text: str, default: Any) -> bool | int:
 
 class Builtin(Backend):
     summary = "Our own SPIR-V to AMD compiler"
+    verifiable = True
     compiler = "fossil.backends.builtin.compiler:BuiltinCompiler"
     statistic_order = ORDER_2020
 

@@ -1,10 +1,9 @@
 """The built-in compiler as a back end: the worker's side."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import TYPE_CHECKING
 
-from fossil.backends.base import Compiler, Description, Listing, Outcome, Row
+from fossil.backends.base import Compiler, Description, Listing, Outcome, Row, VerifyRequest
 from fossil.backends.builtin.backend import SOURCE, compiler_options, compiler_target
 from fossil.backends.state import compiler_pipeline, reported_stages
 from fossil.system.garbage import collection_paused
@@ -15,7 +14,6 @@ from fossil_compiler.pipeline import compile_pipeline
 from fossil_datasets import Pipeline
 
 if TYPE_CHECKING:
-    from fossil.backends.builtin.verifier import CachedVerifier
     from fossil_compiler.check.verdict import Verdict
 
 
@@ -56,11 +54,13 @@ class BuiltinCompiler(Compiler[Pipeline]):
     def listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         return self._rows(content, listings=True)
 
-    def verify(self, content: Pipeline, seed: int, use_cache: bool) -> "list[Verdict] | list[Row]":
+    def verify(self, content: Pipeline, request: VerifyRequest) -> "list[Verdict] | list[Row]":
         """A verdict for each shader, or the rows that say why there is no code."""
+        from fossil.backends.builtin.verifier import verify_compiled  # only `verify` pays for numpy
+
         try:
             pipeline = compiler_pipeline(content)
-            return _verifier(seed, use_cache).verify(pipeline, self.compile_shaders(pipeline))
+            return verify_compiled(pipeline, self.compile_shaders(pipeline), request)
         except CompileError as error:
             return failure_rows(content, error)
 
@@ -73,10 +73,3 @@ class BuiltinCompiler(Compiler[Pipeline]):
             [Row(each.shader.stage, each.statistics, each.code_hash) for each in shaders],
             [Listing(each.shader.stage, *listing) for each in shaders for listing in each.listings.items()],
         )
-
-
-@cache
-def _verifier(seed: int, use_cache: bool) -> "CachedVerifier":
-    from fossil.backends.builtin.verifier import CachedVerifier  # only `verify` pays for numpy
-
-    return CachedVerifier(seed, use_cache)

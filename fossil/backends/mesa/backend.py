@@ -26,6 +26,7 @@ def described(chips: Mapping[Driver, Sequence[str]]) -> list[KnownTarget]:
 
 class Mesa(Vulkan):
     summary = "Mesa's RADV, ANV, Turnip, NVK and Honeykrisp, without a GPU"
+    verifiable = True
     compiler = "fossil.backends.mesa.compiler:MesaCompiler"
     drivers: ClassVar[Sequence[Driver]] = DRIVERS
 

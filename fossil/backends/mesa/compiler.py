@@ -2,12 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
 
+from fossil.backends.base import Row, VerifyRequest
 from fossil.backends.mesa.drivers import RADV, driver_of
 from fossil.backends.mesa.locating import FORCE_FAMILY, locate
 from fossil.backends.vulkan.compiler import VulkanCompiler, is_chip
 from fossil.backends.vulkan.device import Gpu
 from fossil.errors import UserError
+from fossil_datasets import Pipeline
+
+if TYPE_CHECKING:
+    from fossil_compiler.check.verdict import Verdict
 
 
 class MesaCompiler(VulkanCompiler):
@@ -37,3 +44,9 @@ class MesaCompiler(VulkanCompiler):
         raise UserError(
             f"found {found} in place of {self.driver.name}'s {self.target}; {self.no_device_advice}"
         )
+
+    def verify(self, content: Pipeline, request: VerifyRequest) -> "list[Verdict] | list[Row]":
+        from fossil.backends.mesa.verifier import verify_pipeline  # only `verify` pays for numpy
+
+        list_all = partial(self._replay, with_listings=True, with_companions=True)
+        return verify_pipeline(content, list_all, self.target, self._gpu.driver_version >> 22, request)

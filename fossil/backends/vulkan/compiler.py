@@ -97,7 +97,9 @@ class VulkanCompiler(Compiler[Pipeline]):
     def listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         return self._replay(content, with_listings=True)
 
-    def _replay(self, pipeline: Pipeline, with_listings: bool) -> tuple[list[Row], list[Listing]]:
+    def _replay(
+        self, pipeline: Pipeline, with_listings: bool, with_companions: bool = False
+    ) -> tuple[list[Row], list[Listing]]:
         try:
             with reading_capture("the application info"):
                 device = self._device(pipeline.application)
@@ -107,7 +109,7 @@ class VulkanCompiler(Compiler[Pipeline]):
         transcript = Transcript()
         try:
             with self._agx_dump.capturing() if self._agx_dump else nullcontext():
-                rows, listings = replay(device, pipeline, with_listings)
+                rows, listings = replay(device, pipeline, with_listings, with_companions)
         except Unsupported as error:
             return failed("unsupported", str(error)), []
         except (Malformed, VulkanError) as error:

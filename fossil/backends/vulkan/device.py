@@ -32,6 +32,7 @@ class Gpu(NamedTuple):
     name: str
     driver: str
     """Such as `radv Mesa 22.3.6`."""
+    driver_version: int
     api_version: int
     extensions: frozenset[str]
     properties: dict[str, int]
@@ -80,6 +81,7 @@ class Instance:
             handle,
             _text(core.deviceName),
             f"{_text(driver.driverName)} {_text(driver.driverInfo)}".strip() or f"{core.driverVersion:#x}",
+            core.driverVersion,
             core.apiVersion,
             frozenset(_text(each.extensionName) for each in extensions),
             {name: value for struct in (core.limits, *more) for name, value in _integers(struct).items()},

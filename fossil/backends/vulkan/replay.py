@@ -16,8 +16,11 @@ from fossil_reports.statistics import SUBGROUP_SIZE, from_driver
 _STATISTIC_FORMATS = ("b32", "i64", "u64", "f64")
 
 
-def replay(device: Device, pipeline: Pipeline, with_listings: bool) -> tuple[list[Row], list[Listing]]:
-    hidden = sum({info["stage"] for info in pipeline.stage_infos() if info["name"] == COMPANION})
+def replay(
+    device: Device, pipeline: Pipeline, with_listings: bool, with_companions: bool = False
+) -> tuple[list[Row], list[Listing]]:
+    companions = {info["stage"] for info in pipeline.stage_infos() if info["name"] == COMPANION}
+    hidden = 0 if with_companions else sum(companions)
     rows, listings = [], []
     seen: Counter[str] = Counter()
     with device.objects.pipeline(pipeline, with_listings) as handle:

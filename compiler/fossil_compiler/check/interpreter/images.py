@@ -283,6 +283,8 @@ def _read(state: State, instruction: Instruction) -> Value:
             current = chosen(active, memory.read(offsets, 32, active), texel[: len(offsets)])
             # Vulkan lets alpha out of range be 0 or 1.
             texel = joined([current, texel[len(offsets) :].unless(~inside)])
+        if image.samples > 1 and image.texels is None:
+            texel = texel.unless(level >= image.samples)
         result = chosen(lanes & ~invalid, from_bits(texel, 32) if image.numeric == "float" else texel, result)
     return _as_result(state, instruction, result, result[0])
 

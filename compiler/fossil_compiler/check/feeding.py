@@ -1,0 +1,102 @@
+"""Fragment workloads whose varyings are a vertex shader's outputs.
+
+A driver that links two stages may move arithmetic between them. Then only the pair as a whole has to mean
+what its SPIR-V says.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fossil_compiler.check.interpreter import Interpreter, Outcome
+from fossil_compiler.check.interpreter.datatypes import MatrixLayout
+from fossil_compiler.check.interpreter.program import Program, Variable
+from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, to_bits
+from fossil_compiler.check.rasteriser import Rasteriser
+from fossil_compiler.check.reference import LONG_STEPS, Reference, Trial
+from fossil_compiler.check.shaping import Shaper
+from fossil_compiler.check.workload import WAVE, Fragments, Workload
+
+RASTERISER = 32
+"""The first location that no vertex shader writes."""
+
+
+class Draw(NamedTuple):
+    vertices: Trial
+    corners: Array  # [vertex, fragment lane]: the lane of the vertex
+
+
+class VertexFeed:
+    """Called with a fragment workload and its attempt. `draws` keeps the vertices of each."""
+
+    def __init__(self, producer: Reference, seed: int, rasteriser: Rasteriser) -> None:
+        self._observer, self._seed, self._rasteriser = producer.observer, seed, rasteriser
+        program, pipeline = producer.observer.program, producer.observer.pipeline
+        self._interpreter = Interpreter(program.shader, pipeline.attributes, program.subgroup_size)
+        self.draws: dict[int, Draw] = {}
+
+    def __call__(self, workload: Workload, attempt: int) -> Workload:
+        shaper = Shaper(self._interpreter, self._seed + 1, attempt, None, self._observer.pipeline)
+        own, workload = shaper.workload(), self._rasteriser(workload, attempt)
+        workload = _with_resources_of(own, self._interpreter.program, workload)
+        own = replace(workload, stage="vs", invocations=own.invocations)
+        outcome = self._interpreter.run(own, LONG_STEPS)
+        outputs = {
+            (slot.location, slot.component): to_bits(value, 32) if slot.scalar.kind == "float" else value
+            for slot, value in self._observer.outputs(outcome)
+            if not slot.builtin
+        }
+        corners = _triangles(outcome, list(outputs.values()), shaper.random, shaper.shape.diverges)
+        self.draws[attempt] = Draw(Trial(attempt, own, outcome), corners)
+        fragments = workload.invocations
+        assert isinstance(fragments, Fragments)
+        varyings = {key: bits for key, bits in fragments.varyings.items() if key[0] >= RASTERISER}
+        varyings |= {key: value.centre[0, corners].astype(np.uint32) for key, value in outputs.items()}
+        errors = {key: value.error[0, corners] for key, value in outputs.items()}
+        return replace(workload, invocations=replace(fragments, varyings=varyings, varying_errors=errors))
+
+
+def _triangles(outcome: Outcome, outputs: list[Value], random: np.random.Generator, diverge: bool) -> Array:
+    """A triangle for each quad, of the vertices that have the most defined outputs.
+
+    Its corners come from four neighbouring lanes, which belong to one instance.
+    """
+    score = outcome.live + sum((value.error[0] < UNDEFINED for value in outputs), np.zeros(WAVE))
+    usable = np.flatnonzero(score == score.max())
+    first = random.choice(usable, WAVE // 4 if diverge else 1).repeat(1 if diverge else WAVE // 4)
+    others = [random.choice(usable[usable // 4 == lane // 4], 2) for lane in first]
+    corners = np.vstack([first, np.array(others).T])
+    corners[1:, 1::5] = first[1::5]  # where the corners are equal, interpolation adds no error
+    return corners.repeat(4, 1)
+
+
+def _with_resources_of(vertex: Workload, program: Program, fragment: Workload) -> Workload:
+    """Memory that both stages declare must suit both, since each leaves noise between its own members."""
+    buffers, pushed = vertex.buffers | fragment.buffers, fragment.push_constants
+    for variable in program.variables.values():
+        if variable.storage == "PushConstant":
+            ours, theirs = (np.frombuffer(each, np.uint8) for each in (vertex.push_constants, pushed))
+            pushed = _overlaid(theirs, ours, variable).tobytes()
+        elif variable.storage in ("Uniform", "StorageBuffer"):
+            for key in vertex.buffers.keys() & fragment.buffers.keys():
+                if key[:2] == variable.binding:
+                    buffers[key] = _overlaid(buffers[key], vertex.buffers[key], variable)
+    return replace(
+        fragment,
+        buffers=buffers,
+        push_constants=pushed,
+        images=vertex.images | fragment.images,
+        texel_buffers=vertex.texel_buffers | fragment.texel_buffers,
+        samplers=list(dict.fromkeys(vertex.samplers + fragment.samplers)),
+    )
+
+
+def _overlaid(below: Array, above: Array, variable: Variable) -> Array:
+    """`below`, made as long as `above`, with the members of `variable` from `above`."""
+    merged = np.concatenate([below, above[len(below) :]])
+    offsets = variable.resource.offsets(MatrixLayout())
+    for scalar, rows in variable.resource.rows.items():
+        places = (offsets[rows][:, None] + np.arange(scalar.bits // 8)).ravel()
+        merged[places] = above[places]
+    return merged

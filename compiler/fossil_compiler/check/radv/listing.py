@@ -1,0 +1,194 @@
+"""Reads RADV's three listings: the bytes from the assembly, and facts about the launch from both IRs."""
+
+import re
+import struct
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fossil_compiler.check.radv.state import Executable, Unsure
+from fossil_compiler.interface import ADDRESS_HIGH
+
+FIRST_ATTRIBUTE, FIRST_COLOR, FIRST_VARYING = 15, 4, 32
+"""NIR's numbers for location 0."""
+SLOTS = {"CLIP_DIST0": 17, "CLIP_DIST1": 18, "PRIMITIVE_ID": 21, "LAYER": 22, "VIEWPORT": 23, "PNTC": 25}
+
+_WORDS = re.compile(r";((?: [0-9a-f]{8})+)$")
+_REPEATED = re.compile(r"\(then repeated (\d+) times\)")
+_ARGUMENT = re.compile(r"([sv])(\d+): ((?:\(\w+\))*)%(\d+):[sv]\[(\d+)")
+_TEMPORARY = re.compile(r"%(\d+)")
+_COPY = re.compile(r"^\s*s1: \S*%(\d+) = p_(?:parallelcopy|create_vector|as_uniform) (\S+)$", re.MULTILINE)
+_PAIR = re.compile(r"s2: \S*%(\d+) = p_create_vector (\S+), (\S+)$", re.MULTILINE)
+_SCALAR_LOAD = re.compile(r"= s_load_\w+ \S*%(\d+), (\S+)(,?)")
+_FRAGMENT_INPUT = re.compile(
+    r"(\d+)(?:x(\d))?(?: \w+)? +\S+ = (?:intrinsic |@)load_(?:interpolated_|per_primitive_)?input\w* \(.*"
+    r"base=(\d+),.* component=(\d),.* location=(\w+)"
+)
+
+
+@dataclass
+class Register:
+    """One of the values that the ACO IR starts with."""
+
+    first: int
+    size: int
+    live: bool
+    pointer: bool = False  # it is seen to be the low half of an address
+    offsets: set[int] = field(default_factory=set)  # of the scalar loads through it that have a constant one
+
+
+class Listing:
+    def __init__(self, executable: Executable) -> None:
+        self.executable = executable
+        self.stage, self.nir, self.ir = executable.stage, executable.nir, executable.aco_ir
+        self.gfx = int(executable.target.removeprefix("gfx"))
+        start = re.search(r"^(.*) = p_startpgm", self.ir, re.MULTILINE)
+        if start is None:
+            raise Unsure("the driver shows no ACO IR, as when it compiles with LLVM")
+        self.ngg = bool(re.search(r"shader stage: .*(_ngg|NEXT_GEN)", self.ir))
+        self.code, self.after_code = _read_assembly(executable.assembly, self.ir)
+        self.sgprs: list[Register] = []
+        self.vgprs: list[Register] = []
+        by_temporary = {}
+        for file, size, flags, temporary, first in _ARGUMENT.findall(start[1]):
+            by_temporary[temporary] = Register(int(first), int(size), "(kill)" not in flags)
+            (self.sgprs if file == "s" else self.vgprs).append(by_temporary[temporary])
+        _find_pointers(self.ir, by_temporary)
+
+    def uses(self, intrinsic: str) -> bool:
+        return bool(self._calls(intrinsic))
+
+    def _calls(self, intrinsic: str) -> list[tuple[str, str]]:
+        """The result and the rest of the line of each call."""
+        return [(result, rest) for result, name, rest in self._intrinsics if re.fullmatch(intrinsic, name)]
+
+    @cached_property
+    def _intrinsics(self) -> list[tuple[str, str, str]]:
+        return re.findall(r" ([%s]\w+) += (?:intrinsic |@)(\w+) (.*)", self.nir)
+
+    def channels_read(self, intrinsic: str) -> set[int]:
+        """Of a vector that NIR loads. A use without a swizzle reads them all."""
+        found: set[int] = set()
+        for name, _ in self._calls(intrinsic):
+            for swizzle in re.findall(rf"{name}\b(?! +=)(?:\.([xyzw]+))?", self.nir):
+                found |= {"xyzw".index(channel) for channel in swizzle or "xyzw"}
+        return found
+
+    def interpolations(self, place: str) -> set[bool]:
+        """Whether the barycentrics that NIR loads for this place are linear."""
+        calls = self._calls(f"load_barycentric_{place}")
+        return {bool(re.search(r"interp_mode=(3|noperspective)", rest, re.IGNORECASE)) for _, rest in calls}
+
+    @cached_property
+    def vector_arguments(self) -> set[int]:
+        """The VGPR arguments that NIR names, counted among all that the stage can have."""
+        bases = re.findall(r"load_vector_arg_amd (?:\(\) )?\(base=(\d+)", self.nir)
+        return {int(base) - len(self.sgprs) for base in bases}
+
+    @cached_property
+    def attributes(self) -> list[int]:
+        """The locations of the vertex attributes that have a descriptor."""
+        declared = {
+            int(first) + offset
+            for type_, first in re.findall(
+                r"decl_var shader_in \w+ (\S+) .*\(VERT_ATTRIB_GENERIC(\d+)", self.nir
+            )
+            for offset in range(_locations_of(type_))
+        }
+        return sorted(declared or {slot - FIRST_ATTRIBUTE for slot in self._header_slots("inputs_read")})
+
+    @cached_property
+    def outputs(self) -> list[int]:
+        """NIR's slots."""
+        stored = re.findall(r"intrinsic store_output .* location=(\d+)", self.nir)
+        return sorted(self._header_slots("outputs_written") or set(map(int, stored)))
+
+    @cached_property
+    def fragment_inputs(self) -> dict[int, int]:
+        """The slot of each 4 * attribute + channel that is read."""
+        found = {}
+        for line in self.nir.splitlines():
+            if "input" in line and (
+                match := _FRAGMENT_INPUT.search(re.sub(r"vec(\d) +(\d+)", r"\2x\1", line))
+            ):
+                _, count, attribute, first, name = match.groups()
+                for channel in range(int(first), int(first) + int(count or 1)):
+                    found[4 * int(attribute) + channel] = _slot(name)
+        return found
+
+    @cached_property
+    def packed_attributes(self) -> frozenset[int]:
+        """Those that are interpolated as pairs of f16."""
+        lines = re.findall(r" 16(?:x\d)? .*load_interpolated_input .*base=(\d+)", self.nir)
+        return frozenset(map(int, lines))
+
+    def _header_slots(self, name: str) -> set[int]:
+        line = re.search(rf"^{name}: ([\d,-]+)$", self.nir, re.MULTILINE)
+        spans = [span.split("-") for span in line[1].split(",")] if line else []
+        return {slot for span in spans for slot in range(int(span[0]), int(span[-1]) + 1)}
+
+
+def _locations_of(type_: str) -> int:
+    count = int(columns[1]) if (columns := re.search(r"mat(\d)", type_)) else 1
+    for length in re.findall(r"\[(\d+)\]", type_):
+        count *= int(length)
+    return count
+
+
+def _slot(name: str) -> int:
+    name = name.removeprefix("VARYING_SLOT_")
+    if number := re.fullmatch(r"(VAR)?(\d+)", name):
+        return int(number[2]) + FIRST_VARYING * bool(number[1])
+    if name not in SLOTS:
+        raise Unsure(f"the fragment input {name} is not modelled")
+    return SLOTS[name]
+
+
+def _find_pointers(ir: str, arguments: dict[str, Register]) -> None:
+    """Without the optimiser, arguments and constants reach their uses through copies."""
+    copies = dict(_COPY.findall(ir))
+
+    def source(operand: str) -> str:
+        while (temporary := _TEMPORARY.search(operand)) and temporary[1] in copies:
+            operand = copies[temporary[1]]
+        return operand
+
+    addresses = defaultdict(list)
+    for address, offset, has_more in _SCALAR_LOAD.findall(ir):
+        if not has_more and re.fullmatch(r"\d+|0x[0-9a-f]+", constant := source(offset)):
+            addresses[address].append(int(constant, 0))
+    for address, low, high in _PAIR.findall(ir):
+        temporary = _TEMPORARY.search(source(low))
+        if temporary and temporary[1] in arguments and source(high) == f"{ADDRESS_HIGH:#x}":
+            arguments[temporary[1]].pointer = True
+            arguments[temporary[1]].offsets.update(addresses[address])
+
+
+def _read_assembly(assembly: str, ir: str) -> tuple[bytes, bytes]:
+    """The code, and what lies behind it."""
+    text, _, table = assembly.partition("/* constant data */")
+    code, last = bytearray(), b""
+    anchors = []
+    program_counter = None
+    for line in text.splitlines():
+        if words := _WORDS.search(line):
+            last = _packed(words[1])
+            code += last
+            if "s_getpc_b64" in line:
+                program_counter = len(code)
+            elif program_counter is not None and "s_add_u32" in line and len(last) == 8:
+                anchors.append(program_counter + int.from_bytes(last[4:], "little"))
+                program_counter = None
+        elif repeated := _REPEATED.search(line):
+            code += last * int(repeated[1])
+    if not code:
+        raise Unsure("the driver's listing has no bytes, as when Mesa is built without LLVM")
+    # The listing leaves out the padding before the data, but the code's own references show its size.
+    offsets = [int(each, 0) for each in re.findall(r"= p_constaddr (\w+)", ir)]
+    references = [anchor for anchor in anchors if len(code) <= anchor < 1 << 31]
+    padding = min(references) - min(offsets) - len(code) if references and offsets else 0
+    return bytes(code), bytes(max(padding, 0)) + _packed(re.sub(r"\[\d+\]", "", table))
+
+
+def _packed(words: str) -> bytes:
+    return b"".join(struct.pack("<I", int(word, 16)) for word in words.split())

@@ -1,0 +1,161 @@
+"""What a shader's SPIR-V reads, which bounds what RADV can have passed to it."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from fossil_compiler.check.interpreter import Interpreter, Outcome, Undecidable
+from fossil_compiler.check.interpreter.datatypes import MatrixLayout, Type
+from fossil_compiler.check.interpreter.program import Program, Variable
+from fossil_compiler.check.interpreter.values import UNDEFINED
+from fossil_compiler.check.reference import Reference, Trial
+from fossil_compiler.spirv.reader import Instruction
+
+Place = tuple[int, int]
+"""A location and a component."""
+_How = Literal["read", "indexed", "beside"]
+"""`beside`: it is in a vector of which another component is read."""
+
+_DESCRIPTOR_STORAGE = ("Uniform", "StorageBuffer", "UniformConstant")
+# Where literals follow the ids, which must not be taken for ids.
+_ID_OPERANDS = {"Load": 1, "CompositeExtract": 1, "VectorShuffle": 2, "CompositeInsert": 2, "Store": 2}
+
+
+@dataclass
+class Usage:
+    """Each part is marked True if it is likely to have survived optimisation."""
+
+    bindings: dict[tuple[int, int], bool] = field(default_factory=dict)
+    push_dwords: dict[int, bool] = field(default_factory=dict)
+    effective: frozenset[int] | None = None  # the push constants that were seen to matter, if that was tried
+    indexed: set[int] = field(default_factory=set)  # those that are not known to be read whole and in place
+    builtins: set[tuple[str, int]] = field(default_factory=set)  # with the component
+    varyings: set[Place] = field(default_factory=set)
+
+    def reads(self, *names: str) -> bool:
+        return any(name in names for name, _ in self.builtins)
+
+    def with_moved_code(self, producer: "Usage") -> "Usage":
+        """Linking may move a vertex shader's uniform expressions into the fragment shader."""
+        return replace(
+            self,
+            bindings=dict.fromkeys(producer.bindings, False) | self.bindings,
+            push_dwords=dict.fromkeys(producer.push_dwords, False) | self.push_dwords,
+        )
+
+
+def usage_of(reference: Reference) -> Usage:
+    usage, program = Usage(), reference.observer.program
+    blocks_run = {block for trial in reference.trials for block in trial.outcome.blocks}
+    for variable in program.variables.values():
+        if variable.storage in _DESCRIPTOR_STORAGE:
+            usage.bindings[variable.binding] = True
+    for variable, row, how, block in _rows_read(program):
+        if variable.storage == "PushConstant":
+            offset = int(variable.type.offsets(MatrixLayout())[row])
+            size = _bytes_of(variable.type, row)
+            for dword in range(offset // 4, (offset + size + 3) // 4):
+                usage.push_dwords[dword] = usage.push_dwords.get(dword) or (
+                    how == "read" and block in blocks_run
+                )
+                if how == "indexed" or size < 4:
+                    usage.indexed.add(dword)
+        elif how != "beside":
+            slot = program.interface("Input")[variable][row]
+            if slot.builtin:
+                usage.builtins.add((slot.builtin, slot.component))
+            else:
+                usage.varyings.add((slot.location, slot.component))
+    return usage
+
+
+def effective_dwords(
+    reference: Reference, dwords: Iterable[int], varyings: Container[Place] | None
+) -> frozenset[int]:
+    """The push constants that change a result when they are changed. Of the varyings, only these count."""
+    observer = reference.observer
+    program = observer.program
+    interpreter = Interpreter(program.shader, observer.pipeline.attributes, program.subgroup_size)
+
+    def results(outcome: Outcome) -> list[bytes]:
+        values = [
+            np.where(value.error < UNDEFINED, value.centre, 0)
+            for slot, value in observer.outputs(outcome)
+            if slot.builtin or varyings is None or (slot.location, slot.component) in varyings
+        ]
+        cells = [outcome.memory[key].cells for key in sorted(outcome.memory)]
+        stored = [
+            each.centre[each.written & (each.error < UNDEFINED)] for each in cells if each.written.any()
+        ]
+        places = [np.flatnonzero(each.written) for each in cells if each.written.any()]
+        return [each.tobytes() for each in (*values, *stored, *places, outcome.live)]
+
+    def matters(dword: int, trial: Trial) -> bool:
+        pushed = trial.workload.push_constants
+        words = np.frombuffer(pushed + bytes(-len(pushed) % 4), np.uint32).copy()
+        if dword >= len(words):
+            return False
+        words[dword] ^= 1 if words[dword] < 1 << 16 else 1 << 22  # an integer stays small, and a float near
+        try:
+            changed = interpreter.run(
+                replace(trial.workload, push_constants=words.tobytes()), 2 * trial.outcome.steps + 1000
+            )
+        except Undecidable:
+            return False
+        return results(changed) != results(trial.outcome)
+
+    trials = sorted(reference.trials, key=lambda trial: trial.outcome.steps)
+    return frozenset(dword for dword in dwords if any(matters(dword, trial) for trial in trials))
+
+
+def _bytes_of(type_: Type, row: int) -> int:
+    return next(scalar.bits // 8 for scalar, rows in type_.rows.items() if row in rows)
+
+
+def _rows_read(program: Program) -> Iterator[tuple[Variable, int, _How, int]]:
+    """Each scalar of an input or push constant that may be read, how, and in which block."""
+    instructions = [
+        (block.label, instruction)
+        for order in program.orders.values()
+        for block in order
+        for instruction in (*block.phis, *block.body, block.terminator)
+    ]
+    users: dict[int, list[tuple[int, Instruction]]] = defaultdict(list)
+    for label, instruction in instructions:
+        for operand in set(instruction.operands[: _ID_OPERANDS.get(instruction.op)]):
+            users[operand].append((label, instruction))
+
+    def follow(id_: int, type_: Type, first: int) -> Iterator[tuple[int, _How, int]]:
+        """The uses of a pointer or value that covers the rows from `first`."""
+        for label, user in users[id_]:
+            op, operands = user.op, user.operands
+            if op in ("Load", "CopyObject"):
+                yield from follow(user.result, type_, first)
+            elif op == "VectorShuffle":
+                yield from ((first + row, "beside", label) for row in range(type_.size))
+                start = 0 if operands[0] == id_ else program.type_of[operands[0]].size
+                chosen = {row - start for row in operands[2:]}
+                chosen |= {row - type_.size for row in operands[2:] if operands[0] == operands[1]}
+                yield from ((first + row, "read", label) for row in chosen & {*range(type_.size)})
+            elif op in ("AccessChain", "InBoundsAccessChain", "CompositeExtract") and operands[0] == id_:
+                part, start = type_, first
+                for index in operands[1:]:
+                    if part.kind == "vector":  # the driver may load the other components too
+                        yield from ((start + row, "beside", label) for row in range(part.size))
+                    if op != "CompositeExtract" and index not in program.constants:
+                        yield from ((start + row, "indexed", label) for row in range(part.size))
+                        break
+                    number = index if op == "CompositeExtract" else program.number(index)
+                    part, offset = part.part(min(number, max(part.length, len(part.parts)) - 1))
+                    start += offset
+                else:
+                    yield from follow(user.result, part, start)
+            else:
+                yield from ((first + row, "read", label) for row in range(type_.size))
+
+    for variable in program.variables.values():
+        if variable.storage in ("Input", "PushConstant"):
+            yield from ((variable, *read) for read in follow(variable.id, variable.type, 0))

@@ -1,0 +1,182 @@
+"""Verification of RADV's code in a worker: from a pipeline and its listings to what the model takes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import cast
+
+from fossil.backends import state as graphics
+from fossil.backends.base import Listing, Row, VerifyRequest
+from fossil.backends.verdicts import cached_verdicts
+from fossil_compiler.check.radv import Executable, LayoutBinding, State, verify_executables
+from fossil_compiler.check.rasteriser import Rasteriser
+from fossil_compiler.check.verdict import Verdict
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.interface import Stage
+from fossil_datasets import NULL_HANDLE, Json, Pipeline, Tag
+from fossil_datasets.loose.synthesis import with_tame_companion
+from fossil_reports.statistics import SUBGROUP_SIZE
+
+# The chips whose instructions are those of a target that the emulator knows.
+_TARGETS = {
+    "gfx803": ("fiji", "polaris10", "polaris11", "polaris12"),
+    "gfx900": ("vega10",),
+    "gfx1010": ("navi10",),
+    "gfx1030": ("navi21", "navi22", "navi23", "navi24", "vangogh"),
+    "gfx1100": ("navi31", "navi32", "navi33"),
+}
+_LISTINGS = ("NIR Shader(s)", "ACO IR", "Assembly")
+
+# Vulkan's numbers: descriptor and structure types, dynamic states, topologies and cull modes.
+_MUTABLE, _MUTABLE_TYPES, _YCBCR_CONVERSION, _ROBUSTNESS = 1000351000, 1000351002, 1000156000, 1000068000
+_DYNAMIC_CULL_MODE, _DYNAMIC_STRIDE, _DYNAMIC_SAMPLES = 1000267000, 1000267005, 1000455005
+_PRIMITIVE_VERTICES = {0: 1, 1: 2, 2: 2, 6: 2, 7: 2}  # of points and lines
+_ONLY_FACE = {1: False, 2: True}
+_ROBUSTNESS_DISABLED = 1
+
+
+Lister = Callable[[Pipeline], tuple[list[Row], list[Listing]]]
+"""Compiles a pipeline, and gives rows and listings for its companion stages too."""
+
+
+def verify_pipeline(
+    content: Pipeline, compile_listed: Lister, chip: str, mesa: int, request: VerifyRequest
+) -> list[Verdict] | list[Row]:
+    """A verdict for each shader that is wanted, or the rows that say why there is no code."""
+    rows, listings = compile_listed(content)
+    if any(row.outcome != "ok" for row in rows):
+        return rows
+    companions = [stage.name for stage in content.stages() if not stage.reported]
+    wanted = [row.stage for row in rows if request.wants(row.stage) and not _is_companion(row.stage, content)]
+    stages = [cast(Stage, stage) for stage in wanted if stage in graphics.STAGES]
+    found, reason = [], "only vertex, fragment and compute shaders are executed"
+    try:
+        if stages:
+            target = _target(chip)
+            if (stages, companions) == (["fs"], ["vs"]):
+                content, rows, listings = _with_tame_companion(content, rows, compile_listed)
+            executables = [
+                _executable(row, listings, target, mesa) for row in rows if row.stage in graphics.STAGES
+            ]
+            facts = _state(content), executables, stages
+            found = cached_verdicts(request, facts, lambda: verify_executables(*facts, request.seed))
+    except Unsupported as lack:
+        reason = f"{lack} is not modelled"
+    by_stage = {verdict.stage: verdict for verdict in found}
+    return [by_stage.get(stage) or Verdict(stage, "unsupported", reason) for stage in wanted]
+
+
+def _is_companion(executable: str, content: Pipeline) -> bool:
+    """An executable of merged stages, such as `vs_gs`, is the user's if one of them is."""
+    reported = {stage.name: stage.reported for stage in content.stages()}
+    own = [reported[part] for part in executable.split("_") if part in reported]
+    return bool(own) and not any(own)
+
+
+def _with_tame_companion(
+    content: Pipeline, rows: list[Row], compile_listed: Lister
+) -> tuple[Pipeline, list[Row], list[Listing]]:
+    """A loose fragment shader's own companion feeds it numbers that overflow everything."""
+    tame = with_tame_companion(content)
+    again, listings = compile_listed(tame)
+    if [row.code_hash for row in again if row.stage == "fs"] != [
+        row.code_hash for row in rows if row.stage == "fs"
+    ]:
+        raise Unsupported("a fragment shader whose code depends on its companion's values")
+    return tame, again, listings
+
+
+def _target(chip: str) -> str:
+    for target, chips in _TARGETS.items():
+        if chip in chips:
+            return target
+    raise Unsupported(f"the instruction set of {chip}")
+
+
+def _executable(row: Row, listings: Sequence[Listing], target: str, mesa: int) -> Executable:
+    texts = {listing.name: listing.text for listing in listings if listing.stage == row.stage}
+    wave_size, vgprs, lds, scratch = (
+        int(row.statistics[name]) for name in (SUBGROUP_SIZE, "VGPRs", "LDS", "Scratch")
+    )
+    nir, aco_ir, assembly = (texts.get(name, "") for name in _LISTINGS)
+    return Executable(
+        cast(Stage, row.stage), target, mesa, wave_size, vgprs, lds, scratch, nir, aco_ir, assembly
+    )
+
+
+def _state(content: Pipeline) -> State:
+    stages = content.stages()
+    pipeline = graphics.pipeline_of(content, [stage for stage in stages if stage.name in graphics.STAGES])
+    pipeline = replace(pipeline, linked=graphics.is_linked(content, len(stages)))
+    parts = graphics.parts_of(content)
+    vertex_input, output = parts.get(graphics.VERTEX_INPUT, {}), parts.get(graphics.FRAGMENT_OUTPUT)
+    bindings = vertex_input.get("vertexInputState", {}).get("bindings", ())
+    other_stages = any(stage.name not in graphics.STAGES for stage in stages)
+    layouts = list(_layouts(content))
+    ranges = [each for layout in layouts for each in layout.get("pushConstantRanges", ())]
+    return State(
+        pipeline,
+        tuple(sorted({binding for layout in layouts for binding in _bindings(layout, content)})),
+        max((each["offset"] + each["size"] for each in ranges), default=0),
+        tuple(cast(Stage, stage.name) for stage in stages if not stage.reported),
+        other_stages,
+        Rasteriser(_samples(parts), _front_face(parts, other_stages)),
+        tuple(graphics.attachment_formats(output, content)) if output else (),
+        {}
+        if _DYNAMIC_STRIDE in graphics.dynamic_states(vertex_input)
+        else {each["binding"]: each["stride"] for each in bindings},
+        _PRIMITIVE_VERTICES.get(_topology(parts), 3),
+        _is_robust(content),
+    )
+
+
+def _layouts(content: Pipeline) -> Iterator[Json]:
+    """A link's sets may be spread over the layouts of its libraries."""
+    for record in content.dependencies.values():
+        if record.tag is Tag.PIPELINE_LAYOUT:
+            yield record.info
+
+
+def _bindings(layout: Json, content: Pipeline) -> Iterator[LayoutBinding]:
+    for number, handle in enumerate(layout.get("setLayouts", ())):
+        info = {} if handle == NULL_HANDLE else content.dependencies[Tag.SET_LAYOUT, handle].info
+        mutable_types = graphics.extension(info, _MUTABLE_TYPES).get("mutableDescriptorTypeLists", ())
+        for index, binding in enumerate(info.get("bindings", ())):
+            type_ = binding["descriptorType"]
+            samplers = tuple(each for each in binding.get("immutableSamplers", ()) if each != NULL_HANDLE)
+            if any(
+                graphics.extension(content.dependencies[Tag.SAMPLER, each].info, _YCBCR_CONVERSION)
+                for each in samplers
+            ):
+                raise Unsupported("a YCbCr sampler")
+            types = tuple(mutable_types[index]) if type_ == _MUTABLE else (type_,)
+            yield LayoutBinding(number, binding["binding"], types, binding["descriptorCount"], samplers)
+
+
+def _samples(parts: dict[int, Json]) -> int | None:
+    for part in (graphics.FRAGMENT_OUTPUT, graphics.FRAGMENT_SHADER):
+        info = parts.get(part, {})
+        if "multisampleState" in info and _DYNAMIC_SAMPLES not in graphics.dynamic_states(info):
+            return int(info["multisampleState"]["rasterizationSamples"])
+    return None
+
+
+def _topology(parts: dict[int, Json]) -> int:
+    return int(parts.get(graphics.VERTEX_INPUT, {}).get("inputAssemblyState", {}).get("topology", -1))
+
+
+def _front_face(parts: dict[int, Json], other_stages: bool) -> bool | None:
+    """Points and lines face the front. Where a later stage picks the primitive, so may all that is drawn."""
+    rasterization = parts.get(graphics.PRE_RASTERIZATION, {})
+    if _topology(parts) in _PRIMITIVE_VERTICES and not other_stages:
+        return True
+    static = _DYNAMIC_CULL_MODE not in graphics.dynamic_states(rasterization)
+    face = _ONLY_FACE.get(rasterization.get("rasterizationState", {}).get("cullMode")) if static else None
+    return face if face is not None or not other_stages else True
+
+
+def _is_robust(content: Pipeline) -> bool:
+    """Whether vertex fetches are."""
+    own = graphics.extension(content.record.info, _ROBUSTNESS).get("vertexInputs")
+    if own:
+        return bool(own != _ROBUSTNESS_DISABLED)
+    return bool(content.application["physicalDeviceFeatures"].get("robustBufferAccess"))

@@ -1,0 +1,52 @@
+"""The cache of verdicts. One is kept by all that it depends on, whatever options made the code."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import fossil_compiler
+from fossil.backends.base import VerifyRequest
+from fossil.cache.database import open_cache
+from fossil_compiler.check.verdict import Verdict
+
+
+def _sources() -> Iterator[bytes]:
+    """All that a verdict depends on, besides its shader."""
+    yield version("numpy").encode()
+    root = Path(fossil_compiler.__file__).parent
+    files = [path for path in (root / "check").rglob("*") if path.suffix in (".py", ".txt")]
+    files += [root / "spirv" / name for name in ("reader.py", "enums.py")]
+    yield from (path.read_bytes() for path in sorted(files))
+
+
+class _VerdictCache:
+    def __init__(self, seed: int) -> None:
+        self._open = ExitStack()  # for the life of the worker
+        self._cache = self._open.enter_context(open_cache(required=False))
+        key = hashlib.sha256(b"".join(_sources()) + b"%d" % seed).hexdigest()
+        self._number = self._cache.register(key, f"verify (seed {seed})") if self._cache else 0
+
+    def verdicts(self, facts: object, verify: Callable[[], list[Verdict]]) -> list[Verdict]:
+        if self._cache is None:
+            return verify()
+        digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        if known := dict(self._cache.results(self._number, [digest])):
+            return [Verdict(**each) for each in json.loads(known[digest])]
+        verdicts = verify()
+        self._cache.store(self._number, digest, json.dumps([asdict(each) for each in verdicts]).encode())
+        return verdicts
+
+
+_cache_for = cache(_VerdictCache)
+
+
+def cached_verdicts(
+    request: VerifyRequest, facts: object, verify: Callable[[], list[Verdict]]
+) -> list[Verdict]:
+    """`facts` must have a `repr` that shows all of them."""
+    return _cache_for(request.seed).verdicts(facts, verify) if request.use_cache else verify()
