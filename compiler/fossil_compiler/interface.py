@@ -44,6 +44,7 @@ class Pipeline:
     draws_points: bool = True
     multiview: bool | None = None  # if unknown, a vertex shader that reads ViewIndex is taken to use it
     sample_shading: bool = False  # the state asks for it; a fragment shader can also ask by itself
+    dual_source: bool = False  # colour target 1 is no attachment, but the second source of blending
 
 
 class Argument(NamedTuple):

@@ -27,6 +27,10 @@ class Options:
     fp_mode: bool = True
     d16: bool = True
     packed: bool = True
+    ngg: bool = True
+    clauses: bool = True
+    vopd: bool = True
+    delay_alu: bool = True
 
     validate: bool = False  # run the validators after every pass, and the allocation checker
     wave: int | None = None  # 32 or 64 lanes; without it, the target's choice for the shader

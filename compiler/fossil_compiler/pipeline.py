@@ -5,13 +5,17 @@ from enum import Enum, auto
 from hashlib import blake2b
 from typing import NamedTuple
 
+from fossil_compiler.abi.interpolation import lift_interpolation
 from fossil_compiler.abi.link import link, lower_interfaces
 from fossil_compiler.abi.waves import choose_wave_size
 from fossil_compiler.backend.allocate import allocate_registers
+from fossil_compiler.backend.alu_delays import insert_alu_delays
 from fossil_compiler.backend.branch_offsets import fit_branch_offsets
+from fossil_compiler.backend.clauses import mark_clauses
 from fossil_compiler.backend.combine import combine
 from fossil_compiler.backend.copies import lower_copies
 from fossil_compiler.backend.dead_code import remove_dead_instructions
+from fossil_compiler.backend.dual_issue import pair_for_dual_issue
 from fossil_compiler.backend.fp_mode import insert_fp_mode
 from fossil_compiler.backend.hazards import insert_hazard_cures
 from fossil_compiler.backend.isolate import isolate_groups, isolate_phis
@@ -82,6 +86,7 @@ PASSES = (
     Pass("licm", hoist_invariants, Level.IR, switch="licm"),
     Pass("merge_stores", merge_stores, Level.IR, switch="merge_stores"),
     Pass("sink", sink, Level.IR, switch="schedule"),
+    Pass("interpolation", lift_interpolation, Level.IR),
     Pass("park", park_values, Level.IR),
     # Operands are free until `legalize`, so that combining need not undo any move.
     Pass("select", select_instructions, Level.SELECTION),
@@ -99,8 +104,11 @@ PASSES = (
     Pass("jumps", tidy_branches, Level.REGISTERS),
     Pass("shorten", shorten, Level.REGISTERS),
     Pass("fp_mode", insert_fp_mode, Level.REGISTERS),  # its switch chooses how it places mode changes
+    Pass("dual_issue", pair_for_dual_issue, Level.REGISTERS, switch="vopd"),
     Pass("waits", insert_waits, Level.REGISTERS),
     Pass("hazards", insert_hazard_cures, Level.REGISTERS),  # the waits serve as wait states and cures
+    Pass("alu_delays", insert_alu_delays, Level.REGISTERS, switch="delay_alu"),
+    Pass("clauses", mark_clauses, Level.REGISTERS, switch="clauses"),
     Pass("branch_offsets", fit_branch_offsets, Level.REGISTERS),  # it needs every instruction's size
 )
 IR_PASSES = tuple(each for each in PASSES if each.level is Level.IR)

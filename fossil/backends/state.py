@@ -20,6 +20,7 @@ _STAGE_WORDS = {
 _LINK_TIME_OPTIMIZATION, _LIBRARY = 0x400, 0x800
 _RENDERING_INFO, _LIBRARY_INFO, _FLAGS_2, _DIVISORS = 1000044002, 1000320002, 1000470005, 1000190001
 VERTEX_INPUT, PRE_RASTERIZATION, FRAGMENT_SHADER, FRAGMENT_OUTPUT, _ALL_PARTS = 1, 2, 4, 8, 15
+_MULTIVIEW_INFO, _REQUIRED_SUBGROUP_SIZE = 1000053000, 1000225001
 _DYNAMIC_VERTEX_INPUT = 1000352000
 _DYNAMIC_PRIMITIVE = {1000267002, 1000455004}  # topology, polygon mode
 _DYNAMIC_ALPHA_TO_COVERAGE, _DYNAMIC_WRITE_MASK = 1000455008, 1000455012
@@ -75,7 +76,13 @@ def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
 def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
     """Some of the vertex, fragment and compute stages, with the state."""
     shaders = tuple(
-        interface.Shader(each.spirv, cast(interface.Stage, each.name), each.entry_point, each.specialization)
+        interface.Shader(
+            each.spirv,
+            cast(interface.Stage, each.name),
+            each.entry_point,
+            each.specialization,
+            extension(each.info, _REQUIRED_SUBGROUP_SIZE).get("requiredSubgroupSize"),
+        )
         for each in sorted(stages, key=lambda stage: stage.bit)
     )
     if content.kind == "compute":
@@ -90,6 +97,9 @@ def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
             _color_targets(parts.get(FRAGMENT_OUTPUT), content),
             not is_loose and is_linked(content, len(shaders)),
             _may_draw_points(parts.get(VERTEX_INPUT), parts.get(PRE_RASTERIZATION)),
+            _is_multiview(parts.get(PRE_RASTERIZATION), content),
+            any(info.get("multisampleState", {}).get("sampleShadingEnable") for info in parts.values()),
+            _is_dual_source(parts.get(FRAGMENT_OUTPUT), content),
         )
     except (LookupError, TypeError) as error:
         raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
@@ -149,6 +159,18 @@ def _may_draw_points(vertex_input: Json | None, pre_rasterization: Json | None) 
     )
 
 
+def _is_multiview(info: Json | None, content: Pipeline) -> bool | None:
+    if info is None:
+        return None
+    if info.get("renderPass", NULL_HANDLE) == NULL_HANDLE:
+        return bool(extension(info, _RENDERING_INFO).get("viewMask"))
+    render_pass = content.dependencies[Tag.RENDER_PASS, info["renderPass"]].info
+    masks = extension(render_pass, _MULTIVIEW_INFO).get("viewMasks")
+    return bool(
+        masks[info["subpass"]] if masks else render_pass["subpasses"][info["subpass"]].get("viewMask")
+    )
+
+
 def attachment_formats(info: Json, content: Pipeline) -> list[int]:
     """By location; 0 where there is no attachment."""
     if info.get("renderPass", NULL_HANDLE) == NULL_HANDLE:
@@ -181,6 +203,12 @@ def _color_targets(info: Json | None, content: Pipeline) -> tuple[ColorTarget, .
         first = targets.get(0, ColorTarget(0, 0, False))
         targets[0] = first._replace(channels=first.channels | _ALPHA)
     return tuple(sorted(targets.values()))
+
+
+def _is_dual_source(info: Json | None, content: Pipeline) -> bool:
+    if info is None or any(attachment_formats(info, content)[1:2]):
+        return False
+    return any(target.location == 1 for target in _color_targets(info, content) or ())
 
 
 def _blend_factors(blend: Json, dynamic: set[int]) -> set[int]:

@@ -33,7 +33,7 @@ def compile_shader(
         str | None,
         typer.Option(
             metavar="GPU",
-            help="fiji, vega10, navi10 or navi21, or their gfx names. Default: the IR's own, or navi10.",
+            help="fiji, vega10, navi10, navi21 or navi31, or a gfx name. Default: the IR's, or navi10.",
         ),
     ] = None,
     settings: Annotated[

@@ -112,10 +112,17 @@ class InputLowering:
             case "SampleId":
                 return b.emit("ubfe", _vgpr(b, "ancillary"), b.const(8), b.const(4))
             case "Layer":
-                return b.emit("ubfe", _vgpr(b, "ancillary"), b.const(16), b.const(11))
+                return b.emit("ubfe", _vgpr(b, "ancillary"), b.const(16), b.const(self.target.layer_bits))
             case "SampleMask":
-                return b.const(0) if index else _vgpr(b, "coverage")
+                return b.const(0) if index else self._sample_mask(b)
         raise Unsupported(f"the built-in {name}")
+
+    def _sample_mask(self, b: Builder) -> Node:
+        """The hardware gives the whole pixel's coverage, even to an invocation that shades one sample."""
+        coverage = _vgpr(b, "coverage")
+        if not self.launch.sample_shading:
+            return coverage
+        return b.emit("and", coverage, b.emit("shl", b.const(1), self._fragment_builtin(b, "SampleId", 0)))
 
     def input(self, b: Builder, node: Node, args: tuple[Node, ...]) -> Node:
         if self.launch.stage == "fs":
@@ -135,6 +142,11 @@ class InputLowering:
             for slope, distance in zip(("ddx", "ddy"), pixel_offset, strict=False):
                 weight = b.emit("fadd", weight, b.emit("fmul", b.emit(slope, centre), distance))
             weights.append(weight)
+        if pixel_offset and self.target.quad_parameters:  # the weights may come from divergent code
+            value = b.emit("parameter", attr=(varying.slot, 0))
+            for vertex, weight in enumerate(weights, 1):
+                value = b.emit("ffma", b.emit("parameter", attr=(varying.slot, vertex)), weight, value)
+            return value
         return b.emit("interpolate", *weights, bits=32, attr=varying.slot)
 
     def _attribute(self, b: Builder, location: int, component: int) -> Node:

@@ -6,15 +6,35 @@ from fossil_compiler.abi.usage import Outputs, keep_outputs
 from fossil_compiler.abi.varyings import plan_varyings
 from fossil_compiler.interface import Pipeline
 from fossil_compiler.ir.builder import Builder
-from fossil_compiler.ir.nodes import Function, Node
+from fossil_compiler.ir.nodes import Function, Node, walk
 from fossil_compiler.opt.rebuilder import rebuild
 from fossil_compiler.options import Options
+
+
+def _is_builtin(node: Node, *names: str) -> bool:
+    return node.op.name == "builtin" and node.attr[0] in names
+
+
+def _is_per_sample(node: Node) -> bool:
+    return _is_builtin(node, "SampleId", "SamplePosition") or (
+        node.op.name == "input" and node.attr.sampling == "sample"
+    )
 
 
 def link(functions: list[Function], pipeline: Pipeline, options: Options) -> None:
     """Drop the outputs that nothing consumes, and give the varyings their slots."""
     stages = {function.stage: function for function in functions}
     vertex, fragment = stages.get("vs"), stages.get("fs")
+    if fragment:
+        fragment.launch.sample_shading = pipeline.sample_shading or any(
+            map(_is_per_sample, walk(fragment.body))
+        )
+    if vertex:
+        vertex.launch.ngg = vertex.target.ngg and (options.ngg or not vertex.target.legacy_vs)
+        reads_view = pipeline.multiview is None and any(
+            _is_builtin(node, "ViewIndex") for node in walk(vertex.body)
+        )
+        vertex.launch.multiview = pipeline.multiview or reads_view
     if fragment and pipeline.color_targets is not None:
         channels = {target.location: target.channels for target in pipeline.color_targets}
         keep_outputs(fragment, lambda at, part: isinstance(at, str) or channels.get(at, 0) >> part & 1 == 1)
@@ -44,9 +64,9 @@ def _lower_interface(function: Function, pipeline: Pipeline, options: Options) -
 
     def export(b: Builder) -> None:
         if function.stage == "vs":
-            export_vertex(b, outputs, function.launch.varyings)
+            export_vertex(b, outputs)
         elif function.stage == "fs":
-            export_fragment(b, outputs, pipeline.color_targets)
+            export_fragment(b, outputs, pipeline)
 
     lower = {"input": inputs.input, "builtin": inputs.builtin, "push_constant": inputs.push_constant}
     rebuild(function, options, {**lower, "output": collect}, export)

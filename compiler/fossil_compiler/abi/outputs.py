@@ -3,7 +3,7 @@
 from fossil_compiler.abi.tables import DEPTH_TARGET, NULL_TARGET, PARAMETER_TARGET, POSITION_TARGET
 from fossil_compiler.abi.usage import Outputs
 from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import ColorTarget, Varying
+from fossil_compiler.interface import Pipeline
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Node
 
@@ -23,10 +23,19 @@ def _refuse_others(outputs: Outputs, known: tuple[str, ...]) -> None:
             raise Unsupported(f"the output built-in {where}")
 
 
-def export_vertex(b: Builder, outputs: Outputs, varyings: list[Varying]) -> None:
-    _refuse_others(outputs, _VERTEX_BUILTINS)
+def _point_and_layer(b: Builder, outputs: Outputs) -> Vector:
+    size, layer, viewport = (outputs.get((name, 0)) for name in ("PointSize", "Layer", "ViewportIndex"))
+    if layer is None and b.function.launch.multiview:
+        layer = b.emit("argument", bits=32, attr=(False, "view_index", 0))
+    if viewport and b.function.target.viewport_beside_layer:
+        shifted = b.emit("shl", viewport, b.const(16))
+        layer, viewport = b.emit("or", shifted, layer) if layer else shifted, None
+    return [size, None, layer, viewport]
+
+
+def _export_positions(b: Builder, outputs: Outputs) -> None:
     positions: list[Vector] = [[outputs.get(("Position", i)) or b.float(float(i == 3)) for i in range(4)]]
-    extras = [outputs.get((name, 0)) for name in ("PointSize", "", "Layer", "ViewportIndex")]
+    extras = _point_and_layer(b, outputs)
     if any(extras):
         positions.append(extras)
     distances: Vector = []
@@ -39,12 +48,24 @@ def export_vertex(b: Builder, outputs: Outputs, varyings: list[Varying]) -> None
     for i, vector in enumerate(positions):
         _export(b, POSITION_TARGET + i, vector, last=i == len(positions) - 1)
 
+
+def _export_parameters(b: Builder, outputs: Outputs) -> None:
+    launch = b.function.launch
     parameters: dict[int, Vector] = {}
-    for location, component, slot, _ in varyings:
+    for location, component, slot, *_ in launch.varyings:
         if slot is not None and (location, component) in outputs:
             parameters.setdefault(slot >> 2, [None] * 4)[slot & 3] = outputs[location, component]
     for parameter, vector in sorted(parameters.items()):
         _export(b, PARAMETER_TARGET + parameter, vector, last=False)
+    launch.parameters = 1 + max(parameters, default=-1)
+
+
+def export_vertex(b: Builder, outputs: Outputs) -> None:
+    """The last position starts the rasteriser: early if it waits for parameters, late if it does not."""
+    _refuse_others(outputs, _VERTEX_BUILTINS)
+    steps = (_export_positions, _export_parameters)
+    for step in reversed(steps) if b.function.target.attribute_ring else steps:
+        step(b, outputs)
 
 
 def _pack(b: Builder, low: Node | None, high: Node | None) -> Node | None:
@@ -55,13 +76,20 @@ def _pack(b: Builder, low: Node | None, high: Node | None) -> Node | None:
     return b.emit("pack_half_rtz", low or b.const(0), high or b.const(0), bits=32)
 
 
-def export_fragment(b: Builder, outputs: Outputs, targets: tuple[ColorTarget, ...] | None) -> None:
+def export_fragment(b: Builder, outputs: Outputs, pipeline: Pipeline) -> None:
     _refuse_others(outputs, _DEPTH_BUILTINS)
     exports: list[tuple[int, Vector]] = []
     depth = [outputs.get((name, 0)) for name in _DEPTH_BUILTINS]
     if any(depth):
         exports.append((DEPTH_TARGET, [*depth, None]))
-    packed = {target.location for target in targets or () if target.packed}
+    packed = {target.location for target in pipeline.color_targets or () if target.packed}
+    b.function.launch.packed_targets = frozenset(packed)
+    if (
+        b.function.target.swizzled_second_source
+        and pipeline.dual_source
+        and any(at == 1 for at, _ in outputs)
+    ):
+        raise Unsupported(f"dual-source blending on {b.function.target.name}")
     for location in sorted({where for where, _ in outputs if isinstance(where, int)}):
         if location >= _COLOR_TARGETS:
             raise Unsupported(f"a colour output at location {location}")

@@ -41,7 +41,7 @@ def bind(program: Program, intervals: Intervals, arguments: dict[int, int]) -> B
             groups = source_groups(instr, program.target)
             for group in groups:
                 held &= bundles.chain([instr.srcs[i] for i in group])
-            if op.vmem and op.stores and instr.defs:
+            if instr.returns_in_data:
                 held &= bundles.join(instr.srcs[groups[-1][0]], 0, instr.defs[0])
         elif op.vintrp and op.tied is not None:
             held &= bundles.join(instr.srcs[op.tied], 0, instr.defs[0])

@@ -46,11 +46,15 @@ _EXPLICIT = {
 
 def _fields_read(op: Opcode) -> int:
     types = {op.result, *op.sources}
-    fields = (DENORM32 if "f32" in types else 0) | (DENORM16 if types & {"f16", "f16x2"} or op.mix else 0)
+    fields = (DENORM32 if "f32" in types else 0) | (
+        DENORM16 if types & {"f16", "f16x2", "f64"} or op.mix else 0
+    )
     if op.exact:
         return fields
     if op.result == "f32" or op.mix:  # mixlo and mixhi round to f32 first
         fields |= ROUND32
+    if op.result == "f64":
+        fields |= ROUND16
     return fields | ROUND16 | OVERFLOW16 if op.result in ("f16", "f16x2") else fields
 
 

@@ -23,7 +23,7 @@ def source_groups(instr: Instr, target: Target) -> list[range]:
         first_data = addresses.stop
         if len(addresses) > target.scattered_addresses:
             groups.append(addresses)
-    if count - first_data > 1 or (op.stores and instr.defs):
+    if count - first_data > 1 or instr.returns_in_data:
         groups.append(range(first_data, count))
     return groups
 

@@ -102,7 +102,7 @@ class HalfCopier:
             self._emit("v_and_b32", word, constant(0xFFFF0000 >> 16 * result.half), word)
             if source.bits:
                 self._emit("v_or_b32", word, constant(source.bits << 16 * result.half), word)
-        elif source.kind == VGPR or self.program.target.sdwa_scalars:
+        elif source.kind == VGPR or self.program.target.sdwa_scalars or self.program.target.true16:
             self._emit("v_mov_b32", result, source)
         elif result.half:  # gfx803's SDWA cannot read an SGPR
             self._emit("v_lshlrev_b32", word, _SIXTEEN, word)

@@ -35,7 +35,7 @@ def isolate_groups(program: Program) -> None:
                 if indices:
                     out.append(Instr(_COPY, [], [instr.srcs[i] for i in indices]))
                     for i in indices:
-                        instr.srcs[i] = program.temp(VGPR)
+                        instr.srcs[i] = program.temp(VGPR, max(instr.srcs[i].size, 4))
                         out[-1].defs.append(instr.srcs[i])
             out.append(instr)
         block.instrs = out

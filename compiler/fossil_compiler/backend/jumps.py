@@ -1,7 +1,7 @@
 """Tidies control flow once it is plain that an arm is short, or has no code at all."""
 
 from fossil_compiler.backend.flow import link_blocks
-from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.isa.opcodes import OPCODES, Format
 from fossil_compiler.mir.model import EXEC, SGPR, VCC, Block, Instr, Program, Wave
 
 _JUMP, _END, _IF_EMPTY = OPCODES["s_branch"], OPCODES["s_endpgm"], OPCODES["s_cbranch_execz"]
@@ -72,7 +72,9 @@ def _can_fall_through(blocks: list[Block], block: Block, target: Block, budget: 
             if (
                 budget < 0
                 or reads_a_lane
-                or not (op.valu or op.vintrp or (op.salu and (instr.defs or op.writes_scc)))
+                or not (
+                    op.vector_alu or op.format is Format.VINTRP or (op.salu and (instr.defs or op.writes_scc))
+                )
             ):
                 return False
     return True

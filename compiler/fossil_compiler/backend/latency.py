@@ -1,12 +1,14 @@
 """How long one wave takes when it has its SIMD to itself. docs/statistics.md gives the model."""
 
+from fossil_compiler.isa.dual import SECOND_HALVES
 from fossil_compiler.isa.memory import wait_counts
-from fossil_compiler.isa.opcodes import OPCODES, Opcode
+from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, Instr, Program
 
 _WAITS = {OPCODES["s_waitcnt"], OPCODES["s_waitcnt_vscnt"]}
 _FMA = OPCODES["v_fma_f32"]
+_BOTH_ALUS = {*SECOND_HALVES, _FMA}
 
 
 def is_slow(op: Opcode, target: Target) -> bool:
@@ -16,14 +18,17 @@ def is_slow(op: Opcode, target: Target) -> bool:
     return (op.conversion and target.slow_conversions) or (op is _FMA and target.slow_fma)
 
 
-def _timing(op: Opcode, target: Target, wave_size: int) -> tuple[int, int]:
+def timing(op: Opcode, program: Program) -> tuple[int, int]:
     """Cycles until the next instruction can issue, and until an ALU result can be read."""
+    target = program.target
     if not target.pipelined:
         return (16, 0) if op.export or is_slow(op, target) else (4, 0)
     if op.salu or op.smem:
         return 1, 2
     issue, delay = (4, 10 if op.transcendental else 8) if is_slow(op, target) else (1, 5)
-    return (issue, delay) if wave_size == 32 else (2 * issue, issue + delay)  # once for each half of the wave
+    if program.wave.size == 32 or (op in _BOTH_ALUS and target.two_alus):
+        return issue, delay
+    return 2 * issue, issue + delay  # once for each half of the wave
 
 
 def _memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
@@ -34,6 +39,14 @@ def _memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
         likely_cached = instr.srcs[0].size == 8 or instr.srcs[-1].kind in (ABSENT, CONSTANT)
         return "lgkmcnt", 30 if likely_cached else 200
     return ("lgkmcnt", 20) if op.ds else ("expcnt", 16)
+
+
+def _wait(in_flight: list[int], count: int, now: int) -> int:
+    """When no more than `count` accesses are left."""
+    finished = max(len(in_flight) - count, 0)
+    now = max([now, *in_flight[:finished]])
+    del in_flight[:finished]
+    return now
 
 
 def latency(program: Program) -> int:
@@ -48,18 +61,18 @@ def latency(program: Program) -> int:
         start = now
         for instr in block.instrs:
             op = instr.op
-            issue, delay = timings.get(op) or timings.setdefault(op, _timing(op, target, program.wave.size))
+            issue, delay = timings.get(op) or timings.setdefault(op, timing(op, program))
             if op in _WAITS:
                 counts = wait_counts(instr) if op.name == "s_waitcnt" else {"vscnt": instr.fields.simm16}
                 for counter, count in counts.items():
-                    finished = max(len(in_flight[counter]) - count, 0)
-                    now = max([now, *in_flight[counter][:finished]])
-                    del in_flight[counter][:finished]
+                    now = _wait(in_flight[counter], count, now)
             elif pipelined:
+                if op.format is Format.VINTERP:
+                    now = _wait(in_flight["expcnt"], instr.fields.wait_exp, now)
                 for source in instr.srcs:
                     if source.kind <= SGPR and ready[source.kind][source.reg] > now:
                         now = ready[source.kind][source.reg]
-            if op.vmem or op.smem or op.ds or op.export:
+            if op.vmem or op.smem or op.ds or op.export or op.format is Format.LDSDIR:
                 counter, delay = _memory_delay(instr, target)
                 in_flight[counter].append(now + delay)
             elif pipelined:

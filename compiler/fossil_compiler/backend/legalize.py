@@ -80,6 +80,9 @@ class _Legalizer:
         instr.srcs[index] = copy
 
     def _scalar_alu(self, instr: Instr) -> None:
+        for index, source in enumerate(instr.srcs):
+            if source.size == 8 and source.bits >> 31 and is_literal(instr, index):
+                self._move(instr, index, SGPR)
         if len(instr.srcs) == 2:
             a, b = instr.srcs
             if a.kind == b.kind == CONSTANT and is_literal(instr, 0) and is_literal(instr, 1):
@@ -101,13 +104,15 @@ class _Legalizer:
                 scalars.add((source.id, source.reg))
             elif source.kind == CONSTANT and is_literal(instr, index):
                 literals[source.bits] = index
-        if len(literals) > 1 or len(scalars) + len(literals) > self.target.constant_bus:
+        bus = 1 if op.one_scalar else self.target.constant_bus
+        if len(literals) > 1 or len(scalars) + len(literals) > bus:
             return False
         for index in literals.values():
             if long_form_takes_literal(op, srcs[index], self.target):
                 continue
             if (
                 op.formats[self.target.name] not in _SHORT
+                or srcs[index].size == 8
                 or instr.neg
                 or instr.abs
                 or instr.clamp
@@ -124,13 +129,16 @@ class _Legalizer:
         op, srcs = instr.op, instr.srcs
         if op.literal is not None or op.lane_select:
             return
+        if op.permutes:
+            for index, source in enumerate(srcs):
+                if is_literal(instr, index) or (index == 0 and source.kind != VGPR):
+                    self._move(instr, index, SGPR if index else VGPR)
+            return
         while not self._fits(instr):
             movable = [
                 index
                 for index, source in enumerate(srcs)
-                if not (op.mask_source and index == 2)
-                and source.size <= 4
-                and (source.kind == SGPR or is_literal(instr, index))
+                if not (op.mask_source and index == 2) and (source.kind == SGPR or is_literal(instr, index))
             ]
             literals = [index for index in movable if srcs[index].kind == CONSTANT]
             cached = [index for index in movable if self._existing_copy(srcs[index], VGPR)]

@@ -3,29 +3,27 @@
 from collections.abc import Callable
 
 from fossil_compiler.isa.constants import is_inline, is_literal
-from fossil_compiler.isa.halves import HALF_LOADS, HIGH_STORES
+from fossil_compiler.isa.forms import fits_true16, selects_halves
+from fossil_compiler.isa.halves import HALF_FORMS, HALF_LOADS, HIGH_STORES
 from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Instr, Program, constant
 
 
-def commute(instr: Instr) -> None:
-    assert instr.op.swapped is not None
-    instr.op = instr.op.swapped
-    instr.srcs[0], instr.srcs[1] = instr.srcs[1], instr.srcs[0]
-    instr.neg = instr.neg & 4 | (instr.neg & 1) << 1 | instr.neg >> 1 & 1
-    instr.abs = instr.abs & 4 | (instr.abs & 1) << 1 | instr.abs >> 1 & 1
-
-
 def _vgpr_second(instr: Instr, target: Target) -> None:
     """VOP2 and VOPC take anything as their first source, but only a VGPR as their second."""
-    if instr.srcs[1].kind != VGPR and instr.srcs[0].kind == VGPR and not instr.fields.quad_perm:
-        commute(instr)
+    if instr.srcs[1].kind != VGPR and instr.srcs[0].kind == VGPR and not instr.fields.dpp:
+        instr.commute()
 
 
 def _abbreviated_mad(instr: Instr, target: Target) -> None:
     op = instr.op
-    if op.general is not None and any(value.half for value in instr.defs + instr.srcs):
+    names_halves = (
+        fits_true16(instr)
+        if target.true16 and op.short_only
+        else not any(value.half for value in instr.defs + instr.srcs)
+    )
+    if op.general is not None and not names_halves:
         instr.op = op.general
     elif op.swapped is not None:
         _vgpr_second(instr, target)
@@ -68,7 +66,7 @@ def _scalar_move(instr: Instr, target: Target) -> None:
 def _literal_second(instr: Instr) -> int | None:
     """Orders a register and a literal that way round, and returns the literal."""
     if is_literal(instr, 0) and instr.srcs[1].kind == SGPR:
-        commute(instr)
+        instr.commute()
     return instr.srcs[1].bits if instr.srcs[0].kind == SGPR and is_literal(instr, 1) else None
 
 
@@ -143,6 +141,8 @@ def shorten(program: Program) -> None:
     target = program.target
     for block in program.blocks:
         for instr in block.instrs:
+            if target.true16 and instr.op in HALF_FORMS and selects_halves(instr, target):
+                instr.op = HALF_FORMS[instr.op]
             rule = _RULES.get(instr.op)
             if rule is not None:
                 rule(instr, target)

@@ -57,7 +57,8 @@ class Spiller:
             return False
         temps = self.program.temps
         self.slots = {id: -1 if id in self.constants else self._new_slot(temps[id]) for id in sorted(victims)}
-        prologue = self._load_scratch_descriptor() if bank == VGPR and not self.scratch else []
+        needs_descriptor = bank == VGPR and not self.scratch and not self.program.target.flat_scratch
+        prologue = self._load_scratch_descriptor() if needs_descriptor else []
         for block in self.program.blocks:
             block.instrs, block.exits = self._rewrite(block.instrs), self._rewrite(block.exits)
         entry = self.program.blocks[0]
@@ -121,6 +122,8 @@ class Spiller:
         self.constants = {id: value for id, value in self.constants.items() if writes[id] == 1}
         self.pinned |= {id for id in range(count - 1) if last[id] - first[id] <= 1 and writes[id] == 1}
         self.pinned |= {value.id for value in self.program.temps if value.reg >= 0}
+        if self.program.launch.ngg:  # they would be stored before EXEC is set
+            self.pinned |= {value.id for value in self.program.blocks[0].instrs[0].defs if value.kind == VGPR}
         return [
             cost[id] / (last[id] - first[id] + 1) / (_LOOP_COST if id in self.constants else 1)
             for id in range(count)
@@ -130,9 +133,9 @@ class Spiller:
         counts, launch = self.program.counts, self.program.launch
         dwords = value.size + 3 >> 2
         if value.kind == VGPR:
-            counts["SpillVGPRs"] = counts.get("SpillVGPRs", 0) + 1
-            launch.scratch_bytes = (launch.scratch_bytes + 3 & ~3) + 4
-            return launch.scratch_bytes - 4
+            counts["SpillVGPRs"] = counts.get("SpillVGPRs", 0) + dwords
+            launch.scratch_bytes = (launch.scratch_bytes + 3 & ~3) + 4 * dwords
+            return launch.scratch_bytes - 4 * dwords
         counts["SpillSGPRs"] = counts.get("SpillSGPRs", 0) + dwords
         self.lanes_used += dwords
         while self.lanes_used > self.program.wave.size * len(self.lane_registers):
@@ -169,42 +172,44 @@ class Spiller:
         self._emit("p_copy", [copy], [value])
         return copy
 
-    def _scratch_access(self, name: str, defs: list[Value], data: list[Value], slot: int) -> None:
+    def _scratch_access(self, verb: str, defs: list[Value], data: list[Value], slot: int) -> None:
         address = self._in_bank(constant(slot & ~0xFFF), VGPR) if slot > 0xFFF else NONE
-        self._emit(
-            name, defs, [*self.scratch, address, *data], Fields(offset=slot & 0xFFF, offen=slot > 0xFFF)
-        )
+        if self.program.target.flat_scratch:
+            self._emit(f"scratch_{verb}", defs, [NONE, NONE, address, *data], Fields(offset=slot & 0xFFF))
+        else:
+            fields = Fields(offset=slot & 0xFFF, offen=slot > 0xFFF)
+            self._emit(f"buffer_{verb}", defs, [*self.scratch, address, *data], fields)
 
     def _store(self, value: Value, bank: int, slot: int) -> None:
         if slot < 0 or value is NONE:
             return
         value = self._in_bank(value, bank)
-        if bank == VGPR:
-            self._scratch_access(
-                "buffer_store_dword" if value.size == 4 else "buffer_store_short", [], [value], slot
-            )
-            return
         for i in range(value.size + 3 >> 2):
             word = value
             if value.size > 4:
-                word = self._temp(SGPR, 4)
+                word = self._temp(bank, 4)
                 self._emit("p_extract", [word], [value], Fields(offset=4 * i))
-            register, lane = divmod(slot + i, self.program.wave.size)
-            self._emit("v_writelane_b32", [self.lane_registers[register]], [word, constant(lane)])
+            if bank == VGPR:
+                self._scratch_access(
+                    "store_dword" if word.size == 4 else "store_short", [], [word], slot + 4 * i
+                )
+            else:
+                register, lane = divmod(slot + i, self.program.wave.size)
+                self._emit("v_writelane_b32", [self.lane_registers[register]], [word, constant(lane)])
 
     def _load(self, like: Value, slot: int) -> Value:
         if slot < 0:
             return self._in_bank(self.constants[like.id], like.kind)
         result = self._temp(like.kind, like.size)
-        if like.kind == VGPR:
-            self._scratch_access(
-                "buffer_load_dword" if like.size == 4 else "buffer_load_ushort", [result], [], slot
-            )
-            return result
-        words = [self._temp(SGPR, 4) for _ in range(like.size >> 2)] if like.size > 4 else [result]
+        words = [self._temp(like.kind, 4) for _ in range(like.size >> 2)] if like.size > 4 else [result]
         for i, word in enumerate(words):
-            register, lane = divmod(slot + i, self.program.wave.size)
-            self._emit("v_readlane_b32", [word], [self.lane_registers[register], constant(lane)])
+            if like.kind == VGPR:
+                self._scratch_access(
+                    "load_dword" if word.size == 4 else "load_ushort", [word], [], slot + 4 * i
+                )
+            else:
+                register, lane = divmod(slot + i, self.program.wave.size)
+                self._emit("v_readlane_b32", [word], [self.lane_registers[register], constant(lane)])
         if like.size > 4:
             self._emit("p_concat", [result], words)
         return result

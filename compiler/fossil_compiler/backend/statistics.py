@@ -88,7 +88,7 @@ def statistics(program: Program, code: bytes) -> dict[str, int]:
         "SpillVGPRs": earlier.get("SpillVGPRs", 0),
         "CodeSize": len(code),
         "LDS": _round_up(launch.lds_bytes, 512),
-        "Scratch": _round_up(launch.scratch_bytes * launch.wave_size, 1024),
+        "Scratch": _round_up(launch.scratch_bytes * launch.wave_size, program.target.scratch_granule),
         "MaxWaves": _max_waves(program, sgprs, vgprs),
         "Instrs": counted["Instrs"],
         "Cycles": counted["Cycles"],

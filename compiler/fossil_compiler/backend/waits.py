@@ -14,14 +14,15 @@ from fossil_compiler.backend.flow import (
     rewrite_forward,
     written,
 )
-from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.isa.memory import wait_counts
+from fossil_compiler.isa.opcodes import OPCODES, Format
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import Fields, Instr, Program
 
 Queues = tuple[tuple[int, ...], ...]
 
-_VECTOR, _STORES, _LDS, _SCALAR, _COLORS, _POSITIONS, _PARAMETERS = range(7)
-_COUNTERS = ("vmcnt", "vscnt", "lgkmcnt", "lgkmcnt", "expcnt", "expcnt", "expcnt")
+_VECTOR, _STORES, _LDS, _SCALAR, _COLORS, _POSITIONS, _PARAMETERS, _INTERPOLANTS = range(8)
+_COUNTERS = ("vmcnt", "vscnt", "lgkmcnt", "lgkmcnt", "expcnt", "expcnt", "expcnt", "expcnt")
 _EMPTY: Queues = ((),) * len(_COUNTERS)
 
 # Above the registers, a mask has them again for each of these. Loads of one kind write in order,
@@ -50,6 +51,7 @@ class _Waits:
         self.target = target
         self.limits = [getattr(target.counters, counter) for counter in _COUNTERS]
         self.limits[_SCALAR] = 1  # these return in any order, so they are all one entry
+        self.has_flat = False
         self.queues: list[list[int]] = []
         self.loading = 0  # registers that may be neither read nor written
         self.busy = 0  # those, and the ones that may not be written
@@ -80,6 +82,8 @@ class _Waits:
                 if mask & wanted[stream]:
                     counts[_COUNTERS[stream]] = min(later, counts.get(_COUNTERS[stream], later))
                     break
+        if self.has_flat and "vmcnt" in counts:
+            counts["vmcnt"] = 0  # flat accesses return in any order
         for stream, queue in enumerate(self.queues):
             left = counts.get(_COUNTERS[stream])
             if left == 0:
@@ -115,7 +119,7 @@ class _Waits:
         exported = writes << _EXPORTED
         lds = (reads if op.ds else touched) << _BY_LDS
         return self.wait_for(
-            [unsampled | sampled << _BY_SAMPLER, 0, lds, touched, exported, exported, exported]
+            [unsampled | sampled << _BY_SAMPLER, 0, lds, touched, exported, exported, exported, touched]
         )
 
     def enqueue(self, stream: int, mask: int) -> None:
@@ -136,8 +140,13 @@ class _Waits:
         loaded = register_mask(instr.defs)
         self.loading |= loaded
         self.busy |= loaded
+        if op.flat and not self.target.global_offsets:  # it could be in LDS, so it counts there too
+            self.has_flat = True
+            self.enqueue(_SCALAR, loaded)
         if op.smem:
             self.enqueue(_SCALAR, loaded)
+        elif op.vintrp:
+            self.enqueue(_INTERPOLANTS, loaded)
         elif op.ds:
             self.enqueue(_LDS, loaded << _BY_LDS | _TOUCHES_LDS)
         elif op.sampler:
@@ -173,11 +182,26 @@ class _Waits:
                 if reads & self.loading or writes & self.busy:
                     result += self.wait_before(instr, reads, writes)
             result.append(instr)
-            if op.vmem or op.smem or op.ds or op.export:
+            if op.vmem or op.smem or op.ds or op.export or op.format is Format.LDSDIR:
                 self.issue(instr)
         return result + invalidation, tuple(_newest_only(queue) if queue else () for queue in self.queues)
+
+
+def _fold_into_interpolation(instrs: list[Instr]) -> list[Instr]:
+    """VINTERP has a field that waits for expcnt."""
+    result: list[Instr] = []
+    for instr in instrs:
+        if instr.op.format is Format.VINTERP and result and result[-1].fields.expcnt is not None:
+            wait = result.pop()
+            instr.fields = instr.fields._replace(wait_exp=wait.fields.expcnt or 0)
+            wait.fields = wait.fields._replace(expcnt=None)
+            result += [wait] * bool(wait_counts(wait))
+        result.append(instr)
+    return result
 
 
 def insert_waits(program: Program) -> None:
     waits = _Waits(program.target)
     rewrite_forward(program, _EMPTY, waits.join, waits.rewrite)
+    for block in program.blocks if program.target.quad_parameters and program.launch.stage == "fs" else ():
+        block.instrs = _fold_into_interpolation(block.instrs)

@@ -106,7 +106,7 @@ def _scattered(group: list[Value]) -> Iterator[str]:
 
 def _tied_source(instr: Instr) -> Value | None:
     op = instr.op
-    position = _first_data(instr) if op.vmem and op.loads and op.stores and instr.defs else op.tied
+    position = _first_data(instr) if instr.returns_in_data else op.tied
     return instr.srcs[position] if position is not None and position < len(instr.srcs) else None
 
 

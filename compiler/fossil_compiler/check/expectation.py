@@ -204,7 +204,7 @@ class Comparison:
     def _exported(self) -> list[tuple[Slot, Value]]:
         """The outputs, each as the word that the hardware takes it from."""
         outputs = list(self.observer.outputs(self.outcome))
-        if self.observer.layer_is_view and self.launch.multiview:
+        if self.observer.layer_is_view:
             view = exact(np.full((1, WAVE), self.workload.view_index)).unless(~self.outcome.live)
             outputs = [*(each for each in outputs if each[0].builtin != "Layer"), (_VIEW_LAYER, view)]
         words = {slot.builtin: value for slot, value in outputs if slot.builtin in _MISC_CHANNELS}

@@ -377,7 +377,7 @@ class Shaper:
             [*(2 * quads + corner + within), random.uniform(0.05, 0.95, WAVE), random.uniform(0.5, 2, WAVE)]
         )
         layer = self._per_quad(random.integers(0, 4, 16))
-        coverage = 1 << sample_index if per_sample else random.integers(1, 1 << _SAMPLES, WAVE)
+        coverage = random.integers(1, 1 << _SAMPLES, WAVE) | per_sample << sample_index
         return Fragments(
             live=self._alone(live),
             varyings=self._varyings(inputs),

@@ -167,6 +167,9 @@ _define("store_local", (32, ANY), 0, effect=True)  # (index, value); attr: Local
 # Lowering the interface replaces input, builtin and output with these.
 _define("argument", (), 32)  # attr: (in a VGPR, kind, number)
 _define("interpolate", None, 32)  # (i, j), or no arguments for flat; attr: slot
+_define(
+    "parameter", (), 32
+)  # attr: (slot, 0 for its value at the first vertex, or 1 or 2 for the step to another)
 _define("fetch_vertex", (128, 32), 0)  # (descriptor, index); attr: (offset, channel bits, channels, format)
 _define("export", None, 0, effect=True)  # (four values, or two packed); attr: target
 

@@ -6,11 +6,20 @@ from fossil_compiler.isa import forms, memory
 from fossil_compiler.isa.constants import INLINE_FLOATS, LITERAL, operand_code
 from fossil_compiler.isa.opcodes import Format
 from fossil_compiler.isa.targets import Family, Target
-from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, VGPR, Block, Instr, Program, Value
+from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, VGPR, Block, Dpp, Instr, Program, Value
 from fossil_compiler.mir.text import OMOD_TEXT, register_name
 
 Parts = tuple[list[str], list[str]]  # operands, which commas separate, and the modifiers after them
 
+_INVERSE_TAU = "0.15915494309189532"  # in 64 bits
+_DELAYS = (
+    "NO_DEP",
+    *(f"VALU_DEP_{n}" for n in (1, 2, 3, 4)),
+    *(f"TRANS32_DEP_{n}" for n in (1, 2, 3)),
+    "",
+    "SALU_CYCLE_1",
+)
+_SKIPS = ("SAME", "NEXT", *(f"SKIP_{n}" for n in (1, 2, 3, 4)))
 _SELECTORS = {forms.WORD_0: "WORD_0", forms.WORD_1: "WORD_1", forms.DWORD: "DWORD"}
 
 
@@ -22,23 +31,27 @@ def _register(value: Value) -> str:
     return "off" if value.kind == ABSENT else register_name(value.kind, value.reg, value.size)
 
 
+def _half(value: Value) -> str:
+    return _register(value) + (".h" if value.half else ".l")
+
+
 def _vgprs(span: memory.Span) -> str:
     return register_name(VGPR, span.first, span.size) if span.size else "off"
 
 
-def _source(instr: Instr, index: int) -> str:
+def _source(instr: Instr, index: int, names_half: bool = False) -> str:
     value = instr.srcs[index]
     if value.kind != CONSTANT:
-        text = _register(value)
+        text = _half(value) if names_half and value.kind == VGPR else _register(value)
     elif (code := operand_code(instr, index)) == LITERAL:
         text = f"{value.bits:#x}"
     elif code >= 240:
-        text = INLINE_FLOATS[code - 240]
+        text = _INVERSE_TAU if code == 248 and value.size == 8 else INLINE_FLOATS[code - 240]
     else:
         text = str(code - 128 if code <= 192 else 192 - code)
     if instr.abs >> index & 1:
         text = f"|{text}|"
-    if instr.neg >> index & 1 and instr.op.sources[index] != "f16x2":
+    if instr.neg >> index & 1 and (instr.op.mix or instr.op.format is not Format.VOP3P):
         return f"neg({text})" if value.kind == CONSTANT else f"-{text}"
     return text
 
@@ -89,6 +102,11 @@ def _sopp(instr: Instr, target: Target) -> Parts:
     if name in ("s_endpgm", "s_barrier"):
         return [], []
     simm16 = instr.fields.simm16
+    if name == "s_sendmsg":
+        return ["sendmsg(MSG_GS_ALLOC_REQ)" if simm16 == 9 else f"{simm16:#x}"], []
+    if name == "s_delay_alu":
+        second = f" | instskip({_SKIPS[simm16 >> 4 & 7]}) | instid1({_DELAYS[simm16 >> 7]})" * (simm16 > 15)
+        return [f"instid0({_DELAYS[simm16 & 15]}){second}"], []
     return [str(simm16) if name == "s_nop" else f"{simm16:#x}"], []
 
 
@@ -116,33 +134,74 @@ def _packed_modifiers(instr: Instr) -> list[str]:
     if forms.op_sel_hi(instr) != (0 if instr.op.mix else (1 << count) - 1):
         modifiers.append(_bits("op_sel_hi", forms.op_sel_hi(instr), count))
     if instr.neg and not instr.op.mix:
-        modifiers += [_bits("neg_lo", instr.neg, count), _bits("neg_hi", instr.neg, count)]
+        modifiers += [_bits("neg_lo", instr.neg, count)]
+        modifiers += [_bits("neg_hi", instr.neg, count)] * bool(instr.op.float_sources)
     return modifiers
 
 
+def _dpp_modifiers(dpp: Dpp) -> list[str]:
+    if isinstance(dpp.argument, int):
+        pattern = f"{dpp.pattern}:{dpp.argument}"
+    else:
+        pattern = _list(dpp.pattern, dpp.argument) if dpp.argument else dpp.pattern
+    return [
+        pattern,
+        f"row_mask:{dpp.row_mask:#x} bank_mask:{dpp.bank_mask:#x}",
+        "bound_ctrl:1" * dpp.bound_ctrl,
+    ]
+
+
 def _valu(instr: Instr, target: Target) -> Parts:
-    operands = [_register(result) for result in instr.defs]
+    named = instr.op.half_operands if target.true16 and instr.op.format is not Format.VOP3P else 0
+    operands = [_half(result) if named & 8 else _register(result) for result in instr.defs]
     if instr.op.name != "v_swap_b32":
-        operands += [_source(instr, index) for index in range(len(forms.named_sources(instr)))]
+        operands += [
+            _source(instr, index, bool(named >> index & 1))
+            for index in range(len(forms.named_sources(instr)))
+        ]
     output = ["clamp"] * instr.clamp + [OMOD_TEXT[instr.omod]] * bool(instr.omod)
     form = forms.form_of(instr, target)
     if form == forms.SDWA:
         return operands, output + _sdwa_modifiers(instr)
-    if form == forms.DPP:
-        return operands, [
-            _list("quad_perm", instr.fields.quad_perm or ()),
-            "row_mask:0xf bank_mask:0xf bound_ctrl:1",
-        ]
+    if instr.fields.dpp:
+        return operands, _dpp_modifiers(instr.fields.dpp)
     if form == forms.PACKED:
         return operands, _packed_modifiers(instr) + output
     halves = [value.half for value in instr.srcs + instr.defs]
-    return operands, [_list("op_sel", halves)] * any(halves) + output
+    return operands, [_list("op_sel", halves)] * (any(halves) and not named) + output
+
+
+def _attribute(instr: Instr) -> str:
+    attribute, channel = divmod(instr.fields.slot, 4)
+    return f"attr{attribute}.{'xyzw'[channel]}"
 
 
 def _vintrp(instr: Instr, target: Target) -> Parts:
-    attribute, channel = divmod(instr.fields.slot, 4)
-    source = _register(instr.srcs[0]) if instr.srcs else "p0"
-    return [_register(instr.defs[0]), source, f"attr{attribute}.{'xyzw'[channel]}"], []
+    source = _register(instr.srcs[0]) if instr.srcs else ("p0", "p10", "p20")[instr.fields.vertex]
+    partial = instr.srcs[1:] if instr.op.long else []
+    return [_register(instr.defs[0]), source, _attribute(instr), *map(_register, partial)], _flags(
+        instr, "high"
+    )
+
+
+def _ldsdir(instr: Instr, target: Target) -> Parts:
+    return [_register(instr.defs[0]), _attribute(instr)], [f"wait_vdst:{instr.fields.wait_vdst}"]
+
+
+def _vinterp(instr: Instr, target: Target) -> Parts:
+    typed, high = instr.op.half_operands, forms.interpolated_halves(instr)
+    operands = [
+        _register(value) + (".h" if high >> bit & 1 else ".l") * (typed >> bit & 1)
+        for bit, value in zip((3, 0, 1, 2), instr.defs + instr.srcs, strict=True)
+    ]
+    return operands, [f"wait_exp:{instr.fields.wait_exp}"]
+
+
+def _flat(instr: Instr, target: Target) -> Parts:
+    base, _, address, *data = instr.srcs
+    spans = [memory.span(instr, values) for values in (instr.defs, [address], data) if values]
+    operands = [*map(_vgprs, spans), _register(base)] if target.global_offsets else [*map(_vgprs, spans)]
+    return operands, _offsets(instr, "offset") + _cache(instr, target)
 
 
 def _ds(instr: Instr, target: Target) -> Parts:
@@ -157,6 +216,7 @@ def _buffer(instr: Instr, target: Target) -> Parts:
     address, first_stored = memory.buffer_address(instr)
     data = memory.vector_data(instr, first_stored)
     modifiers = _flags(instr, "idxen", "offen") + _offsets(instr, "offset") + _cache(instr, target)
+    modifiers += _flags(instr, "tfe")
     if instr.fields.format:
         layout, number = memory.buffer_format(instr.fields.format)
         if target.family is not Family.GCN:
@@ -180,6 +240,7 @@ def _mimg(instr: Instr, target: Target) -> Parts:
     if target.family is not Family.GCN:
         modifiers.append(f"dim:SQ_RSRC_IMG_{instr.fields.dim.upper()}")
     modifiers += _flags(instr, "unorm") + _cache(instr, target)
+    modifiers += _flags(instr, "tfe")
     modifiers += ["da"] * (target.family is Family.GCN and memory.is_layered(instr.fields.dim))
     return operands, modifiers + _flags(instr, "d16")
 
@@ -187,7 +248,9 @@ def _mimg(instr: Instr, target: Target) -> Parts:
 def _export_target(number: int) -> str:
     if number >= 32:
         return f"param{number - 32}"
-    return {8: "mrtz", 9: "null"}.get(number) or (f"pos{number - 12}" if number >= 12 else f"mrt{number}")
+    return {8: "mrtz", 9: "null", 20: "prim"}.get(number) or (
+        f"pos{number - 12}" if number >= 12 else f"mrt{number}"
+    )
 
 
 def _export(instr: Instr, target: Target) -> Parts:
@@ -205,7 +268,10 @@ _PRINTERS: dict[Format, Callable[[Instr, Target], Parts]] = {
     Format.SOPP: _sopp,
     Format.SMEM: _smem,
     Format.VINTRP: _vintrp,
+    Format.LDSDIR: _ldsdir,
+    Format.VINTERP: _vinterp,
     Format.DS: _ds,
+    Format.FLAT: _flat,
     Format.MUBUF: _buffer,
     Format.MTBUF: _buffer,
     Format.MIMG: _mimg,
@@ -221,7 +287,14 @@ def _suffix(instr: Instr, target: Target) -> str:
     return ("_e32", "_e64", "_sdwa", "_dpp")[forms.form_of(instr, target)]
 
 
+def _dual_half(instr: Instr, target: Target) -> str:
+    operands = _valu(instr, target)[0][: 3 if instr.op.mask_source else None]
+    return f"v_dual_{instr.op.mnemonic(target).removeprefix('v_')} {', '.join(operands)}"
+
+
 def format_line(instr: Instr, target: Target) -> str:
+    if instr.fields.dual:
+        return " :: ".join(_dual_half(half, target) for half in instr.fields.dual)
     printer = _valu if instr.op.valu else _PRINTERS[instr.op.format]
     operands, modifiers = printer(instr, target)
     words = [instr.op.mnemonic(target) + _suffix(instr, target), ", ".join(operands), *modifiers]

@@ -11,6 +11,10 @@ _F32 = (
     0x3E22F983,
 )  # fmt: skip
 _F16 = (0x3800, 0xB800, 0x3C00, 0xBC00, 0x4000, 0xC000, 0x4400, 0xC400, 0x3118)
+_F64 = (
+    *(pattern << 48 for pattern in (0x3FE0, 0xBFE0, 0x3FF0, 0xBFF0, 0x4000, 0xC000, 0x4010, 0xC010)),
+    0x3FC45F306DC9C882,
+)
 _NATURALS = {number: 128 + number for number in range(65)}
 
 
@@ -19,7 +23,7 @@ def _codes(bits: int, floats: tuple[int, ...] = ()) -> dict[int, int]:
     return _NATURALS | negatives | {pattern: 240 + index for index, pattern in enumerate(floats)}
 
 
-_BY_SIZE = {2: _codes(16, _F16), 4: _codes(32, _F32), 8: _codes(64)}
+_BY_SIZE = {2: _codes(16, _F16), 4: _codes(32, _F32), 8: _codes(64, _F64)}
 _INTEGERS16 = _codes(16)
 BITWISE = frozenset(
     OPCODES[f"v_{name}_b32"] for name in ("mov", "cndmask", "and", "or", "xor", "not")
@@ -54,4 +58,4 @@ def is_literal(instr: Instr, index: int) -> bool:
 
 def long_form_takes_literal(op: Opcode, value: Value, target: Target) -> bool:
     """Whether VOP3 or VOP3P can hold this literal. Assemblers type every mix source as f16."""
-    return target.vop3_literal and not (op.mix and value.size == 4)
+    return target.vop3_literal and value.size != 8 and not (op.mix and value.size == 4)

@@ -5,17 +5,33 @@ from collections.abc import Callable
 
 from fossil_compiler.isa import forms, memory
 from fossil_compiler.isa.constants import LITERAL, long_form_takes_literal, operand_code
+from fossil_compiler.isa.dual import FIRST_HALVES, SECOND_HALVES
 from fossil_compiler.isa.encodings import ENCODINGS
 from fossil_compiler.isa.encodings.gcn import DPP, SDWA
 from fossil_compiler.isa.encodings.layout import FieldOverflow
 from fossil_compiler.isa.forms import unencodable
 from fossil_compiler.isa.opcodes import Format
 from fossil_compiler.isa.targets import Target
-from fossil_compiler.mir.model import ABSENT, CONSTANT, M0, NULL, SGPR, VCC, VGPR, Instr, Program, Value
+from fossil_compiler.mir.model import ABSENT, CONSTANT, M0, NULL, SGPR, VCC, VGPR, Dpp, Instr, Program, Value
 
 _SDWA_SOURCE, _DPP_SOURCE, _FIRST_VGPR = 0xF9, 0xFA, 256
 _UNUSED_PRESERVE = 2
-_PARAMETER_P0 = 2
+_PARAMETERS = (2, 0, 1)  # the codes of P0, P10 and P20
+_SCRATCH, _GLOBAL = 1, 2
+_DPP_CONTROLS = {  # to which the argument is added
+    "row_shl": 0x100, "row_shr": 0x110, "row_ror": 0x120, "wave_shl": 0x12F, "wave_shr": 0x137,
+    "row_mirror": 0x140, "row_half_mirror": 0x141, "row_share": 0x150, "row_xmask": 0x160,
+}  # fmt: skip
+
+
+def _dpp_control(dpp: Dpp) -> int:
+    if isinstance(dpp.argument, tuple):
+        return _DPP_CONTROLS.get(dpp.pattern, 0) + sum(
+            lane << 2 * index for index, lane in enumerate(dpp.argument)
+        )
+    if dpp.pattern == "row_bcast":
+        return {15: 0x142, 31: 0x143}[dpp.argument]
+    return _DPP_CONTROLS[dpp.pattern] + dpp.argument
 
 
 class _Encoder:
@@ -51,7 +67,9 @@ class _Encoder:
             else:
                 codes[index] = operand_code(instr, index)
                 if codes[index] == LITERAL:
-                    if (literal and literal[0] != source.bits) or (source.size == 8 and source.bits >> 31):
+                    if (literal and literal[0] != source.bits) or (
+                        source.size == 8 and (source.bits >> 31 or instr.op.valu)
+                    ):
                         raise unencodable(instr, "an instruction has one 32-bit literal")
                     literal = [source.bits]
         return codes, literal
@@ -98,6 +116,8 @@ class _Encoder:
         if shortest is Format.VOPC:
             return pack(op=number, src0=first, src1=second & 255)
         result = self.register(instr.defs[0]) if instr.defs else 0
+        if self.target.true16 and instr.defs:
+            result += forms.TRUE16_HIGH * instr.defs[0].half
         if shortest is Format.VOP2:
             return pack(op=number - 0x100, vdst=result, src0=first, src1=second & 255)
         return pack(op=number - self.target.first_vop1, vdst=result, src0=first)
@@ -120,16 +140,16 @@ class _Encoder:
         )
 
     def dpp(self, instr: Instr, first: int) -> list[int]:
-        assert instr.fields.quad_perm is not None
-        lanes = sum(lane << 2 * index for index, lane in enumerate(instr.fields.quad_perm))
+        dpp = instr.fields.dpp
+        assert dpp is not None
         return DPP.pack(
             src0=first & 255,
-            control=lanes,
-            bound_ctrl=1,
+            control=_dpp_control(dpp),
+            bound_ctrl=dpp.bound_ctrl,
             neg=instr.neg,
             abs=instr.abs,
-            bank_mask=15,
-            row_mask=15,
+            bank_mask=dpp.bank_mask,
+            row_mask=dpp.row_mask,
         )
 
     def valu(self, instr: Instr, number: int) -> list[int]:
@@ -137,9 +157,12 @@ class _Encoder:
         form = forms.form_of(instr, target)
         codes, literal = self.sources(instr)
         if form == forms.SHORT:
+            if target.true16 and op.half_operands:
+                for index, source in enumerate(instr.srcs):
+                    codes[index] += forms.TRUE16_HIGH * source.half
             if op.name == "v_swap_b32":
                 codes[0] = _FIRST_VGPR + instr.defs[1].reg
-            return self.short(instr, number, codes[0], codes[2 if op.literal == 1 else 1]) + literal
+            return self.short(instr, number, codes[0], codes[forms.second_source(instr)]) + literal
         if form == forms.SDWA:
             return self.short(instr, number, _SDWA_SOURCE, codes[1]) + self.sdwa(instr, codes[0])
         if form == forms.DPP:
@@ -152,7 +175,7 @@ class _Encoder:
         result, halves = instr.defs[0], forms.op_sel(instr)
         if form == forms.PACKED:
             layout = self.layouts[Format.VOP3P]
-            own = {"op_sel": halves, "neg_hi": instr.abs if op.mix else instr.neg}
+            own = {"op_sel": halves, "neg_hi": instr.abs if op.mix else instr.neg & op.float_sources}
             own["op_sel_hi"] = forms.op_sel_hi(instr) | (len(instr.srcs) == 2) << 2
         else:
             layout = self.layouts[Format.VOP3]
@@ -174,10 +197,69 @@ class _Encoder:
         )
         return words + literal
 
+    def dual(self, instr: Instr, number: int) -> list[int]:
+        assert instr.fields.dual is not None
+        x, y = instr.fields.dual
+        (of_x, literal_x), (of_y, literal_y) = self.sources(x), self.sources(y)
+        words = self.layouts[Format.VOPD].pack(
+            op_x=FIRST_HALVES[x.op],
+            op_y=SECOND_HALVES[y.op],
+            vdst_x=x.defs[0].reg,
+            vdst_y=y.defs[0].reg >> 1,  # its lowest bit is the opposite of the other's
+            src0_x=of_x[0],
+            src0_y=of_y[0],
+            src1_x=of_x[forms.second_source(x)] & 255,
+            src1_y=of_y[forms.second_source(y)] & 255,
+        )
+        return words + (literal_x or literal_y)
+
     def vintrp(self, instr: Instr, number: int) -> list[int]:
-        source = instr.srcs[0].reg if instr.srcs else _PARAMETER_P0
-        return self.layouts[Format.VINTRP].pack(
-            op=number, vdst=instr.defs[0].reg, source=source, slot=instr.fields.slot
+        fields, result = instr.fields, instr.defs[0].reg
+        if instr.op.long:
+            attribute, channel = divmod(fields.slot, 4)
+            weight, partial, _ = self.sources(instr)[0]
+            parameter = fields.high << 8 | channel << 6 | attribute
+            return self.layouts[Format.VOP3].pack(
+                op=number, vdst=result, src0=parameter, src1=weight, src2=partial
+            )
+        source = instr.srcs[0].reg if instr.srcs else _PARAMETERS[fields.vertex]
+        return self.layouts[Format.VINTRP].pack(op=number, vdst=result, source=source, slot=fields.slot)
+
+    def ldsdir(self, instr: Instr, number: int) -> list[int]:
+        return self.layouts[Format.LDSDIR].pack(
+            op=number, vdst=instr.defs[0].reg, slot=instr.fields.slot, wait_vdst=instr.fields.wait_vdst
+        )
+
+    def vinterp(self, instr: Instr, number: int) -> list[int]:
+        codes = self.sources(instr)[0]
+        return self.layouts[Format.VINTERP].pack(
+            op=number,
+            vdst=instr.defs[0].reg,
+            src0=codes[0],
+            src1=codes[1],
+            src2=codes[2],
+            op_sel=forms.interpolated_halves(instr),
+            wait_exp=instr.fields.wait_exp,
+        )
+
+    def flat(self, instr: Instr, number: int) -> list[int]:
+        base, _, address, *data = instr.srcs
+        scalar = {}
+        if self.target.global_offsets:
+            saddr = (self.encodings.no_saddr or self.target.null) if base.kind == ABSENT else base.reg
+            scalar = {"segment": _SCRATCH if instr.op.scratch else _GLOBAL, "saddr": saddr}
+        elif base.kind != ABSENT or instr.fields.offset:
+            raise unencodable(instr, "a flat access has neither a scalar base nor an offset")
+        return self.layouts[Format.FLAT].pack(
+            op=number,
+            offset=instr.fields.offset,
+            glc=memory.is_glc(instr),
+            dlc=memory.is_dlc(instr, self.target),
+            has_vaddr=instr.op.scratch and address.kind != ABSENT,
+            vaddr=memory.span(instr, [address]).first,
+            vdata=memory.span(instr, data).first,
+            vdst=memory.span(instr, instr.defs).first,
+            **scalar,
         )
 
     def ds(self, instr: Instr, number: int) -> list[int]:
@@ -206,6 +288,7 @@ class _Encoder:
             format=self.encodings.buffer_formats[memory.buffer_format(fields.format)] if fields.format else 0,
             offset=fields.offset,
             offen=fields.offen,
+            tfe=fields.tfe,
             idxen=fields.idxen,
             glc=memory.is_glc(instr),
             dlc=memory.is_dlc(instr, self.target),
@@ -231,6 +314,7 @@ class _Encoder:
             dmask=fields.dmask,
             unorm=fields.unorm,
             d16=fields.d16,
+            tfe=fields.tfe,
             glc=memory.is_glc(instr),
             dlc=memory.is_dlc(instr, self.target),
             more_dwords=len(scattered),
@@ -269,7 +353,11 @@ _METHODS: dict[Format, Callable[[_Encoder, Instr, int], list[int]]] = {
     Format.SOPP: _Encoder.sopp,
     Format.SMEM: _Encoder.smem,
     Format.VINTRP: _Encoder.vintrp,
+    Format.LDSDIR: _Encoder.ldsdir,
+    Format.VINTERP: _Encoder.vinterp,
+    Format.VOPD: _Encoder.dual,
     Format.DS: _Encoder.ds,
+    Format.FLAT: _Encoder.flat,
     Format.MIMG: _Encoder.image,
     Format.EXP: _Encoder.export,
 }

@@ -10,6 +10,7 @@ from fossil_compiler.mir.text import format_instr
 
 SHORT, LONG, SDWA, DPP, PACKED = range(5)  # VOP1, VOP2 or VOPC; VOP3; the two extensions; VOP3P
 WORD_0, WORD_1, DWORD = 4, 5, 6
+TRUE16_HIGH = 128
 _VOP3, _VOP3P = Format.VOP3, Format.VOP3P
 
 
@@ -17,7 +18,7 @@ def unencodable(instr: Instr, reason: str) -> InternalError:
     return InternalError(f"cannot encode `{format_instr(instr)}`: {reason}")
 
 
-def _selects_halves(instr: Instr, target: Target) -> bool:
+def selects_halves(instr: Instr, target: Target) -> bool:
     narrow_result = False
     for result in instr.defs:
         if result.size == 2 and result.kind == VGPR:
@@ -43,18 +44,30 @@ def _fits_short(instr: Instr) -> bool:
     return not (op.carry or op.result == "mask") or instr.defs[-1].reg == VCC
 
 
+def fits_true16(instr: Instr) -> bool:
+    """The 32-bit encodings name a half with the top bit of its register's number."""
+    return all(
+        value.reg < TRUE16_HIGH for value in instr.defs + instr.srcs if value.kind == VGPR and value.size == 2
+    )
+
+
 def form_of(instr: Instr, target: Target) -> int:
     op = instr.op
     shortest = op.formats[target.name]
     if shortest is _VOP3P:
         return PACKED
-    if _selects_halves(instr, target):
-        if op.general is None and allows_op_sel(instr, target):
+    if target.true16 and op.half_operands:
+        if not fits_true16(instr):
+            if op.short_only:
+                raise unencodable(instr, "it reaches only the halves of the first 128 VGPRs")
+            return LONG
+    elif selects_halves(instr, target):
+        if op.general is None and not target.true16 and allows_op_sel(instr, target):
             return LONG
         if allows_sdwa(instr, target):
             return SDWA
         raise unencodable(instr, f"no form of it selects halves on {target.name}")
-    if instr.fields.quad_perm:
+    if instr.fields.dpp:
         if (
             shortest is _VOP3
             or instr.clamp
@@ -80,6 +93,16 @@ def word_select(value: Value) -> int:
 def named_sources(instr: Instr) -> list[Value]:
     """The sources that have a field of their own: a tied one is named by the result."""
     return instr.srcs if instr.op.tied is None else instr.srcs[: instr.op.tied]
+
+
+def second_source(instr: Instr) -> int:
+    """Which source a 32-bit encoding names beside the first."""
+    return 2 if instr.op.literal == 1 else 1
+
+
+def interpolated_halves(instr: Instr) -> int:
+    """VINTERP's op_sel: its 16-bit sources are parameters, which are one half of a whole register."""
+    return (instr.op.half_operands & 7) * instr.fields.high | instr.defs[0].half << 3
 
 
 def op_sel(instr: Instr) -> int:

@@ -15,6 +15,7 @@ HALF_LOADS = {  # into the low half and into the high half
     for half, plain in (("buffer_load_short_d16", "buffer_load_ushort"), ("ds_read_u16_d16", "ds_read_u16"))
     for name in (plain, half, half + "_hi")
 }
+HALF_FORMS = {OPCODES[f"v_{name}_b32"]: OPCODES[f"v_{name}_b16"] for name in ("mov", "xor", "cndmask")}
 _ACCUMULATING = {op.general: op for op in OPCODES.values() if op.general and op.tied is not None}
 _SHORT = (Format.VOP1, Format.VOP2, Format.VOPC)
 _NARROW_RTZ = OPCODES["p_cvt_f16_f32_rtz"]
@@ -26,9 +27,11 @@ def _has_literal(instr: Instr) -> bool:
 
 def allows_sdwa(instr: Instr, target: Target) -> bool:
     op = instr.op
-    if op.formats[target.name] not in _SHORT or op.short_only or op.tied is not None or op is _NARROW_RTZ:
+    if not target.sdwa or op.wide or op.formats[target.name] not in _SHORT:
         return False
-    if op.result == "f16x2" or instr.fields.quad_perm:
+    if op.short_only or op.tied is not None or op is _NARROW_RTZ:
+        return False
+    if op.result == "f16x2" or instr.fields.dpp:
         return False
     if (op.mask_source and instr.srcs[-1].reg != VCC) or (op.carry and instr.defs[1].reg != VCC):
         return False
@@ -42,6 +45,9 @@ def allows_sdwa(instr: Instr, target: Target) -> bool:
 def allows_op_sel(instr: Instr, target: Target) -> bool:
     """Whether the instruction, or the mad or fma that it abbreviates, has bits that name halves."""
     op = instr.op
+    if target.true16 and op.format is not Format.VOP3P:
+        has_halves = op.half_operands or (op in HALF_FORMS and instr.defs[0].size == 2)
+        return bool(has_halves) and op is not _NARROW_RTZ and not instr.fields.dpp
     if op.general is not None:
         return op.general.op_sel and target.op_sel and (target.vop3_literal or not _has_literal(instr))
     if op.format is Format.VOP3P:
@@ -63,7 +69,7 @@ def can_write_half(instr: Instr, target: Target) -> bool:
     """Whether some form writes the 2-byte result to either half and keeps the other."""
     if instr.op.valu:
         return allows_op_sel(instr, target) or allows_sdwa(instr, target)
-    return instr.op in HALF_LOADS and target.d16
+    return instr.op.format is Format.VINTERP or (instr.op in HALF_LOADS and target.d16)
 
 
 def clears_high(instr: Instr, target: Target) -> bool:

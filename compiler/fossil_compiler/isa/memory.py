@@ -45,7 +45,7 @@ def vector_data(instr: Instr, first_stored: int) -> Span:
     if not instr.op.stores:
         return span(instr, instr.defs)
     data = span(instr, instr.srcs[first_stored:])
-    if instr.defs and instr.defs[0].reg != data.first:
+    if instr.returns_in_data and instr.defs[0].reg != data.first:
         raise unencodable(instr, "an atomic returns its value in its first data register")
     return data
 

@@ -25,17 +25,21 @@ class Format(Enum):
     VOPC = "vopc"
     VOP3 = "vop3"
     VOP3P = "vop3p"
+    VOPD = "vopd"
     VINTRP = "vintrp"
+    LDSDIR = "ldsdir"
+    VINTERP = "vinterp"
     DS = "ds"
     MUBUF = "mubuf"
     MTBUF = "mtbuf"
     MIMG = "mimg"
+    FLAT = "flat"
     EXP = "exp"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and formats are keys of hot tables
 
 
-FLOAT_TYPES = ("f32", "f16", "f16x2")
+FLOAT_TYPES = ("f64", "f32", "f16", "f16x2")
 _TARGETS = dict.fromkeys(TARGETS.values())
 
 
@@ -58,17 +62,21 @@ class Opcode:
         }
         self.format = self.formats.get("gfx900") or next(iter(self.formats.values()))
         self.spellings = dict(each.split(":") for each in row["spellings"].split())
-        self.result = row["result"]  # f32, f16, f16x2, mask, or b and a number of bits
+        self.result = row["result"]  # f64, f32, f16, f16x2, mask, or b and a number of bits
         self.sources = tuple(row["sources"].split())
 
         self.pseudo = self.name.startswith("p_")
-        self.valu = kind in ("valu", "vop3p")
+        self.valu = kind in ("valu", "vop3p", "vopd")
+        self.vector_alu = self.valu or kind == "vinterp"
         self.salu = kind.startswith("sop")  # program control too
-        self.vmem = kind in ("mubuf", "mtbuf", "mimg")
+        self.vmem = kind in ("mubuf", "mtbuf", "mimg", "flat")
+        self.flat = kind == "flat"
+        self.scratch = self.name.startswith("scratch_")
         self.buffer = kind in ("mubuf", "mtbuf")
         self.smem = kind == "smem"
         self.ds = kind == "ds"
-        self.vintrp = kind == "vintrp"
+        self.vintrp = kind in ("vintrp", "ldsdir", "vinterp")
+        self.long = "long" in traits  # interpolation that has only the VOP3 encoding
         self.export = kind == "exp"
         self.branch = "branch" in traits
         self.loads = "loads" in traits  # an atomic both loads and stores
@@ -86,6 +94,8 @@ class Opcode:
         self.tied = _position(traits, "tied")  # the source that shares the result's register
         self.literal = _position(traits, "literal")  # the K of an ak or mk form
 
+        self.permutes = "permutes" in traits  # its first source is a VGPR, and the others are scalar
+        self.one_scalar = "one_scalar" in traits  # whatever the constant bus could carry
         self.mix = "mix" in traits
         self.op_sel = "op_sel" in traits  # from gfx900, its VOP3 encoding can name halves
         self.short_only = "short_only" in traits  # neither VOP3, SDWA nor DPP
@@ -93,6 +103,11 @@ class Opcode:
         self.transcendental = "transcendental" in traits
         self.quarter_rate = "quarter_rate" in traits
         self.conversion = "conversion" in traits
+
+        self.wide = any(each in ("b64", "f64") for each in (self.result, *self.sources))
+        # Bit i: source i is a half. Bit 3: the result is.
+        types = [*[*self.sources, "", "", ""][:3], self.result]
+        self.half_operands = sum(1 << index for index, each in enumerate(types) if each in ("f16", "b16"))
 
         # Bit i: source i takes neg and abs.
         floats = [self.valu and not self.short_only and each in FLOAT_TYPES for each in self.sources]

@@ -10,6 +10,7 @@ class Family(Enum):
 
     GCN = auto()
     RDNA = auto()
+    RDNA3 = auto()
 
     __hash__ = object.__hash__  # Enum's own is written in Python
 
@@ -20,6 +21,7 @@ class Hazards(Enum):
     GCN = auto()
     RDNA1 = auto()
     RDNA2 = auto()
+    RDNA3 = auto()
 
 
 class HighHalf(Enum):
@@ -56,6 +58,7 @@ class Target:
 
     # Waves and what they share. Registers are counted for wave64.
     wave_sizes: tuple[int, ...] = (64,)
+    small_workgroups_wave32: bool = False  # by default, if that holds the workgroup
     max_waves: int = 10
     enough_waves: int = 8  # more hide little further latency
     vgpr_file: int = 256
@@ -63,19 +66,23 @@ class Target:
     sgpr_file: int | None = 800  # None if every wave has the whole set
     lds_per_simd: int = 16 * 1024
     lds_granule: int = 512
+    scratch_granule: int = 1024
 
     # The vector unit.
     first_vop1: int = 0x140  # the VOP3 number of VOP1's opcode 0
     constant_bus: int = 1
     vop3_literal: bool = False
+    sdwa: bool = True
     sdwa_scalars: bool = False  # SDWA takes scalar operands and omod
     op_sel: bool = False
+    true16: bool = False  # every 16-bit operand names a half
     keeps_high_half: HighHalf = HighHalf.NONE
     fused_mix: bool = False
     sine_takes_any_angle: bool = False  # otherwise no more than 256 turns
 
     # Timing.
     pipelined: bool = False  # an instruction issues before the one ahead of it has its result
+    two_alus: bool = False  # simple instructions of a wave64 issue once
     slow_fma: bool = True
     slow_conversions: bool = True
     branch_cost: int = 8  # a taken branch costs about as much as this many instructions without lanes
@@ -91,12 +98,32 @@ class Target:
     raw_buffer_flags: int = 0x00027FAC  # a descriptor's last dword
     texel_buffers_count_bytes: bool = True
     signed_alpha: bool = False  # the two-bit channel of a signed 2_10_10_10 format is fetched as signed
+    global_offsets: int = 0  # the largest immediate of a global access; with none, it is a flat one
+    flat_scratch: bool = False  # scratch has instructions of its own, and no descriptor
+    lds_compares_first: bool = True  # ds_cmpst takes the comparand before the value
+    store_clauses: bool = False
+    scattered_clauses: bool = False  # a clause may hold an image instruction with scattered addresses
+    integer_gathers_round: bool = True  # as if the filter were nearest, which moves them by half a texel
     scattered_addresses: int = 1  # so many addresses of an image instruction may lie anywhere
     images_have_height: bool = False  # a 1D image is a 2D image
 
-    # Launch state.
-    instance_id_vgpr: int = 1
+    # Vertex shaders.
+    legacy_vs: bool = True
+    ngg: bool = False
+    instance_id_vgpr: int = 1  # in the legacy stage
+    ngg_requests_space: bool = True
+    ngg_starts_with_barrier: bool = False
+    attribute_ring: bool = False  # parameters are stored to memory, not exported
+    position_needs_vm: bool = False  # or a wave without lanes hangs
+    viewport_beside_layer: bool = False
+
+    # Fragment and compute shaders.
     interpolation_waits_for_m0: bool = False
+    quad_parameters: bool = False  # a parameter is loaded into the lanes of a quad, and interpolated there
+    export_flags: bool = True  # `compr` and `vm` exist, and so does the null target
+    swizzled_second_source: bool = False  # for dual-source blending
+    layer_bits: int = 11
+    packed_local_id: bool = False
 
 
 _GFX803 = Target()
@@ -116,6 +143,9 @@ _GFX900 = replace(
     texel_buffers_count_bytes=False,
     signed_alpha=True,
     images_have_height=True,
+    global_offsets=4095,
+    integer_gathers_round=False,
+    viewport_beside_layer=True,
     interpolation_waits_for_m0=True,
 )
 _GFX1010 = replace(
@@ -146,7 +176,12 @@ _GFX1010 = replace(
     raw_buffer_flags=0x31016FAC,
     scattered_addresses=5,  # the encoding has room for 13, but the chip is unstable with more
     images_have_height=False,
+    global_offsets=2047,
+    ngg=True,
     instance_id_vgpr=3,
+    ngg_starts_with_barrier=True,
+    position_needs_vm=True,
+    layer_bits=13,
     interpolation_waits_for_m0=False,
 )
 _GFX1030 = replace(
@@ -158,8 +193,44 @@ _GFX1030 = replace(
     vgpr_granule=8,
     lds_granule=1024,
     broken_branch_offset=None,
+    scattered_clauses=True,
     scattered_addresses=13,
+    ngg_starts_with_barrier=False,
+    position_needs_vm=False,
+)
+_GFX1100 = replace(
+    _GFX1030,
+    name="gfx1100",
+    chip="navi31",
+    family=Family.RDNA3,
+    hazards=Hazards.RDNA3,
+    m0=125,
+    null=124,
+    small_workgroups_wave32=True,
+    vgpr_file=768,
+    vgpr_granule=12,
+    scratch_granule=256,
+    sdwa=False,
+    sdwa_scalars=False,
+    true16=True,
+    two_alus=True,
+    coherent_loads_need_dlc=False,
+    raw_buffer_flags=0x30016FAC,
+    global_offsets=4095,
+    flat_scratch=True,
+    lds_compares_first=False,
+    store_clauses=True,
+    scattered_addresses=5,
+    legacy_vs=False,
+    ngg_requests_space=False,
+    attribute_ring=True,
+    quad_parameters=True,
+    export_flags=False,
+    swizzled_second_source=True,
+    packed_local_id=True,
 )
 TARGETS = {
-    name: target for target in (_GFX803, _GFX900, _GFX1010, _GFX1030) for name in (target.name, target.chip)
+    name: target
+    for target in (_GFX803, _GFX900, _GFX1010, _GFX1030, _GFX1100)
+    for name in (target.name, target.chip)
 }

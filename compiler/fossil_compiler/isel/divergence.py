@@ -22,7 +22,7 @@ _HAVE_SCALAR_FORM = _ops(
 _MULTIPLY_HIGH = _ops("umul_high imul_high")
 _ALWAYS_SCALAR = _ops("descriptor descriptor_word read_first vote_all vote_any")
 _ALWAYS_DIVERGENT = _ops(
-    "interpolate fetch_vertex load_scratch atomic_buffer atomic_shared image_atomic is_helper"
+    "interpolate parameter fetch_vertex load_scratch atomic_buffer atomic_shared image_atomic is_helper"
     " ddx ddy ddx_fine ddy_fine"
 )
 _ARGUMENT, _LOAD_BUFFER, _PUSH_CONSTANT = OPS["argument"], OPS["load_buffer"], OPS["push_constant"]

@@ -5,7 +5,7 @@ from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.integers import byte_of
 from fossil_compiler.isel.selection import Selection, selects
-from fossil_compiler.mir.model import VGPR, Fields, Instr, Value, constant
+from fossil_compiler.mir.model import VGPR, Dpp, Fields, Instr, Value, constant
 
 _BOTH_WIDTHS = {
     "fadd": "add",
@@ -108,7 +108,7 @@ def _derivative(s: Selection, node: Node) -> Value:
     far, near = _NEIGHBOURS[node.op.name]
     if (value, near) not in s.memo:
         s.memo[value, near] = s.program.temp(VGPR)
-        s.emit("v_mov_b32", [s.memo[value, near]], [value], Fields(quad_perm=near))
+        s.emit("v_mov_b32", [s.memo[value, near]], [value], Fields(dpp=Dpp("quad_perm", near)))
     result = s.program.temp(VGPR)
-    s.emit("v_sub_f32", [result], [value, s.memo[value, near]], Fields(quad_perm=far))
+    s.emit("v_sub_f32", [result], [value, s.memo[value, near]], Fields(dpp=Dpp("quad_perm", far)))
     return result

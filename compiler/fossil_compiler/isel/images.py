@@ -1,5 +1,6 @@
 """Images and texel buffers."""
 
+from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.isel.lanes import without_helpers
 from fossil_compiler.isel.memory import ZERO, emit_atomic, with_read_policy, with_write_policy
@@ -26,6 +27,8 @@ def _read(s: Selection, node: Node) -> None:
     channels = [channel for channel in range(4) if dmask >> channel & 1]
     if "gather4" in name:  # the mask picks the channel, and all four texels come back
         dmask, channels = 1 << access.gather_channel, [0, 1, 2, 3]
+    if not s.has(name):
+        raise Unsupported(f"{name}, which {s.target.name} lacks")
     results = s.vectors[node] = {channel: s.program.temp(VGPR) for channel in channels}
     srcs, fields = _operands(s, node, dmask)
     s.emit(

@@ -141,6 +141,12 @@ def _buffer_operands(
 ) -> tuple[list[Value], Fields]:
     """A buffer instruction's address. Without a descriptor it is in scratch."""
     excess, soffset = constant(offset & ~0xFFF), ZERO
+    if descriptor is None and s.target.flat_scratch:
+        address = s.add(variable, excess)
+        if address.kind == CONSTANT:
+            address = s.salu("p_copy", address) if address.bits else NONE
+        srcs = [address, NONE, NONE] if address.kind == SGPR else [NONE, NONE, address]
+        return srcs, Fields(offset=offset & 0xFFF)
     if descriptor is None:
         if "scratch" not in s.memo:
             s.memo["scratch"] = s.program.temp(SGPR, 16)
@@ -155,6 +161,10 @@ def _buffer_operands(
     return [descriptor, soffset, variable if offen else NONE], Fields(offset=offset & 0xFFF, offen=offen)
 
 
+def _unit(s: Selection, descriptor: Value | None) -> str:
+    return "scratch" if descriptor is None and s.target.flat_scratch else "buffer"
+
+
 def _narrow_result(s: Selection, node: Node, word: Value) -> Value:
     return s.half(word, False) if node.bits == 16 else word
 
@@ -167,11 +177,11 @@ def _vector_group(s: Selection, node: Node, descriptor: Value | None) -> None:
     fields = with_read_policy(s, fields, node.attr)
     words = [s.program.temp(VGPR) for _ in range(extent + 3 >> 2)]
     if extent < 4:
-        s.emit("buffer_load_ubyte" if size == 1 else "buffer_load_ushort", words, srcs, fields)
+        s.emit(f"{_unit(s, descriptor)}_load_{'ubyte' if size == 1 else 'ushort'}", words, srcs, fields)
         for load in group:
             s.values[load] = _narrow_result(s, load, words[0])
     else:
-        s.emit(f"buffer_load_{_WIDTH[len(words)]}", words, srcs, fields)
+        s.emit(f"{_unit(s, descriptor)}_load_{_WIDTH[len(words)]}", words, srcs, fields)
         _distribute(s, group, start, words)
 
 
@@ -209,13 +219,20 @@ def _store_pieces(
 
 
 def _buffer_stores(s: Selection, node: Node, descriptor: Value | None, args: tuple[Node, ...]) -> None:
-    most = 1 if descriptor is None else 4  # scratch interleaves the lanes' dwords
+    most = (
+        1 if descriptor is None and not s.target.flat_scratch else 4
+    )  # the buffer interleaves lanes' dwords
     for offset, size, data in _store_pieces(s, node, args[0], args[1:]):
         for i in range(0, len(data), most):
             piece = data[i : i + most]
             srcs, fields = _buffer_operands(s, descriptor, _variable_part(s, args[0]), offset + 4 * i)
             width = _WIDTH[len(piece)] if size == 4 else "short" if size == 2 else "byte"
-            s.emit(f"buffer_store_{width}", [], srcs + piece, with_write_policy(s, fields, node.attr))
+            s.emit(
+                f"{_unit(s, descriptor)}_store_{width}",
+                [],
+                srcs + piece,
+                with_write_policy(s, fields, node.attr),
+            )
 
 
 @selects("store_buffer")
@@ -302,7 +319,9 @@ def _store_shared(s: Selection, node: Node) -> None:
 @selects("atomic_shared")
 def _atomic_shared(s: Selection, node: Node) -> Value | None:
     address, offset = _lds_address(s, node.args[0], _constant_part(node, node.args[0]))
-    data = [s.value(value) for value in reversed(node.args[1:])]  # LDS wants the comparand first
+    data = [s.value(value) for value in node.args[1:]]
+    if s.target.lds_compares_first:
+        data.reverse()
     verb, kind = _LDS_ATOMICS[node.attr.atomic].split("_")
     if not s.uses[node] and verb != "wrxchg":
         s.emit(f"ds_{verb}_{kind}", [], [address, *data], Fields(offset=offset))

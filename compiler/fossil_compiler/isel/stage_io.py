@@ -1,15 +1,24 @@
 """Arguments, vertex fetch, interpolation and exports."""
 
+from fossil_compiler.abi.tables import NULL_TARGET, PARAMETER_TARGET, POSITION_TARGET
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.load_groups import span
+from fossil_compiler.isel.ngg import store_parameter
 from fossil_compiler.isel.selection import UNDEF, Selection, selects
-from fossil_compiler.mir.model import M0, NONE, SGPR, VGPR, Fields, Instr, Value, constant
+from fossil_compiler.mir.model import M0, NONE, SGPR, VGPR, Dpp, Fields, Instr, Value, constant
 
 
 @selects("argument")
 def _argument(s: Selection, node: Node) -> Value:
     in_vgpr, kind, number = node.attr
+    if kind == "local_id" and s.target.packed_local_id:
+        packed = s.argument("local_ids", bank=VGPR)
+        if s.program.launch.workgroup_size[1:] == (1, 1):
+            return packed
+        if number == 0:
+            return s.valu("v_and_b32", constant(1023), packed)
+        return s.valu("v_bfe_u32", packed, constant(10 * number), constant(10))
     return s.argument(kind, number, VGPR if in_vgpr else SGPR)
 
 
@@ -34,25 +43,81 @@ def _fetch_vertex(s: Selection, node: Node) -> None:
         s.vectors[node] = dict(enumerate(words))
 
 
-@selects("interpolate")
-def _interpolate(s: Selection, node: Node) -> Value:
+def _enable_parameters(s: Selection) -> None:
     if not s.prologue:
         s.prologue.append(Instr(OPCODES["p_copy"], [M0], [s.argument("primitive_mask")]))
-    fields = Fields(slot=node.attr)
+
+
+def _in_quads(s: Selection, slot: int) -> Value:
+    """A parameter's P0, P10 and P20, in the first three lanes of each quad."""
+    spread = s.program.temp(VGPR)
+    s.emit("lds_param_load", [spread], [], Fields(slot=slot))
+    return spread
+
+
+def _parameter_at(s: Selection, slot: int, vertex: int) -> Value:
+    _enable_parameters(s)
     result = s.program.temp(VGPR)
-    if node.args:
-        partial = s.program.temp(VGPR)
-        s.emit("v_interp_p1_f32", [partial], [s.value(node.args[0])], fields)
-        s.emit("v_interp_p2_f32", [result], [s.value(node.args[1]), partial], fields)
+    if s.target.quad_parameters:
+        s.emit("v_mov_b32", [result], [_in_quads(s, slot)], Fields(dpp=Dpp("quad_perm", (vertex,) * 4)))
     else:
-        s.emit("v_interp_mov_f32", [result], [], fields)
+        s.emit("v_interp_mov_f32", [result], [], Fields(slot=slot, vertex=vertex))
     return result
+
+
+@selects("parameter")
+def _parameter(s: Selection, node: Node) -> Value:
+    return _parameter_at(s, *node.attr)
+
+
+@selects("interpolate")
+def _interpolate(s: Selection, node: Node) -> Value:
+    if not node.args:
+        return _parameter_at(s, node.attr, 0)
+    _enable_parameters(s)
+    i, j = map(s.value, node.args)
+    if s.target.quad_parameters:
+        spread = _in_quads(s, node.attr)
+        return s.valu("v_interp_p2_f32_inreg", spread, j, s.valu("v_interp_p10_f32", spread, i, spread))
+    result, partial = s.program.temp(VGPR), s.program.temp(VGPR)
+    s.emit("v_interp_p1_f32", [partial], [i], Fields(slot=node.attr))
+    s.emit("v_interp_p2_f32", [result], [j, partial], Fields(slot=node.attr))
+    return result
+
+
+def _wait_for_stores(s: Selection) -> None:
+    """Fragments may start at the last position, unless they wait for exported parameters."""
+    if s.target.counters.vscnt and (s.target.attribute_ring or not s.program.launch.parameters):
+        instrs = (instr for block in s.program.blocks for instr in block.instrs)
+        if any(instr.op.vmem and instr.op.stores for instr in instrs):
+            s.emit("s_waitcnt_vscnt", [], [])
+
+
+def export(s: Selection, target: int, srcs: list[Value], last: bool) -> None:
+    """Two sources are packed pairs of halves."""
+    if s.target.export_flags:
+        vm = (
+            last
+            if s.program.launch.stage == "fs"
+            else target == POSITION_TARGET and s.target.position_needs_vm
+        )
+        s.emit("exp", [], srcs, Fields(target=target, compressed=len(srcs) == 2, done=last, vm=vm))
+    else:
+        s.emit(
+            "exp",
+            [],
+            [*srcs, NONE, NONE][:4],
+            Fields(target=0 if target == NULL_TARGET else target, done=last),
+        )
 
 
 @selects("export")
 def _export(s: Selection, node: Node) -> None:
     target, last = node.attr
     srcs = [NONE if arg.op is UNDEF else s.value(arg) for arg in node.args]
-    in_fragment = s.program.launch.stage == "fs"
-    fields = Fields(target=target, compressed=len(srcs) == 2, done=last, vm=last and in_fragment)
-    s.emit("exp", [], srcs, fields)
+    if target >= PARAMETER_TARGET and s.target.attribute_ring:
+        store_parameter(s, target - PARAMETER_TARGET, srcs)
+        return
+    if target == POSITION_TARGET:
+        _wait_for_stores(s)
+    export(s, target, srcs, last)

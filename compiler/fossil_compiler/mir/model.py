@@ -8,11 +8,15 @@ Operands by format. Where `*` stands, each dword is its own operand, in consecut
     SMEM    defs [*values, of any size]   srcs [base, offset or NONE]
     MUBUF   defs [*values]   srcs [descriptor, soffset, address or NONE, *data]
     MIMG    defs [*values]   srcs [image, sampler or NONE, *addresses, *data]
+    FLAT    defs [*values]   srcs [scalar base or NONE, NONE, address or NONE, *data]
     DS      defs [*values]   srcs [address, *data]
-    VINTRP  defs [result]    srcs p1: [i]; p2: [j, result of p1]; mov: []
+    VINTRP  defs [result]    srcs p1: [i]; p2: [j, result of p1]; mov and lds_param_load: []
+    VINTERP defs [result]    srcs [parameter, i or j, parameter or result of p10]
+    VOPD    defs and srcs of both halves
     EXP     srcs [four values or NONE; if compressed, two]
 
-An atomic that returns a value has it in its first data register (MUBUF, MIMG).
+An atomic that returns a value has it in its first data register (MUBUF, MIMG), and a load with `tfe`
+has the first values of its results as its data. A 64-bit value may stand for two dwords.
 What is no operand is in `Fields`.
 
 Pseudo-instructions. All but the last are gone once copies are lowered.
@@ -81,6 +85,18 @@ class Wave:
 WAVES = {size: Wave(size) for size in (32, 64)}
 
 
+class Dpp(NamedTuple):
+    """Which lane of its row each lane takes its first source from."""
+
+    pattern: (
+        str  # quad_perm, row_shl, row_shr, row_ror, row_mirror, row_half_mirror, row_bcast, row_xmask, ...
+    )
+    argument: int | tuple[int, ...] = ()
+    row_mask: int = 15  # the rows and banks that are written
+    bank_mask: int = 15
+    bound_ctrl: bool = True  # a lane without a source reads 0; otherwise it keeps its result register
+
+
 class Fields(NamedTuple):
     """What an instruction holds besides its operands."""
 
@@ -109,16 +125,22 @@ class Fields(NamedTuple):
     unorm: bool = False
     d16: bool = False  # the values are pairs of halves
     floats: bool = False  # d16 is possible
+    tfe: bool = False  # one more result says whether the texels are resident
 
     # Interpolation and exports.
     slot: int = 0
+    vertex: int = 0  # v_interp_mov_f32: 0 for P0, 1 for P10, 2 for P20
+    high: bool = False  # 16-bit interpolation of a parameter's high half
+    wait_vdst: int = 0  # lds_param_load: the VALU instructions that may be in flight
+    wait_exp: int = 7  # VINTERP waits for expcnt by itself
     target: int = 0
     compressed: bool = False
     done: bool = False
     vm: bool = False
 
     # The vector unit.
-    quad_perm: tuple[int, ...] | None = None  # DPP: the lane that each lane of a quad reads
+    dpp: Dpp | None = None
+    dual: "tuple[Instr, Instr] | None" = None  # the halves of VOPD
     needs_vcc: bool = False  # only the short encoding holds its literal, so its mask must go to VCC
 
     # Pseudo-instructions.
@@ -164,6 +186,19 @@ class Instr:
         if self.op.writes_exec:
             return True
         return bool(self.defs) and self.defs[0].reg == EXEC and self.defs[0].kind == SGPR
+
+    @property
+    def returns_in_data(self) -> bool:
+        """Whether a memory instruction's results take the registers of its data."""
+        return self.fields.tfe or (self.op.vmem and self.op.stores and bool(self.defs) and not self.op.flat)
+
+    def commute(self) -> None:
+        """Exchanges the first two sources."""
+        assert self.op.swapped is not None
+        self.op = self.op.swapped
+        self.srcs[0], self.srcs[1] = self.srcs[1], self.srcs[0]
+        self.neg = self.neg & 4 | (self.neg & 1) << 1 | self.neg >> 1 & 1
+        self.abs = self.abs & 4 | (self.abs & 1) << 1 | self.abs >> 1 & 1
 
     @property
     def destination(self) -> "Block":

@@ -46,6 +46,8 @@ def _field(name: str, value: Any) -> str:
 
 
 def format_instr(instr: Instr) -> str:
+    if instr.fields.dual:
+        return " :: ".join(map(format_instr, instr.fields.dual))
     sources = []
     for index, value in enumerate(instr.srcs):
         text = f"|{format_value(value)}|" if instr.abs >> index & 1 else format_value(value)

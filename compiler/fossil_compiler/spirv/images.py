@@ -46,7 +46,11 @@ def _dim(t: Context, image: Type) -> str:
     if image.dim in ("Buffer", "3D"):
         return image.dim.lower()
     base = "1d" if image.dim == "1D" and not _needs_height(t, image) else "2d"
-    return base + "_msaa" * (image.multisampled and image.dim != "1D") + "_array" * image.arrayed
+    return (
+        base
+        + "_msaa" * (image.multisampled and image.dim != "1D")
+        + "_array" * (image.arrayed or image.dim == "SubpassData")
+    )
 
 
 def _is_zero(node: Node) -> bool:
@@ -109,6 +113,17 @@ def _filtered_coordinates(
     return [*gradients, *coordinates, *layers]
 
 
+def _half_a_texel_back(t: Context, handle: Handle, coordinates: Values) -> list[Node]:
+    if handle.type.dim == "Cube":
+        raise Unsupported(f"gathering from an integer cube map on {t.function.target.name}")
+    b = t.b
+    sizes = _resinfo(t, handle, b.const(0), [0, 1])
+    return [
+        fma(b, b.emit("frcp", b.emit("u2f", size)), -0.5, x)
+        for x, size in zip(coordinates, sizes, strict=True)
+    ]
+
+
 def _packed_offset(b: Builder, offset: Values) -> Node:
     word = b.const(0)
     for axis, part in enumerate(offset):
@@ -131,6 +146,8 @@ def _sample(t: Context, instruction: Instruction) -> Value:
         coordinates, reference = (
             [b.emit("fmul", x, scale) for x in part] for part in (coordinates, reference)
         )
+    if gathers and not image.element.is_float and t.function.target.integer_gathers_round:
+        coordinates = _half_a_texel_back(t, handle, coordinates)
     layer = given[axes] if image.arrayed else None
     middle = _filtered_coordinates(t, image, coordinates, layer, operands.get("Grad", []))
     bias = [node for node in operands.get("Bias", []) if not _is_zero(node)]
@@ -215,8 +232,9 @@ def _texel(t: Context, handle: Handle, key: int, operands: Operands) -> Texel:
     if image.dim == "SubpassData":
         t.require_fragment_stage()
         pixel = [b.emit("f2i", b.emit("builtin", attr=("FragCoord", axis))) for axis in range(2)]
-        given = [b.emit("iadd", pixel[axis], given[axis]) for axis in range(2)] + given[2:]
-    layered = image.arrayed and image.dim in ("1D", "2D", "SubpassData")
+        given = [b.emit("iadd", pixel[axis], given[axis]) for axis in range(2)]
+        given.append(b.emit("builtin", attr=("Layer", 0)))
+    layered = image.dim == "SubpassData" or (image.arrayed and image.dim in ("1D", "2D"))
     addresses = [given[axis] for axis in range(AXES[image.dim] + layered)]
     for axis, offset in enumerate(operands.get("Offset", [])):
         addresses[axis] = b.emit("iadd", addresses[axis], offset)

@@ -69,15 +69,15 @@ def on_each_target(question, line):
 @pytest.mark.parametrize(
     ("line", "reads", "writes", "clears"),
     [
-        ("v0.l = v_add_f16 v1.l, v2.l", "yyyy", "yyyy", "yy--"),
-        ("v0.l = v_add_f16 v1.l, s2.l", "-yyy", "-yyy", "yy--"),
-        ("v0.l = v_add_f16 v1.l, v2.l; omod=1", "-yyy", "-yyy", "yy--"),
-        ("v0.l = v_add_f16 v1.l, 0x1234.l", "----", "----", "yy--"),
-        ("v0.l = v_fma_f16 v1.l, v2.l, v3.l", "-yyy", "-yyy", "y---"),
-        ("v0.l = v_cndmask_b32 v1.l, v2.l, vcc", "yyyy", "yyyy", "yyyy"),
-        ("v0.l = v_cndmask_b32 v1.l, v2.l, s[0:1]", "----", "----", "yyyy"),
-        ("v0.l = p_cvt_f16_f32_rtz v1", "----", "----", "yyyy"),
-        ("v0.l = ds_read_u16 v1", "----", "-yyy", "yyyy"),
+        ("v0.l = v_add_f16 v1.l, v2.l", "yyyyy", "yyyyy", "yy---"),
+        ("v0.l = v_add_f16 v1.l, s2.l", "-yyyy", "-yyyy", "yy---"),
+        ("v0.l = v_add_f16 v1.l, v2.l; omod=1", "-yyyy", "-yyyy", "yy---"),
+        ("v0.l = v_add_f16 v1.l, 0x1234.l", "----y", "----y", "yy---"),
+        ("v0.l = v_fma_f16 v1.l, v2.l, v3.l", "-yyyy", "-yyyy", "y----"),
+        ("v0.l = v_cndmask_b32 v1.l, v2.l, vcc", "yyyyy", "yyyyy", "yyyyy"),
+        ("v0.l = v_cndmask_b32 v1.l, v2.l, s[0:1]", "----y", "----y", "yyyyy"),
+        ("v0.l = p_cvt_f16_f32_rtz v1", "-----", "-----", "yyyyy"),
+        ("v0.l = ds_read_u16 v1", "-----", "-yyyy", "yyyyy"),
     ],
 )
 def test_halves(line, reads, writes, clears):
@@ -89,17 +89,17 @@ def test_halves(line, reads, writes, clears):
 @pytest.mark.parametrize(
     ("line", "targets"),
     [
-        ("v0 = v_mad_f32 v1, s2, v3", "yyy-"),
-        ("v0 = v_fma_f32 v1, v2, v3", "--yy"),
-        ("v0.l = v_mad_f16 v1.l, v2.l, v3.l", "yy--"),
-        ("v0.l = v_fma_f16 v1.l, v2.l, v3.l", "--yy"),
-        ("v0 = v_mad_legacy_f32 v1, v2, v3", "--y-"),
-        ("v0 = v_fma_legacy_f32 v1, v2, v3", "---y"),
-        ("v0.l = v_fma_f16 v1.h, v2.l, v3.l", "----"),
-        ("v0 = v_fma_f32 v1, v2, s3", "----"),
-        ("v0 = v_fma_f32 s1, 0, v3", "----"),
-        ("v0 = v_fma_f32 v1, v2, v3; neg=4", "----"),
-        ("v0 = v_fma_f32 v1, v2, v3; clamp", "----"),
+        ("v0 = v_mad_f32 v1, s2, v3", "yyy--"),
+        ("v0 = v_fma_f32 v1, v2, v3", "--yyy"),
+        ("v0.l = v_mad_f16 v1.l, v2.l, v3.l", "yy---"),
+        ("v0.l = v_fma_f16 v1.l, v2.l, v3.l", "--yyy"),
+        ("v0 = v_mad_legacy_f32 v1, v2, v3", "--y--"),
+        ("v0 = v_fma_legacy_f32 v1, v2, v3", "---yy"),
+        ("v0.l = v_fma_f16 v1.h, v2.l, v3.l", "-----"),
+        ("v0 = v_fma_f32 v1, v2, s3", "-----"),
+        ("v0 = v_fma_f32 s1, 0, v3", "-----"),
+        ("v0 = v_fma_f32 v1, v2, v3; neg=4", "-----"),
+        ("v0 = v_fma_f32 v1, v2, v3; clamp", "-----"),
     ],
 )
 def test_accumulating_forms(line, targets):
@@ -107,4 +107,4 @@ def test_accumulating_forms(line, targets):
     switched_off = on_each_target(
         lambda *both: accumulating_form(*both, Options(mad16=False, legacy_mul=False)), line
     )
-    assert switched_off == ("----" if "f16" in line or "legacy" in line else targets)
+    assert switched_off == ("-----" if "f16" in line or "legacy" in line else targets)

@@ -21,6 +21,7 @@ from fossil_compiler.mir.model import (
     VGPR,
     WAVES,
     Block,
+    Dpp,
     Fields,
     Instr,
     Program,
@@ -30,7 +31,7 @@ from fossil_compiler.mir.model import (
 from fossil_compiler.options import Options
 from tests import needs
 
-ALL_TARGETS = ("gfx803", "gfx900", "gfx1010", "gfx1030")
+ALL_TARGETS = ("gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100")
 NAMED = {
     "vcc": WAVES[64].vcc,
     "exec": WAVES[64].exec,
@@ -67,7 +68,9 @@ def instruction(line, blocks=None):
     for extra in extras.split():
         key, _, text = extra.partition("=")
         setting = ast.literal_eval(text) if text else True
-        if key in Instr.__slots__:
+        if key == "quad_perm":
+            fields["dpp"] = Dpp(key, setting)
+        elif key in Instr.__slots__:
             setattr(instr, key, setting)
         else:
             fields[key] = setting

@@ -1,38 +1,43 @@
 """Every opcode, in every form that we can give it, must assemble with llvm-mc to our bytes."""
 
 import random
+import re
 
 import pytest
 
 from fossil_compiler.backend.branch_offsets import fit_branch_offsets
+from fossil_compiler.backend.dual_issue import pair_for_dual_issue
 from fossil_compiler.backend.shorten import shorten
 from fossil_compiler.check.emulator import decode
 from fossil_compiler.errors import InternalError
+from fossil_compiler.interface import Launch
 from fossil_compiler.isa import forms, memory
 from fossil_compiler.isa.constants import is_literal, long_form_takes_literal
+from fossil_compiler.isa.dual import SECOND_HALVES
 from fossil_compiler.isa.encode import encode
 from fossil_compiler.isa.halves import can_read_high, can_write_half
 from fossil_compiler.isa.opcodes import OPCODES, Format
-from fossil_compiler.isa.targets import TARGETS
-from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VGPR, WAVES, Fields, Instr, Value, constant
+from fossil_compiler.isa.targets import Family
+from fossil_compiler.mir.model import CONSTANT, NONE, SGPR, VGPR, Dpp, Fields, Instr, Value, constant
 from tests.compiler.isa.machine import ALL_TARGETS, assert_assembles_alike, program
 
 CONSTANTS = {
     2: (0, 7, 64, 0xFFF0, 0xFFFF, 0x3C00, 0xC400, 0x3118, 0x8000, 0x1234, 0xC123),
     4: (0, 7, 64, 65, -16, -17, 0x3F800000, 0xC0800000, 0x3E22F983, 0x80000000, 0x12345678, 0xFF00),
-    8: (0, 5, -1, 0x12345),
+    8: (0, 5, -1, 0x12345, 0x3FF0 << 48, 0x3FC45F306DC9C882),
 }
 ADDRESSES = dict(zip(memory.DIMENSIONS, (1, 2, 3, 3, 2, 3, 3, 4), strict=True))
 
 
-def size_of(kind):
-    return {"mask": 8, "f16x2": 4}.get(kind) or int(kind[1:]) // 8
+def size_of(kind, mask=8):
+    return {"mask": mask, "f16x2": 4}.get(kind) or int(kind[1:]) // 8
 
 
 class Maker:
     """Random legal instructions."""
 
-    def __init__(self, target):
+    def __init__(self, target, wave):
+        self.wave = wave
         self.target = target
         self.random = random.Random(target.name)
 
@@ -74,6 +79,13 @@ class Maker:
                 [(name, getattr(self.target.counters, name)) for name in memory.WAIT_COUNTERS], 2
             )
             return Instr(op, [], [], {counter: self.random.randrange(limit) for counter, limit in limits})
+        if op.name == "s_sendmsg":
+            return Instr(op, [], [], {"simm16": 9})
+        if op.name == "s_delay_alu":
+            first, second = self.random.choices((1, 2, 3, 4, 5, 6, 7, 9), k=2)
+            return Instr(
+                op, [], [], {"simm16": first | (self.random.randrange(6) << 4 | second << 7) * self.flag()}
+            )
         if op.branch:
             return Instr(op, [], [], {"block": self.random.choice(self.blocks)})
         return Instr(
@@ -96,23 +108,33 @@ class Maker:
             "v_nop": Instr(op, [], []),
             "v_swap_b32": Instr(op, [self.vgpr(), self.vgpr()], []),
             "v_readfirstlane_b32": Instr(op, [self.sgpr()], [self.vgpr()]),
+            "v_permlane64_b32": Instr(op, [self.vgpr()], [self.vgpr()]),
+            "v_permlane16_b32": Instr(op, [self.vgpr()], [self.vgpr(), self.sgpr(), constant(0x76543210)]),
+            "v_permlanex16_b32": Instr(op, [self.vgpr()], [self.vgpr(), constant(0), self.sgpr()]),
             "v_readlane_b32": Instr(op, [self.sgpr()], [self.vgpr(), lane]),
             "v_writelane_b32": Instr(op, [self.vgpr()], [self.sgpr(), constant(5)]),
         }.get(op.name)
 
     def mask(self):
-        return WAVES[64].vcc if self.flag() else self.sgpr(8)
+        return self.wave.vcc if self.flag() else self.sgpr(self.wave.mask_size)
 
     def valu_operands(self, op):
         sizes = [size_of(kind) for kind in op.sources]
         result = size_of(op.result)
-        if op.format is Format.VOP3P:
+        if op.mix or op.name.startswith("v_pk"):
             sizes = [self.random.choice((2, 4)) for _ in sizes]
-        elif op.name in ("v_mov_b32", "v_cndmask_b32", "v_or_b32", "v_cvt_f32_u32") and self.flag():
+        elif (
+            op.name in ("v_mov_b32", "v_cndmask_b32", "v_or_b32", "v_cvt_f32_u32")
+            and self.target.sdwa
+            and self.flag()
+        ):
             sizes = [2 if size == 4 else size for size in sizes]
             result = 2 if op.result == "b32" and self.flag() else 4
-        srcs = [self.mask() if size == 8 else self.vgpr(size) for size in sizes]
-        defs = [self.mask() if result == 8 else self.vgpr(result)] + [self.mask()] * op.carry
+        srcs = [
+            self.mask() if kind == "mask" else self.vgpr(size)
+            for kind, size in zip(op.sources, sizes, strict=True)
+        ]
+        defs = [self.mask() if op.result == "mask" else self.vgpr(result)] + [self.mask()] * op.carry
         index = 0 if op.general else self.random.randrange(len(srcs) - op.mask_source)
         bus_is_taken = self.target.constant_bus == 1 and (op.mask_source or op.literal is not None)
         if op.literal is not None:
@@ -131,9 +153,11 @@ class Maker:
         if self.flag() and not op.short_only:
             modifiable = (3 if op.name == "v_cndmask_b32" else op.float_sources) & (3 if op.general else 7)
             instr.neg = self.random.randrange(8) & modifiable
-            instr.abs = self.random.randrange(8) & modifiable * (not op.name.startswith("v_pk"))
+            instr.abs = self.random.randrange(8) & modifiable * (op.mix or op.format is not Format.VOP3P)
             instr.clamp = op.result in ("f32", "f16") and self.flag()
-            instr.omod = self.random.randrange(4) * (op.result in ("f32", "f16") and not op.mix)
+            instr.omod = self.random.randrange(4) * (
+                op.result in ("f32", "f16") and op.format is not Format.VOP3P
+            )
         for index, source in enumerate(instr.srcs):
             if (
                 source.kind == VGPR
@@ -147,13 +171,24 @@ class Maker:
             instr.keep_half = self.flag(0.3)
         if op.name in ("v_mov_b32", "v_add_f32", "v_sub_f32", "v_subrev_f32") and self.flag(0.3):
             instr = Instr(op, [self.vgpr()], self.vgprs(len(op.sources)))
-            instr.fields = Fields(quad_perm=tuple(self.random.randrange(4) for _ in range(4)))
+            instr.fields = Fields(dpp=self.dpp())
             instr.neg, instr.abs = (self.random.randrange(4) & op.float_sources for _ in range(2))
         return instr if self.has_encoding(instr) else self.valu(op)
 
+    def dpp(self):
+        patterns = [("quad_perm", tuple(self.random.randrange(4) for _ in range(4))), ("row_mirror", ())]
+        patterns += [("row_half_mirror", ()), ("row_shl", 1), ("row_shr", 4), ("row_ror", 15)]
+        if self.target.family is Family.GCN:
+            patterns += [("row_bcast", 15), ("row_bcast", 31), ("wave_shl", 1), ("wave_shr", 1)]
+        else:
+            patterns += [("row_share", 3), ("row_xmask", 8)]
+        return Dpp(
+            *self.random.choice(patterns), self.random.randrange(16), self.random.randrange(16), self.flag()
+        )
+
     def has_encoding(self, instr):
         op = instr.op
-        if op.general and any(value.half for value in instr.defs + instr.srcs):
+        if op.general and (self.target.true16 or any(value.half for value in instr.defs + instr.srcs)):
             return True  # shortening gives it the general opcode
         try:
             form = forms.form_of(instr, self.target)
@@ -164,13 +199,34 @@ class Maker:
         if any(op.sources[index] == "f16x2" and instr.srcs[index].size == 4 for index in constants):
             return False
         literals = [instr.srcs[index] for index in constants if is_literal(instr, index)]
+        if any(each.size == 8 for each in literals):
+            return False
         return form == forms.SHORT or all(long_form_takes_literal(op, each, self.target) for each in literals)
 
     def vintrp(self, op):
-        result = self.vgpr()
+        result, fields = self.vgpr(), {"slot": self.random.randrange(128), "high": op.long and self.flag()}
+        fields |= {"vertex": self.random.randrange(3), "wait_vdst": self.random.randrange(16)}
         return Instr(
-            op, [result], [self.vgpr(), result][: len(op.sources)], {"slot": self.random.randrange(128)}
+            op, [result], [self.vgpr(), self.vgpr() if op.long else result][: len(op.sources)], fields
         )
+
+    def vinterp(self, op):
+        result = Value(VGPR, 2, reg=7, half=self.flag()) if op.result == "f16" else self.vgpr()
+        fields = {"wait_exp": self.random.randrange(8), "high": self.flag()}
+        return Instr(op, [result], [self.vgpr() for _ in range(3)], fields)
+
+    def flat(self, op):
+        based = self.target.global_offsets and self.flag()
+        base = self.sgpr(4 if op.scratch else 8) if based else NONE
+        address = NONE if op.scratch and self.flag() else self.vgpr(4 if based or op.scratch else 8)
+        data = self.vgprs(size_of(op.sources[0]) // 4) if op.sources else []
+        defs = self.vgprs(size_of(op.result) // 4) if op.result and (not data or self.flag()) else []
+        fields = {
+            "offset": self.random.randint(0, self.target.global_offsets),
+            "glc": self.flag(),
+            "dlc": self.flag(),
+        }
+        return Instr(op, defs, [base, NONE, address, *data], fields)
 
     def ds(self, op):
         defs = self.vgprs(max(size_of(op.result) // 4, 1)) if op.result else []
@@ -182,7 +238,7 @@ class Maker:
     def data_and_results(self, op, count):
         data = self.vgprs(size_of(op.sources[0]) // 4 if op.sources else count)
         if op.loads and op.stores:
-            return data, data[: self.flag()]
+            return data, data[: size_of(op.result) // 4 * self.flag()]
         return (data, []) if op.stores else ([], data)
 
     def buffer(self, op):
@@ -222,13 +278,19 @@ class Maker:
         data, defs = self.data_and_results(op, channels + d16 >> d16)
         fields = {"addresses": count, "dim": dim, "dmask": (1 << len(data)) - 1 if op.sources else dmask}
         fields |= {name: self.flag() for name in ("unorm", "glc", "dlc")} | {"d16": d16}
+        if not op.stores and not d16 and self.flag(0.2):
+            data = defs = self.vgprs(channels + 1)
+            fields["tfe"] = True
         return Instr(
             op, defs, [self.sgpr(32), self.sgpr(16) if op.sampler else NONE, *addresses, *data], fields
         )
 
     def export(self, op):
-        fields = {name: self.flag() for name in ("compressed", "done", "vm")}
-        fields["target"] = self.random.choice((0, 7, 8, 9, 12, 15, 32, 63))
+        fields = {name: self.flag() and self.target.export_flags for name in ("compressed", "vm")}
+        fields["done"] = self.flag()
+        fields["target"] = self.random.choice(
+            (0, 7, 8, 12, 15, *(9, 32, 63) * self.target.export_flags, *(20,) * self.target.ngg)
+        )
         return Instr(
             op,
             [],
@@ -242,7 +304,10 @@ class Maker:
             "sopp": self.sopp,
             "smem": self.smem,
             "vintrp": self.vintrp,
+            "ldsdir": self.vintrp,
+            "vinterp": self.vinterp,
             "ds": self.ds,
+            "flat": self.flat,
         }
         makers |= {"mubuf": self.buffer, "mtbuf": self.buffer, "mimg": self.image, "exp": self.export}
         instr = makers.get(op.format.value, self.valu if op.valu else self.salu)(op)
@@ -251,28 +316,43 @@ class Maker:
         return instr
 
 
-@pytest.mark.parametrize("name", ALL_TARGETS)
-def test_every_opcode_assembles_to_our_bytes_and_decodes(name):
-    code = program(name, "middle:")
-    maker = Maker(TARGETS[name])
+@pytest.mark.parametrize(
+    ("name", "wave"), [*((name, 64) for name in ALL_TARGETS), ("gfx1030", 32), ("gfx1100", 32)]
+)
+def test_every_opcode_assembles_to_our_bytes_and_decodes(name, wave):
+    code = program(name, "middle:", launch=Launch("cs", wave_size=wave))
+    maker = Maker(code.target, code.wave)
     maker.blocks = code.blocks
-    for op in OPCODES.values():
-        if op.exists(code.target) and not op.pseudo:
-            code.blocks[op.vmem].instrs += [maker.make(op) for _ in range(24 if op.valu else 8)]
+    opcodes = [op for op in OPCODES.values() if op.exists(code.target) and not op.pseudo]
+    for op in opcodes:
+        if op.format is not Format.VOPD:
+            code.blocks[op.vmem].instrs += [maker.make(op) for _ in range(16 if op.valu else 6)]
     shorten(code)
+    if OPCODES["v_dual"] in opcodes and wave == 32:
+        halves = [maker.make(maker.random.choice(list(SECOND_HALVES))) for _ in range(1500)]
+        code.blocks[0].instrs += halves
+        shorten(code)
+        pair_for_dual_issue(code)
+        assert {half.op for instr in code.blocks[0].instrs for half in instr.fields.dual or ()} == {
+            *SECOND_HALVES
+        }
     fit_branch_offsets(code)
     instrs = [instr for block in code.blocks for instr in block.instrs]
-    assert {instr.op for instr in instrs} == {
-        op for op in OPCODES.values() if op.exists(code.target) and not op.pseudo
-    }
-    assert len({forms.form_of(instr, code.target) for instr in instrs if instr.op.valu}) == (
-        4 if name == "gfx803" else 5
+    assert {op.name for op in opcodes} - {instr.op.name for instr in instrs} <= {"v_dual"}
+    single = [instr for instr in instrs if instr.op.valu and not instr.fields.dual]
+    assert len({forms.form_of(instr, code.target) for instr in single}) == (
+        4 if name in ("gfx803", "gfx1100") else 5
     )
     assert_assembles_alike(code)
 
-    # The emulator has a table of its own, which names gfx803's f16 mad and fma as ACO does.
-    for instr, decoded in zip(instrs, decode(encode(code), name), strict=True):
-        assert decoded.name.replace("_legacy_f16", "_f16") in (instr.op.name, instr.op.mnemonic(code.target))
+    # The emulator has a table of its own, which calls every segment flat, and gfx803's f16 mad legacy.
+    def plain(mnemonic):
+        return re.sub("^(global|scratch)", "flat", mnemonic).replace("_legacy_f16", "_f16")
+
+    for instr, decoded in zip(instrs, decode(encode(code), name, wave), strict=True):
+        assert instr.fields.dual or plain(decoded.mnemonic) in map(
+            plain, (instr.op.name, instr.op.mnemonic(code.target))
+        )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ s_setreg                           s_setreg                              2
 VALU writes an SGPR                VMEM reads it                         5
 VALU writes an SGPR                it selects a lane                     4
 VALU writes a VGPR, or EXEC        DPP reads it                          2, or 5
-a buffer store of over 64 bits     VALU overwrites its data              1
+a store of over 64 bits            VALU overwrites its data              1
 SALU writes M0 (gfx900)            interpolation                         1
 """
 
@@ -25,7 +25,12 @@ def _valu_writes(mask: int) -> Callable[[Instr], bool]:
 
 def _is_wide_store(instr: Instr) -> bool:
     op = instr.op
-    return op.stores and op.buffer and op.sources[0] in ("b96", "b128") and instr.srcs[1].kind != SGPR
+    return (
+        op.stores
+        and (op.buffer or op.flat)
+        and op.sources[0] in ("b96", "b128")
+        and instr.srcs[1].kind != SGPR
+    )
 
 
 def cure(program: Program) -> None:
@@ -37,7 +42,7 @@ def cure(program: Program) -> None:
             yield 2, lambda first: first.op is _SETREG
         elif op.lane_select:
             yield 4, _valu_writes(scalar_mask(instr.srcs[1:2]))
-        elif instr.fields.quad_perm:
+        elif instr.fields.dpp:
             read = register_mask(instr.srcs) & ~SGPR_BITS
             yield (
                 2,

@@ -55,6 +55,7 @@ _GFX803 = Chip(
     counts_records_in_bytes=True,
     has_signed_alpha=False,
     has_last_array_field=True,
+    integer_gather_is_shifted=True,
     has_wide_swizzled_access=False,
 )
 _GFX1030 = Chip("gfx1030", "rdna", rdna=True, has_shading_rates=True)
@@ -64,7 +65,7 @@ CHIPS = {
     for chip in (
         _GFX803,
         Chip("gfx900", "gcn", has_1d_images=False),
-        replace(_GFX1030, name="gfx1010", has_shading_rates=False),
+        replace(_GFX1030, name="gfx1010", has_shading_rates=False, needs_valid_position=True),
         _GFX1030,
         Chip("gfx1100", "rdna3", rdna=True, rdna3=True, splits_vmcnt=False, has_shading_rates=True),
     )

@@ -251,7 +251,7 @@ def _address(
     fragments = state.workload.invocations
     if type_.attachment and isinstance(fragments, Fragments):
         pixel = coordinates[:2] + fragments.position[:2].astype(np.int64)
-        coordinates = pixel
+        coordinates = np.array([*pixel, fragments.layer])
     level = np.zeros(state.lanes, np.int64)
     for key in ("Lod", "Sample"):
         if key in options:

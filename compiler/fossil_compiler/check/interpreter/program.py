@@ -324,7 +324,7 @@ class Program:
         format_ = enums.IMAGE_FORMATS[operands[6]] if storage else "Unknown"
         channels = 4 if format_.startswith(("Rgb", "Unknown")) else 2 if format_.startswith("Rg") else 1
         channels = 3 if format_ == "R11fG11fB10f" else channels
-        dimension, arrayed = _DIMENSIONS[dim], bool(operands[3])
+        dimension, arrayed = _DIMENSIONS[dim], bool(operands[3]) or dim == "SubpassData"
         return ImageType(
             dimension, arrayed, bool(operands[4]), storage, dim == "SubpassData", numeric, channels
         )

@@ -6,7 +6,8 @@ from fossil_compiler.isa.opcodes import Format
 
 _THREE_SOURCES: dict[str, Bits] = {"src0": (40, 32), "src1": (49, 41), "src2": (58, 50), "neg": (63, 61)}
 _VECTOR_MEMORY: dict[str, Bits] = {"vaddr": (39, 32), "vdata": (47, 40), "resource": (52, 48)}
-_BUFFER: dict[str, Bits] = {"offset": (11, 0), "offen": 12, "idxen": 13, "glc": 14, "soffset": (63, 56)}
+_BUFFER: dict[str, Bits] = {"offset": (11, 0), "offen": 12, "idxen": 13, "glc": 14}
+_BUFFER |= {"tfe": 55, "soffset": (63, 56)}
 
 # fmt: off
 FORMATS = {
@@ -38,8 +39,12 @@ FORMATS = {
     Format.MUBUF: Layout(0xE0000000, 2, op=(24, 18), **_BUFFER, **_VECTOR_MEMORY),
     Format.MTBUF: Layout(0xE8000000, 2, op=(18, 15), format=(25, 19), **_BUFFER, **_VECTOR_MEMORY),
     Format.MIMG: Layout(
-        0xF0000000, 2, dmask=(11, 8), unorm=12, glc=13, layered=14, op=(24, 18), sampler=(57, 53), d16=63,
-        **_VECTOR_MEMORY,
+        0xF0000000, 2, dmask=(11, 8), unorm=12, glc=13, layered=14, tfe=16, op=(24, 18), sampler=(57, 53),
+        d16=63, **_VECTOR_MEMORY,
+    ),
+    Format.FLAT: Layout(
+        0xDC000000, 2, offset=(11, 0), segment=(15, 14), glc=16, op=(24, 18),
+        vaddr=(39, 32), vdata=(47, 40), saddr=(54, 48), vdst=(63, 56),
     ),
     Format.EXP: Layout(
         0xC4000000, 2, enabled=(3, 0), target=(9, 4), compressed=10, done=11, vm=12, sources=(63, 32)
@@ -76,5 +81,6 @@ ENCODINGS = Encodings(
         for number, code in NUMBER_FORMATS.items()
     },
     scalar_offsets=_scalar_offsets,
+    no_saddr=0x7F,
     image_shape=lambda dim: {"layered": is_layered(dim)},
 )

@@ -20,7 +20,7 @@ class Layout:
         self._declared = fields
         self._pieces = {name: _pieces(bits) for name, bits in fields.items()}
 
-    def changed(self, fixed: int | None = None, **fields: Bits) -> "Layout":
+    def changed(self, fixed: int | None = None, /, **fields: Bits) -> "Layout":
         """A later family's version. A field that is given as [] is gone."""
         return Layout(self._fixed if fixed is None else fixed, len(self._shifts), **self._declared | fields)
 
@@ -52,3 +52,4 @@ class Encodings:
     buffer_formats: Mapping[tuple[str, str], int]  # by data format and number format
     scalar_offsets: Callable[[int | None, int, int], dict[str, int]]  # of a register, an immediate and null
     image_shape: Callable[[str], dict[str, int]]  # of a dimension
+    no_saddr: int | None = None  # says that a global access has no scalar base, where null does not
