@@ -55,5 +55,5 @@ def _values(path: Path, key: str) -> list[str]:
         text = read_file(path).decode(errors="replace")
     except CorpusError:
         return []
-    values = re.findall(rf'^[ \t]*"{key}"[ \t]+"((?:[^"\\]|\\.)*)"', text, re.IGNORECASE | re.MULTILINE)
+    values = re.findall(rf'(?<!\S)"{key}"[ \t]+"((?:[^"\\]|\\.)*)"', text, re.IGNORECASE)
     return [re.sub(r'\\(["\\])', r"\1", value) for value in values]

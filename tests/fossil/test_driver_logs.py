@@ -69,6 +69,7 @@ def test_variants_are_numbered_in_order_whether_or_not_they_differ(log):
 @pytest.mark.parametrize(
     ("case", "affected", "change"),
     [
+        ("log-renamed-statistics", "1 (100.00% of 1)", "instrs: 30 -> 60"),
         ("log-repeated-stage", "1 (50.00% of 2)", "instructions: 55 -> 50"),
         ("log-radeonsi", "1 (100.00% of 1)", "CodeSize: 400 -> 360"),
         ("log-nouveau", "1 (100.00% of 1)", "instructions: 40 -> 36"),

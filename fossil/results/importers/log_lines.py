@@ -32,6 +32,8 @@ def read_line(line: str) -> Result | None:
     """None for any other line. A ValueError holds the part of a result that cannot be read."""
     if _RADEONSI in line:
         return _radeonsi(line)
+    if "Shader Stats:" in line:
+        raise ValueError(line[:60])
     if _NOUVEAU in line:
         return _nouveau(line)
     return _common(line) if " shader:" in line else None

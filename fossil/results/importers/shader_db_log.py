@@ -24,7 +24,7 @@ def parse(text: str, name: str) -> Run:
     line_numbers = []
     seconds: list[float] = []
     thread_ends: list[tuple[str, int]] = []
-    for line_number, line in enumerate(text.split("\n"), 1):
+    for line_number, line in enumerate(text.replace("\N{NO-BREAK SPACE}", " ").split("\n"), 1):
         try:
             result = read_line(line.strip())
         except ValueError as error:
