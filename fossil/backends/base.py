@@ -135,6 +135,8 @@ class Backend:
     """Whether its Compiler has `verify`."""
     cacheable = True
     """False where `Compiler.describe` cannot name all that the results depend on."""
+    batch: ClassVar[int] = 1
+    """How many quick pipelines a worker may get at once. After a crash all of them are compiled again."""
     has_fixed_statistics: ClassVar[bool] = True
     """Whether all pipelines of a kind get the same statistics."""
 

@@ -138,19 +138,19 @@ class Worker:
             self._identity = hello
         return self._identity
 
-    def call(self, request: Request[Value], timeout: float) -> Reply[Value] | None:
+    def call(self, requests: list[Request[Value]], timeout: float) -> list[Reply[Value]] | None:
         """None if the compiler's files have changed since it was loaded."""
         self._log.truncate(0)
         started = time.perf_counter()
-        self._send(request)
+        self._send(requests)
         try:
-            reply: Reply[Value] | None = self._receive(timeout)
+            replies: list[Reply[Value]] | None = self._receive(timeout)
         except TimeoutError:
             self.kill()
-            return Reply(Failure("timeout", f"not finished after {timeout:g} s"), timeout * 1000)
+            return [Reply(Failure("timeout", f"not finished after {timeout:g} s"), timeout * 1000)]
         except _Died as death:
-            return Reply(Failure("crash", str(death)), (time.perf_counter() - started) * 1000)
-        return reply
+            return [Reply(Failure("crash", str(death)), (time.perf_counter() - started) * 1000)]
+        return replies
 
     def kill(self) -> None:
         """Safe from any thread: whoever waits for the worker sees it die."""
@@ -232,13 +232,21 @@ class Pool:
     def call(
         self, spec: WorkerSpec, expected: Identity, request: Request[Value], timeout: float
     ) -> Reply[Value]:
-        """A file that was only touched costs a new worker. One with other content ends the run."""
+        return self.call_together(spec, expected, [request], timeout)[0]
+
+    def call_together(
+        self, spec: WorkerSpec, expected: Identity, requests: list[Request[Value]], timeout: float
+    ) -> list[Reply[Value]]:
+        """A reply for each request, or a single one for a crash or timeout, whichever request caused it.
+
+        A file that was only touched costs a new worker. One with other content ends the run.
+        """
         for _ in range(_RELOADS):
             worker = self._take(spec)
             try:
                 found = worker.identity()
-                if found == expected and (reply := worker.call(request, timeout)):
-                    return reply
+                if found == expected and (replies := worker.call(requests, timeout)):
+                    return replies
                 worker.kill()
             finally:
                 self._give_back(worker)

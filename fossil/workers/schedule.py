@@ -19,6 +19,8 @@ _MS_PER_BYTE = 0.001
 _SLOW_MS = 20
 # A core goes over to a lane that has no idle worker only for a job that is this much slower.
 _WORKER_START_MS = 500
+# Quick jobs go to a worker together, up to this estimate. They are given up after that many seconds.
+_BATCH_MS, _BATCH_TIMEOUT = 200, 5
 
 
 class Job(NamedTuple):
@@ -34,6 +36,16 @@ class Lane:
     identity: Identity
     """The compiler that every worker must have."""
     jobs: deque[Job] = field(default_factory=deque)
+    batch: int = 1
+    """The most jobs that go to a worker at once."""
+
+    def take(self, cores: int) -> list[Job]:
+        """Fewer towards the end, so that the cores finish together."""
+        jobs = [self.jobs.popleft()]
+        most, total = min(self.batch, len(self.jobs) // (2 * cores)), jobs[0].estimate_ms
+        while len(jobs) < most and (total := total + self.jobs[0].estimate_ms) <= _BATCH_MS:
+            jobs.append(self.jobs.popleft())
+        return jobs
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,17 @@ def slowest_first(items: Iterable[Item], known_ms: Mapping[str, float]) -> deque
     return deque(jobs)
 
 
+def _replies(work: Work[Value], pool: Pool, lane: Lane, jobs: list[Job]) -> Iterable[Reply[Value]]:
+    """If jobs crash or take long together, each is done again alone, so that only the culprit fails."""
+    requests = [Request(work.task, job.item) for job in jobs]
+    if len(jobs) > 1:
+        replies = pool.call_together(lane.spec, lane.identity, requests, min(work.timeout, _BATCH_TIMEOUT))
+        if len(replies) == len(jobs):
+            return replies
+        lane.batch = max(1, lane.batch // 2)
+    return (pool.call(lane.spec, lane.identity, request, work.timeout) for request in requests)
+
+
 def run_locally(work: Work[Value], pool: Pool, cores: int) -> None:
     """A thread for each core waits on a worker. This closes the pool."""
     lock = threading.Lock()
@@ -73,11 +96,11 @@ def run_locally(work: Work[Value], pool: Pool, cores: int) -> None:
                     if not waiting:
                         return
                     lane = max(waiting, key=urgency)
-                    job = lane.jobs.popleft()
-                reply = pool.call(lane.spec, lane.identity, Request(work.task, job.item), work.timeout)
-                if stopped.is_set():
-                    return
-                finished.put((lane, job, reply))
+                    jobs = lane.take(cores)
+                for job, reply in zip(jobs, _replies(work, pool, lane, jobs), strict=True):
+                    if stopped.is_set():
+                        return
+                    finished.put((lane, job, reply))
         except Exception as error:
             finished.put(error)
 

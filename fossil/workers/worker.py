@@ -78,8 +78,8 @@ def serve(requests: int, replies: int, lifeline: int, started_ns: int) -> None:
             return
         send(watch.identity)
         while reader.peek():
-            reply = _answer(compiler, pickle.load(reader))
-            send(None if watch.sees_a_change() else reply)
+            answers = _answers(compiler, pickle.load(reader))
+            send(None if watch.sees_a_change() else answers)
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -114,21 +114,36 @@ class _Watch:
         return changed
 
 
-def _answer(compiler: Compiler[Any], request: Request[Value]) -> Reply[Value]:
+def _answers(compiler: Compiler[Any], requests: list[Request[Value]]) -> list[Reply[Value]]:
+    """All are loaded first: Python runs much slower once a compiler has emptied the processor's caches."""
+    contents = [_load(request.content) for request in requests]
+    return [_answer(compiler, request.task, each) for request, each in zip(requests, contents, strict=True)]
+
+
+def _load(content: Item | Pipeline | File) -> Pipeline | File | Failure:
+    try:
+        return content.load() if isinstance(content, Item) else content
+    except Exception as error:
+        return _failure(error)
+
+
+def _answer(compiler: Compiler[Any], task: Task[Value], content: Pipeline | File | Failure) -> Reply[Value]:
     result: Value | Failure
     started = time.perf_counter()
     try:
-        content = request.content.load() if isinstance(request.content, Item) else request.content
-        started = time.perf_counter()
-        result = request.task.perform(compiler, content)
-    except CorpusError as error:
-        result = unreadable(error)
+        result = content if isinstance(content, Failure) else task.perform(compiler, content)
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        cause = "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
-        result = Failure("crash", f"{cause} ({Path(place.filename).name}:{place.lineno})")
+        result = _failure(error)
     milliseconds = (time.perf_counter() - started) * 1000
     warnings = tuple(compiler.warnings)
     compiler.warnings.clear()
     sys.stdout.flush()
     return Reply(result, milliseconds, warnings)
+
+
+def _failure(error: Exception) -> Failure:
+    if isinstance(error, CorpusError):
+        return unreadable(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    cause = "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
+    return Failure("crash", f"{cause} ({Path(place.filename).name}:{place.lineno})")

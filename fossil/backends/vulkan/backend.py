@@ -22,6 +22,7 @@ _DEFAULTS = {
 class Vulkan(Backend):
     summary = "Any Vulkan driver with VK_KHR_pipeline_executable_properties"
     compiler = "fossil.backends.vulkan.compiler:VulkanCompiler"
+    batch = 32
 
     def __init__(self, configuration: Configuration) -> None:
         super().__init__(configuration)
