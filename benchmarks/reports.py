@@ -71,7 +71,8 @@ def write_runs(folder: Path, shaders: int) -> None:
                 options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
                 pyarrow.csv.write_csv(table.slice(start, 1000), file, options)
         run = load_results(folder / f"{name}.csv")
-        stored = pa.Table.from_pandas(run.frame.assign(target="navi10"), preserve_index=False)
+        frame = run.frame.assign(target="navi10", input_digest=run.frame["pipeline"].str[::-1])
+        stored = pa.Table.from_pandas(frame, preserve_index=False)
         Results(stored, {"statistics": run.metadata["statistics"]}).save(folder / f"{name}.parquet")
 
 

@@ -2,24 +2,33 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from html import escape
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
 from fossil.analysis.comparing import compare_runs
+from fossil.analysis.explain.choice import choose
+from fossil.analysis.explain.explanation import Explanation, explained
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_writable
 from fossil.results.importers import load_results
 from fossil.revisions.resolving import build_configuration
 from fossil.running.runner import run_all
-from fossil_reports import comparison
+from fossil_reports import comparer, comparison
+from fossil_reports.choices import Chart
+from fossil_reports.findings import findings
 from fossil_reports.formats.block import block
 from fossil_reports.metadata import Metadata
 from fossil_reports.run import Run
-from fossil_reports.selection import EVERYTHING
+from fossil_reports.selection import EVERYTHING, Selection
 from fossil_reports.statistics import FIXED_COLUMNS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PathLike = str | os.PathLike[str]
 
@@ -47,8 +56,40 @@ class Comparison:
     def block(self, label: str | None = None) -> str:
         return block(self._compared, label)
 
+    def plot(
+        self, chart: str = "summary", *, stats: Sequence[str] = (), label: str | None = None, top: int = 5
+    ) -> "Figure":
+        """The figure that `fossil-db plot` saves."""
+        from fossil_reports.plots.figure import comparison_figure
+
+        if chart not in list(Chart):
+            raise UserError(f"there is no chart {chart!r}; use {', '.join(Chart)}")
+        selection = Selection(stats=[stats] if isinstance(stats, str) else stats)
+        return comparison_figure(self._narrowed(selection), Chart(chart), label, top, bool(stats))
+
+    def explain(self, shader: str | None = None, *, target: str | None = None) -> Explanation:
+        """Compile one shader again on both sides. It is named or chosen as for `fossil-db explain`."""
+        compared = self._narrowed(Selection(targets=[target] if target else ()))
+        return explained(compared, choose(compared, shader), RunOptions())
+
+    def _narrowed(self, selection: Selection) -> comparison.Comparison:
+        whole = self._compared
+        if not selection.stats and not selection.targets:
+            return whole
+        return replace(comparer.compare(whole.before, whole.after, selection), heading=whole.heading)
+
     def __repr__(self) -> str:
         return self.block()
+
+    def _repr_html_(self) -> str:
+        """For notebooks: the block, and what its sums hide."""
+        notes = [
+            f"{each.target}: {finding.worded()}".removeprefix(": ")
+            for each in self._compared.targets
+            for finding in findings(each)
+        ]
+        items = "".join(f"<li>{escape(text)}</li>" for text in (*self.warnings, *notes))
+        return f"<pre>{escape(self.block())}</pre><ul>{items}</ul>"
 
 
 def run(

@@ -75,15 +75,19 @@ def load_runs(
     return runs[0], runs[-1]
 
 
-def compare_runs(before: Run, after: Run, selection: Selection, heading: str | None = None) -> Comparison:
-    """With the statistics' names and directions, and the heading, that fossil.toml gives."""
-    from fossil_reports.comparer import compare
+def as_configured(run: Run) -> Run:
+    """With the names and directions that fossil.toml gives its statistics."""
     from fossil_reports.overrides import overridden, parse_overrides
 
-    settings = load_settings()
-    if overrides := parse_overrides(settings.statistics):
-        before, after = overridden(before, overrides), overridden(after, overrides)
-    return replace(compare(before, after, selection), heading=heading or settings.heading)
+    overrides = parse_overrides(load_settings().statistics)
+    return overridden(run, overrides) if overrides else run
+
+
+def compare_runs(before: Run, after: Run, selection: Selection, heading: str | None = None) -> Comparison:
+    from fossil_reports.comparer import compare
+
+    comparison = compare(as_configured(before), as_configured(after), selection)
+    return replace(comparison, heading=heading or load_settings().heading)
 
 
 def run_both(configurations: Sequence[Configuration], options: RunOptions) -> tuple[Results, Results]:

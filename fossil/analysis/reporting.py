@@ -191,7 +191,7 @@ def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
 
 
 def _assembly_diffs(comparison: Comparison, count: int) -> dict[tuple[str, int], str]:
-    from fossil.analysis.explain import assembly_diffs
+    from fossil.analysis.explain.recompile import assembly_diffs
     from fossil_reports.rankings import culprits
 
     return assembly_diffs(

@@ -28,6 +28,9 @@ def explain(
             show_default=False,
         ),
     ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Sum the opcodes that changed over all affected shaders.")
+    ] = False,
     listing: Annotated[
         str | None, typer.Option("--listing", metavar="NAME", help="Compare this pass's output, or the NIR.")
     ] = None,
@@ -52,7 +55,8 @@ def explain(
     """Show why one shader changed: statistics, opcodes and an assembly diff."""
     from fossil.analysis.explain import text
     from fossil.analysis.explain.choice import choose, keys
-    from fossil.analysis.explain.recompile import listings_of
+    from fossil.analysis.explain.explanation import explained
+    from fossil.analysis.explain.opcodes import opcode_changes
     from fossil_reports.words import printable
 
     words = list(arguments or ())
@@ -61,27 +65,29 @@ def explain(
     if len(words) > 3:
         raise UserError("explain takes one shader, two result files, or both in that order")
     wanted = words.pop(0) if len(words) % 2 else None
+    if wanted and everything:
+        raise UserError(f"--all is about every affected shader, so leave out {wanted!r}")
     runs = load_runs([Path(word) for word in words])
     request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
     comparison = compare_runs(*runs, request.selection)
+    options = RunOptions(corpus=corpus, timeout=timeout)
+    for run in filter(is_foreign, runs):
+        note(f"note: {run.name} was not made in this folder, and names {shlex.join(run.metadata['words'])}")
+    if everything:
+        tables = (
+            "\n".join(opcode_changes(comparison, each, options, listing)) for each in comparison.targets
+        )
+        print(*tables, sep="\n\n")
+        return
     shader = choose(comparison, wanted)
     colour = wants_colour() if color is None else color
 
-    pair = keys(comparison, shader.target, shader.row)
+    [pair] = keys(comparison, shader.target, [shader.row])
     print(printable(f"{shader.name} ({shader.target.target})" if shader.target.target else shader.name))
     print(printable(f"--- {runs[0].title}"), printable(f"+++ {runs[1].title}"), "", sep="\n")
     print(*text.statistics(shader, colour), sep="\n", flush=True)
-    sides = []
-    for run, key in zip(runs, pair, strict=True):
-        if is_foreign(run):
-            note(
-                f"note: {run.name} was not made in this folder, and names {shlex.join(run.metadata['words'])}"
-            )
-        listings = listings_of(run, [key], RunOptions(corpus=corpus, timeout=timeout))[key]
-        if isinstance(listings, UserError):
-            raise listings
-        sides.append(listings)
-    for paragraph in text.code_changes(sides[0], sides[1], text.View(listing, exact, context, colour)):
+    found = explained(comparison, shader, options)
+    for paragraph in text.code_changes(found.before, found.after, text.View(listing, exact, context, colour)):
         print("", *paragraph, sep="\n")
 
     again = ["fossil-db", "explain", shader.name, *(run.name for run in runs)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,13 +12,20 @@ from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import with_run_options
 from fossil.config.run_options import RunOptions
-from fossil.folders import check_writable, write_atomically
+from fossil.errors import UserError
+from fossil.folders import check_writable
 from fossil.messages import note
 from fossil.results.comparisons import check_runs_folder, save_comparison
 from fossil_reports.choices import picture_format
 
-if TYPE_CHECKING:
-    pass
+_MARKED_COMMITS = 20
+
+
+class SeriesFormat(StrEnum):
+    block = "block"
+    markdown = "markdown"
+    json = "json"
+
 
 RangeArgument = Annotated[str, typer.Argument(metavar="RANGE", help="BASE..TIP, such as main..HEAD.")]
 CompilerArgument = Annotated[
@@ -39,6 +47,12 @@ def series(
     amend: AmendOption = False,
     output: PlotOption = None,
     top: HurtOption = 5,
+    format: Annotated[
+        SeriesFormat, typer.Option("--format", help="Of standard output.")
+    ] = SeriesFormat.block,
+    every: Annotated[
+        int, typer.Option("--every", min=1, metavar="N", help="Measure only every Nth commit, and the last.")
+    ] = 1,
     *,
     options: RunOptions,
     label: report.LabelOption = None,
@@ -49,13 +63,16 @@ def series(
     fail_on: report.FailOnOption = None,
 ) -> None:
     """Print a block for each commit of a range, and their total."""
+    from fossil.analysis.history import formats
     from fossil.analysis.history.amend import amendable_branch
-    from fossil.analysis.history.measuring import History, Skipped
-    from fossil.analysis.history.series import Series, amend_messages, passes, statistics_text
+    from fossil.analysis.history.measuring import History
+    from fossil.analysis.history.series import Series, amend_messages, passes
 
     request = ReportRequest(
         label=label, heading=heading, stats=stats, apps=apps, stage=stage, fail_on=fail_on
     )
+    if amend and every > 1:
+        raise UserError("--amend needs each commit's own numbers. Leave out --every")
     if output:
         picture_format(output)
         check_writable(output)
@@ -63,26 +80,18 @@ def series(
     history = History(span, configuration, request.checking(options), "series")
     if amend:
         amendable_branch(history.repository, history.commits[1:])
-    walked = Series(history, request.comparer())
-    for step in walked.walk():
-        if isinstance(step, Skipped):
-            print(f"{step.commit}\n\nSkipped: {step.reason}\n", flush=True)
-        else:
-            print(f"{step.title}\n\n{statistics_text(step.comparison, label)}", flush=True)
-    first, last = walked.ends
-    total = walked.total()
-    print(f"Total, {first.commit.short}..{last.commit.short}\n\n{statistics_text(total, label)}", end="")
-    print("".join(f"{line}\n" for line in walked.harm_done(total, top)), end="", flush=True)
-    note(f"The total is kept in {save_comparison(first.results, last.results)}")
+    walked = Series(history, request.comparer(), every)
+    writers = {"block": formats.series_text, "markdown": formats.series_markdown, "json": formats.series_json}
+    for text in writers[format](walked, label, top):
+        print(text, end="", flush=True)
+    note(f"The total is kept in {save_comparison(*(end.results for end in walked.ends))}")
     if output:
-        from fossil_reports.plots.series import plot_series
+        from fossil.analysis.trends import write_trends
 
-        steps = [(f"{step.commit.id[:7]} {step.commit.subject}", step.comparison) for step in walked.steps]
-        with write_atomically(output) as picture:
-            plot_series(steps, picture)
+        write_trends(walked.trends(), output, _MARKED_COMMITS)
     if amend:
         amend_messages(walked, label)
-    if not passes(walked, total, fail_on or []):
+    if not passes(walked, fail_on or []):
         raise typer.Exit(1)
 
 
@@ -93,7 +102,7 @@ def bisect(
     fail_on: Annotated[
         list[str],
         typer.Option(
-            "--fail-on", metavar="RULE", help="What makes a commit bad, such as 'Instrs>0.5%' or lost."
+            "--fail-on", metavar="RULE", help="What makes a commit bad, such as 'total:Instrs>0.1%' or lost."
         ),
     ],
     *,

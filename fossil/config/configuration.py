@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fossil.errors import UserError
+from fossil_reports.metadata import CommitEntry
 
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
@@ -20,6 +21,8 @@ class Configuration:
     backend: str
     options: Mapping[str, str]
     environment: Mapping[str, str]
+    commit: CommitEntry | None = None
+    """What the compiler was built from, if we built it."""
 
 
 def split_words(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import fossil_compiler
@@ -23,7 +23,7 @@ from fossil.errors import UserError
 from fossil.folders import cache_folder
 from fossil.messages import note
 from fossil.revisions.builds import Builder
-from fossil.revisions.git import Commit
+from fossil.revisions.git import Commit, GitError
 
 _ASSERTIONS = "assertions"
 _DRIVER_OPTIONS = ("icd=", "prefix=")
@@ -38,35 +38,42 @@ class Revisions:
     builder: Builder
     template: list[str]
 
-    def at_commit(self, commit: Commit) -> list[str]:
-        return self._words(self.builder.artifacts(commit.tree, str(commit)))
+    def at_commit(self, commit: Commit, text: str) -> Configuration:
+        return self._built(self.builder.artifacts(commit.tree, str(commit)), commit, commit.tree, text)
 
-    def at_working_tree(self) -> list[str]:
-        return self._words(self.builder.artifacts(self.builder.working_tree(), "the working tree"))
+    def at_working_tree(self, text: str) -> Configuration:
+        tree = self.builder.working_tree()
+        try:
+            head = self.builder.repository.commit("HEAD")
+        except GitError:  # Nothing has been committed yet.
+            head = None
+        return self._built(self.builder.artifacts(tree, "the working tree"), head, tree, text)
 
-    def _words(self, artifacts: Path) -> list[str]:
-        return substitute(self.template, "{artifacts}", str(artifacts))
+    def _built(self, artifacts: Path, commit: Commit | None, tree: str, text: str) -> Configuration:
+        configuration = from_words(substitute(self.template, "{artifacts}", str(artifacts)), text)
+        if commit is None:
+            return configuration
+        return replace(
+            configuration,
+            commit={"id": commit.id, "subject": commit.subject, "modified": tree != commit.tree},
+        )
 
 
 def build_configuration(text: str, targets: Sequence[str] | None = None) -> Configuration:
     """What a user typed, with the names of fossil.toml expanded. A revision is built unless it has been."""
     words = split_words(text)
     from_words(words, text)  # A slip is found before a long build.
-    return from_words(resolve(words, load_settings(), targets), text)
-
-
-def resolve(words: list[str], settings: Settings, targets: Sequence[str] | None = None) -> list[str]:
-    """Words that start with a back end, and have no `rev=`."""
+    settings = load_settings()
     _say_if_redefined(words[0], settings)
     words, revision = _take_revision(settings.expand(words))
     if revision is not None:
         revisions = _revisions(words, settings, targets, "rev=")
-        return revisions.at_commit(revisions.builder.commit(revision))
+        return revisions.at_commit(revisions.builder.commit(revision), text)
     if recipe := _recipe_in_use(words, settings):
         template = _template(recipe, words)
         if not _is_built(template):
-            return template
-        return _revisions(words, settings, targets, words[0]).at_working_tree()
+            return from_words(template, text)
+        return _revisions(words, settings, targets, words[0]).at_working_tree(text)
     if words[0] == "mesa" and _take(words, _ASSERTIONS)[1] is not None:
         raise UserError(
             f"{_ASSERTIONS}= is for a Mesa that fossil-db builds. Use it inside a checkout of Mesa."
@@ -75,8 +82,8 @@ def resolve(words: list[str], settings: Settings, targets: Sequence[str] | None 
         package = (checkout := _checkout()) and (checkout / _BUILTIN_PACKAGE).resolve()
         if package and package != _INSTALLED_COMPILER:
             note(f"builtin is the compiler of this checkout, {package}, and not the installed one")
-            return [*words, f"source={package.parent}"]
-    return words
+            words = [*words, f"source={package.parent}"]
+    return from_words(words, text)
 
 
 def revisions_of(

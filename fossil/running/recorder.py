@@ -61,7 +61,7 @@ class Recorder:
             wanted = [items[index] for index in missing.values()]
             timings = cache.timings(side.backend.configuration.backend, [item.digest for item in wanted])
             jobs = slowest_first(wanted, timings)
-            self.lanes[Lane(spec, identity, jobs)] = target, number
+            self.lanes[Lane(spec, identity, jobs, side.backend.batch)] = target, number
 
     def add(self, lane: Lane, item: Item, reply: Reply[list[Row]]) -> None:
         from fossil.results.rows import encode
@@ -101,6 +101,8 @@ class Recorder:
             "rows": len(table),
             "cached": self._cached,
         }
+        if backend.configuration.commit:
+            metadata["commit"] = backend.configuration.commit
         if corpus.sampled_from:
             metadata["sample"] = {"pipelines": len(corpus.items), "of": corpus.sampled_from}
         return Results(table, metadata)

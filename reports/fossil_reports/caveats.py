@@ -68,8 +68,9 @@ def _uncompared(comparison: Comparison, target: TargetComparison, quote: Quote) 
     runs = comparison.before, comparison.after
     if ignored := dict.fromkeys(name for run in runs for name in run.metadata.get("ignored", ())):
         yield f"{listing(map(quote, ignored), _MOST_NAMES)} (ignored in fossil.toml)"
-    # Other tools' files seldom have hashes, and their readers know that.
-    if all("words" in run.metadata for run in runs) and not target.affected_count and target.unhashed_count:
+    # Other tools' files and users' scripts seldom have hashes, and those who use them know that.
+    hashes_expected = all(run.metadata.get("words", [])[:1] not in ([], ["command"]) for run in runs)
+    if hashes_expected and not target.affected_count and target.unhashed_count:
         yield f"the code of {counted(target.unhashed_count, 'shader')} (no code hash)"
 
 

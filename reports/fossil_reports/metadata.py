@@ -27,6 +27,13 @@ class CorpusEntry(TypedDict):
     """How many of its shader files and archives could not be read."""
 
 
+class CommitEntry(TypedDict):
+    id: str
+    subject: str
+    modified: bool
+    """Whether the working tree that was built had changes on top of the commit."""
+
+
 class Sample(TypedDict):
     pipelines: int
     of: int
@@ -40,6 +47,8 @@ class Metadata(TypedDict, total=False):
     """As the user typed it."""
     words: list[str]
     """The configuration as it ran."""
+    commit: CommitEntry
+    """What the compiler was built from, if we built it."""
     targets: dict[str, TargetEntry]
     corpus: CorpusEntry
     statistics: list[StatisticEntry]

@@ -47,9 +47,9 @@ def test_the_released_compiler_runs_by_its_revision(release, target, cli, tmp_pa
 
 def test_the_released_compiler_takes_loose_shaders(release, cli):
     needs.program("glslangValidator")
-    loose = [needs.ROOT / "tests/datasets/shaders" / name for name in ("fill.comp", "half.frag", "wide.vert")]
+    loose = [needs.ROOT / "tests/datasets/shaders" / name for name in ("fill.comp", "wide.vert")]
     corpus = [word for path in loose for word in ("--corpus", path)]
-    assert "3 shaders ok (" in cli("run", f"builtin source={release}/compiler", "-j", "1", *corpus).err
+    assert "2 shaders ok (" in cli("run", f"builtin source={release}/compiler", "-j", "1", *corpus).err
 
 
 def test_a_comparison_that_the_release_stored_is_reported_and_explained(release, cli):

@@ -114,7 +114,7 @@ def test_any_statistic_stage_and_function_is_kept(toy):
             ["a.toy", "x#2"],
             ["b.toy:f", "cs"],
         ]
-        found = {name: rows[name].dropna().tolist() for name in rows.columns[9:]}
+        found = {name: rows[name].dropna().tolist() for name in rows.columns[9:-1]}
         assert found == {"stage (statistic)": [1], "Big": [2**40], "Mixed": [1, 0.5], "On": [1], 'é"\n': [7]}
 
 
@@ -204,7 +204,10 @@ def test_a_terminal_gets_a_progress_bar_and_standard_output_stays_clean(toy):
     shown = os.read(terminal, 1 << 16).decode(errors="replace")
     os.close(terminal)
     os.close(its_end)
-    assert done.stdout == b"fossil-db (navi10):\nTotals from 0 (0.00% of 2) affected shaders:\n"
+    assert done.stdout == (
+        b"fossil-db (navi10):\nTotals from 0 (0.00% of 2) affected shaders:\n"
+        b"Not compared: the code of 2 shaders (no code hash)\n"
+    )
     assert "0/4" in shown
     assert "left" in shown
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.fossil import toy_repository
@@ -172,3 +174,47 @@ def test_bisect_takes_shares_of_the_whole_corpus(cli, toy):
     passing = cli("bisect", "main..", "toy", "--fail-on", "Instrs>0%")
     assert passing.code == 2
     assert "nothing to bisect" in passing.err
+
+
+@pytest.fixture
+def two_regressions(toy):
+    """The first is large for its one small shader, and the second for the corpus."""
+    toy.change("toy: one shader is small", a=10)
+    toy.git("branch", "--force", "main")
+    small = toy.change("toy: hurt the small one", a=12)
+    toy.change("toy: change *nothing*")
+    return small, toy.change("toy: hurt the rest a little", b=208, c=312, d=416)
+
+
+def test_a_total_rule_bisects_to_another_commit(cli, two_regressions):
+    for rule, commit in zip(("Instrs>1%", "total:Instrs>1%"), two_regressions, strict=True):
+        assert cli("bisect", "main..HEAD", "toy", "--fail-on", rule).out.startswith(
+            f"First bad commit: {commit}\n"
+        )
+
+
+def test_series_formats_and_every(cli, toy, two_regressions):
+    small, broad = two_regressions
+    markdown = cli("series", "main..HEAD", "toy", "--format", "markdown").out
+    assert f"## `{small}`\n\n### fossil-db" in markdown
+    assert "change *nothing*`\n\nNo fossil-db changes.\n" in markdown
+
+    series = json.loads(cli("series", "main..HEAD", "toy", "--format", "json", "--every", 2).out)
+    assert [each["subject"] for each in series["commits"]] == ["toy: change *nothing*", broad[13:]]
+    assert series["commits"][0]["since"] == series["base"]["commit"] == toy.git("rev-parse", "main")
+    assert [each["comparison"]["targets"][0]["affected"] for each in series["commits"]] == [1, 3]
+    assert (series["total"]["targets"][0]["affected"], len(series["hurt"])) == (4, 4)
+    assert "Leave out --every" in cli("series", "main..HEAD", "toy", "--every", 2, "--amend").err
+
+
+def test_a_trend_names_the_commit_that_a_run_was_built_from(cli, toy, two_regressions):
+    assert (
+        cli("run", "toy rev=HEAD~3", "-o", "1.parquet").code == cli("run", "toy", "-o", "2.parquet").code == 0
+    )
+    toy.edit(a=500)
+    cli("run", "toy", "-o", "3.parquet")
+    out = cli("trend", "1.parquet", "2.parquet", "3.parquet").out
+    commit, subject = two_regressions[1].split(" ", 1)
+    assert "totals over the 4 shaders that all 3 runs share" in out
+    assert f"{commit} {subject}\n  Instrs +4.18% (worse)\n" in out
+    assert f"{commit}+ {subject}\n" in out

@@ -124,7 +124,7 @@ def test_an_ignored_statistic():
 
 
 def test_equal_statistics_without_hashes_do_not_show_equal_code():
-    side = run(shader("p", Instrs=1), words=["command"])
+    side = run(shader("p", Instrs=1), words=["vulkan"])
     assert said(compare(side, side)) == ["Not compared: the code of 1 shader (no code hash)"]
 
 

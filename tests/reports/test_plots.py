@@ -5,8 +5,9 @@ import pytest
 from fossil_reports.choices import Chart
 from fossil_reports.comparer import compare
 from fossil_reports.plots.figure import plot_comparison
-from fossil_reports.plots.series import plot_series
 from fossil_reports.plots.style import HELPED, HURT
+from fossil_reports.plots.trend import plot_trends
+from fossil_reports.trend import along_steps
 from tests.reports.runs import HOSTILE_NAMES, changes, hostile, run, shader
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -67,6 +68,6 @@ def test_a_series_adds_its_steps_up(svg):
         ("aco: one", changes(Instrs=[(100, 80)], LDS=[(0, 0)], VGPRs=[(4, 4)])),
         ("aco: $two$", changes(Instrs=[(80, 90)], LDS=[(0, 64)], VGPRs=[(4, 4)])),
     ]
-    plot_series(steps, svg)
+    plot_trends(along_steps("base", steps), svg, 5)
     assert {"aco: one", "aco: $two$", "Instrs  -10.00%", "LDS  +64 from 0"} <= set(texts(svg))
     assert "VGPRs" not in svg.read_text()

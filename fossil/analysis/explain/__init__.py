@@ -1,5 +1,1 @@
-"""Why one shader changed: compile it again on both sides, and compare what the compilers show."""
-
-from fossil.analysis.explain.recompile import assembly_diffs
-
-__all__ = ["assembly_diffs"]
+"""Looking at the code: one shader's changes, a whole comparison's opcodes, or a pattern across a corpus."""

@@ -1,11 +1,16 @@
 """Which shader of a comparison the user means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+import pandas as pd
+
 from fossil.errors import UserError
 from fossil_reports.comparison import Comparison, TargetComparison, shader_names
+from fossil_reports.measure import Rows
 from fossil_reports.rankings import culprits
+from fossil_reports.statistics import KEY_COLUMNS
 from fossil_reports.words import listing, printable
 
 Key = tuple[str, str, str, str]
@@ -20,12 +25,17 @@ class Shader:
     """Of the target's paired shaders."""
 
 
-def keys(comparison: Comparison, target: TargetComparison, row: int) -> tuple[Key, Key]:
-    """The shader in BEFORE and in AFTER."""
+def keys(
+    comparison: Comparison, target: TargetComparison, rows: Rows | Sequence[int]
+) -> list[tuple[Key, Key]]:
+    """Each of the target's paired shaders `rows`, in BEFORE and in AFTER."""
     sides = (comparison.before, target.before_rows), (comparison.after, target.after_rows)
-    records = (run.frame.iloc[rows[row]] for run, rows in sides)
-    before, after = ((each["target"], each["source"], each["pipeline"], each["stage"]) for each in records)
-    return before, after
+    before, after = (run_keys(run.frame.take(places.take(rows))) for run, places in sides)
+    return list(zip(before, after, strict=True))
+
+
+def run_keys(frame: pd.DataFrame) -> list[Key]:
+    return list(zip(*(frame[column].tolist() for column in KEY_COLUMNS), strict=True))
 
 
 def choose(comparison: Comparison, wanted: str | None) -> Shader:
@@ -77,6 +87,9 @@ def _worst(comparison: Comparison) -> Shader:
 
 def _refuse_unpaired(comparison: Comparison, wanted: str, by_parts: bool) -> None:
     for target in comparison.targets:
+        for name in shader_names(target.edited) if wanted else ():
+            if name == wanted or (by_parts and _has_parts(name, wanted)):
+                raise UserError(f"{name} was edited between the runs, so its change is not the compiler's")
         for side, frame in (("AFTER", target.lost), ("BEFORE", target.gained)):
             for row, name in enumerate(shader_names(frame)):
                 if name == wanted or (by_parts and _has_parts(name, wanted)):

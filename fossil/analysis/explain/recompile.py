@@ -1,20 +1,22 @@
 """Compiling a run's shaders again for their listings, and making sure that it is the recorded code."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, cast
 
 import pandas as pd
 
-from fossil.analysis.explain.choice import Key, keys
+from fossil.analysis.explain.choice import Key, keys, run_keys
 from fossil.analysis.explain.diff import unified_diff
+from fossil.analysis.explain.extracts import Extract, Listings
 from fossil.analysis.explain.listing import opcode_counts
-from fossil.backends.base import Listing, Row
-from fossil.config.configuration import from_words
+from fossil.backends.base import Row
+from fossil.config.configuration import Configuration, from_words
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import warn
 from fossil.running.runner import run_task
-from fossil.workers.tasks import CompileWithListings
+from fossil.workers.tasks import Value
 from fossil.workers.worker import Failure
 from fossil_datasets import CorpusError
 from fossil_datasets.corpus import BUNDLED
@@ -24,29 +26,60 @@ from fossil_reports.run import Run
 from fossil_reports.targets import target_name
 from fossil_reports.words import printable
 
-Listings = dict[str, str]
-"""Texts by name, in pass order."""
+Stale = UserError
+"""Why the recorded code of one shader cannot be had."""
 
 _DEFAULTS = RunOptions()
 
 
-@dataclass(frozen=True)
-class Recompiled:
-    rows: list[Row]
-    listings: list[Listing]
-
-
 def listings_of(
     run: Run, wanted: Sequence[Key], options: RunOptions = _DEFAULTS
-) -> dict[Key, Listings | UserError]:
-    """Each shader's listings, or why the recorded code cannot be had. Raises if the compiler is gone."""
+) -> dict[Key, Listings | Stale]:
+    """Every listing of each shader. Raises if the compiler is gone."""
+    return cast(dict[Key, Listings | Stale], extracts_of(run, wanted, Extract(str), options))
+
+
+def required(found: Value | Stale) -> Value:
+    if isinstance(found, Stale):
+        raise found
+    return found
+
+
+def extracts_of(
+    run: Run, wanted: Sequence[Key], task: Extract[Value], options: RunOptions = _DEFAULTS
+) -> dict[Key, dict[str, Value | None] | Stale]:
+    """What `task` reads from each shader's listings, by their names. Raises if the compiler is gone."""
+    if not wanted:
+        return {}
+    configuration, options = rerun_of(run, wanted, options)
+    try:
+        results = run_task(configuration, options, task)
+    except CorpusError as error:
+        raise UserError(f"{error}. If the corpus has moved, name it with `explain --corpus`.") from None
+    by_item = {(target_name(target), item.source, item.name): result for target, item, result in results}
+    found: dict[Key, dict[str, Value | None] | Stale] = {}
+    for key, recorded in _recorded(run, wanted).items():
+        target, source, pipeline, stage = key
+        found[key] = _stale(run, "the corpus no longer has it")
+        # The pipeline may be an item's name followed by `:function`.
+        for end in (*(at for at, letter in enumerate(pipeline) if letter == ":"), len(pipeline)):
+            if (result := by_item.get((target_name(target), source, pipeline[:end]))) is not None:
+                shader = stage, pipeline[end + 1 :] or None
+                rows, values = ([result.row], {}) if isinstance(result, Failure) else result
+                cause = _difference(recorded, shader, rows)
+                found[key] = _stale(run, cause) if cause else values.get(shader, {})
+    return found
+
+
+def rerun_of(run: Run, wanted: Sequence[Key], options: RunOptions) -> tuple[Configuration, RunOptions]:
+    """How to compile some of a run's shaders again."""
     metadata = run.metadata
-    if not metadata.get("words"):
+    if not metadata.get("words") or "corpus" not in metadata:
         raise UserError(
             f"{run.name} does not say which compiler made it, so nothing can be compiled again. "
             "Use runs of `fossil-db compare` or `fossil-db run`."
         )
-    options = replace(
+    return from_words(metadata["words"], run.title), replace(
         options,
         # The bundled corpus by its path, since none at all would mean that of today's fossil.toml.
         corpus=options.corpus or metadata["corpus"]["paths"] or [BUNDLED],
@@ -54,54 +87,26 @@ def listings_of(
         only={(source, pipeline) for _, source, pipeline, _ in wanted},
         quiet=True,
     )
-    try:
-        results = run_task(from_words(metadata["words"], run.title), options, CompileWithListings())
-    except CorpusError as error:
-        raise UserError(f"{error}. If the corpus has moved, name it with `explain --corpus`.") from None
-
-    found: dict[Key, Listings | UserError] = {}
-    for key in wanted:
-        target, source, pipeline, _ = key
-        found[key] = _stale(run, "the corpus no longer has it")
-        for result in results:
-            name = result.item.name
-            if (target_name(result.target), result.item.source) == (
-                target_name(target),
-                source,
-            ) and f"{pipeline}:".startswith(f"{name}:"):
-                reply = result.result
-                again = Recompiled([reply.row], []) if isinstance(reply, Failure) else Recompiled(*reply)
-                found[key] = _checked(run, key, pipeline[len(name) + 1 :] or None, again)
-    return found
 
 
-def _checked(run: Run, key: Key, function: str | None, again: Recompiled) -> Listings | UserError:
-    stage = key[3]
-    row = next((row for row in again.rows if (row.stage, row.function) == (stage, function)), None)
+def _recorded(run: Run, wanted: Sequence[Key]) -> dict[Key, dict[Hashable, Any]]:
+    frame = run.frame.assign(code_hash=run.code_hashes)
+    frame = frame[frame["pipeline"].isin({pipeline for _, _, pipeline, _ in wanted})]
+    rows = dict(zip(run_keys(frame), frame.to_dict("records"), strict=True))
+    return {key: rows[key] for key in wanted}
+
+
+def _difference(recorded: dict[Hashable, Any], shader: tuple[str, str | None], rows: list[Row]) -> str | None:
+    row = next((row for row in rows if (row.stage, row.function) == shader), None)
     if row is None or row.outcome != "ok":
-        failure = row or next((row for row in again.rows if row.outcome != "ok"), None)
-        return _stale(
-            run, f"it now ends in {failure.outcome}: {failure.message}" if failure else "it is gone"
-        )
-    frame = run.frame
-    recorded = frame[frame[["target", "source", "pipeline", "stage"]].eq(list(key)).all(axis="columns")].iloc[
-        0
-    ]
+        failure = row or next((row for row in rows if row.outcome != "ok"), None)
+        return f"it now ends in {failure.outcome}: {failure.message}" if failure else "it is gone"
     for name, value in row.statistics.items():
-        if name in recorded and not pd.isna(recorded[name]) and recorded[name] != value:
-            return _stale(run, f"{name} was {recorded[name]} and is now {number(value)}")
-    code_hash = run.code_hashes[run.frame.index == recorded.name].iloc[0]
-    if not pd.isna(code_hash) and code_hash != row.code_hash:
-        return _stale(run, "the code's hash differs")
-    listings: Listings = {}
-    for listing in again.listings:
-        if (listing.stage, listing.function) == (stage, function):
-            name, repeat = listing.name, 1
-            while name in listings:  # A pass may run twice.
-                repeat += 1
-                name = f"{listing.name} ({repeat})"
-            listings[name] = listing.text
-    return listings
+        if not pd.isna(recorded.get(name)) and recorded[name] != value:
+            return f"{name} was {recorded[name]} and is now {number(value)}"
+    if not pd.isna(recorded["code_hash"]) and recorded["code_hash"] != row.code_hash:
+        return "the code's hash differs"
+    return None
 
 
 def _stale(run: Run, cause: str) -> UserError:
@@ -114,7 +119,9 @@ def _stale(run: Run, cause: str) -> UserError:
     )
 
 
-def comparable(before: Listings, after: Listings) -> tuple[Listings, Listings]:
+def comparable(
+    before: dict[str, Value], after: dict[str, Value]
+) -> tuple[dict[str, Value], dict[str, Value]]:
     """Two different compilers share no pass, but each ends in assembly."""
     if not before or not after or before.keys() & after.keys():
         return before, after
@@ -139,7 +146,7 @@ def assembly_diffs(
     runs = comparison.before, comparison.after
     if not shaders or not all(run.metadata.get("words") for run in runs):
         return {}
-    pairs = [keys(comparison, target, row) for target, row in shaders]
+    pairs = [keys(comparison, target, [row])[0] for target, row in shaders]
     try:
         old, new = (listings_of(run, [pair[side] for pair in pairs]) for side, run in enumerate(runs))
     except (UserError, OSError) as error:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from fossil.analysis.explain.choice import Shader
 from fossil.analysis.explain.diff import unified_diff
+from fossil.analysis.explain.extracts import Listings, called
 from fossil.analysis.explain.listing import code_lines, opcode_counts
-from fossil.analysis.explain.recompile import Listings, comparable, final_listing
+from fossil.analysis.explain.recompile import comparable, final_listing
 from fossil.errors import UserError
 from fossil_reports.figures import number, percent, signed
 from fossil_reports.formats.block import painted
@@ -44,7 +45,7 @@ def code_changes(before: Listings, after: Listings, view: View) -> Iterator[list
     """Paragraphs: where the listings part, the opcodes, and the diff."""
     before, after = comparable(before, after)
     shared = [name for name in after if name in before]
-    name = _named(shared, view.listing) if view.listing else final_listing(before, after)
+    name = chosen_listing(before, after, view.listing)
     if name is None:
         yield ["A compiler shows no code for this shader, so there is no diff."]
         return
@@ -57,9 +58,11 @@ def code_changes(before: Listings, after: Listings, view: View) -> Iterator[list
     yield list(_diff(printable(name), before[name], after[name], view))
 
 
-def _named(names: list[str], wanted: str) -> str:
-    found = [name for name in names if name.casefold() == wanted.casefold()]
-    found = found or [name for name in names if name.casefold().startswith(wanted.casefold())]
+def chosen_listing(before: Listings, after: Listings, wanted: str | None) -> str | None:
+    if not wanted:
+        return final_listing(before, after)
+    names = [name for name in after if name in before]
+    found = called(wanted, names)
     if len(found) != 1:
         raise UserError(f"--listing {wanted!r} must name one of: {listing(found or names, 100)}")
     return found[0]

@@ -47,12 +47,12 @@ class History:
         if only is not None:
             options = replace(options, only=only, sample=None)
         try:
-            words = self._revisions.at_commit(commit)
+            configuration = self._revisions.at_commit(commit, f"{self._text} rev={commit.short}")
         except BuildError as error:
             return _skip(commit, str(error))
         note(f"Compiling at {commit}")
         try:
-            [results] = run_all([from_words(words, f"{self._text} rev={commit.short}")], options)
+            [results] = run_all([configuration], options)
             if not self._has_run:
                 require_results(results)
         except UserError as error:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fossil.analysis.history.amend import amend
-from fossil.analysis.history.blame import blame
+from fossil.analysis.history.blame import Harm, blame
 from fossil.analysis.history.measuring import History, Measured, Skipped
 from fossil.analysis.history.message import NO_CHANGES
 from fossil.errors import UserError
@@ -16,6 +17,7 @@ from fossil_reports.errors import ReportError
 from fossil_reports.formats.block import block
 from fossil_reports.gates import check, parse_rules
 from fossil_reports.run import Run
+from fossil_reports.trend import Trend, along_steps
 from fossil_reports.words import counted, printable
 
 
@@ -42,6 +44,8 @@ class Step:
 class Series:
     history: History
     compare: Callable[[Run, Run], Comparison]
+    every: int = 1
+    """Measure only every so many commits, and the last."""
     steps: list[Step] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     _ends: list[Measured] = field(default_factory=list)
@@ -49,7 +53,8 @@ class Series:
     def walk(self) -> Iterator[Step | Skipped]:
         """Measure the commits in order, and hand out each as soon as it is known."""
         last: Run | None = None
-        for commit in self.history.commits:
+        commits = self.history.commits
+        for commit in (*commits[: -1 : self.every], commits[-1]):
             measured = self.history.measure_working(commit)
             if isinstance(measured, Skipped):
                 self.skipped.append(measured)
@@ -76,32 +81,35 @@ class Series:
     def ends(self) -> tuple[Measured, Measured]:
         return self._ends[0], self._ends[-1]
 
+    @property
+    def span(self) -> str:
+        return "..".join(end.commit.short for end in self.ends)
+
+    @cached_property
     def total(self) -> Comparison:
         return self.compare(*(end.results.to_run() for end in self.ends))
 
-    def harm_done(self, total: Comparison, top: int) -> Iterator[str]:
-        """Lines that name, for each target and commit, the shaders that it left hurt."""
-        runs = [total.before, *(step.comparison.after for step in self.steps)]
-        for target in total.targets:
-            lines = []
-            for step, harms in zip(self.steps, blame(target, runs), strict=True):
-                if harms:
-                    lines.append(f"{step.title}: {counted(len(harms), 'shader')}")
-                    lines += [
-                        printable(f"  {harm.shader}: {', '.join(harm.changes)}") for harm in harms[:top]
-                    ]
-                if harms[top:]:
-                    lines.append(f"  and {len(harms) - top} more")
-            if lines:
-                where = f" on {printable(target.target)}" if target.target else ""
-                yield from ("", f"Shaders that end up hurt{where}, by commit:", *lines)
+    def harm_done(self) -> dict[str, list[tuple[Step, list[Harm]]]]:
+        """For each target and commit, the shaders that it left hurt."""
+        runs = [self.total.before, *(step.comparison.after for step in self.steps)]
+        by_target = {
+            target.target: [each for each in zip(self.steps, blame(target, runs), strict=True) if each[1]]
+            for target in self.total.targets
+        }
+        return {target: steps for target, steps in by_target.items() if steps}
+
+    def trends(self) -> list[Trend]:
+        return along_steps(str(self.ends[0].commit), [(step.title, step.comparison) for step in self.steps])
+
+
+def changes_nothing(comparison: Comparison) -> bool:
+    """Only a complete comparison can show that."""
+    return not any(target.affected_count or caveats(comparison, target) for target in comparison.targets)
 
 
 def statistics_text(comparison: Comparison, label: str | None) -> str:
-    """What goes into the commit's message. Only a complete comparison can show that nothing changes."""
-    if any(target.affected_count or caveats(comparison, target) for target in comparison.targets):
-        return block(comparison, label)
-    return f"{NO_CHANGES}\n"
+    """What goes into the commit's message."""
+    return f"{NO_CHANGES}\n" if changes_nothing(comparison) else block(comparison, label)
 
 
 def amend_messages(walked: Series, label: str | None) -> None:
@@ -123,12 +131,12 @@ def amend_messages(walked: Series, label: str | None) -> None:
         note(f"To undo: git reset --soft {done.backup}")
 
 
-def passes(walked: Series, total: Comparison, fail_on: list[str]) -> bool:
+def passes(walked: Series, fail_on: list[str]) -> bool:
     """Whether every step and the total keep the rules."""
 
     rules = parse_rules(fail_on)
     checked = [(step.title, step.comparison) for step in walked.steps]
-    checked += [("the total", total)] if len(checked) > 1 else []
+    checked += [("the total", walked.total)] if len(checked) > 1 else []
     failures = [
         f"In {title}:\n{failure}" for title, comparison in checked for failure in check(rules, comparison)
     ]

@@ -11,7 +11,7 @@ from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.formats.block import affected_totals, heading
 from fossil_reports.measure import Measure
 from fossil_reports.plots.shaders import curve, scatter
-from fossil_reports.plots.style import FAINT, encoded, house_style, save, shortened
+from fossil_reports.plots.style import FAINT, Picture, encoded, house_style, save, shortened
 from fossil_reports.plots.totals import heatmap, overview
 from fossil_reports.rankings import by_concern
 from fossil_reports.words import counted
@@ -34,9 +34,17 @@ def plot_comparison(
 
     Where only some statistics fit, the worst come first, or with `in_given_order` the first shown.
     """
-    pages = [_Page(comparison, target, chart, label, named, in_given_order) for target in comparison.targets]
     with house_style():
-        save(_figure(pages), path)
+        save(comparison_figure(comparison, chart, label, named, in_given_order), path)
+
+
+def comparison_figure(
+    comparison: Comparison, chart: Chart, label: str | None, named: int, in_given_order: bool
+) -> Figure:
+    with house_style():
+        return _figure(
+            [_Page(comparison, each, chart, label, named, in_given_order) for each in comparison.targets]
+        )
 
 
 def summary_png(comparison: Comparison, target: TargetComparison, label: str | None) -> bytes:
@@ -46,7 +54,7 @@ def summary_png(comparison: Comparison, target: TargetComparison, label: str | N
 
 def _figure(pages: list["_Page"]) -> Figure:
     widths, heights = zip(*(page.inches for page in pages), strict=True)
-    figure = Figure(figsize=(max(widths), sum(heights)), layout="constrained")
+    figure = Picture(figsize=(max(widths), sum(heights)), layout="constrained")
     figure.get_layout_engine().set(w_pad=0.12, h_pad=0.08)  # type: ignore[union-attr, call-arg]
     parts = figure.subfigures(len(pages), squeeze=False, height_ratios=heights, hspace=0)
     for page, part in zip(pages, parts.flat, strict=True):

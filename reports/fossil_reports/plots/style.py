@@ -46,6 +46,14 @@ def house_style() -> Iterator[None]:
         yield
 
 
+class Picture(Figure):
+    """A notebook shows a plain figure only once pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        with house_style():
+            return encoded(self, "png")
+
+
 def shortened(text: str, limit: int) -> str:
     """Cut in the middle, since names differ at either end."""
     text = printable(text)

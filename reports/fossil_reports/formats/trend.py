@@ -1,0 +1,87 @@
+"""A trend as a table: in plain text, or under its chart in a page."""
+
+from collections.abc import Sequence
+from html import escape
+
+from fossil_reports.figures import number
+from fossil_reports.formats.block import lines
+from fossil_reports.trend import Trend
+from fossil_reports.words import printable
+
+_STYLE = """
+body { font: 14px system-ui, sans-serif; margin: 1rem; color: #222; background: #fff }
+svg { max-width: 100%; height: auto } div { overflow-x: auto } table { border-collapse: collapse }
+th, td { padding: 2px 8px; text-align: right; white-space: nowrap } tr:nth-child(even) { background: #f2f2f2 }
+th:last-child, td:last-child { text-align: left }
+"""
+_KEY = "Each cell is the change from the run before. * marks the largest steps."
+
+
+def title(trend: Trend) -> str:
+    name = f"fossil-db ({printable(trend.target)})" if trend.target else "fossil-db"
+    return f"{name}: totals over {trend.basis}"
+
+
+def largest_steps(trend: Trend, count: int, most_statistics: int) -> list[tuple[int, str]]:
+    """Each marked run's place, and how it changed the totals."""
+    steps = []
+    for place, courses in trend.marks(count):
+        changes = [
+            f"{printable(course.statistic.printed)} {course.change(place - 1, place)}"
+            + " (worse)" * course.is_worse(place)
+            for course in courses[:most_statistics]
+        ]
+        rest = [f"and {len(courses) - most_statistics} more"] if courses[most_statistics:] else []
+        steps.append((place, ", ".join(changes + rest)))
+    return steps
+
+
+def as_table(trends: Sequence[Trend], marked: int) -> str:
+    return "\n".join(lines(_text(trend, marked)) for trend in trends)
+
+
+def _text(trend: Trend, marked: int) -> list[str]:
+    text = [title(trend), *trend.caveats, ""]
+    if not trend.moving:
+        return [*text, "No total changed."]
+    cells = _cells(trend, marked)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    text += [f"{'  '.join(map(str.rjust, row[:-1], widths))}  {row[-1]}".rstrip() for row in cells]
+    text += ["", _KEY, ""]
+    for place, changes in largest_steps(trend, marked, 4):
+        text += [f"{place + 1}: {printable(trend.labels[place])}", f"  {changes}"]
+    return text
+
+
+def _cells(trend: Trend, marked: int) -> list[list[str]]:
+    """The run's name is last, since it is of any length."""
+    courses, last = trend.moving, len(trend.labels) - 1
+    marks = {mark.place for mark in trend.marks(marked)}
+    rows = [["", *(printable(course.statistic.printed) for course in courses), "Run"]]
+    rows.append(["1", *(number(course.totals[0]) for course in courses), printable(trend.labels[0])])
+    for place in range(1, last + 1):
+        steps = [course.change(place - 1, place) if course.step(place) else "." for course in courses]
+        rows.append([f"{'*' * (place in marks)}{place + 1}", *steps, printable(trend.labels[place])])
+    rows.append(["Last", *(number(course.totals[last]) for course in courses), ""])
+    return [*rows, ["Overall", *(course.change(0, last) for course in courses), ""]]
+
+
+def as_page(trends: Sequence[Trend], marked: int) -> str:
+    from fossil_reports.plots.trend import trend_svg
+
+    body = []
+    for trend in trends:
+        body.append(f"<h2>{escape(title(trend))}</h2>{trend_svg(trend, marked)}")
+        if trend.moving:
+            head, *rows = _cells(trend, marked)
+            table = _row(head, "th") + "".join(_row(row, "td") for row in rows)
+            body.append(f"<p>{_KEY}</p><div><table>{table}</table></div>")
+    return (
+        '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>fossil-db trend</title><style>{_STYLE}</style>\n{lines(body)}</html>\n"
+    )
+
+
+def _row(cells: list[str], tag: str) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>\n"

@@ -1,0 +1,117 @@
+import random
+from xml.etree import ElementTree
+
+import pytest
+
+from fossil_reports.errors import ReportError
+from fossil_reports.formats.trend import as_page, as_table
+from fossil_reports.plots.trend import plot_trends
+from fossil_reports.selection import Selection
+from fossil_reports.shared_totals import trends
+from tests.reports.runs import HOSTILE_NAMES, failure, run, shader
+
+
+def followed(*runs, by_time=False, **filters):
+    return trends(lambda numbers: (runs[each] for each in numbers), len(runs), Selection(**filters), by_time)
+
+
+def totals(trend):
+    return {course.statistic.name: course.totals for course in trend.courses}
+
+
+def night(*instrs, target="navi10", **metadata):
+    rows = [shader(f"p{n}", target=target, Instrs=value, input_digest="d") for n, value in enumerate(instrs)]
+    return run(*rows, **metadata)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_totals_are_over_the_shaders_that_every_run_has(seed):
+    generator = random.Random(seed)
+    names = [f"p{number}" for number in range(30)]
+    values = [{name: generator.randrange(100) for name in names} for _ in range(6)]
+    runs, left_out, without_lds = [], set(), set()
+    for own in values:
+        absent, crashed, edited, null = generator.sample(names, 4)
+        left_out |= {absent, crashed, edited}
+        without_lds.add(null)
+        rows = [
+            shader(name, Instrs=value, LDS=None if name == null else value, input_digest=str(name == edited))
+            for name, value in own.items()
+            if name not in (absent, crashed)
+        ]
+        runs.append(run(*generator.sample(rows, len(rows)), failure(crashed)))
+    [trend] = followed(*runs)
+    shared = set(names) - left_out
+    assert trend.basis == f"the {len(shared)} shaders that all 6 runs share"
+    assert totals(trend) == {
+        "Instrs": [sum(own[name] for name in shared) for own in values],
+        "LDS": [sum(own[name] for name in shared - without_lds) for own in values],
+    }
+    assert trend.caveats[0].startswith("Not in the totals")
+
+
+def test_targets_are_kept_apart_and_aliases_together():
+    runs = night(1), night(10, target="navi21"), night(2), night(20, target="gfx1030")
+    assert [(each.target, totals(each)) for each in followed(*runs)] == [
+        ("navi10", {"Instrs": [1, 2]}),
+        ("navi21", {"Instrs": [10, 20]}),
+    ]
+    assert [each.target for each in followed(*runs, targets=["gfx1030"])] == ["navi21"]
+    with pytest.raises(ReportError, match="Pick one with --target"):
+        followed(*runs, night(3, target=""))
+    assert totals(followed(night(3, target=""), *runs, targets=["navi10"])[0]) == {"Instrs": [3, 1, 2]}
+
+
+def test_by_recorded_time():
+    runs = [night(day, created=f"2026-03-0{day}T02:00:00+00:00") for day in (3, 1, 2)]
+    assert totals(followed(*runs)[0]) == {"Instrs": [3, 1, 2]}
+    assert totals(followed(*runs, by_time=True)[0]) == {"Instrs": [1, 2, 3]}
+    with pytest.raises(ReportError, match="does not record its time"):
+        followed(*runs, night(4), by_time=True)
+
+
+def test_a_statistic_that_some_run_lacks_is_named():
+    [trend] = followed(run(shader("p", Instrs=1, LDS=1)), run(shader("p", Instrs=2, VOPD=1)))
+    assert (totals(trend), trend.caveats) == (
+        {"Instrs": [1, 2]},
+        ["Not compared: LDS, VOPD (not in every run)"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("runs", "message"),
+    [
+        ([night(1)], "at least two runs"),
+        ([night(1), run(shader("other", Instrs=1))], "no shader compiled from the same input"),
+        ([night(1), run(failure("p0"))], "no shader compiled in"),
+    ],
+)
+def test_nothing_to_follow(runs, message):
+    with pytest.raises(ReportError, match=message):
+        followed(*runs)
+
+
+def test_the_largest_steps_are_marked_with_their_commits(tmp_path):
+    commit = {"id": "c0ffee" * 6, "subject": HOSTILE_NAMES[1], "modified": False}
+    found = followed(night(100), night(101), night(151, commit=commit), night(151))
+    assert as_table(found, 1).splitlines() == [
+        "fossil-db (navi10): totals over the 1 shader that all 4 runs share",
+        "",
+        "          Instrs  Run",
+        "      1      100  the run",
+        "      2   +1.00%  the run",
+        f"     *3  +49.50%  the run, c0ffeec0ffee {HOSTILE_NAMES[1]}",
+        "      4        .  the run",
+        "   Last      151",
+        "Overall  +51.00%",
+        "",
+        "Each cell is the change from the run before. * marks the largest steps.",
+        "",
+        f"3: the run, c0ffeec0ffee {HOSTILE_NAMES[1]}",
+        "  Instrs +49.50% (worse)",
+    ]
+    plot_trends(found, tmp_path / "t.svg", 1)
+    texts = [each.text for each in ElementTree.parse(tmp_path / "t.svg").iterfind(".//{*}text")]
+    assert {f"the run, c0ffeec0ffee {HOSTILE_NAMES[1]}", "Instrs +49.50% (worse)"} <= set(texts)
+    page = as_page(found, 1)
+    assert ("<svg" in page, "+49.50%" in page, "<script" in page) == (True, True, False)
