@@ -1,7 +1,6 @@
 """A pipeline with all that it depends on, in Fossilize's JSON form."""
 
 import base64
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
@@ -86,19 +85,24 @@ class Record:
         return [library for holder in holders for library in holder.get("libraries", ())]
 
     def dependencies(self) -> list[Key]:
-        return [key for key in self._handles() if key[1] != NULL_HANDLE]
-
-    def _handles(self) -> Iterator[Key]:
-        if self.tag is Tag.SET_LAYOUT:
-            for binding in self.info.get("bindings", ()):
-                yield from ((Tag.SAMPLER, sampler) for sampler in binding.get("immutableSamplers", ()))
-        elif self.tag is Tag.PIPELINE_LAYOUT:
-            yield from ((Tag.SET_LAYOUT, layout) for layout in self.info.get("setLayouts", ()))
-        elif self.tag in KINDS:
-            yield Tag.PIPELINE_LAYOUT, self.info.get("layout", NULL_HANDLE)
-            yield Tag.RENDER_PASS, self.info.get("renderPass", NULL_HANDLE)
-            yield from ((Tag.MODULE, stage["module"]) for stage in self.stage_infos())
-            yield from ((self.tag, library) for library in self.libraries())
+        info, tag = self.info, self.tag
+        if tag in KINDS:
+            keys = [
+                (Tag.PIPELINE_LAYOUT, info.get("layout", NULL_HANDLE)),
+                (Tag.RENDER_PASS, info.get("renderPass", NULL_HANDLE)),
+                *[(Tag.MODULE, stage["module"]) for stage in self.stage_infos()],
+                *[(tag, library) for library in self.libraries()],
+            ]
+        elif tag is Tag.PIPELINE_LAYOUT:
+            keys = [(Tag.SET_LAYOUT, layout) for layout in info.get("setLayouts", ())]
+        elif tag is Tag.SET_LAYOUT:
+            bindings = info.get("bindings", ())
+            keys = [
+                (Tag.SAMPLER, each) for binding in bindings for each in binding.get("immutableSamplers", ())
+            ]
+        else:
+            return []
+        return [key for key in keys if key[1] != NULL_HANDLE]
 
 
 @dataclass(frozen=True, slots=True)

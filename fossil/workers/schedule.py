@@ -20,7 +20,7 @@ _SLOW_MS = 20
 # A core goes over to a lane that has no idle worker only for a job that is this much slower.
 _WORKER_START_MS = 500
 # Quick jobs go to a worker together, up to this estimate. They are given up after that many seconds.
-_BATCH_MS, _BATCH_TIMEOUT = 200, 5
+_BATCH_MS, _BATCH_TIMEOUT = 150, 10
 
 
 class Job(NamedTuple):
