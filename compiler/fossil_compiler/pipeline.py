@@ -27,6 +27,7 @@ from fossil_compiler.backend.schedule import schedule
 from fossil_compiler.backend.shorten import shorten
 from fossil_compiler.backend.statistics import statistics
 from fossil_compiler.backend.waits import insert_waits
+from fossil_compiler.backend.whole_wave import expand_whole_wave
 from fossil_compiler.errors import InternalError
 from fossil_compiler.interface import CompiledShader, Pipeline, Shader
 from fossil_compiler.ir.nodes import Function
@@ -50,6 +51,7 @@ from fossil_compiler.opt.merge_stores import merge_stores
 from fossil_compiler.opt.park import park_values
 from fossil_compiler.opt.sink import sink
 from fossil_compiler.opt.unroll import unroll
+from fossil_compiler.opt.wide import lower_wide
 from fossil_compiler.options import Options
 from fossil_compiler.spirv import translate
 
@@ -83,6 +85,7 @@ PASSES = (
     Pass("interface", lower_interfaces, Level.PIPELINE),
     Pass("mediump", lower_mediump, Level.IR, switch="mediump"),  # now that it sees which exports take halves
     Pass("late_rules", apply_late_rules, Level.IR),
+    Pass("wide", lower_wide, Level.IR),
     Pass("licm", hoist_invariants, Level.IR, switch="licm"),
     Pass("merge_stores", merge_stores, Level.IR, switch="merge_stores"),
     Pass("sink", sink, Level.IR, switch="schedule"),
@@ -101,6 +104,7 @@ PASSES = (
     Pass("allocate", allocate_registers, Level.ALLOCATION),
     # Only now is it known which copies remain, and so which arms are empty.
     Pass("copies", lower_copies, Level.REGISTERS),
+    Pass("whole_wave", expand_whole_wave, Level.REGISTERS),
     Pass("jumps", tidy_branches, Level.REGISTERS),
     Pass("shorten", shorten, Level.REGISTERS),
     Pass("fp_mode", insert_fp_mode, Level.REGISTERS),  # its switch chooses how it places mode changes

@@ -30,6 +30,14 @@ def _vgpr(b: Builder, kind: str, number: int = 0) -> Node:
     return b.emit("argument", bits=32, attr=(True, kind, number))
 
 
+def _weight(b: Builder, wanted: Input, axis: int, pixel_offset: tuple[Node, ...]) -> Node:
+    kind = f"{wanted.interpolation}_{'center' if pixel_offset else wanted.sampling}"
+    weight = centre = _vgpr(b, kind, axis)
+    for slope, distance in zip(("ddx", "ddy"), pixel_offset, strict=False):
+        weight = b.emit("fadd", weight, b.emit("fmul", b.emit(slope, centre), distance))
+    return weight
+
+
 def _constant_offset(load: Node, address: Node) -> int | None:
     return load.attr.offset + address.attr if address.op.name == "const" else None
 
@@ -113,6 +121,8 @@ class InputLowering:
                 return b.emit("ubfe", _vgpr(b, "ancillary"), b.const(8), b.const(4))
             case "Layer":
                 return b.emit("ubfe", _vgpr(b, "ancillary"), b.const(16), b.const(self.target.layer_bits))
+            case "ShadingRateKHR":
+                return self._shading_rate(b)
             case "SampleMask":
                 return b.const(0) if index else self._sample_mask(b)
         raise Unsupported(f"the built-in {name}")
@@ -129,19 +139,26 @@ class InputLowering:
             return self._varying(b, node.attr, args)
         return self._attribute(b, node.attr.location, node.attr.component)
 
+    @staticmethod
+    def barycentric(b: Builder, node: Node, args: tuple[Node, ...]) -> Node:
+        return _weight(b, node.attr, node.attr.component, args)
+
+    def _shading_rate(self, b: Builder) -> Node:
+        """Vulkan's flags for two pixels across (4) and two down (1). The hardware has no coarser rate."""
+        if self.target.shading_rate_bits is None:
+            raise Unsupported(f"shading rates, which {self.target.name} lacks")
+        across, down = (b.emit("ubfe", _vgpr(b, "ancillary"), b.const(at), b.const(2)) for at in (2, 4))
+        return b.emit("or", b.emit("shl", across, b.const(2)), down)
+
     def _varying(self, b: Builder, wanted: Input, pixel_offset: tuple[Node, ...]) -> Node:
         varying = self.varyings[wanted.location, wanted.component]
         if varying.constant is not None:
             return b.const(varying.constant)
         if wanted.interpolation == "flat":
             return b.emit("interpolate", bits=32, attr=varying.slot)
-        kind = f"{wanted.interpolation}_{'center' if pixel_offset else wanted.sampling}"
-        weights = []
-        for axis in range(2):
-            weight = centre = _vgpr(b, kind, axis)
-            for slope, distance in zip(("ddx", "ddy"), pixel_offset, strict=False):
-                weight = b.emit("fadd", weight, b.emit("fmul", b.emit(slope, centre), distance))
-            weights.append(weight)
+        if wanted.interpolation == "vertex":
+            return b.emit("parameter", attr=(varying.slot, wanted.vertex))
+        weights = [_weight(b, wanted, axis, pixel_offset) for axis in range(2)]
         if pixel_offset and self.target.quad_parameters:  # the weights may come from divergent code
             value = b.emit("parameter", attr=(varying.slot, 0))
             for vertex, weight in enumerate(weights, 1):

@@ -68,6 +68,11 @@ def _lower_interface(function: Function, pipeline: Pipeline, options: Options) -
         elif function.stage == "fs":
             export_fragment(b, outputs, pipeline)
 
-    lower = {"input": inputs.input, "builtin": inputs.builtin, "push_constant": inputs.push_constant}
+    lower = {
+        "input": inputs.input,
+        "barycentric": inputs.barycentric,
+        "builtin": inputs.builtin,
+        "push_constant": inputs.push_constant,
+    }
     rebuild(function, options, {**lower, "output": collect}, export)
     function.lowered = True

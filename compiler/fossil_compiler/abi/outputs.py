@@ -8,7 +8,15 @@ from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Node
 
 Vector = list[Node | None]
-_VERTEX_BUILTINS = ("Position", "PointSize", "Layer", "ViewportIndex", "ClipDistance", "CullDistance")
+_VERTEX_BUILTINS = (
+    "Position",
+    "PointSize",
+    "Layer",
+    "ViewportIndex",
+    "ClipDistance",
+    "CullDistance",
+    "PrimitiveShadingRateKHR",
+)
 _DEPTH_BUILTINS = ("FragDepth", "FragStencilRefEXT", "SampleMask")
 _COLOR_TARGETS = 8
 
@@ -23,6 +31,21 @@ def _refuse_others(outputs: Outputs, known: tuple[str, ...]) -> None:
             raise Unsupported(f"the output built-in {where}")
 
 
+def _shading_rate(b: Builder, outputs: Outputs) -> Node | None:
+    """Four pixels along an axis become two."""
+    flags, places = outputs.get(("PrimitiveShadingRateKHR", 0)), b.function.target.shading_rate_bits
+    if flags is None or places is None:
+        return None
+    coarse = (b.emit("ine", b.emit("and", flags, b.const(mask)), b.const(0)) for mask in (12, 3))
+    return b.emit(
+        "or",
+        *(
+            b.emit("select", each, b.const(1 << at), b.const(0))
+            for each, at in zip(coarse, places, strict=True)
+        ),
+    )
+
+
 def _point_and_layer(b: Builder, outputs: Outputs) -> Vector:
     size, layer, viewport = (outputs.get((name, 0)) for name in ("PointSize", "Layer", "ViewportIndex"))
     if layer is None and b.function.launch.multiview:
@@ -30,7 +53,7 @@ def _point_and_layer(b: Builder, outputs: Outputs) -> Vector:
     if viewport and b.function.target.viewport_beside_layer:
         shifted = b.emit("shl", viewport, b.const(16))
         layer, viewport = b.emit("or", shifted, layer) if layer else shifted, None
-    return [size, None, layer, viewport]
+    return [size, _shading_rate(b, outputs), layer, viewport]
 
 
 def _export_positions(b: Builder, outputs: Outputs) -> None:

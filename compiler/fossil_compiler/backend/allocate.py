@@ -25,7 +25,8 @@ def allocate_registers(program: Program) -> None:
         bundles = bind(program, intervals, place_arguments(program))
         if coalescing:
             coalesce(program, intervals, bundles)
-        limits = options.max_vgprs - len(spiller.lane_registers), options.max_sgprs
+        set_aside = spiller.lane_registers + program.reserved
+        limits = options.max_vgprs - len(set_aside), options.max_sgprs
         distinct = [bundle for bundle in dict.fromkeys(bundles.of) if any(bundle.slots)]
         vgprs = _place_vgprs(program, [bundle for bundle in distinct if bundle.bank == VGPR], limits[VGPR])
         sgprs = _place_sgprs(
@@ -43,9 +44,9 @@ def allocate_registers(program: Program) -> None:
                 break
         margins[bank] += 1 + margins[bank] // 2
     _assign(program, intervals, bundles, vgprs, sgprs)
-    for i, register in enumerate(spiller.lane_registers):
+    for i, register in enumerate(set_aside):
         register.reg = vgprs.count + i
-    program.launch.vgprs = vgprs.count + len(spiller.lane_registers)
+    program.launch.vgprs = vgprs.count + len(set_aside)
     program.launch.sgprs = sgprs.count
 
 

@@ -29,6 +29,9 @@ Values = Sequence[Node]
 
 _SELECT = OPS["select"]
 _DERIVATIVES = frozenset({"ddx", "ddy", "ddx_fine", "ddy_fine"})
+_MOVES = frozenset(
+    {"read_first", "read_lane", "permute", "permute_far", "quad", "swizzle", "vote_all", "vote_any"}
+)
 _KILLS = ("discard", "demote")
 _MAX_UNWRAPPED_DEPTH = 24
 
@@ -58,9 +61,13 @@ class Builder:
         self._contents = Contents()
         self._writes = 0
         self._loops: list[tuple[Scope, list[Node]]] = []
-        self._demanded = {}
-        for bits in (16, 32):
-            controls = controls_of(function, bits)
+        self._demanded: dict[int, int] = {}
+        self.note_controls()
+
+    def note_controls(self) -> None:
+        """Call this again if the function's float controls change."""
+        for bits in (16, 32, 64):
+            controls = controls_of(self.function, bits)
             self._demanded[bits] = SPECIALS * controls.preserve_special + FLUSHING * (
                 controls.denormals == "flush"
             )
@@ -173,6 +180,8 @@ class Builder:
             return self._fold(op, args, bits, attr) or self._append(op, args, bits, attr)
         if name in _DERIVATIVES and args[0].op is CONST and not self._demanded[32] & SPECIALS:
             return self.const(0)
+        if name in _MOVES and args[0].op is CONST:
+            return args[0]
         if op.pure or name in _DERIVATIVES or (name == "image_read" and attr.readonly):
             return self._numbered_node(op, args, bits, attr)
         if name in _KILLS and args[0].op is CONST and not args[0].attr:
@@ -206,7 +215,7 @@ class Builder:
         if op.pure or (access.readonly and not op.effect):
             return self._numbered_node(op, args, bits, access)
         address = args[: at + 1]
-        if access.size < 4 and op.effect and self.options.algebraic:
+        if access.size < 4 and op.effect and self.options.algebraic and args[0].bits != 64:
             values, access = narrow_store(args[at + 1 :], access)
             args = address + values
         size = access.size

@@ -65,11 +65,13 @@ class Facts:
             if name == "udiv":
                 return bound // (known or 1)
             return WORD if name == "ishr" and bound >> 31 else bound >> ((known or 0) & 31)
+        if name == "read_first":
+            return self.bound(args[0], depth)
         if name == "select":
             return max(self.bound(args[1], depth), self.bound(args[2], depth))
         if name == "ubfe" and args[2].op is CONST:
             return int(1 << (args[2].attr & 31)) - 1
-        if name in ("load_buffer", "load_shared", "load_scratch", "push_constant"):
+        if name in ("load_buffer", "load_global", "load_shared", "load_scratch", "push_constant"):
             return int(1 << 8 * node.attr.size) - 1
         if name == "phi" and node.attr is not None:
             return int(node.attr)
@@ -77,7 +79,7 @@ class Facts:
             return self._builtin_bound(*node.attr)
         if name == "argument":
             return self._builtin_bound(_ARGUMENTS.get(node.attr[1], ""), node.attr[2])
-        return {"zext16": 0xFFFF, "bit_count": 32}.get(name, WORD)
+        return {"zext16": 0xFFFF, "bit_count": 32, "lanes_below": 63}.get(name, WORD)
 
     def _builtin_bound(self, name: str, axis: int) -> int:
         size = self._launch.workgroup_size

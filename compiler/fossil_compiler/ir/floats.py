@@ -1,12 +1,12 @@
-"""Bit patterns of 16- and 32-bit floats, with every rounding mode."""
+"""Bit patterns of 16-, 32- and 64-bit floats, with every rounding mode."""
 
 import math
 import struct
 from fractions import Fraction
 
-_FLOATS = {16: struct.Struct("<e"), 32: struct.Struct("<f")}
-_INTEGERS = {16: struct.Struct("<H"), 32: struct.Struct("<I")}
-INFINITY = {16: 0x7C00, 32: 0x7F800000}
+_FLOATS = {16: struct.Struct("<e"), 32: struct.Struct("<f"), 64: struct.Struct("<d")}
+_INTEGERS = {16: struct.Struct("<H"), 32: struct.Struct("<I"), 64: struct.Struct("<Q")}
+INFINITY = {16: 0x7C00, 32: 0x7F800000, 64: 0x7FF << 52}
 
 
 def decode(pattern: int, bits: int) -> float:
@@ -23,7 +23,7 @@ def encode(value: float | Fraction, bits: int, rounding: str = "rtne") -> int:
         pattern = INFINITY[bits] | (sign if value < 0 else 0)
     if isinstance(value, float) and (rounding == "rtne" or not math.isfinite(value)):
         return pattern
-    if decode(pattern, bits) == value:
+    if decode(pattern, bits) == value or (bits, rounding) == (64, "rtne"):
         return pattern
     size = abs(Fraction(value))
     inner = pattern - 1 if abs(decode(pattern, bits)) > size else pattern

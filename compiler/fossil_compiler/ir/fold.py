@@ -72,6 +72,14 @@ _ON_BITS: dict[str, Callable[..., int]] = {
     "high16": lambda a: a >> 16,
     "zext16": lambda a: a,
     "pack16": lambda low, high: low | high << 16,
+    "low32": lambda a: a,
+    "high32": lambda a: a >> 32,
+    "pack64": lambda low, high: low | high << 32,
+    "iadd64": operator.add,
+    "isub64": operator.sub,
+    "shl64": lambda a, b: a << (b & 63),
+    "ushr64": lambda a, b: a >> (b & 63),
+    "ishr64": lambda a, b: a - (a >> 63 << 64) >> (b & 63),
 }
 
 
@@ -114,6 +122,8 @@ _ON_FLOATS: dict[str, Callable[..., float]] = {
     "f2f32": float,
     "f2f16": float,
     "f2fmp": float,
+    "f2f64": float,
+    "f64_to_f32": float,
 }
 _ROUNDED_ONCE = ("fadd", "fmul", "fmul_legacy", "ffma")
 _FROM_FLOATS: dict[str, Callable[..., int]] = {
@@ -129,12 +139,13 @@ _FROM_FLOATS: dict[str, Callable[..., int]] = {
 
 
 def controls_of(function: Function, bits: int) -> FloatControls:
-    return function.float16 if bits == 16 else function.float32
+    """The hardware has one mode for f16 and f64."""
+    return function.float32 if bits == 32 else function.float16
 
 
 def _in_mode(function: Function, pattern: int, bits: int) -> int:
-    """Unless the shader asks, f32 denormals are flushed and f16 denormals are kept."""
-    denormals = controls_of(function, bits).denormals or ("preserve" if bits == 16 else "flush")
+    """Unless the shader asks, f32 denormals are flushed and the others are kept."""
+    denormals = controls_of(function, bits).denormals or ("flush" if bits == 32 else "preserve")
     return flushed(pattern, bits) if denormals == "flush" else pattern
 
 
@@ -149,8 +160,8 @@ def fold(
     if name == "fabs":
         return patterns[0] & ~(1 << bits - 1)
     rounding = controls_of(function, bits).rounding or "rtne"
-    if name in ("i2f", "u2f"):
-        return encode(float(signed(patterns[0]) if name == "i2f" else patterns[0]), bits, rounding)
+    if name in ("i2f", "u2f", "i2f64", "u2f64"):
+        return encode(float(signed(patterns[0]) if name[0] == "i" else patterns[0]), bits, rounding)
     if name == "fldexp":
         value = decode(_in_mode(function, patterns[0], 32), 32)
         scaled = math.ldexp(value, min(max(signed(patterns[1]), -400), 400))

@@ -10,6 +10,9 @@ SPACES = {"push_constant": "push"} | {
     for verb in ("load", "store", "atomic")
     for space in ("buffer", "shared", "scratch")
 }
+SPACES |= {
+    f"{verb}_global": "buffer" for verb in ("load", "store", "atomic")
+}  # an address may be in any buffer
 _MAX_ALIGN_LOG = 4
 _MAX_OFFSET = 1 << 20
 _MAX_REMEMBERED = 64

@@ -1,12 +1,13 @@
 """The IR's opcodes and their attributes.
 
-Integer arithmetic is 32-bit: narrower integers are held extended. Float arithmetic has the width
-of its operands, 16 or 32. Booleans have one bit. Shift counts are taken modulo 32.
+Integer arithmetic is 32-bit, unless its name says 64: narrower integers are held extended.
+ Float arithmetic has the width
+of its operands: 16, 32 or 64. Booleans have one bit. Shift counts are taken modulo 32.
 """
 
 from typing import NamedTuple
 
-FLOAT = -1  # in a signature: 16 or 32 bits, the same throughout
+FLOAT = -1  # in a signature: 16, 32 or 64 bits, the same throughout
 ANY = -2  # any width, the same throughout
 
 Widths = tuple[int, ...]
@@ -37,7 +38,7 @@ class Access(NamedTuple):
     align: int = 4  # a power of two that divides the address argument
     readonly: bool = False  # nothing writes this memory while the shader runs
     coherent: bool = False
-    atomic: str = ""  # add sub smin umin smax umax and or xor swap cmpswap
+    atomic: str = ""  # add sub smin umin smax umax and or xor swap cmpswap add_f32 fmin fmax
 
 
 class Descriptor(NamedTuple):
@@ -46,6 +47,7 @@ class Descriptor(NamedTuple):
 
 
 DRIVER_TABLE = -1
+RESIDENCY = 4  # an image read's fifth value, which is zero if the texels are resident
 
 
 class ImageAccess(NamedTuple):
@@ -65,8 +67,25 @@ class ImageAccess(NamedTuple):
 class Input(NamedTuple):
     location: int
     component: int
-    interpolation: str = ""  # fragment shaders: flat, persp or linear
+    interpolation: str = ""  # fragment shaders: flat, persp, linear or vertex
     sampling: str = "center"  # center, centroid, sample, or offset (the arguments are x and y in pixels)
+    vertex: int = 0  # whose own value is read, if the interpolation is `vertex`
+
+
+class Reduction(NamedTuple):
+    op: str  # the opcode that combines two words
+    kind: str  # reduce, or for a scan inclusive or exclusive
+    cluster: int  # lanes
+    identity: int
+    uniform: bool = False  # the first cluster holds all the lanes that run
+
+
+class Dot(NamedTuple):
+    """Of four bytes with four, added to a word."""
+
+    first_signed: bool
+    second_signed: bool
+    saturates: bool = False
 
 
 class Local(NamedTuple):
@@ -121,6 +140,16 @@ _define("f2i f2u i2f u2f", (32,), 32)  # between f32 and 32-bit integers; f2i an
 _define("low16 high16", (32,), 16)  # a word's half, as a 16-bit value
 _define("zext16", (16,), 32)  # a 16-bit value's bits, as a word
 _define("pack16", (16, 16), 32)  # (low, high)
+_define("fdot2", (32, 32, 32), 32)  # (two f16, two f16, an f32 to add)
+
+_define("low32 high32", (64,), 32)
+_define("pack64", (32, 32), 64)  # (low, high)
+_define("iadd64", (64, 64), 64, commutative=True)
+_define("isub64", (64, 64), 64)
+_define("shl64 ushr64 ishr64 fldexp64", (64, 32), 64)  # shift counts are taken modulo 64
+_define("f2f64 i2f64 u2f64", (32,), 64)
+_define("f64_to_f32 f64_to_i f64_to_u frexp_exponent64", (64,), 32)
+_define("frexp_mantissa64", (64,), 64)
 
 _define("iadd imul umul_high imul_high imin imax umin umax", (32, 32), 32, commutative=True)
 _define("ieq ine", (32, 32), 1, commutative=True)
@@ -132,15 +161,25 @@ _define("bit_count bit_reverse", (32,), 32)
 _define("ubfe ibfe", (32, 32, 32), 32)  # (value, offset, width), both modulo 32
 _define("find_lsb", (32,), 32)  # -1 for 0
 _define("leading_zeros leading_signs", (32,), 32)  # as v_ffbh_u32 and v_ffbh_i32: -1 if there is no such bit
+_define("dot4", (32, 32, 32), 32)  # attr: Dot
+_define("lanes_below", (32, 32), 32)  # the bits of a mask (low, high) that are below the lane's own
 _define("select", (1, ANY, ANY), ANY)  # (condition, if true, if false)
 
 # These depend on which lanes are active, so they do not move across control flow.
 _define("ddx ddy ddx_fine ddy_fine", (32,), 32, pure=False)
 _define("vote_all vote_any", (1,), 1, pure=False)
 _define("read_first", (32, 1), 32, pure=False)  # from the first active lane where the condition holds
-_define("is_helper", (), 1, pure=False)
+_define("is_helper elect", (), 1, pure=False)
+_define("ballot", (1,), 32, pure=False)  # attr: which word of the mask
+_define("read_lane", (32, 32), 32, pure=False)  # (value, a lane that all lanes agree on)
+# (value, 4 * lane). On RDNA the first stays in the lane's own half of a wave64; the second reads the other.
+_define("permute permute_far", (32, 32), 32, pure=False)
+_define("quad", (32,), 32, pure=False)  # attr: the lane that each lane of a quad reads
+_define("swizzle", (32,), 32, pure=False)  # attr: a number below 32; the lane read is its xor with one's own
+_define("reduce", (32,), 32, pure=False)  # attr: Reduction
 
 _define("input", None, 32)  # attr: Input. 16-bit variables are converted from and to 32 bits
+_define("barycentric", None, 32)  # as `input`, but the weight i or j itself: component 0 or 1
 _define("builtin", (), 32)  # attr: (SPIR-V BuiltIn name, component)
 _define("output", (32,), 0, effect=True)  # attr: (location or BuiltIn name, component)
 _define("push_constant", (32,), 32)  # (address); attr: Access
@@ -148,12 +187,13 @@ _define("descriptor", (32,), 128)  # (uniform byte offset); attr: Descriptor
 _define("descriptor_word", (ANY,), 32)  # (descriptor); attr: which dword
 
 _define("load_buffer", (128, 32), 32, pure=False)  # (descriptor, address); attr: Access
+_define("load_global", (64, 32), 32, pure=False)  # (address, unsigned offset); the others take them likewise
 _define("load_shared load_scratch", (32,), 32, pure=False)  # (address)
-_define("store_buffer", None, 0, effect=True)  # (descriptor, address, *consecutive values)
+_define("store_buffer store_global", None, 0, effect=True)  # (descriptor, address, *consecutive values)
 _define("store_shared store_scratch", None, 0, effect=True)  # (address, *consecutive values)
-_define("atomic_buffer", None, 32, effect=True)  # (descriptor, address, value[, comparand])
+_define("atomic_buffer atomic_global", None, 32, effect=True)  # (descriptor, address, value[, comparand])
 _define("atomic_shared", None, 32, effect=True)  # (address, value[, comparand])
-_define("image_read", None, 0, pure=False)  # (image[, sampler], *addresses); attr: ImageAccess; four values
+_define("image_read", None, 0, pure=False)  # (image[, sampler], *addresses); attr: ImageAccess; 5 values
 _define("image_write", None, 0, effect=True)  # (image, *addresses, *values)
 _define("image_atomic", None, 32, effect=True)  # (image, *addresses, value[, comparand])
 _define("barrier", (), 0, effect=True)  # attr: (waits for the workgroup, orders LDS, orders memory)

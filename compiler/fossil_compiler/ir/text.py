@@ -21,20 +21,30 @@ from fossil_compiler.ir.opcodes import (
     UNDEF,
     Access,
     Descriptor,
+    Dot,
     ImageAccess,
     Input,
     Local,
     Op,
+    Reduction,
 )
 from fossil_compiler.isa.targets import TARGETS
 
 _RECORDS: dict[str, Any] = (
     dict.fromkeys(SPACES, Access)
     | dict.fromkeys(("image_read", "image_write", "image_atomic"), ImageAccess)
-    | {"input": Input, "descriptor": Descriptor, "load_local": Local, "store_local": Local}
+    | {
+        "input": Input,
+        "barycentric": Input,
+        "descriptor": Descriptor,
+        "load_local": Local,
+        "store_local": Local,
+    }
+    | {"reduce": Reduction, "dot4": Dot}
 )
 _LAUNCH_FACTS = ("workgroup_size", "lds_bytes", "scratch_bytes", "wave_size", "parameters")
 _LAUNCH_FLAGS = ("ngg", "multiview", "sample_shading")
+_SUFFIXES = {16: "h", 64: "L"}
 _MAX_DEPTH = 200
 
 
@@ -54,7 +64,7 @@ def _format_constant(node: Node) -> str:
         return "true" if pattern else "false"
     if bits == 32 and abs(signed(pattern)) < 1 << 20:
         return str(signed(pattern))
-    suffix = "h" if bits == 16 else ""
+    suffix = _SUFFIXES.get(bits, "")
     if pattern & INFINITY[bits] != INFINITY[bits]:
         value = decode(pattern, bits)
         for digits in range(1, 10):
@@ -280,8 +290,8 @@ class _Parser:
             return self._values[word]
         if word.startswith("undef"):
             return Node(UNDEF, (), int(word.partition(":")[2] or 32))
-        bits = 16 if word.endswith("h") else 32
-        word = word.removesuffix("h")
+        bits = next((width for width, suffix in _SUFFIXES.items() if word.endswith(suffix)), 32)
+        word = word.removesuffix(_SUFFIXES.get(bits, ""))
         if word in ("true", "false"):
             pattern, bits = int(word == "true"), 1
         elif re.fullmatch(r"-?(0x[0-9a-fA-F]+|\d+)", word):

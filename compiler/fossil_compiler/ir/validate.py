@@ -5,7 +5,9 @@ from fossil_compiler.ir.memory import SPACES
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import ANY, BREAK, CONST, FLOAT, PHI, UNDEF, YIELD
 
-_LOADED = frozenset({"push_constant", "load_buffer", "load_shared", "load_scratch", "load_local", "extract"})
+_LOADED = frozenset(
+    {"push_constant", "load_buffer", "load_global", "load_shared", "load_scratch", "load_local", "extract"}
+)
 _FREE_WIDTH = _LOADED | {"builtin", "descriptor", "interpolate", "fetch_vertex"}
 
 
@@ -74,7 +76,7 @@ def _check_widths(node: Node) -> None:
         generic = next((bits for bits, takes in zip(widths, op.takes, strict=True) if takes < 0), 0)
         wanted = [generic if takes in (FLOAT, ANY) else takes for takes in op.takes]
         _require(widths == wanted, node, f"has arguments of {widths} bits")
-        _require(FLOAT not in op.takes or generic in (16, 32), node, f"has floats of {generic} bits")
+        _require(FLOAT not in op.takes or generic in (16, 32, 64), node, f"has floats of {generic} bits")
         _require(
             name in _FREE_WIDTH or node.bits == (generic if op.bits < 0 else op.bits),
             node,
@@ -86,7 +88,7 @@ def _check_widths(node: Node) -> None:
         _require(access.align.bit_count() == 1, node, "has an alignment that is no power of two")
         _require(bool(access.atomic) == name.startswith("atomic"), node, "disagrees with its `atomic`")
         if name.startswith("store"):
-            stored = widths[1 + (name == "store_buffer") :]
+            stored = widths[1 + (SPACES[name] == "buffer") :]
             _require(
                 stored and all(bits >= 8 * access.size for bits in stored), node, f"stores {stored} bits"
             )

@@ -98,6 +98,7 @@ class Target:
     raw_buffer_flags: int = 0x00027FAC  # a descriptor's last dword
     texel_buffers_count_bytes: bool = True
     signed_alpha: bool = False  # the two-bit channel of a signed 2_10_10_10 format is fetched as signed
+    permutes_across_halves: bool = True  # ds_bpermute reaches every lane of a wave64
     global_offsets: int = 0  # the largest immediate of a global access; with none, it is a flat one
     flat_scratch: bool = False  # scratch has instructions of its own, and no descriptor
     lds_compares_first: bool = True  # ds_cmpst takes the comparand before the value
@@ -110,6 +111,7 @@ class Target:
     # Vertex shaders.
     legacy_vs: bool = True
     ngg: bool = False
+    shading_rate_bits: tuple[int, int] | None = None  # where a vertex asks for coarse x and y, if it can
     instance_id_vgpr: int = 1  # in the legacy stage
     ngg_requests_space: bool = True
     ngg_starts_with_barrier: bool = False
@@ -176,6 +178,7 @@ _GFX1010 = replace(
     raw_buffer_flags=0x31016FAC,
     scattered_addresses=5,  # the encoding has room for 13, but the chip is unstable with more
     images_have_height=False,
+    permutes_across_halves=False,
     global_offsets=2047,
     ngg=True,
     instance_id_vgpr=3,
@@ -189,6 +192,7 @@ _GFX1030 = replace(
     name="gfx1030",
     chip="navi21",
     hazards=Hazards.RDNA2,
+    shading_rate_bits=(2, 4),
     max_waves=16,
     vgpr_granule=8,
     lds_granule=1024,
@@ -228,6 +232,7 @@ _GFX1100 = replace(
     export_flags=False,
     swizzled_second_source=True,
     packed_local_id=True,
+    shading_rate_bits=(4, 2),
 )
 TARGETS = {
     name: target

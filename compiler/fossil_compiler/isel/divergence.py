@@ -18,14 +18,16 @@ def _ops(names: str) -> frozenset[Op]:
 _HAVE_SCALAR_FORM = _ops(
     "iadd isub imul imin imax umin umax and or xor not shl ushr ishr bit_count bit_reverse ubfe ibfe"
     " find_lsb leading_zeros leading_signs select low16 high16 zext16"
+    " low32 high32 pack64 iadd64 isub64 shl64 ushr64 ishr64"
 )
 _MULTIPLY_HIGH = _ops("umul_high imul_high")
-_ALWAYS_SCALAR = _ops("descriptor descriptor_word read_first vote_all vote_any")
+_ALWAYS_SCALAR = _ops("descriptor descriptor_word read_first read_lane ballot vote_all vote_any")
 _ALWAYS_DIVERGENT = _ops(
     "interpolate parameter fetch_vertex load_scratch atomic_buffer atomic_shared image_atomic is_helper"
-    " ddx ddy ddx_fine ddy_fine"
+    " ddx ddy ddx_fine ddy_fine atomic_global elect lanes_below permute permute_far quad swizzle"
 )
 _ARGUMENT, _LOAD_BUFFER, _PUSH_CONSTANT = OPS["argument"], OPS["load_buffer"], OPS["push_constant"]
+_LOAD_GLOBAL, _REDUCE = OPS["load_global"], OPS["reduce"]
 
 
 class Divergence:
@@ -80,7 +82,12 @@ class Divergence:
             return SCALAR
         if node.op in _ALWAYS_DIVERGENT:
             return DIVERGENT
-        if node.op is _LOAD_BUFFER and highest != DIVERGENT and node not in self._only_stored:
+        if node.op is _REDUCE:
+            return SCALAR if node.attr.uniform else DIVERGENT
+        uniform = (
+            highest == SCALAR if node.op is _LOAD_GLOBAL else highest != DIVERGENT and node.op is _LOAD_BUFFER
+        )
+        if uniform and node not in self._only_stored:
             access = node.attr
             if access.readonly and access.size == 4 and not access.coherent:
                 return SCALAR

@@ -5,6 +5,7 @@ from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.integers import byte_of
 from fossil_compiler.isel.selection import Selection, selects
+from fossil_compiler.isel.wide import double
 from fossil_compiler.mir.model import VGPR, Dpp, Fields, Instr, Value, constant
 
 _BOTH_WIDTHS = {
@@ -38,6 +39,7 @@ _ONE_FORM = {
     "cube_major": "v_cubema_f32",
     "f2f32": "v_cvt_f32_f16",
     "pack_half_rtz": "v_cvt_pkrtz_f16_f32",
+    "fdot2": "v_dot2_f32_f16",
     "f2i": "v_cvt_i32_f32",
     "i2f": "v_cvt_f32_i32",
 }
@@ -51,6 +53,8 @@ ONE = {16: constant(0x3C00, 2), 32: constant(0x3F800000)}
 
 @selects(" ".join(_BOTH_WIDTHS | _ONE_FORM))
 def _direct(s: Selection, node: Node) -> Value:
+    if node.bits == 64:
+        return double(s, node, _BOTH_WIDTHS.get(node.op.name))
     result = s.program.temp(VGPR, node.bits >> 3)
     instr = Instr(_DIRECT[node.op, node.bits], [result], [s.value(arg) for arg in node.args])
     instr.precise = node.precise
@@ -65,6 +69,8 @@ def _sine(s: Selection, node: Node) -> Value:
 
 @selects("fcanonicalize")
 def _canonicalize(s: Selection, node: Node) -> Value:
+    if node.bits == 64:
+        return double(s, node, None)
     result = s.valu(f"v_mul_f{node.bits}", ONE[node.bits], s.value(node.args[0]), size=node.bits >> 3)
     s.block.instrs[-1].precise = True
     return result

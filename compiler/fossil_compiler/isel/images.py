@@ -2,6 +2,7 @@
 
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.nodes import Node
+from fossil_compiler.ir.opcodes import RESIDENCY
 from fossil_compiler.isel.lanes import without_helpers
 from fossil_compiler.isel.memory import ZERO, emit_atomic, with_read_policy, with_write_policy
 from fossil_compiler.isel.selection import Selection, selects
@@ -20,7 +21,7 @@ def _operands(s: Selection, node: Node, dmask: int) -> tuple[list[Value], Fields
 @selects("image_read")
 def _read(s: Selection, node: Node) -> None:
     access, name = node.attr, node.attr.mnemonic
-    dmask = s.channels.get(node, 1)
+    dmask = s.channels.get(node, 1) & ~(1 << RESIDENCY) or 1
     if access.dim == "buffer":
         dmask = (1 << dmask.bit_length()) - 1
         name = "buffer_load_format_" + "xyzw"[: dmask.bit_length()]
@@ -29,11 +30,14 @@ def _read(s: Selection, node: Node) -> None:
         dmask, channels = 1 << access.gather_channel, [0, 1, 2, 3]
     if not s.has(name):
         raise Unsupported(f"{name}, which {s.target.name} lacks")
-    results = s.vectors[node] = {channel: s.program.temp(VGPR) for channel in channels}
     srcs, fields = _operands(s, node, dmask)
-    s.emit(
-        name, list(results.values()), srcs, with_read_policy(s, fields._replace(floats=access.floats), access)
-    )
+    if s.channels.get(node, 1) >> RESIDENCY:  # texels that are not resident leave their registers alone
+        channels.append(RESIDENCY)
+        srcs, fields = srcs + [ZERO] * len(channels), fields._replace(tfe=True)
+    else:
+        fields = fields._replace(floats=access.floats)
+    results = s.vectors[node] = {channel: s.program.temp(VGPR) for channel in channels}
+    s.emit(name, list(results.values()), srcs, with_read_policy(s, fields, access))
 
 
 @selects("extract")

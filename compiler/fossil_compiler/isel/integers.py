@@ -155,6 +155,18 @@ def _bit_field(s: Selection, node: Node) -> Value:
     return s.salu(f"s_bfe_{sign}32", value, s.add(field(offset, 0), field(width, 16)))
 
 
+@selects("dot4")
+def _dot(s: Selection, node: Node) -> Value:
+    first_signed, second_signed, saturates = node.attr
+    name = "v_dot4_i32_iu8" if s.has("v_dot4_i32_iu8") else "v_dot4_i32_i8"
+    result = s.valu(name if first_signed else "v_dot4_u32_u8", *map(s.value, node.args))
+    instr = s.block.instrs[-1]
+    instr.clamp = saturates
+    if instr.op.name.endswith("iu8"):  # its neg bits say which sources are signed
+        instr.neg = first_signed | second_signed << 1
+    return result
+
+
 def byte_of(s: Selection, node: Node) -> tuple[Node, int] | None:
     """The word and the index, if `node` is one byte of a word."""
     constants = [arg.attr if arg.op is CONST else None for arg in node.args]

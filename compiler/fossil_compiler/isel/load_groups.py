@@ -8,8 +8,11 @@ from fossil_compiler.isel.selection import CONST, Selection
 
 _DESCRIPTOR, _FETCH_VERTEX = OPS["descriptor"], OPS["fetch_vertex"]
 _LOAD_SHARED, _PUSH_CONSTANT = OPS["load_shared"], OPS["push_constant"]
-_LOADS = {_DESCRIPTOR, _FETCH_VERTEX, _LOAD_SHARED, _PUSH_CONSTANT, OPS["load_buffer"]}
-_STORES = {OPS["store_buffer"], OPS["store_shared"], OPS["store_scratch"], OPS["image_write"]}
+_LOAD_GLOBAL = OPS["load_global"]
+_LOADS = {_DESCRIPTOR, _FETCH_VERTEX, _LOAD_SHARED, _PUSH_CONSTANT, OPS["load_buffer"], _LOAD_GLOBAL}
+_STORES = {OPS[f"store_{space}"] for space in ("buffer", "global", "shared", "scratch")} | {
+    OPS["image_write"]
+}
 _FARTHEST = 160  # nodes from a group's first load to its last: merging lengthens live ranges
 
 
@@ -24,6 +27,8 @@ def span(load: Node) -> tuple[int, int]:
 
 def alignment(access: Node, address: Node, offset: int) -> int:
     """The largest power of two, up to 16, known to divide the address plus `offset`."""
+    if access.args[0].bits == 64:  # nothing more is known of a physical address
+        return int(access.attr.size)
     known = offset | 16 | (0 if address.op is CONST else access.attr.align)
     return known & -known
 
@@ -62,7 +67,7 @@ def find_load_groups(s: Selection, region: Region) -> None:
 def _scalar_groups(run: list[Node]) -> Iterator[list[Node]]:
     """Scalar loads come in powers of two. A buffer's may be up to half holes; a pointer's stay inside."""
     spans = [span(load) for load in run]
-    may_overshoot = run[0].op is not _DESCRIPTOR and run[0].op is not _PUSH_CONSTANT
+    may_overshoot = run[0].op not in (_DESCRIPTOR, _PUSH_CONSTANT, _LOAD_GLOBAL)
     first = 0
     while first < len(run):
         start, end, used = spans[first][0], first + 1, 0

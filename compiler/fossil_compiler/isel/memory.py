@@ -1,4 +1,4 @@
-"""Descriptors, buffers, push constants, shared memory and scratch."""
+"""Descriptors, buffers, physical addresses, push constants, shared memory and scratch."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,6 +11,7 @@ from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.lanes import without_helpers
 from fossil_compiler.isel.load_groups import alignment, span
 from fossil_compiler.isel.selection import CONST, Selection, selects
+from fossil_compiler.isel.wide import vector_sum, words_of
 from fossil_compiler.mir.model import CONSTANT, M0, NONE, SGPR, VGPR, Fields, Instr, Value, constant
 
 ZERO = constant(0)
@@ -25,6 +26,9 @@ _LDS_ATOMICS = {
     "and": "and_b32",
     "or": "or_b32",
     "xor": "xor_b32",
+    "add_f32": "add_f32",
+    "fmin": "min_f32",
+    "fmax": "max_f32",
     "swap": "wrxchg_b32",
     "cmpswap": "cmpst_b32",
 }
@@ -136,10 +140,23 @@ def _push_constant(s: Selection, node: Node) -> None:
         s.values[node] = _part(s, word, 0, node.attr.size, node.bits)
 
 
+def _global_operands(s: Selection, base: Value, variable: Value, offset: int) -> tuple[list[Value], Fields]:
+    immediate = offset & s.target.global_offsets
+    variable = s.add(variable, constant(offset - immediate))
+    if base.kind == SGPR and s.target.global_offsets:
+        return [base, NONE, variable], Fields(offset=immediate)
+    key = (base, variable.bits if variable.kind == CONSTANT else variable)
+    if key[1] and key not in s.memo:
+        s.memo[key] = vector_sum(s, "add", words_of(s, base), (variable, ZERO))
+    return [NONE, NONE, s.memo.get(key, base)], Fields(offset=immediate)
+
+
 def _buffer_operands(
     s: Selection, descriptor: Value | None, variable: Value, offset: int
 ) -> tuple[list[Value], Fields]:
-    """A buffer instruction's address. Without a descriptor it is in scratch."""
+    """A buffer instruction's address. Without a descriptor it is in scratch; a 64-bit one is an address."""
+    if descriptor is not None and descriptor.size == 8:
+        return _global_operands(s, descriptor, variable, offset)
     excess, soffset = constant(offset & ~0xFFF), ZERO
     if descriptor is None and s.target.flat_scratch:
         address = s.add(variable, excess)
@@ -162,7 +179,9 @@ def _buffer_operands(
 
 
 def _unit(s: Selection, descriptor: Value | None) -> str:
-    return "scratch" if descriptor is None and s.target.flat_scratch else "buffer"
+    if descriptor is None:
+        return "scratch" if s.target.flat_scratch else "buffer"
+    return "global" if descriptor.size == 8 else "buffer"
 
 
 def _narrow_result(s: Selection, node: Node, word: Value) -> Value:
@@ -185,14 +204,17 @@ def _vector_group(s: Selection, node: Node, descriptor: Value | None) -> None:
         _distribute(s, group, start, words)
 
 
-@selects("load_buffer")
+@selects("load_buffer load_global")
 def _load_buffer(s: Selection, node: Node) -> None:
     if node in s.values:
         return
+    base = s.value(node.args[0])
     if node in s.level:
-        _vector_group(s, node, s.value(node.args[0]))
+        _vector_group(s, node, base)
+    elif base.size == 8:
+        _scalar_group(s, node, "load", s.salu("p_copy", base, size=8) if base.kind == CONSTANT else base)
     else:
-        _scalar_group(s, node, "buffer_load", s.value(node.args[0]))
+        _scalar_group(s, node, "buffer_load", base)
 
 
 @selects("load_scratch")
@@ -235,7 +257,7 @@ def _buffer_stores(s: Selection, node: Node, descriptor: Value | None, args: tup
             )
 
 
-@selects("store_buffer")
+@selects("store_buffer store_global")
 def _store_buffer(s: Selection, node: Node) -> None:
     with without_helpers(s):
         _buffer_stores(s, node, s.value(node.args[0]), node.args[1:])
@@ -248,20 +270,21 @@ def _store_scratch(s: Selection, node: Node) -> None:
 
 def emit_atomic(s: Selection, node: Node, name: str, srcs: list[Value], fields: Fields) -> Value | None:
     """A buffer or image atomic, which returns the old value only if it is used."""
-    result = s.program.temp(VGPR) if s.uses[node] else None
+    result = s.program.temp(VGPR, node.bits >> 3) if s.uses[node] else None
     with without_helpers(s):
         s.emit(name, [result] if result else [], srcs, fields._replace(glc=result is not None))
     return result
 
 
-@selects("atomic_buffer")
+@selects("atomic_buffer atomic_global")
 def _atomic_buffer(s: Selection, node: Node) -> Value | None:
     descriptor, address, *data = node.args
     srcs, fields = _buffer_operands(
         s, s.value(descriptor), _variable_part(s, address), _constant_part(node, address)
     )
     srcs += [s.value(value) for value in data]
-    return emit_atomic(s, node, f"buffer_atomic_{node.attr.atomic}", srcs, fields)
+    name = f"{_unit(s, s.value(descriptor))}_atomic_{node.attr.atomic}" + "_x2" * (node.bits == 64)
+    return emit_atomic(s, node, name, srcs, fields)
 
 
 def _lds_address(s: Selection, address: Node, offset: int) -> tuple[Value, int]:
@@ -322,11 +345,11 @@ def _atomic_shared(s: Selection, node: Node) -> Value | None:
     data = [s.value(value) for value in node.args[1:]]
     if s.target.lds_compares_first:
         data.reverse()
-    verb, kind = _LDS_ATOMICS[node.attr.atomic].split("_")
+    verb, kind = _LDS_ATOMICS[node.attr.atomic].replace("32", str(node.bits)).split("_")
     if not s.uses[node] and verb != "wrxchg":
         s.emit(f"ds_{verb}_{kind}", [], [address, *data], Fields(offset=offset))
         return None
-    result = s.program.temp(VGPR)
+    result = s.program.temp(VGPR, node.bits >> 3)
     s.emit(f"ds_{verb}_rtn_{kind}", [result], [address, *data], Fields(offset=offset))
     return result
 

@@ -4,7 +4,7 @@ from fossil_compiler.abi.interpolation import READS_PARAMETERS
 from fossil_compiler.abi.tables import NULL_TARGET
 from fossil_compiler.ir.nodes import Function, If, Loop, Node
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.isel import floats, images, lanes, stage_io  # noqa: F401  (they register handlers)
+from fossil_compiler.isel import floats, images, lanes, stage_io, subgroups  # noqa: F401  (they register handlers)
 from fossil_compiler.isel.control import select_nodes
 from fossil_compiler.isel.ngg import begin_primitive_shader
 from fossil_compiler.isel.selection import Selection
@@ -17,7 +17,7 @@ def _needs_helpers(node: Node) -> bool:
     if isinstance(node, Loop):
         return any(map(_needs_helpers, node.body))
     name = node.op.name
-    return name.startswith("dd") or (name == "image_read" and node.attr.derivatives)
+    return name.startswith("dd") or name == "quad" or (name == "image_read" and node.attr.derivatives)
 
 
 def select_instructions(function: Function, program: Program) -> None:

@@ -1,7 +1,7 @@
 """The state of instruction selection, and the ways to emit an instruction."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from fossil_compiler.interface import ADDRESS_HIGH
@@ -26,7 +26,12 @@ from fossil_compiler.mir.model import (
 CONST = OPS["const"]
 UNDEF = OPS["undef"]
 _EXTRACT = OPS["extract"]
-_FIRST_STORED = {OPS["store_buffer"]: 2, OPS["store_shared"]: 1, OPS["store_scratch"]: 1}
+_FIRST_STORED = {
+    OPS["store_buffer"]: 2,
+    OPS["store_global"]: 2,
+    OPS["store_shared"]: 1,
+    OPS["store_scratch"]: 1,
+}
 
 Handler = Callable[["Selection", Node], Value | None]
 HANDLERS: dict[Op, Handler] = {}
@@ -71,6 +76,7 @@ class Selection:
         self.values: dict[Node, Value] = {}
         self.defined_in: dict[Node, Block] = {}
         self.vectors: dict[Node, dict[int, Value]] = {}
+        self.words: dict[Value, Sequence[Value]] = {}  # of the 64-bit values that were put together
         self.load_groups: dict[Node, list[Node]] = {}
         self.memo: dict[object, Value] = {}  # values made on demand, valid in the current region
         self.facts = Facts(function)

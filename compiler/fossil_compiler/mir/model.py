@@ -25,6 +25,8 @@ Pseudo-instructions. All but the last are gone once copies are lowered.
     p_copy     a parallel copy              p_concat  srcs joined into one wider def, low part first
     p_extract  the part of srcs[0] at byte `offset`
     p_barrier  earlier accesses to `lds` and `memory` complete here
+
+backend/whole_wave.py describes and expands two more, p_reduce and p_permute_far.
 """
 
 from dataclasses import dataclass, field
@@ -32,6 +34,7 @@ from typing import NamedTuple
 
 from fossil_compiler.interface import Launch
 from fossil_compiler.ir.nodes import FloatControls
+from fossil_compiler.ir.opcodes import Reduction
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.options import Options
@@ -146,6 +149,7 @@ class Fields(NamedTuple):
     # Pseudo-instructions.
     arguments: tuple[tuple[str, int], ...] = ()  # p_start: the kind and number of each def
     edge: bool = False  # p_copy: its results are phis, which have other values elsewhere
+    reduction: Reduction | None = None  # p_reduce
     lds: bool = False  # p_barrier
     memory: bool = False
 
@@ -252,11 +256,17 @@ class Program:
     blocks: list[Block] = field(default_factory=list)
     temps: list[Value] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # Copies, SpillSGPRs, SpillVGPRs, Pre*GPRs
+    reserved: list[Value] = field(default_factory=list)  # VGPRs that are no temporary's in any lane
 
     def temp(self, kind: int, size: int = 4) -> Value:
         value = Value(kind, size, len(self.temps))
         self.temps.append(value)
         return value
+
+    def whole_wave_registers(self, count: int) -> list[Value]:
+        """For code that also writes the lanes that are off. They keep nothing between instructions."""
+        self.reserved += [Value(VGPR, 4) for _ in range(len(self.reserved), count)]
+        return self.reserved[:count]
 
     def mask(self) -> Value:
         """A temporary for a lane mask."""

@@ -7,9 +7,15 @@ from fossil_compiler.ir.opcodes import CONST
 
 _COSTS = {
     **dict.fromkeys(("fneg", "fabs", "extract", "descriptor", "descriptor_word", "yield", "break"), 0.0),
-    **dict.fromkeys(("low16", "high16", "argument", "builtin", "load_local", "store_local"), 0.0),
-    **dict.fromkeys(("load_buffer", "load_shared", "push_constant", "not"), 0.5),  # loads get merged
+    **dict.fromkeys(
+        ("low16", "high16", "low32", "high32", "pack64", "argument", "builtin", "load_local", "store_local"),
+        0.0,
+    ),
+    **dict.fromkeys(
+        ("load_buffer", "load_global", "load_shared", "push_constant", "not"), 0.5
+    ),  # loads get merged
     **dict.fromkeys(("udiv", "umod", "idiv", "irem"), 12.0),
+    "reduce": 12.0,
     **dict.fromkeys(("input", "interpolate"), 2.0),
 }
 

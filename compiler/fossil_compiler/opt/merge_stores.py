@@ -5,9 +5,10 @@ from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.options import Options
 
 _STORE_BUFFER, _STORE_SHARED = OPS["store_buffer"], OPS["store_shared"]
-_ADDRESS_ARGS = {_STORE_BUFFER: 2, _STORE_SHARED: 1}
+_ADDRESS_ARGS = {_STORE_BUFFER: 2, OPS["store_global"]: 2, _STORE_SHARED: 1}
 _READS = {
     OPS["load_buffer"]: _STORE_BUFFER,
+    OPS["load_global"]: _STORE_BUFFER,
     OPS["image_read"]: _STORE_BUFFER,
     OPS["load_shared"]: _STORE_SHARED,
 }
@@ -59,10 +60,11 @@ def _merge(region: Region) -> Region:
     for node in region:
         op = node.op
         if op in _ADDRESS_ARGS:
-            if op not in open_runs or not open_runs[op].add(node):
+            memory = op if op is _STORE_SHARED else _STORE_BUFFER
+            if memory not in open_runs or not open_runs[memory].add(node):
                 runs.append(_Run(node))
                 runs[-1].add(node)
-                open_runs[op] = runs[-1]
+                open_runs[memory] = runs[-1]
         elif op.effect:
             open_runs.clear()
             if isinstance(node, If):

@@ -54,13 +54,13 @@ def _shuffle(t: Context, instruction: Instruction) -> Value:
 
 
 def _extract_dynamic(t: Context, instruction: Instruction) -> Value:
-    vector, (index,) = (t.values[key] for key in instruction.operands)
+    vector, index = t.values[instruction.operands[0]], t.word(instruction.operands[1])
     return [pick(t.b, index, vector, vector[0].bits)]
 
 
 def _insert_dynamic(t: Context, instruction: Instruction) -> Value:
-    vector, (component,), (index,) = (t.values[key] for key in instruction.operands)
-    return replaced(t.b, index, vector, component)
+    vector, (component,) = (t.values[key] for key in instruction.operands[:2])
+    return replaced(t.b, t.word(instruction.operands[2]), vector, component)
 
 
 def _copy(t: Context, instruction: Instruction) -> Value:

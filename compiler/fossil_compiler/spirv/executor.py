@@ -7,7 +7,17 @@ from typing import Any
 from fossil_compiler.errors import InternalError, InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import CONST
-from fossil_compiler.spirv import arithmetic, composites, glsl, images, storage, synchronisation
+from fossil_compiler.spirv import (
+    arithmetic,
+    composites,
+    conversions,
+    dot_products,
+    glsl,
+    images,
+    storage,
+    subgroups,
+    synchronisation,
+)
 from fossil_compiler.spirv.context import Context, Handler, Value
 from fossil_compiler.spirv.pointers import SlotPointer
 from fossil_compiler.spirv.reader import Block, Instruction
@@ -27,25 +37,25 @@ from fossil_compiler.spirv.structure import (
     Stop,
     structure,
 )
+from fossil_compiler.spirv.wide import integer
 
 MAX_WORK = 4_000_000  # scalars computed or moved
 
 HANDLERS: dict[str, Handler] = (
     arithmetic.HANDLERS
     | composites.HANDLERS
+    | conversions.HANDLERS
+    | dot_products.HANDLERS
+    | subgroups.HANDLERS
     | glsl.HANDLERS
     | images.HANDLERS
     | storage.HANDLERS
     | synchronisation.HANDLERS
 )
 _FEATURES = {
-    "Group": "subgroup operations",
-    "Subgroup": "subgroup operations",
-    "ImageSparse": "sparse residency",
     "RayQuery": "ray queries",
-    "AtomicF": "float atomics",
     "Ptr": "variable pointers",
-    "InBoundsPtr": "variable pointers",
+    "BeginInvocationInterlock": "fragment interlock",
 }
 
 
@@ -62,11 +72,7 @@ class Executor:
     def __init__(self, t: Context) -> None:
         self.t = t
         self._handlers = HANDLERS | {"FunctionCall": self._call}
-        self._flags = {
-            key: ("NoContraction" in found, "RelaxedPrecision" in found)
-            for key, found in t.module.decorations.items()
-            if "NoContraction" in found or "RelaxedPrecision" in found
-        }
+        self._flags: dict[int, tuple[bool, bool]] = {}
         self._bodies: dict[int, list[Statement]] = {}
         self._work = 0
         self._depth = 0
@@ -81,9 +87,12 @@ class Executor:
             Break: self._break,
         }
 
-    def prepare(self) -> None:
-        """Structure every function that is called, once the constants are known."""
-        t = self.t
+    def prepare(self, flags: dict[int, tuple[bool, bool]]) -> None:
+        """Structure every function that is called, once the constants are known.
+
+        `flags` say which instructions are precise and which are relaxed.
+        """
+        t, self._flags = self.t, flags
         booleans = {
             key: bool(value[0].attr)
             for key, value in t.values.items()
@@ -170,8 +179,11 @@ class Executor:
         elif isinstance(condition, Cases | Below):
             (selector,), mask = t.values[condition.selector], (1 << t.types[condition.selector].width) - 1
             if isinstance(condition, Below):
-                return b.emit("ult", selector, b.const(condition.limit & mask))
-            tests = [b.emit("ieq", selector, b.const(literal & mask)) for literal in condition.literals]
+                return integer(b, "ult", selector, b.const(condition.limit & mask, selector.bits))
+            tests = [
+                integer(b, "ieq", selector, b.const(literal & mask, selector.bits))
+                for literal in condition.literals
+            ]
             node = reduce(lambda x, y: b.emit("or", x, y), tests, b.const(0, 1))
             node = b.emit("not", node) if condition.negated else node
         else:

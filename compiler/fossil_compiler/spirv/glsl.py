@@ -7,12 +7,14 @@ from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.spirv import enums, formulas
-from fossil_compiler.spirv.arithmetic import each, in_f32, join_fields, split_fields, widened
+from fossil_compiler.spirv.arithmetic import each, in_f32
 from fossil_compiler.spirv.context import Context, Handler, Value, sign_extend, truncate
+from fossil_compiler.spirv.conversions import as_float, bitcast, join_fields, split_fields
 from fossil_compiler.spirv.formulas import choose, clamp, dot, fma, less, mul, sub
-from fossil_compiler.spirv.pointers import SlotPointer
+from fossil_compiler.spirv.pointers import SlotPointer, pointer_at
 from fossil_compiler.spirv.reader import Instruction
 from fossil_compiler.spirv.stage_io import sample_offset
+from fossil_compiler.spirv.wide import integer, low, magnitude, resized
 
 
 def _whole(function: Callable[..., Values]) -> Handler:
@@ -47,7 +49,7 @@ def _reflect(b: Builder, incident: Values, normal: Values) -> Values:
 
 def _refract(b: Builder, incident: Values, normal: Values, ratio: Values) -> Values:
     bits = incident[0].bits
-    eta = ratio[0] if ratio[0].bits == bits else b.emit("f2f16" if bits == 16 else "f2f32", ratio[0])
+    eta = as_float(b, ratio[0], bits)
     cosine = dot(b, normal, incident)
     k = sub(b, 1.0, mul(b, mul(b, eta, eta), sub(b, 1.0, mul(b, cosine, cosine))))
     along, total = fma(b, eta, cosine, b.emit("fsqrt", k)), less(b, k, 0.0, bits)
@@ -61,8 +63,9 @@ def _fma(b: Builder, x: Node, y: Node, z: Node) -> Node:
     return b.emit("ffma", x, y, z) if b.precise else fma(b, x, y, z)
 
 
-def _like(b: Builder, word: Node, x: Node) -> Node:
-    return word if x.bits == 32 else b.emit("f2f16", word)
+def _by_exponent(b: Builder, name: str, x: Node, *rest: Node) -> Node:
+    """These have no f16 form."""
+    return b.emit(f"{name}64", x, *rest) if x.bits == 64 else b.emit(name, as_float(b, x, 32), *rest)
 
 
 def _modf(t: Context, instruction: Instruction) -> Value:
@@ -74,8 +77,10 @@ def _modf(t: Context, instruction: Instruction) -> Value:
 def _frexp(t: Context, instruction: Instruction) -> Value:
     b, xs = t.b, t.values[instruction.operands[0]]
     holder = t.types[instruction.operands[1] if instruction.operands[1:] else instruction.result]
-    mantissas = [_like(b, b.emit("frexp_mantissa", widened(b, x)), x) for x in xs]
-    exponents = [truncate(b, b.emit("frexp_exponent", widened(b, x)), holder.members[-1].width) for x in xs]
+    mantissas = [as_float(b, _by_exponent(b, "frexp_mantissa", x), x.bits) for x in xs]
+    type = holder.members[-1]
+    words = [resized(b, _by_exponent(b, "frexp_exponent", x), type.bits, True) for x in xs]
+    exponents = [truncate(b, word, type.width) for word in words]
     return _pair(t, instruction, mantissas, exponents)
 
 
@@ -83,20 +88,23 @@ def _pair(t: Context, instruction: Instruction, first: Value, second: Value) -> 
     """The second result is stored through a pointer if there is one, and else part of a structure."""
     if not instruction.operands[1:]:
         return [*first, *second]
-    t.reference(instruction.operands[1]).store(t, second)
+    pointer_at(t, instruction.operands[1]).store(t, second)
     return first
 
 
 def _ldexp(t: Context, instruction: Instruction) -> Value:
     b, pairs = t.b, zip(t.values[instruction.operands[0]], t.signed(instruction.operands[1]), strict=True)
-    return [_like(b, b.emit("fldexp", widened(b, x), exponent), x) for x, exponent in pairs]
+    return [as_float(b, _by_exponent(b, "fldexp", x, low(b, exponent)), x.bits) for x, exponent in pairs]
 
 
 def _most_significant(name: str) -> Callable[[Builder, Node], Node]:
     def find(b: Builder, x: Node) -> Node:
-        leading = b.emit(name, x)
+        leading = integer(b, name, x)
         return b.emit(
-            "select", b.emit("ilt", leading, b.const(0)), leading, b.emit("isub", b.const(31), leading)
+            "select",
+            b.emit("ilt", leading, b.const(0)),
+            leading,
+            b.emit("isub", b.const(x.bits - 1), leading),
         )
 
     return find
@@ -142,14 +150,16 @@ def _interpolate(sampling: str) -> Handler:
             raise Unsupported("interpolating a copy of an input")
         if sampling == "centroid":
             return pointer.load(t, sampling=sampling)
-        x, y = sample_offset(t, rest[0][0]) if sampling == "sample" else (widened(t.b, x) for x in rest[0])
+        x, y = (
+            sample_offset(t, rest[0][0]) if sampling == "sample" else (as_float(t.b, x, 32) for x in rest[0])
+        )
         return pointer.load(t, sampling="offset", offset=(x, y))
 
     return handle
 
 
-def _integer_clamp(low: str, high: str) -> Callable[..., Node]:
-    return lambda b, x, least, most: b.emit(high, b.emit(low, x, least), most)
+def _integer_clamp(above: str, below: str) -> Callable[..., Node]:
+    return lambda b, x, least, most: integer(b, below, integer(b, above, x, least), most)
 
 
 _SIGNED_CLAMP = _integer_clamp("imax", "imin")
@@ -203,8 +213,10 @@ _INSTRUCTIONS: dict[str, Handler] = {name: each(op) for name, op in _DIRECT.item
     "Frexp": _frexp,
     "FrexpStruct": _frexp,
     "Ldexp": _ldexp,
-    "SAbs": each(lambda b, x: b.emit("imax", x, b.emit("isub", b.const(0), x)), signed=True, wraps=True),
-    "SSign": each(lambda b, x: _SIGNED_CLAMP(b, x, b.const(-1), b.const(1)), signed=True, wraps=True),
+    "SAbs": each(magnitude, signed=True, wraps=True),
+    "SSign": each(
+        lambda b, x: _SIGNED_CLAMP(b, x, b.const(-1, x.bits), b.const(1, x.bits)), signed=True, wraps=True
+    ),
     "SMin": each("imin", signed=True, wraps=True),
     "SMax": each("imax", signed=True, wraps=True),
     "SClamp": each(_SIGNED_CLAMP, signed=True, wraps=True),
@@ -224,6 +236,8 @@ _INSTRUCTIONS: dict[str, Handler] = {name: each(op) for name, op in _DIRECT.item
     "UnpackHalf2x16": _whole(
         lambda b, x: [b.emit("f2f32", b.emit(half, x[0])) for half in ("low16", "high16")]
     ),
+    "PackDouble2x32": bitcast,
+    "UnpackDouble2x32": bitcast,
     "Length": _whole(lambda b, xs: [formulas.length(b, xs)]),
     "Distance": _whole(_distance),
     "Cross": _whole(_cross),

@@ -1,12 +1,13 @@
 """Image instructions, as the hardware's mnemonics with their addresses in its order."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.nodes import Node
-from fossil_compiler.ir.opcodes import CONST, ImageAccess
+from fossil_compiler.ir.opcodes import CONST, RESIDENCY, ImageAccess
 from fossil_compiler.ir.variables import CHOSEN_HANDLE
 from fossil_compiler.spirv.context import Context, Handler, Value, from_word, to_word
 from fossil_compiler.spirv.descriptors import SAMPLER_OFFSET, Resource, descriptor, with_uniform_indices
@@ -74,7 +75,13 @@ def _read(
 
 def _as_result(t: Context, instruction: Instruction, words: Values) -> Value:
     type = t.types[instruction.result]
-    return [from_word(t.b, word, type) for word in words]
+    return [from_word(t.b, word, scalar) for word, scalar in zip(words, type.scalars(), strict=True)]
+
+
+def _channels(t: Context, instruction: Instruction) -> list[int]:
+    """Which of the hardware's results make up the instruction's."""
+    size = t.types[instruction.result].size
+    return [RESIDENCY, *range(size - 1)] if "Sparse" in instruction.op else list(range(size))
 
 
 def _project_cube(b: Builder, direction: Values, gradients: Values) -> tuple[list[Node], list[Node]]:
@@ -171,12 +178,13 @@ def _sample(t: Context, instruction: Instruction) -> Value:
         attr = ImageAccess(mnemonic, _dim(t, image), len(addresses), True, implicit, channel, readonly=True)
         return _read(t, handle, attr._replace(floats=image.element.is_float), addresses, channels)
 
-    if "Offsets" in operands:  # the texel at each offset is the last of its gather
-        offsets = operands["Offsets"]
-        return _as_result(t, instruction, [read(offsets[at : at + 2], [3])[0] for at in range(0, 8, 2)])
-    return _as_result(
-        t, instruction, read(operands.get("Offset", []), range(min(t.types[instruction.result].size, 4)))
-    )
+    channels = _channels(t, instruction)
+    if "Offsets" not in operands:
+        return _as_result(t, instruction, read(operands.get("Offset", []), channels))
+    # The texel at each offset is the last of its gather.
+    gathered = [read(operands["Offsets"][at : at + 2], [*channels[:-4], 3]) for at in range(0, 8, 2)]
+    *codes, texels = zip(*gathered, strict=True)
+    return _as_result(t, instruction, [*(reduce(partial(b.emit, "or"), each) for each in codes), *texels])
 
 
 def _query_lod(t: Context, instruction: Instruction) -> Value:
@@ -205,11 +213,9 @@ class Texel(NamedTuple):
             mnemonic, self.dim, len(self.addresses), readonly=readonly and not coherent, coherent=coherent
         )
 
-    def load(self, t: Context, coherent: bool = False, channels: int = 1) -> Values:
+    def load(self, t: Context, coherent: bool = False, channels: Sequence[int] = (0,)) -> Values:
         attr = self._attr("image_load" + self.suffix, coherent, self.resource.readonly)
-        return _read(
-            t, self.handle._replace(image=self.resource), attr, self.addresses, range(min(channels, 4))
-        )
+        return _read(t, self.handle._replace(image=self.resource), attr, self.addresses, channels)
 
     def _change(self, b: Builder, op: str, attr: ImageAccess, values: Values) -> Values:
         def access(uniform: Sequence[Resource]) -> Values:
@@ -223,6 +229,9 @@ class Texel(NamedTuple):
 
     def atomic(self, t: Context, name: str, operands: Values) -> Values:
         return self._change(t.b, "image_atomic", self._attr(f"image_atomic_{name}", False), operands)
+
+    def has_float_atomic(self, t: Context, name: str) -> bool:
+        return t.has(f"{'buffer' if self.dim == 'buffer' else 'image'}_atomic_{name}")
 
 
 def _texel(t: Context, handle: Handle, key: int, operands: Operands) -> Texel:
@@ -252,7 +261,7 @@ def _fetch(t: Context, instruction: Instruction) -> Value:
     operands = _operands(t, instruction.operands[2:])
     texel = _texel(t, t.reference(image), coordinates, operands)
     coherent = any(name in operands for name in _COHERENT)
-    return _as_result(t, instruction, texel.load(t, coherent, t.types[instruction.result].size))
+    return _as_result(t, instruction, texel.load(t, coherent, _channels(t, instruction)))
 
 
 def _write(t: Context, instruction: Instruction) -> None:
@@ -317,7 +326,7 @@ def _combine(t: Context, instruction: Instruction) -> Value:
     return [handle.nonuniform() if instruction.result in t.nonuniform else handle]
 
 
-SAMPLES = (
+_DENSE = (
     *(
         f"ImageSample{form}{level}Lod"
         for form in ("", "Dref", "Proj", "ProjDref")
@@ -326,11 +335,13 @@ SAMPLES = (
     "ImageGather",
     "ImageDrefGather",
 )
-FETCHES = ("ImageFetch", "ImageRead")
+SAMPLES = (*_DENSE, *(op.replace("Image", "ImageSparse") for op in _DENSE))
+FETCHES = ("ImageFetch", "ImageRead", "ImageSparseFetch", "ImageSparseRead")
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(SAMPLES, _sample),
     **dict.fromkeys(FETCHES, _fetch),
+    "ImageSparseTexelsResident": lambda t, i: [t.b.emit("ieq", t.word(i.operands[0]), t.b.const(0))],
     "ImageWrite": _write,
     "ImageTexelPointer": _texel_pointer,
     "ImageQuerySize": _query_size,

@@ -85,11 +85,6 @@ def _scalar_constant(t: Context, instruction: Instruction, result: Type, _: list
 
 def _extended(t: Context, instruction: Instruction, result: Type, types: list[Type]) -> object:
     """`types` leave out the instruction set."""
-    imported = t.module.imports.get(instruction.operands[0])
-    if imported is None:
-        raise Malformed(f"id %{instruction.operands[0]} is no instruction set")
-    if imported != "GLSL.std.450":
-        return True
     entry = enums.GLSL_INSTRUCTIONS.get(instruction.operands[1])
     if entry is None or entry.name not in GLSL_SIGNATURES:
         raise Malformed(f"GLSL.std.450 has no instruction {instruction.operands[1]}")

@@ -13,7 +13,8 @@ from fossil_compiler.ir.opcodes import CONST, OPS, Access, Local
 from fossil_compiler.spirv.context import Context, Value
 from fossil_compiler.spirv.descriptors import Resource, descriptor, elements_of, with_uniform_indices
 from fossil_compiler.spirv.stage_io import Port, read_input
-from fossil_compiler.spirv.types import Type, holds_numbers, limit_scalars
+from fossil_compiler.spirv.types import PHYSICAL, Type, holds_numbers, limit_scalars
+from fossil_compiler.spirv.wide import integer, joined, low, resized, words_of
 
 _MAX_STORED = 4  # values in one store
 
@@ -24,7 +25,7 @@ class Variable:
 
     size: int
     ports: list[Port] | None = None  # for an input
-    array: int | None = None  # its number, if it goes through load_local and store_local
+    array: int | None = None  # its number, if it goes through load_local; the next holds high words
 
 
 class SlotPointer(NamedTuple):
@@ -39,6 +40,7 @@ class SlotPointer(NamedTuple):
 
     def step(self, t: Context, index: Node, nonuniform: bool) -> "SlotPointer":
         outer, variable, offset, at, stride, choices = self
+        index = low(t.b, index)
         if index.op is CONST and (index.attr < outer.count or outer.kind == "Struct"):
             part, start = outer.part(index.attr)
             return SlotPointer(part, variable, offset + start, at, stride, choices)
@@ -60,11 +62,21 @@ class SlotPointer(NamedTuple):
     def load(self, t: Context, coherent: bool = False, sampling: str = "", offset: Value = ()) -> Value:
         b, variable, at = t.b, self.variable, self.at
         if variable.array is not None:
+            array, index = variable.array, at or b.const(0)
             return [
-                b.emit(
-                    "load_local", at or b.const(0), bits=scalar.bits, attr=self._local(variable.array, index)
+                joined(
+                    b,
+                    [
+                        b.emit(
+                            "load_local",
+                            index,
+                            bits=min(scalar.bits, 32),
+                            attr=self._local(array + half, place),
+                        )
+                        for half in range(1 + (scalar.bits == 64))
+                    ],
                 )
-                for index, scalar in enumerate(self.type.scalars())
+                for place, scalar in enumerate(self.type.scalars())
             ]
         ports = variable.ports
         scalars: Sequence[Any] = t.variables.state[variable] if ports is None else ports
@@ -83,7 +95,8 @@ class SlotPointer(NamedTuple):
         b, variable, at = t.b, self.variable, self.at
         if variable.array is not None:
             for index, node in enumerate(value):
-                b.emit("store_local", at or b.const(0), node, attr=self._local(variable.array, index))
+                for array, word in enumerate(words_of(b, node), variable.array):
+                    b.emit("store_local", at or b.const(0), word, attr=self._local(array, index))
             return
         scalars = list(t.variables.state[variable])
         if at is None:
@@ -159,11 +172,16 @@ class Layout(NamedTuple):
             raise Malformed(f"memory cannot hold a {type.kind}")
 
 
-_LOADS = {"buffer": OPS["load_buffer"], "shared": OPS["load_shared"], "push": OPS["push_constant"]}
+_LOADS = {
+    "buffer": OPS["load_buffer"],
+    "shared": OPS["load_shared"],
+    "push": OPS["push_constant"],
+    "global": OPS["load_global"],
+}
 
 
 class MemoryPointer(NamedTuple):
-    """To byte `address + offset` of a buffer, of shared memory or of the push constants."""
+    """To byte `address + offset` of a buffer, of shared memory, of the push constants, or from `base` on."""
 
     type: Type
     space: str
@@ -171,18 +189,37 @@ class MemoryPointer(NamedTuple):
     address: Node
     offset: int = 0
     resource: Resource | None = None
+    base: Node | None = None  # a physical address
 
     def step(self, t: Context, index: Node, nonuniform: bool) -> "MemoryPointer":
-        outer, space, layout, address, offset, resource = self
+        outer, space, layout, address, offset, resource, base = self
         if outer.kind == "Struct":
             start, layout = layout.of_member(outer, index.attr)
-            return MemoryPointer(outer.members[index.attr], space, layout, address, offset + start, resource)
-        stride = layout.stride(outer)
+            return MemoryPointer(
+                outer.members[index.attr], space, layout, address, offset + start, resource, base
+            )
+        return self.advanced(t.b, index, layout.stride(outer), outer.element)
+
+    def advanced(
+        self, b: Builder, index: Node, stride: int, type: Type, signed: bool = False
+    ) -> "MemoryPointer":
+        """So many strides on. Only an index that is `signed` may go back."""
+        _, space, layout, address, offset, resource, base = self
         if index.op is CONST and index.attr * stride < 1 << 20:
             offset += index.attr * stride
+        elif base is None or (
+            index.bits == 32 and b.facts.bound(index) * stride + b.facts.bound(address) < 1 << 31
+        ):
+            address = b.emit("iadd", address, b.emit("imul", low(b, index), b.const(stride)))
         else:
-            address = t.b.emit("iadd", address, t.b.emit("imul", index, t.b.const(stride)))
-        return MemoryPointer(outer.element, space, layout, address, offset, resource)
+            distance = integer(b, "imul", resized(b, index, 64, signed), b.const(stride, 64))
+            base = b.emit("iadd64", base, distance)
+        return MemoryPointer(type, space, layout, address, offset, resource, base)
+
+    def as_number(self, b: Builder) -> Node:
+        assert self.base is not None
+        distance = b.emit("iadd", self.address, b.const(self.offset))
+        return b.emit("iadd64", self.base, resized(b, distance, 64, False))
 
     def _places(self) -> list[tuple[int, Type, Layout]]:
         limit_scalars(self.type.size)
@@ -193,7 +230,7 @@ class MemoryPointer(NamedTuple):
     def _at(self, b: Builder, access: Any) -> Values:
         """Call `access` with the arguments that name the memory."""
         if self.resource is None:
-            return access(self.address)  # type: ignore[no-any-return]
+            return access(*[self.base] * (self.base is not None), self.address)  # type: ignore[no-any-return]
         return with_uniform_indices(b, [self.resource], lambda r: access(descriptor(b, r[0]), self.address))
 
     def load(self, t: Context, coherent: bool = False) -> Value:
@@ -203,8 +240,13 @@ class MemoryPointer(NamedTuple):
             values = []
             for offset, scalar, layout in self._places():
                 shared = coherent or layout.coherent
-                attr = Access(offset, scalar.bytes, scalar.bytes, layout.readonly and not shared, shared)
-                if scalar.width == 1:
+                size = min(scalar.bytes, 4)
+                attr = Access(offset, size, size, layout.readonly and not shared, shared)
+                if scalar.width == 64:
+                    values.append(
+                        joined(b, [b.make(op, args, 32, attr._replace(offset=offset + at)) for at in (0, 4)])
+                    )
+                elif scalar.width == 1:
                     values.append(b.emit("ine", b.make(op, args, 32, attr), b.const(0)))
                 else:
                     values.append(b.make(op, args, scalar.bits, attr))
@@ -215,9 +257,14 @@ class MemoryPointer(NamedTuple):
     def store(self, t: Context, value: Value, coherent: bool = False) -> None:
         b = t.b
         runs: list[tuple[Access, list[Node]]] = []
-        for (offset, scalar, layout), node in zip(self._places(), value, strict=True):
-            word = b.emit("select", node, b.const(1), b.const(0)) if scalar.width == 1 else node
-            attr = Access(offset, scalar.bytes, scalar.bytes, coherent=coherent or layout.coherent)
+        words = [
+            (offset + 4 * half, min(scalar.bytes, 4), layout, word)
+            for (offset, scalar, layout), node in zip(self._places(), value, strict=True)
+            for half, word in enumerate(words_of(b, node))
+        ]
+        for offset, size, layout, node in words:
+            word = b.emit("select", node, b.const(1), b.const(0)) if node.bits == 1 else node
+            attr = Access(offset, size, size, coherent=coherent or layout.coherent)
             if runs and len(runs[-1][1]) < _MAX_STORED and runs[-1][1][0].bits == word.bits:
                 first, nodes = runs[-1]
                 if attr == first._replace(offset=first.offset + first.size * len(nodes)):
@@ -234,7 +281,26 @@ class MemoryPointer(NamedTuple):
 
     def atomic(self, t: Context, name: str, operands: Value) -> Value:
         b, attr = t.b, Access(self.offset, atomic=name)
-        return self._at(b, lambda *args: [b.emit(f"atomic_{self.space}", *args, *operands, attr=attr)])
+        return self._at(
+            b,
+            lambda *args: [
+                b.emit(f"atomic_{self.space}", *args, *operands, bits=operands[0].bits, attr=attr)
+            ],
+        )
+
+    def has_float_atomic(self, t: Context, name: str) -> bool:
+        return self.space == "shared" or t.has(f"{self.space}_atomic_{name}")
+
+
+def pointer_at(t: Context, key: int) -> Any:
+    """The pointer that an id stands for, which for a physical one is more than its value."""
+    type = t.types[key]
+    if type.storage != PHYSICAL:
+        return t.reference(key)
+    if key in t.addresses:
+        return t.addresses[key]
+    layout = Layout(readonly=not t.usage.writes_buffers)
+    return MemoryPointer(type.element, "global", layout, t.b.const(0), base=t.values[key][0])
 
 
 def holds_handles(type: Type) -> bool:
@@ -268,7 +334,9 @@ class BindingPointer(NamedTuple):
 
     def step(self, t: Context, index: Node, nonuniform: bool) -> "BindingPointer | MemoryPointer":
         b, element, resource = t.b, self.type.element, self.resource
-        index = b.emit("iadd", resource.element, b.emit("imul", index, b.const(elements_of(element)[0])))
+        index = b.emit(
+            "iadd", resource.element, b.emit("imul", low(b, index), b.const(elements_of(element)[0]))
+        )
         resource = resource._replace(element=index, nonuniform=resource.nonuniform or nonuniform)
         return BindingPointer(element, resource).resolved(b)
 

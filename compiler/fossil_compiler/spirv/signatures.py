@@ -6,7 +6,8 @@ on, which is less than the specification demands: signedness, for one, is ignore
 
 from collections.abc import Callable
 
-from fossil_compiler.spirv.types import Type
+from fossil_compiler.errors import Unsupported
+from fossil_compiler.spirv.types import PHYSICAL, Type
 
 Signature = Callable[..., object]
 Test = Callable[[Type], bool]
@@ -126,6 +127,10 @@ def _points(pointer: Type) -> bool:
     return pointer.kind == "Pointer"
 
 
+def _address(pointer: Type) -> bool:
+    return pointer.storage == PHYSICAL
+
+
 def _writable(pointer: Type) -> bool:
     return _points(pointer) and pointer.storage not in ("Input", "UniformConstant", "PushConstant")
 
@@ -152,6 +157,8 @@ def _inserts(result: Type, vector: Type, component: Type, index: Type) -> bool:
 
 
 def _castable(result: Type, x: Type) -> bool:
+    if any(_points(each) and not _address(each) for each in (result, x)):
+        raise Unsupported("casts of logical pointers")
     plain = all(each.width > 1 and each.kind != "Matrix" for each in (result, x))
     return plain and result.size * result.width == x.size * x.width
 
@@ -231,6 +238,8 @@ SIGNATURES = _table(
         "FConvert": _converts(floats, floats),
         "UConvert SConvert BitCount": _converts(integers, integers),
         "Bitcast": _castable,
+        "ConvertUToPtr": _exactly(_address, _integer),
+        "ConvertPtrToU": _exactly(_integer, _address),
         "Dot": _measures,
         _spelt("{0}Dot {0}DotAccSat", "S", "U", "SU"): _dot_product,
         "FDot2MixAcc32VALVE FDot2MixAcc16VALVE": _half_dot_product,

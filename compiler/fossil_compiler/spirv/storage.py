@@ -7,7 +7,7 @@ from fossil_compiler.ir.builder import Values
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import Access
 from fossil_compiler.spirv import enums
-from fossil_compiler.spirv.context import Context, Handler, Value
+from fossil_compiler.spirv.context import Context, Handler, Value, from_word
 from fossil_compiler.spirv.descriptors import (
     Resource,
     Slot,
@@ -25,10 +25,11 @@ from fossil_compiler.spirv.pointers import (
     SlotPointer,
     Variable,
     holds_handles,
+    pointer_at,
 )
 from fossil_compiler.spirv.reader import Instruction
 from fossil_compiler.spirv.stage_io import Port, ports
-from fossil_compiler.spirv.types import Type, holds_numbers
+from fossil_compiler.spirv.types import PHYSICAL, Type, holds_numbers, limit_scalars
 
 MAX_LDS_BYTES = 65536
 _ALWAYS_IN_REGISTERS = 4  # scalars
@@ -45,8 +46,8 @@ def declare_local(t: Context, instruction: Instruction) -> Value:
     variable = Variable(type.size)
     indexed = instruction.result in t.usage.indexed and storage_class(instruction) != "Output"
     if indexed and type.size > _ALWAYS_IN_REGISTERS and not type.width and holds_numbers(type):
-        t.arrays += 1
-        variable.array = t.arrays
+        t.arrays += 2
+        variable.array = t.arrays - 1
     else:
         t.variables.state[variable] = t.undefined(type)
     pointer = SlotPointer(type, variable)
@@ -93,15 +94,23 @@ class Globals:
     def _allocate(self, instruction: Instruction, type: Type) -> Value:
         """Shared memory is handed out at a variable's first use."""
         t, launch = self._t, self._t.function.launch
-        if "Block" in type.decorations:
-            raise Unsupported("shared memory with an explicit layout (WorkgroupMemoryExplicitLayoutKHR)")
         if t.function.stage != "cs":
             raise InvalidSpirv(f"{instruction} is shared memory, which only compute shaders have")
-        start = launch.lds_bytes + -launch.lds_bytes % (16 if type.bytes >= 16 else 4)
-        launch.lds_bytes = start + type.bytes + -type.bytes % 4
+        layout = Layout("Block" in type.decorations)
+        if layout.explicit:  # all such variables start at the same place
+            places: list[tuple[int, Type, Layout]] = []
+            limit_scalars(type.size)
+            layout.places(type, 0, places)
+            start, size = 0, max((offset + scalar.bytes for offset, scalar, _ in places), default=0)
+        else:
+            start, size = (
+                launch.lds_bytes + -launch.lds_bytes % (16 if type.bytes >= 16 else max(type.align, 4)),
+                type.bytes,
+            )
+        launch.lds_bytes = max(launch.lds_bytes, start + size + -size % 4)
         if launch.lds_bytes > MAX_LDS_BYTES:
             raise Unsupported(f"more than {MAX_LDS_BYTES} bytes of shared memory")
-        t.values[instruction.result] = [MemoryPointer(type, "shared", Layout(False), t.b.const(0), start)]
+        t.values[instruction.result] = [MemoryPointer(type, "shared", layout, t.b.const(0), start)]
         return t.values[instruction.result]
 
     def bind(self, written: set[int]) -> None:
@@ -115,8 +124,8 @@ class Globals:
         written_slots = {slot for variable, slot, _ in self._resources if variable.result in written}
         has_texels = any(slot[2] == "texel" for slot in wanted)
         changes = {
-            "buffer": bool(written_slots) or (t.usage.writes_images and has_texels),
-            "texel": bool(written_slots) or t.usage.writes_images,
+            "buffer": t.usage.writes_buffers or (t.usage.writes_images and has_texels),
+            "texel": t.usage.writes_buffers or t.usage.writes_images,
             "image": t.usage.writes_images,
         }
         for variable, slot, type in self._resources:
@@ -159,11 +168,30 @@ class Globals:
 def _access_chain(t: Context, instruction: Instruction) -> Value:
     values, nonuniform = t.values, t.nonuniform
     base, *indices = instruction.operands
-    pointer = t.reference(base)
+    pointer = pointer_at(t, base)
+    if "Ptr" in instruction.op:
+        pointer = _element_pointer(t, pointer, base, indices.pop(0))
     for key in indices:
         (index,) = t.signed(key) if t.types[key].signed else values[key]
         pointer = pointer.step(t, index, key in nonuniform)
+    if t.types[base].storage == PHYSICAL:
+        t.addresses[instruction.result] = pointer
+        return [pointer.as_number(t.b)]
     return mark_nonuniform([pointer]) if instruction.result in nonuniform else [pointer]
+
+
+def _element_pointer(t: Context, pointer: object, base: int, element: int) -> MemoryPointer:
+    """To a neighbour of what is pointed to, as if both were in an array."""
+    if not isinstance(pointer, MemoryPointer):
+        raise Unsupported("pointer arithmetic outside buffers and shared memory (VariablePointers)")
+    stride = (
+        t.types[base].decorations.get("ArrayStride", (0,))[0]
+        if pointer.layout.explicit
+        else pointer.type.bytes
+    )
+    if not stride:
+        raise Malformed("its pointer's type has no ArrayStride")
+    return pointer.advanced(t.b, t.signed(element)[0], stride, pointer.type, signed=True)
 
 
 def mark_nonuniform(value: Value) -> Value:
@@ -184,36 +212,42 @@ def _is_coherent(memory_operands: tuple[int, ...]) -> bool:
 
 def _load(t: Context, instruction: Instruction) -> Value:
     operands = instruction.operands
-    value: Value = t.reference(operands[0]).load(t, len(operands) > 1 and _is_coherent(operands[1:]))
+    value: Value = pointer_at(t, operands[0]).load(t, len(operands) > 1 and _is_coherent(operands[1:]))
     return mark_nonuniform(value) if instruction.result in t.nonuniform else value
 
 
 def _store(t: Context, instruction: Instruction) -> None:
     operands = instruction.operands
-    t.reference(operands[0]).store(t, t.values[operands[1]], _is_coherent(operands[2:]))
+    pointer_at(t, operands[0]).store(t, t.values[operands[1]], _is_coherent(operands[2:]))
 
 
 def _copy_memory(t: Context, instruction: Instruction) -> None:
-    target, source = map(t.reference, instruction.operands[:2])
+    target, source = (pointer_at(t, key) for key in instruction.operands[:2])
     coherent = _is_coherent(instruction.operands[2:])
     target.store(t, source.load(t, coherent), coherent)
 
 
 def _array_length(t: Context, instruction: Instruction) -> Value:
     b = t.b
-    pointer = t.reference(instruction.operands[0]).step(t, b.const(instruction.operands[1]), False)
+    pointer = pointer_at(t, instruction.operands[0]).step(t, b.const(instruction.operands[1]), False)
     (size,) = with_uniform_indices(
         b, [pointer.resource], lambda r: [b.emit("descriptor_word", descriptor(b, r[0]), attr=2)]
     )
     start = b.const(pointer.offset)
     rest = b.emit("isub", b.emit("umax", size, start), start)
-    return [b.emit("udiv", rest, b.const(pointer.layout.stride(pointer.type)))]
+    count, type = (
+        b.emit("udiv", rest, b.const(pointer.layout.stride(pointer.type))),
+        t.types[instruction.result],
+    )
+    return [from_word(b, count, type)]
 
 
 HANDLERS: dict[str, Handler] = {
     "Variable": declare_local,
     "AccessChain": _access_chain,
     "InBoundsAccessChain": _access_chain,
+    "PtrAccessChain": _access_chain,
+    "InBoundsPtrAccessChain": _access_chain,
     "Load": _load,
     "Store": _store,
     "CopyMemory": _copy_memory,

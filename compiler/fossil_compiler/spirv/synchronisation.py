@@ -1,8 +1,13 @@
 """Atomics, barriers and demotion."""
 
 from fossil_compiler.errors import Unsupported
+from fossil_compiler.ir.builder import Values
+from fossil_compiler.ir.nodes import Node
 from fossil_compiler.spirv.context import Context, Handler, Value
+from fossil_compiler.spirv.images import Texel
+from fossil_compiler.spirv.pointers import MemoryPointer, pointer_at
 from fossil_compiler.spirv.reader import Instruction
+from fossil_compiler.spirv.wide import integer
 
 _WORKGROUP, _INVOCATION = 2, 4  # scopes
 _ACQUIRES, _RELEASES = 0x1A, 0x1C  # memory semantics
@@ -22,6 +27,9 @@ _ATOMICS = {
     "Or": "or",
     "Xor": "xor",
     "CompareExchange": "cmpswap",
+    "FAddEXT": "add_f32",
+    "FMinEXT": "fmin",
+    "FMaxEXT": "fmax",
     "Load": "",
     "Store": "",
 }
@@ -42,15 +50,32 @@ def _control_barrier(t: Context, instruction: Instruction) -> None:
     _barrier(t, waits, scope, t.constant(semantics))
 
 
+def _by_exchange(t: Context, pointer: MemoryPointer | Texel, name: str, operand: Node) -> Value:
+    """An atomic that the target lacks: compute the new value, and try again if the old one has changed."""
+    b = t.b
+
+    def attempt(expected: list[Node]) -> Values:
+        (found,) = pointer.atomic(t, "cmpswap", [b.emit(name, expected[0], operand), expected[0]])
+        done = integer(b, "ieq", found, expected[0])
+        if t.function.stage == "fs":  # a helper's atomics do nothing
+            done = b.emit("or", done, b.emit("is_helper"))
+        b.branch(done, lambda: b.leave(expected), tuple)
+        return [found]
+
+    b.relaxed = False
+    return b.loop(pointer.load(t, True), attempt) or ()
+
+
 def _atomic(t: Context, instruction: Instruction) -> Value | None:
     name = instruction.op.removeprefix("Atomic")
-    pointer, scope = t.reference(instruction.operands[0]), instruction.operands[1]
+    pointer, scope = pointer_at(t, instruction.operands[0]), instruction.operands[1]
     semantics = t.constant(instruction.operands[2])
     operands = [t.values[key][0] for key in instruction.operands[4 if name == "CompareExchange" else 3 :]]
-    if t.types[instruction.operands[0]].element.width != 32:
+    type = t.types[instruction.operands[0]].element
+    if type.width < 32 or type.size > 1:
         raise Unsupported("atomics on 8- and 16-bit values")
     if name in ("IIncrement", "IDecrement"):
-        operands = [t.b.const(1)]
+        operands = [t.b.const(1, type.bits)]
     if semantics & _RELEASES:
         _barrier(t, False, scope, semantics)
     result: Value | None = None
@@ -58,6 +83,8 @@ def _atomic(t: Context, instruction: Instruction) -> Value | None:
         result = pointer.load(t, True)
     elif name == "Store":
         pointer.store(t, operands, True)
+    elif name.startswith("F") and (type.width == 64 or not pointer.has_float_atomic(t, _ATOMICS[name])):
+        result = _by_exchange(t, pointer, f"f{name[1:4].lower()}", operands[0])
     else:
         result = pointer.atomic(t, _ATOMICS[name], operands)
     if semantics & _ACQUIRES:

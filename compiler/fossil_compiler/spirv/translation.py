@@ -1,6 +1,5 @@
 """From a module to the IR of one entry point."""
 
-from dataclasses import replace
 from math import prod
 
 from fossil_compiler.abi.waves import choose_wave_size
@@ -16,22 +15,14 @@ from fossil_compiler.options import Options
 from fossil_compiler.spirv import composites, enums
 from fossil_compiler.spirv.context import Context, Handler, Value
 from fossil_compiler.spirv.executor import HANDLERS, Executor
+from fossil_compiler.spirv.float_modes import apply_controls, instruction_flags
 from fossil_compiler.spirv.reader import Instruction, Words, located, read
 from fossil_compiler.spirv.stage_io import write_outputs
 from fossil_compiler.spirv.storage import Globals
-from fossil_compiler.spirv.usage import Usage
 from fossil_compiler.spirv.validation import Validator, embedded, refuse_unknown
 
 MAX_INVOCATIONS = 1024
 
-_FLOAT_MODES: dict[str, dict[str, str | bool]] = {
-    "DenormPreserve": {"denormals": "preserve"},
-    "DenormFlushToZero": {"denormals": "flush"},
-    "SignedZeroInfNanPreserve": {"preserve_special": True},
-    "RoundingModeRTE": {"rounding": "rtne"},
-    "RoundingModeRTZ": {"rounding": "rtz"},
-}
-_UNSUPPORTED_MODES = ("Xfb", "PostDepthCoverage")
 _WORKGROUP_SIZE = (25,)  # the BuiltIn decoration's operand
 
 
@@ -43,24 +34,27 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     refuse_unknown(module, entry.function)
     function = Function(shader.stage, [], Launch(shader.stage), target=target)
     modes = module.modes.get(entry.function, [])
-    _apply_modes(function, modes)
-    usage = Usage(module)
-    t = Context(module, function, options, usage)
+    if any(name == "Xfb" for name, _ in modes):
+        raise Unsupported("transform feedback (Xfb)")
+    apply_controls(function, modes)
+    t = Context(module, function, options)
     validator, executor, variables = Validator(t), Executor(t), Globals(t)
     handlers = _declaration_handlers(shader, variables)
     for declaration in module.declarations:  # the check of one may need the value of an earlier one
         with located(declaration):
             validator.declaration(declaration)
         executor.execute([declaration], handlers)
+    t.declared.finish()
     validator.functions(entry.function)
-    usage.scan(entry.function)
+    t.usage.scan(entry.function)
     if shader.stage == "cs":
         function.launch.workgroup_size = _workgroup_size(t, modes, entry.function)
     choose_wave_size(function, options, shader.subgroup_size)
-    variables.bind(usage.written[entry.function])
+    variables.bind(t.usage.written[entry.function])
     variables.clear_shared_memory()
     t.b.exact = variables.has_invariants()
-    executor.prepare()
+    executor.prepare(instruction_flags(t, modes))
+    t.b.note_controls()
     returns = executor.run_function(entry.function)
     invariants = write_outputs(t, variables.outputs()) if returns else []
     t.b.finish()
@@ -69,17 +63,6 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     if invariants:
         _mark_precise(function, invariants)
     return function
-
-
-def _apply_modes(function: Function, modes: list[tuple[str, Words]]) -> None:
-    for name, operands in modes:
-        if name in _UNSUPPORTED_MODES:
-            raise Unsupported(f"the execution mode {name}")
-        if name == "FPFastMathDefault":
-            raise Unsupported("FloatControls2")
-        if name in _FLOAT_MODES and operands in ((16,), (32,)):
-            field = f"float{operands[0]}"
-            setattr(function, field, replace(getattr(function, field), **_FLOAT_MODES[name]))
 
 
 def _workgroup_size(t: Context, modes: list[tuple[str, Words]], entry: int) -> tuple[int, int, int]:
@@ -122,7 +105,8 @@ _TYPES = {op: _declare_type for op in enums.OPCODES.values() if op.startswith("T
 def _declaration_handlers(shader: Shader, variables: Globals) -> dict[str, Handler]:
     def scalar(t: Context, instruction: Instruction) -> Value:
         type, op = t.types[instruction.result], instruction.op
-        pattern = instruction.operands[0] if op.endswith("Constant") else int(op.endswith("True"))
+        words = instruction.operands if op.endswith("Constant") else (op.endswith("True"),)
+        pattern = sum(word << 32 * index for index, word in enumerate(words))
         if op.startswith("Spec"):
             given = shader.specialization.get(t.decorations(instruction.result).get("SpecId", (-1,))[0])
             if given is not None:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from fossil_compiler.errors import Malformed, Unsupported
+from fossil_compiler.errors import InvalidSpirv, Malformed, Unsupported
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.reader import Decorations, Instruction, Module
 
+PHYSICAL = "PhysicalStorageBuffer"
 MAX_DEPTH = 64
 MAX_SCALARS = 1 << 16  # in a value or a local variable; buffers may be larger
 
@@ -101,8 +102,6 @@ def _struct(members: list[Type], decorations: list[Decorations]) -> Type:
 
 def _number(kind: str, operands: tuple[int, ...]) -> Type:
     width, is_float = operands[0], kind == "Float"
-    if width == 64:
-        raise Unsupported("64-bit floats (Float64)" if is_float else "64-bit integers (Int64)")
     if is_float and len(operands) > 1:
         raise Unsupported("bfloat16 and 8-bit floats")
     if width not in ((16, 32, 64) if is_float else (8, 16, 32, 64)):
@@ -126,9 +125,13 @@ def _image(operands: tuple[int, ...], texel: Type) -> Type:
     return made
 
 
+def _address() -> Type:
+    """A physical pointer is a 64-bit number, whatever it points to."""
+    return Type("Pointer", width=64, shape=-1, storage=PHYSICAL, bytes=8, align=8)
+
+
 _SCALARS = ("Bool", "Int", "Float")
 _FEATURES = {
-    "ForwardPointer": "physical pointers (PhysicalStorageBufferAddresses)",
     "AccelerationStructureKHR": "ray queries (RayQueryKHR)",
     "RayQueryKHR": "ray queries (RayQueryKHR)",
     "CooperativeMatrixKHR": "cooperative matrices (CooperativeMatrixKHR)",
@@ -141,21 +144,33 @@ class Types(dict[int, Type]):
 
     def __init__(self, module: Module) -> None:
         self._module = module
+        self._announced: dict[int, Type] = {}  # by OpTypeForwardPointer, until their declaration
         self._shapes: dict[tuple[object, ...], int] = {}
 
     def __missing__(self, key: int) -> Type:
+        if key in self._announced:
+            return self._announced[key]
         raise Malformed(f"id %{key} is no type")
+
+    def finish(self) -> None:
+        for key in self._announced:
+            raise InvalidSpirv(f"the pointer type %{key} is announced but never declared")
 
     def declare(self, instruction: Instruction, length: int) -> None:
         """`length` is the value of an array's length."""
+        if instruction.op == "TypeForwardPointer":
+            if enums.STORAGE_CLASSES[instruction.operands[1]] != PHYSICAL:
+                raise Malformed("only a physical pointer may be announced")
+            self._announced.setdefault(instruction.operands[0], _address())
+            return
         made = self._make(instruction, length)
         if made.depth > MAX_DEPTH:
             raise Unsupported(f"types that nest more than {MAX_DEPTH} deep")
         made.decorations = self._module.decorations.get(instruction.result, {})
         key = (made.kind, made.width, made.count, made.storage, made.dim, made.arrayed, made.multisampled)
-        made.shape = self._shapes.setdefault(
-            (*key, *[member.shape for member in made.members]), len(self._shapes) + 1
-        )
+        if made.storage != PHYSICAL:
+            shapes = [member.shape for member in made.members]
+            made.shape = self._shapes.setdefault((*key, *shapes), len(self._shapes) + 1)
         self[instruction.result] = made
 
     def _make(self, instruction: Instruction, length: int) -> Type:
@@ -175,8 +190,11 @@ class Types(dict[int, Type]):
             return Type(kind, members=[image], dim=image.dim)
         if kind == "Pointer":
             storage = enums.STORAGE_CLASSES[operands[0]]
-            if storage == "PhysicalStorageBuffer":
-                raise Unsupported(_FEATURES["ForwardPointer"])
+            if storage == PHYSICAL:
+                pointee = self[operands[1]]
+                address = self._announced.pop(instruction.result, None) or _address()
+                address.members = [pointee]
+                return address
             return Type(kind, members=[self[operands[1]]], storage=storage)
         if kind in ("Vector", "Matrix"):
             return _repeated(kind, self[operands[0]], operands[1])

@@ -7,10 +7,11 @@ from fossil_compiler.errors import InvalidSpirv, Unsupported
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.reader import Definition, Instruction, Module
 from fossil_compiler.spirv.structure import MAX_NESTING
+from fossil_compiler.spirv.types import PHYSICAL, Type
 
 MAX_INLINED = 500_000
 
-_CHAINS = frozenset({"AccessChain", "InBoundsAccessChain"})
+_CHAINS = frozenset({"AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain"})
 _WRITES = frozenset(
     {"Store", "CopyMemory"}
     | {op for op in enums.OPCODES.values() if op.startswith("Atomic")} - {"AtomicLoad"}
@@ -31,8 +32,10 @@ class Usage:
     """Pointers are known by their root: the id of a variable or of a function's parameter."""
 
     module: Module
+    types: dict[int, Type]  # of the values
     written: dict[int, set[int]] = field(default_factory=dict)  # by block and by function, callees included
     indexed: set[int] = field(default_factory=set)  # roots that get an index which is no constant
+    writes_buffers: bool = False  # through a descriptor or an address
     writes_images: bool = False
     transforms: set[int] = field(default_factory=set)  # matrix products that only multiply one vector
     sizes: dict[int, int] = field(default_factory=dict)  # of the functions reached, once inlined
@@ -73,10 +76,10 @@ class Usage:
             if not self._globals.issuperset(operands[1:]):
                 self.indexed.add(root)
         elif op in _WRITES:
-            written.add(roots.get(operands[0], operands[0]))
+            self._write(operands[0], written)
         elif op == "ExtInst":
-            if operands[1] in _STORES_A_RESULT and len(operands) > 3:
-                written.add(roots.get(operands[3], operands[3]))
+            if operands[1] in _STORES_A_RESULT and self.module.imports[operands[0]] == "GLSL.std.450":
+                self._write(operands[3], written)
         elif op == "FunctionCall":
             callee = operands[0]
             if callee not in self.written:
@@ -94,6 +97,10 @@ class Usage:
             self._multiplying.add(self._calling[-1])
         else:
             self.writes_images = True
+
+    def _write(self, pointer: int, written: set[int]) -> None:
+        written.add(self._roots.get(pointer, pointer))
+        self.writes_buffers |= self.types[pointer].storage in ("Uniform", "StorageBuffer", PHYSICAL)
 
     def _find_transforms(self, definition: Definition) -> None:
         """A literal that looks like the product's id counts as a use, which errs on the safe side."""

@@ -6,7 +6,7 @@ Once these checks pass, any exception other than a `CompileError` is the compile
 from collections.abc import Sequence
 
 from fossil_compiler.errors import InvalidSpirv, Malformed, Unsupported
-from fossil_compiler.spirv import arithmetic, composites, enums
+from fossil_compiler.spirv import arithmetic, composites, conversions, enums
 from fossil_compiler.spirv.context import Context
 from fossil_compiler.spirv.dominance import dominator_tree
 from fossil_compiler.spirv.operand_rules import RULES
@@ -17,8 +17,7 @@ from fossil_compiler.spirv.structure import case_labels
 from fossil_compiler.spirv.types import Type
 
 _NOTHING = Type("Void", size=0)
-_CONSTANT_OPERATIONS = (arithmetic.HANDLERS | composites.HANDLERS).keys()
-_NAMES_FIRST = ("ExtInst", "FunctionCall")  # the first id names an instruction set or a function
+_CONSTANT_OPERATIONS = (arithmetic.HANDLERS | composites.HANDLERS | conversions.HANDLERS).keys()
 
 
 def refuse_unknown(module: Module, entry: int) -> None:
@@ -44,7 +43,7 @@ class Validator:
         if op.startswith("Type"):
             ids_among(op, operands)
             if op == "TypeArray":
-                self._require(operands[1:])
+                self._types_of(operands[1:])
         elif op == "SpecConstantOp":
             self._instruction(embedded(instruction))
         else:
@@ -62,30 +61,35 @@ class Validator:
                 checked.add(key)
                 self._function(self._t.module.functions[key])
 
-    def _require(self, ids: Sequence[int]) -> None:
+    def _types_of(self, ids: Sequence[int]) -> list[Type]:
         if not self._visible.issuperset(ids):
             missing = next(key for key in ids if key not in self._visible)
             raise Malformed(f"id %{missing} is not defined for this use")
+        types = self._t.types
+        return [types[key] for key in ids]
 
     def _instruction(self, instruction: Instruction) -> None:
         t, (op, type_id, key, operands, _) = self._t, instruction
         ids = ids_among(op, operands)
-        if op in _NAMES_FIRST:
-            ids = ids[1:]
-        self._require(ids)
         result = t.declared[type_id] if key else _NOTHING
-        types = [t.types[each] for each in ids]
         if op in SIGNATURES:
-            fits = SIGNATURES[op](result, *types)
-        elif op in RULES:
-            fits = RULES[op](t, instruction, result, types)
-        else:  # any other has no operand that translation reads, or is refused if control gets there
-            fits = op != "FunctionCall" or self._call(operands[0], result, types)
+            fits = SIGNATURES[op](result, *self._types_of(ids))
+        elif op == "FunctionCall":
+            fits = self._call(ids[0], result, self._types_of(ids[1:]))
+        elif op == "ExtInst":
+            fits = not self._is_glsl(ids[0]) or RULES[op](t, instruction, result, self._types_of(ids[1:]))
+        else:  # one without a rule has no operand that translation reads, or is refused if control gets there
+            fits = op not in RULES or RULES[op](t, instruction, result, self._types_of(ids))
         if not fits:
             raise Malformed("its operands or its result have the wrong type")
         if key:
             t.types[key] = result
             self._visible.add(key)
+
+    def _is_glsl(self, key: int) -> bool:
+        if key not in self._t.module.imports:
+            raise Malformed(f"id %{key} is no instruction set")
+        return self._t.module.imports[key] == "GLSL.std.450"
 
     def _call(self, key: int, result: Type, arguments: list[Type]) -> bool:
         callee, declared = self._t.module.functions.get(key), self._t.declared
@@ -159,8 +163,7 @@ class Validator:
     def _terminator(self, end: Instruction, function: Definition) -> None:
         if end.op not in ("BranchConditional", "Switch", "ReturnValue"):
             return
-        self._require(end.operands[:1])
-        type = self._t.types[end.operands[0]]
+        (type,) = self._types_of(end.operands[:1])
         if end.op == "BranchConditional" and type.kind != "Bool":
             raise Malformed("the condition is no boolean")
         if end.op == "ReturnValue" and type.shape != self._t.declared[function.header.type].shape:

@@ -114,6 +114,7 @@ PAST_OUR_KNOWLEDGE_OR_LIMITS = {
     "decoration 65000": module([("Decorate", UNKNOWN, 65000)]),
     "execution mode 65000": module([("ExecutionMode", MAIN, 65000)]),
     "StorageClass 65000": module([("TypePointer", 20, 65000, FLOAT)]),
+    "OpSizeOf": module(body=[("SizeOf", UINT, 20, FLOAT)]),  # its operand is no value
     "a vector of 8": module([("TypeVector", 20, FLOAT, 8)]),
     "nests more than 100 deep": nested_branches(5000),
     "calls that nest more than 100": calls(2000, 1),
@@ -165,16 +166,8 @@ def test_nesting_up_to_the_limit_is_compiled():
 
 
 LACKING = {
-    "Float64": "layout(binding = 0) buffer B { double d; }; void main() { d += 1.0; }",
-    "Int64": "layout(binding = 0) buffer B { int64_t n; }; void main() { n++; }",
-    "subgroup operations .OpGroupNonUniformElect": """#extension GL_KHR_shader_subgroup_basic : require
-        layout(binding = 0) buffer B { bool b; }; void main() { b = subgroupElect(); }""",
-    "physical pointers": """#extension GL_EXT_buffer_reference : require
-        layout(buffer_reference) buffer R { int n; }; layout(push_constant) uniform P { R r; };
-        void main() { r.n = 1; }""",
-    "sparse residency": """#extension GL_ARB_sparse_texture2 : require
-        layout(binding = 0) uniform sampler2D s; layout(binding = 1) buffer B { vec4 v; };
-        void main() { sparseTextureLodARB(s, v.xy, 0.0, v); }""",
+    "fragment interlock": """#extension GL_ARB_fragment_shader_interlock : require
+        void main() { beginInvocationInterlockARB(); endInvocationInterlockARB(); }""",
     "65536 bytes of shared memory": "shared float f[20000]; void main() { f[0] = 1.0; }",
 }
 
@@ -182,7 +175,7 @@ LACKING = {
 @pytest.mark.parametrize("feature", LACKING)
 def test_a_feature_that_we_lack_is_named(feature):
     with pytest.raises(Unsupported, match=feature):
-        front_half(glsl("cs", LACKING[feature]))
+        front_half(glsl("fs" if "fragment" in feature else "cs", LACKING[feature]))
 
 
 def test_big_endian_modules_read_the_same():

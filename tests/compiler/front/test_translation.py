@@ -46,7 +46,7 @@ def test_the_ir_has_what_the_file_says(path):
     function = translate(load(path), TARGETS["gfx1010"], Options())
     texts = [format_function(function)]
     for _, run, *_ in IR_PASSES:
-        run(function, Options())
+        run(function, Options(mediump_cost=False))
     texts.append(format_function(function))
     assert [format_function(parse_function(text)) for text in texts] == texts
     words = set(re.findall(r"\w+", texts[-1]))

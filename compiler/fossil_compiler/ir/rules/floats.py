@@ -23,7 +23,7 @@ from fossil_compiler.ir.rules.pattern import (
 
 LOOSE = ROUNDING | SPECIALS
 ALL = ROUNDING | SPECIALS | FLUSHING
-_NORMAL = {16: (2.0**-14, 65504.0), 32: (2.0**-126, 2.0**127)}
+_NORMAL = {16: (2.0**-14, 65504.0), 32: (2.0**-126, 2.0**127), 64: (2.0**-1022, 2.0**1023)}
 _MAX_PRODUCTS = 6
 _KL = ("fmul", K, L)
 

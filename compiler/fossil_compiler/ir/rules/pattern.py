@@ -131,9 +131,11 @@ def shapes(pattern: Any) -> Iterator[Any]:
     elif isinstance(pattern, Variable):
         yield pattern
     elif isinstance(pattern, float):
-        yield {bits: encode(pattern, bits) for bits in (16, 32)}
+        yield {bits: encode(pattern, bits) for bits in (16, 32, 64)}
     else:
-        yield {bits: pattern & (1 << bits) - 1 for bits in ((1,) if isinstance(pattern, bool) else (1, 32))}
+        yield {
+            bits: pattern & (1 << bits) - 1 for bits in ((1,) if isinstance(pattern, bool) else (1, 32, 64))
+        }
 
 
 def plausible(candidates: Iterable[tuple[Shape, Rule]], args: tuple[Node, ...]) -> list[tuple[Shape, Rule]]:

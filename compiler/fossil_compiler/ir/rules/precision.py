@@ -38,6 +38,11 @@ RULES = (
         FLUSHING,
         when=_keeps_denormals,
     ),
+    # A 64-bit value is mostly just its two words.
+    Rule(("low32", ("pack64", a, b)), a, switch=None),
+    Rule(("high32", ("pack64", a, b)), b, switch=None),
+    Rule(("pack64", ("low32", a), ("high32", a)), a, switch=None),
+    *(Rule((name, a, 0), a) for name in ("iadd64", "isub64", "shl64", "ushr64", "ishr64")),
     Rule(("low16", ("zext16", a)), a),
     Rule(("low16", ("pack16", a, b)), a),
     Rule(("high16", ("pack16", a, b)), b),
