@@ -233,6 +233,8 @@ XOR_SWAP = "v_xor_b32 v3, v3, v0; v_xor_b32 v0, v3, v0; v_xor_b32 v3, v3, v0"
         (HALF + "v_lshrrev_b32 v3, 16, v1", [None, None]),
         (HALF + "v_alignbit_b32 v3, v1, 0, 16", [5 << 16, 6 << 16]),
         (HALF + "v_add_nc_u32 v1, v1, v1; v_bfe_u32 v3, v1, 0, 16", [10, 12]),
+        (HALF + "v_dot4_u32_u8 v3, v1, 0x0101, 0", [5, 6]),
+        (HALF + "v_dot4_u32_u8 v3, v1, 0x010101, 0", [None, None]),
         (HALF + "v_pack_b32_f16 v3, v1, v1", [0x50005, 0x60006]),
         (HALF + "v_pk_add_u16 v3, v1, v1", [None, None]),
         (HALF + "v_readfirstlane_b32 s0, v1; s_sext_i32_i16 s0, s0; v_mov_b32 v3, s0", [5, 5]),

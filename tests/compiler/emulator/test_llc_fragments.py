@@ -147,6 +147,17 @@ def test_shaders_give_what_their_operands_say(target, wave_size):
         assert np.array_equal(result.survivors, LIVE)
 
 
+@pytest.mark.parametrize(("target", "layer"), [("gfx1030", 1), ("gfx1100", 2)])
+def test_only_gfx1100_rounds_a_layer(target, layer):
+    text = (
+        """v_mov_b32 v2, 1.75; image_sample_lz v3, v[0:2], s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_2D_ARRAY
+        s_waitcnt vmcnt(0); exp mrt0 v3, off, off, off done"""
+        + " vm" * (target == "gfx1030")
+    )
+    wanted = texture.sample(texture.Sample(IMAGE, KEY, WEIGHTS, layer=layer))[0]
+    assert np.array_equal(values(draw(target, assemble(target, text))), wanted[LIVE])
+
+
 def test_a_wave_of_32_issues_each_instruction_twice():
     counts = [draw("gfx1030", assemble("gfx1030", "s_nop 0", size), size).instructions for size in (64, 32)]
     assert counts == [2, 4]

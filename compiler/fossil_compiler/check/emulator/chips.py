@@ -31,6 +31,7 @@ class Chip:
     # Images
     has_1d_images: bool = True
     has_last_array_field: bool = False  # otherwise the depth field counts layers
+    rounds_layers: bool = False  # to nearest even; otherwise down
     integer_gather_is_shifted: bool = False  # by half a texel
     # Launches
     has_shading_rates: bool = False
@@ -67,6 +68,14 @@ CHIPS = {
         Chip("gfx900", "gcn", has_1d_images=False),
         replace(_GFX1030, name="gfx1010", has_shading_rates=False, needs_valid_position=True),
         _GFX1030,
-        Chip("gfx1100", "rdna3", rdna=True, rdna3=True, splits_vmcnt=False, has_shading_rates=True),
+        Chip(
+            "gfx1100",
+            "rdna3",
+            rdna=True,
+            rdna3=True,
+            rounds_layers=True,
+            splits_vmcnt=False,
+            has_shading_rates=True,
+        ),
     )
 }

@@ -15,6 +15,7 @@ class Memory:
         self.data = np.zeros(0, np.uint8)
         self.state = np.zeros(0, np.uint8)
         self._used = 0
+        self.low_alias = 0  # added to addresses below 4 GiB
 
     def allocate(self, content: bytes | int, address: int | None = None) -> int:
         """The address of a copy of `content`, or of that many undefined bytes. Addresses must ascend."""
@@ -37,7 +38,7 @@ class Memory:
 
     def read(self, address: int, size: int, cached: bool = False) -> tuple[Array, Array]:
         """The bytes, and which of them are undefined. The scalar cache may not have seen a store."""
-        start = address - self.base
+        start = address - self.base + self.low_alias * (address >> 32 == 0)
         if not 0 <= start <= self._used - size:
             raise Fault("memory", f"address {address:#x} is not mapped")
         state = self.state[start : start + size]
@@ -57,6 +58,8 @@ class Memory:
 
     def _places(self, addresses: Array) -> Array:
         places = addresses - self.base
+        if self.low_alias:
+            places += self.low_alias * (addresses >> 32 == 0)
         outside = places.view(np.uint64) >= self._used
         if outside.any():
             raise Fault("memory", f"address {int(addresses[outside][0]):#x} is not mapped")

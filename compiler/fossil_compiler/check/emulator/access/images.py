@@ -173,7 +173,8 @@ class _Access:
         if self.implicit:
             request.dx, request.dy = zip(*map(texture.quad_derivatives, request.coordinates), strict=True)
         if image.dimension == "cube" or (image.arrayed and self.kind != "lod"):
-            whole = np.clip(np.nan_to_num(np.floor(addresses.float())), -(2**31), 2**31).astype(np.int64)
+            layer = (np.rint if chip.rounds_layers else np.floor)(addresses.float())
+            whole = np.clip(np.nan_to_num(layer), -(2**31), 2**31).astype(np.int64)
             request.layer, request.face = divmod(whole, 8) if image.dimension == "cube" else (whole, 0)
         if "l" in suffixes:
             request.lod = addresses.float()

@@ -52,11 +52,9 @@ def _counter(instruction: Instruction) -> Callable[[Wave], None]:
     """Adds or subtracts the number of active lanes. All of them get the old value."""
     result, address = instruction.write(V0 + instruction.field(56, 8)), instruction.field(0, 16)
     sign, cell = 1 if instruction.name == "ds_append" else -1, address + BYTE_OFFSETS[:4]
-    instruction.read(M0)
 
     def access(wave: Wave) -> None:
-        place = cell + (wave.defined_scalars(M0, 1, "LDS base")[0] & 0xFFFF)
-        span = Span(wave.outside.lds, place, place < wave.outside.lds_bytes, True)
+        span = Span(wave.outside.lds, cell, cell < wave.outside.lds_bytes, True)
         data, poison = span.load()
         old = int(data.view(np.uint32)[0])
         new = np.array([old + sign * wave.exec.bit_count() & DWORD], np.uint32)

@@ -113,7 +113,7 @@ def integer_dot(t: str, width: int, signed: tuple[bool, bool]) -> Operation:
         total: Array = (_elements(a, width, signed[0]) * _elements(b, width, signed[1])).sum(axis=1) + c
         return total
 
-    return op(f"{t} u32 u32 {t}", compute, sums=True)
+    return op(f"{t} u32 u32 {t}", compute, moves=(0, 1), sums=True)
 
 
 def _byte_distance(masked: bool) -> Operation:
@@ -123,7 +123,7 @@ def _byte_distance(masked: bool) -> Operation:
         total: Array = (np.abs(_elements(a, 8) - reference) * counted).sum(axis=1) + c
         return total
 
-    return op("u32 u32 u32 u32", compute, sums=True)
+    return op("u32 u32 u32 u32", compute, moves=(0, 1), sums=True)
 
 
 _LOWER_LANES = (1 << LANE_IDS) - 1

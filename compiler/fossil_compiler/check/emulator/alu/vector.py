@@ -30,6 +30,7 @@ from fossil_compiler.check.emulator.instruction import (
 )
 from fossil_compiler.check.emulator.lanes import (
     DWORD,
+    EVERY_BYTE,
     LANES,
     WHOLE,
     Array,
@@ -143,6 +144,8 @@ def _exact(instruction: Instruction, operation: Operation, form: Form) -> Evalua
                 poison |= spread_upward(poisoned_lanes(undefined))
         first, *others = (compute(mode, *c) if needs_mode else compute(*c) for c in product(*choices))
         for other in others:
+            if operation.sums:  # an undefined element counts unless the other source masks it with 0
+                poison |= to_mask(first != other) * EVERY_BYTE
             poison |= poison_from_bits(first ^ other)
             if wide:
                 poison |= poison_from_bits((first ^ other) >> 32) << 4 * LANES

@@ -19,6 +19,7 @@ class Setup:
     undefined: frozenset[str] = frozenset()  # kinds that hold poison where `scalars` lacks them
     parameters: dict[int, Words] = field(default_factory=dict)  # by 4 * parameter + channel: [vertex, lane]
     after_code: bytes = b""  # what lies directly behind the code, for `s_getpc_b64` to find
+    low_pointers: bool = False  # the shader gives 32-bit pointers a high half of 0, not ADDRESS_HIGH
     signed_front_face: bool = False  # a back face gives -1.0, and otherwise 0
     packed_parameters: frozenset[int] = frozenset()  # each channel has two f16, interpolated separately
     per_vertex_parameters: frozenset[int] = frozenset()  # the shader gets the three vertices' own values

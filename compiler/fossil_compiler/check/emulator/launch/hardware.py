@@ -26,7 +26,7 @@ from fossil_compiler.check.emulator.launch.resources import Resources
 from fossil_compiler.check.emulator.machine import Code, Trace
 from fossil_compiler.check.emulator.memory import Memory
 from fossil_compiler.check.emulator.wave import DX10_CLAMP, Export, Surroundings, Wave
-from fossil_compiler.interface import CompiledShader
+from fossil_compiler.interface import ADDRESS_HIGH, CompiledShader
 
 PRIMITIVE_MASK = 0x2B5D0000
 
@@ -42,6 +42,7 @@ class Hardware:
         self._code = _decoded(
             compiled.code, compiled.target, launch.sgprs, launch.vgprs, launch.wave_size, setup.shared_vgprs
         )
+        resources.memory.low_alias = (ADDRESS_HIGH & 0xFFFF) << 32 if setup.low_pointers else 0
         self.outside = Surroundings(
             resources.memory,
             lds_bytes=launch.lds_bytes,

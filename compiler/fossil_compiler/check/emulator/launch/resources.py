@@ -127,8 +127,6 @@ class Resources:
         """Addresses and counters number it, so that a descriptor mixed from two is refused."""
         image, chip, number = bound.image, self.chip, len(self.images.images)
         width, height, last = (side - 1 for side in image.size)
-        if image.dimension == "cube":
-            last //= 6
         dimension = hardware_dimension(replace(image, samples=1) if bound.is_fmask else image, chip)
         last_level = image.samples.bit_length() - 1 if "msaa" in dimension else image.levels - 1
         kind = 8 + DIMENSIONS.index(dimension) << 28 | last_level << 16 | _selectors(4)
