@@ -277,7 +277,7 @@ class Comparison:
             export = self.result.exports.get(key)
             if export is not None and (half := self.launch.varying_halves.get(place)) is not None:
                 # The bound of a relaxed value, and of no other, has room for this narrowing.
-                scalar, export = F16, export._replace(bits=export.bits >> 16 * half)
+                scalar, export = F16, export._replace(bits=export.bits >> np.uint32(16 * half))
             if varying.slot is None:
                 name += " (said to be constant)"
                 export = Export(
