@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fossil_compiler.check.expectation import Observer, name_of
-from fossil_compiler.check.interpreter import Interpreter, Outcome, OutOfSteps, Undecidable
+from fossil_compiler.check.interpreter import (
+    EndlessLoop,
+    Interpreter,
+    Outcome,
+    OutOfSteps,
+    Parameter,
+    Undecidable,
+)
 from fossil_compiler.check.interpreter.values import UNDEFINED
 from fossil_compiler.check.shaping import EDGE_CASES, Shaper, defines_edge_cases
 from fossil_compiler.check.workload import WAVE, Workload
@@ -22,7 +29,7 @@ STEPS = 12_000
 BUDGET = 30_000
 """Those that all attempts may run, once something is decided."""
 LONG_STEPS = 400_000
-"""For a shader that no input makes shorter."""
+"""For a shader that no input makes shorter. If some input did, an eighth of this."""
 _NOTHING_DECIDED = "no output is both written and decided, for any input tried"
 
 Feed = Callable[[Workload, int], Workload]
@@ -61,6 +68,15 @@ class Reference:
         }
 
 
+def _zero(workload: Workload, parameter: Parameter) -> None:
+    descriptor, start, size = parameter
+    if descriptor is None:
+        pushed = workload.push_constants
+        workload.push_constants = pushed[:start] + bytes(size) + pushed[start + size :]
+    else:
+        workload.buffers[descriptor][start : start + size] = 0
+
+
 class _Search:
     def __init__(
         self,
@@ -70,7 +86,10 @@ class _Search:
         seed: int,
         feed: Feed | None,
         subgroup_size: int,
+        may_zero_shared: bool,
     ) -> None:
+        self.may_zero_shared, self.zeroes_shared = may_zero_shared, False
+        self.zeroed: list[Parameter] = []  # the bounds of loops that hold an endless one
         self.interpreter = Interpreter(shader, pipeline.attributes, subgroup_size)
         self.supplied, self.seed, self.feed = supplied, seed, feed
         program = self.interpreter.program
@@ -92,19 +111,29 @@ class _Search:
         workload = Shaper(
             self.interpreter, self.seed, attempt, self.supplied, reference.observer.pipeline
         ).workload()
+        workload.zeroed_shared = self.zeroes_shared
+        for parameter in self.zeroed:
+            _zero(workload, parameter)
         try:
             workload = self.feed(workload, attempt) if self.feed else workload
             outcome = self.interpreter.run(workload, steps)
         except Undecidable as reason:
             reference.problem = str(reason)
+            bound = reason.bound if isinstance(reason, EndlessLoop) else None
+            if bound and bound not in self.zeroed and not reference.trials:
+                self.zeroed.append(bound)
+                return self.attempt(attempt, steps)
             if isinstance(reason, OutOfSteps):
                 self.cut_off.append(attempt)
                 self.spent += steps
             return False
         self.spent += outcome.steps
-        if steps == LONG_STEPS:
+        if steps > STEPS:
             reference.problem = _NOTHING_DECIDED
         decided = reference.observer.decided(outcome)
+        if not decided and outcome.unwritten_shared and self.may_zero_shared and not self.zeroes_shared:
+            self.zeroes_shared = True
+            return self.attempt(attempt, steps)
         if not decided and (not reference.silent or outcome.lost.all()):
             return False
         new = (decided | outcome.blocks) - self.reached
@@ -123,7 +152,7 @@ class _Search:
             longest = max((trial.outcome.steps for trial in trials), default=STEPS)
             yield attempt, min(STEPS, 2000 + 4 * longest)
         if self.cut_off and not trials:
-            yield self.cut_off[0], LONG_STEPS
+            yield self.cut_off[0], LONG_STEPS if len(self.cut_off) == attempt else LONG_STEPS // 8
 
     def run(self) -> Reference:
         idle = 0
@@ -143,7 +172,12 @@ def reference_for(
     seed: int = 0,
     feed: Feed | None = None,
     subgroup_size: int = WAVE,
+    may_zero_shared: bool = False,
 ) -> Reference:
-    """`supplied` is what a linked vertex shader gives a fragment shader."""
+    """`supplied` is what a linked vertex shader gives a fragment shader.
+
+    `may_zero_shared` is for a compiler that makes no use of shared memory starting undefined. A shader
+    that decides nothing because it reads such memory is then run with zeros there.
+    """
     with np.errstate(all="ignore"):
-        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size).run()
+        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size, may_zero_shared).run()

@@ -47,7 +47,9 @@ class Verifier:
         for known, reference in self._references:
             if known == key and reference.holds_for(wave_size):
                 return reference
-        reference = reference_for(pipeline, shader.shader, supplied, self.seed, subgroup_size=wave_size)
+        reference = reference_for(
+            pipeline, shader.shader, supplied, self.seed, subgroup_size=wave_size, may_zero_shared=True
+        )
         self._references = [(key, reference), *self._references[: _RECENT - 1]]
         return reference
 

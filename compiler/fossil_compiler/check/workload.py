@@ -108,6 +108,7 @@ class Workload:
     push_constants: bytes = b""
     view_index: int = 0
     addresses: dict[Descriptor, int] = field(default_factory=dict)  # of the ADDRESSED buffers, ascending
+    zeroed_shared: bool = False  # shared memory starts as zeros, not undefined
 
 
 class Export(NamedTuple):

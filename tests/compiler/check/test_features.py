@@ -3,6 +3,7 @@
 import pytest
 
 from fossil_compiler.check.interpreter.formats import VERTEX_FORMATS
+from fossil_compiler.check.reference import reference_for
 from fossil_compiler.interface import ColorTarget, Pipeline, VertexAttribute
 from tests.compiler.check.kernels import COOPERATIVE, FLOATS, INTEGERS, kernel, listed
 from tests.compiler.check.matching import GPUS, assert_matches
@@ -124,3 +125,26 @@ def test_every_vertex_format(vector):
             VertexAttribute(n, n % 2, 16 * n, each, n % 2 == 1) for n, each in enumerate(chosen)
         )
         assert_all_decided(Pipeline((shader,), attributes), GPUS[::2])
+
+
+def test_a_loop_that_never_ends_is_avoided_through_the_bound_around_it():
+    source = """layout(local_size_x_id = 0) in;
+        layout(push_constant) uniform P { uint a, b, c, d, depth; };
+        layout(binding = 0) buffer B { uint sum; };
+        void main() {
+            uint total = a;
+            for (uint k = 0; k < depth; k++) for (uint i = 0; i < 64; i += gl_WorkGroupSize.x / 32) total = i;
+            sum = total;
+        }"""
+    shader = glsl("cs", source)
+    assert reference_for(Pipeline((shader,)), shader).trials[0].attempt == 0
+    assert_matches(shader, ["gfx1030"])
+
+
+def test_shared_memory_is_zeroed_for_a_shader_that_needs_it():
+    source = """layout(binding = 0) buffer B { uint place, value, sum; };
+        shared uint partial[8];
+        void main() { partial[place & 1] = value; sum = partial[place & 1] + partial[place & 1 | 2]; }"""
+    shader = glsl("cs", source)
+    assert reference_for(Pipeline((shader,)), shader).trials == []
+    assert_matches(shader, ["gfx1030"])

@@ -11,6 +11,7 @@ import numpy as np
 
 from fossil_compiler.check.interpreter.floats import relaxed
 from fossil_compiler.check.interpreter.inputs import fill_inputs
+from fossil_compiler.check.interpreter.loops import EndlessLoop, Parameter
 from fossil_compiler.check.interpreter.machine import Code, Machine
 from fossil_compiler.check.interpreter.memory import Hazards, Storage
 from fossil_compiler.check.interpreter.program import Program, Slot
@@ -19,7 +20,7 @@ from fossil_compiler.check.interpreter.values import F32, Array, OutOfSteps, Und
 from fossil_compiler.check.workload import WAVE, Workload
 from fossil_compiler.interface import Shader, VertexAttribute
 
-__all__ = ["Interpreter", "OutOfSteps", "Outcome", "Undecidable"]
+__all__ = ["EndlessLoop", "Interpreter", "OutOfSteps", "Outcome", "Parameter", "Undecidable"]
 
 _MAX_PASSES = 5
 
@@ -34,6 +35,7 @@ class Outcome:
     memory: dict[MemoryKey, Storage]  # what was accessed
     undefined_control: bool  # a lane was lost, or branched on an undefined value
     undefined_address: bool  # a lane used an undefined index or descriptor
+    unwritten_shared: bool  # a lane read shared memory that none had written
     blocks: set[int]
     steps: int
 
@@ -81,6 +83,7 @@ class Interpreter:
             state.storage,
             state.undefined_control,
             state.undefined_address,
+            state.unwritten_shared,
             machine.blocks,
             max_steps - machine.steps_left,
         )

@@ -293,8 +293,9 @@ def load(state: State, pointer: Pointer, nonuniform: bool = False) -> Value:
     if variable.storage == "UniformConstant" and pointer.type.kind != "scalar":
         return _handles(state, pointer, nonuniform or pointer.nonuniform)
     elif variable.storage == "Workgroup":
-        value = state.shared_cells(variable).read(*shared_index(state, pointer))
-        value = value.unless(invalid_lanes(state, pointer))
+        cells, (index, active) = state.shared_cells(variable), shared_index(state, pointer)
+        value = cells.read(index, active).unless(invalid_lanes(state, pointer))
+        state.unwritten_shared |= bool(some(active & ~cells.written[index]))
     else:
         value = _load_memory(state, replace(pointer, nonuniform=True) if nonuniform else pointer)
     return value

@@ -198,6 +198,9 @@ def _sample(state: State, instruction: Instruction) -> Value:
             result = chosen(
                 lanes, _texel(centre, error, image.numeric == "float" or op == "ImageQueryLod"), result
             )
+    if op == "ImageQueryLod":  # the logarithm of no change at all may be any very low number
+        steady = np.all([np.abs(each.centre) <= each.error for each in gradients], (0, 1))
+        result = result.unless(steady & (np.arange(4)[:, None] == 1))
     return _as_result(state, instruction, result[:4], result[4:] if len(result) > 4 else result[0])
 
 

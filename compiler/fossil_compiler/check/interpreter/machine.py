@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fossil_compiler.check.interpreter.floats import relaxed
+from fossil_compiler.check.interpreter.loops import endless
 from fossil_compiler.check.interpreter.program import Program
 from fossil_compiler.check.interpreter.state import State, merged, widened
 from fossil_compiler.check.interpreter.steps import Step, is_relaxed, prepare
@@ -28,7 +29,7 @@ from fossil_compiler.errors import InvalidSpirv, Unsupported
 from fossil_compiler.spirv.reader import Block, Instruction
 
 MAX_CALL_DEPTH = 128
-_PROGRESS_CHECK = 64  # turns of a loop
+_FIRST_PROGRESS_CHECK, _PROGRESS_CHECK = 8, 64  # turns of a loop
 
 
 class Code:
@@ -210,12 +211,12 @@ class Machine:
     def _require_progress(self, frame: _Frame, header: int, lanes: Array, phis: list[Any]) -> None:
         """A turn that changes no private value would only repeat until the steps ran out."""
         frame.turns[header] += 1
-        rounds, turn = divmod(frame.turns[header], _PROGRESS_CHECK)
-        if rounds and turn < 2 and all(isinstance(phi, Value) for phi in phis):
+        turn = (frame.turns[header] - _FIRST_PROGRESS_CHECK) % _PROGRESS_CHECK
+        if turn < 2 and all(isinstance(phi, Value) for phi in phis):
             values = (*phis, *self.state.private.values())
             snapshot = [lanes.tobytes(), *(value.centre.tobytes() for value in values)]
             if turn and snapshot == frame.snapshots[header]:
-                raise Undecidable("a loop never ends")
+                raise endless(self.state, frame.order, header)
             frame.snapshots[header] = snapshot
 
     def _settled(self, frame: _Frame, header: int, unsure: Array, phis: list[Any]) -> Array:

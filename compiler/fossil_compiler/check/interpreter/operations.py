@@ -18,6 +18,7 @@ from fossil_compiler.check.interpreter.values import (
     Value,
     between,
     chosen,
+    either,
     exact,
     from_bits,
     integer,
@@ -190,7 +191,10 @@ def _to_float(signed: bool) -> Operation:
 def _convert(site: Site, a: Value) -> Value:
     if site.bits > site.source_bits:
         return site.math.sign_changed(a.centre, a)
-    return site.math.convert(a, site.rounding)
+    narrow = site.math.convert(a, site.rounding)
+    if site.source_bits == 64 and not (site.math.precise or site.rounding):
+        return either(narrow, a)  # Mesa drops the narrowing of a double that is widened again
+    return narrow
 
 
 @operation("QuantizeToF16")

@@ -105,6 +105,7 @@ class State:
         self.lost = np.zeros(self.lanes, bool)
         self.undefined_control = False
         self.undefined_address = False
+        self.unwritten_shared = False
         self.registers = Registers(program, self.lanes)
         self.private: dict[int, Value] = {}  # those of arrays and structures change in place
         self.shared: dict[int, Cells] = {}
@@ -172,7 +173,7 @@ class State:
             if "Block" in variable.type.decorations:
                 raise Unsupported("shared memory with an explicit layout")
             content = undefined(variable.type.size * self.lanes // self.group_size, 1)
-            if variable.initializer:
+            if variable.initializer or self.workload.zeroed_shared:
                 content.error[:] = 0
             hazards = self.hazards.setdefault(variable.id, Hazards())
             self.shared[variable.id] = Cells(

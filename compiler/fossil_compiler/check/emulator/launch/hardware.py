@@ -88,7 +88,8 @@ class Hardware:
         """One workgroup."""
         self.outside.lds = Memory()
         if self.launch.lds_bytes:
-            self.outside.lds.allocate(self.launch.lds_bytes)
+            size = self.launch.lds_bytes
+            self.outside.lds.allocate(bytes(size) if self._resources.zeroed_shared else size)
         self._code.run(waves, self._trace)
 
 

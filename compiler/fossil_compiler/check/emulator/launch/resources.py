@@ -43,6 +43,7 @@ class Resources:
 
     def __init__(self, workload: Workload, chip: Chip) -> None:
         self.memory = Memory(min(workload.addresses.values(), default=_BASE))
+        self.zeroed_shared = workload.zeroed_shared
         self.images = Images()
         self._workload, self.chip = workload, chip
         self.attribute_ring_addresses = range(0)
