@@ -62,6 +62,7 @@ class Guess:
             undefined=frozenset({"persp_pull_model"}),
             parameters=self.parameters,
             after_code=listing.after_code,
+            low_pointers=not listing.address_high,
             signed_front_face=executable.mesa >= _SIGNED_FRONT_FACE,
             packed_parameters=listing.packed_attributes,
             packed_targets=self.packed_targets,

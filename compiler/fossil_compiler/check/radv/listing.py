@@ -53,7 +53,8 @@ class Listing:
         for file, size, flags, temporary, first in _ARGUMENT.findall(start[1]):
             by_temporary[temporary] = Register(int(first), int(size), "(kill)" not in flags)
             (self.sgprs if file == "s" else self.vgprs).append(by_temporary[temporary])
-        _find_pointers(self.ir, by_temporary)
+        self.address_high = ADDRESS_HIGH if self.gfx >= 900 else 0  # of 32-bit pointers
+        _find_pointers(self.ir, by_temporary, self.address_high)
 
     def uses(self, intrinsic: str) -> bool:
         return bool(self._calls(intrinsic))
@@ -144,7 +145,7 @@ def _slot(name: str) -> int:
     return SLOTS[name]
 
 
-def _find_pointers(ir: str, arguments: dict[str, Register]) -> None:
+def _find_pointers(ir: str, arguments: dict[str, Register], address_high: int) -> None:
     """Without the optimiser, arguments and constants reach their uses through copies."""
     copies = dict(_COPY.findall(ir))
 
@@ -159,7 +160,11 @@ def _find_pointers(ir: str, arguments: dict[str, Register]) -> None:
             addresses[address].append(int(constant, 0))
     for address, low, high in _PAIR.findall(ir):
         temporary = _TEMPORARY.search(source(low))
-        if temporary and temporary[1] in arguments and source(high) == f"{ADDRESS_HIGH:#x}":
+        if (
+            temporary
+            and temporary[1] in arguments
+            and source(high) in (f"{address_high:#x}", str(address_high))
+        ):
             arguments[temporary[1]].pointer = True
             arguments[temporary[1]].offsets.update(addresses[address])
 
