@@ -1,6 +1,6 @@
 """The built-in compiler's CPU time against RADV's, pipeline by pipeline in one process.
 
-Usage: python benchmarks/compile_time.py [CORPUS ...] [--target GPU] [--sample N]
+Usage: python benchmarks/compile_time.py [CORPUS ...] [--driver CONFIG] [--target GPU] [--sample N]
 
 RADV's time is that inside vkCreate*Pipelines. A run's `compile_ms` would flatter us, since it also
 holds the replayer's Python and the creation of devices.
@@ -8,6 +8,7 @@ holds the replayer's Python and the creation of devices.
 
 import argparse
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from fossil.backends.mesa.compiler import MesaCompiler
 from fossil.backends.vulkan.loader import Commands
 from fossil.revisions.resolving import build_configuration
 from fossil_datasets import open_corpus
+
+RESTARTED = "COMPILE_TIME_RESTARTED"
 
 
 def time_pipeline_creation() -> list[float]:
@@ -37,11 +40,17 @@ def time_pipeline_creation() -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="*", type=Path)
+    parser.add_argument("--driver", default="radv", help="a configuration of `radv` or `mesa`")
     parser.add_argument("--target", default="vega10")
     parser.add_argument("--sample", type=int, help="only this many pipelines")
     arguments = parser.parse_args()
-    os.environ.update(backends.create(build_configuration("radv")).environment(arguments.target))
-    radv, builtin = MesaCompiler(arguments.target, {}), BuiltinCompiler(arguments.target, {})
+    driver = backends.create(build_configuration(arguments.driver, [arguments.target]))
+    if RESTARTED not in os.environ:  # the driver's shim can only be loaded as a process starts
+        variables = {**os.environ, **driver.environment(arguments.target), RESTARTED: "1"}
+        variables["PYTHONPATH"] = os.pathsep.join(sys.path)
+        python = variables.get("FOSSIL_DB_PYTHON", sys.executable)
+        os.execve(python, [python, *sys.argv], variables)
+    radv, builtin = MesaCompiler(arguments.target, driver.options), BuiltinCompiler(arguments.target, {})
     creations = time_pipeline_creation()
     corpus = open_corpus(arguments.corpus)
     shaders, theirs, ours = 0, 0.0, 0.0

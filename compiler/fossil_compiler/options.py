@@ -17,6 +17,7 @@ class Options:
     modifiers: bool = True
     mad32: bool = True
     schedule: bool = True
+    interleave: bool = True
     coalesce: bool = True
     mad16: bool = True
     legacy_mul: bool = True

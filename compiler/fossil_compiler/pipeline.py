@@ -111,8 +111,8 @@ PASSES = (
     Pass("dual_issue", pair_for_dual_issue, Level.REGISTERS, switch="vopd"),
     Pass("waits", insert_waits, Level.REGISTERS),
     Pass("hazards", insert_hazard_cures, Level.REGISTERS),  # the waits serve as wait states and cures
-    Pass("alu_delays", insert_alu_delays, Level.REGISTERS, switch="delay_alu"),
     Pass("clauses", mark_clauses, Level.REGISTERS, switch="clauses"),
+    Pass("alu_delays", insert_alu_delays, Level.REGISTERS, switch="delay_alu"),
     Pass("branch_offsets", fit_branch_offsets, Level.REGISTERS),  # it needs every instruction's size
 )
 IR_PASSES = tuple(each for each in PASSES if each.level is Level.IR)

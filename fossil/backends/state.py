@@ -1,6 +1,7 @@
 """From a Vulkan pipeline to what a compiler or a checker needs of it, as a driver would decide."""
 
-from typing import cast
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 from fossil_compiler import interface
 from fossil_compiler.errors import Unsupported
@@ -30,6 +31,8 @@ _SOURCE_ALPHA_FACTORS, _SECOND_SOURCE_FACTORS = {6, 7, 14}, {15, 16, 17, 18}
 _LAST_PLAIN_BLEND_OP = 4
 
 _ALPHA, _RGBA = 8, 15
+
+_Record = TypeVar("_Record", interface.Shader, interface.Pipeline)
 
 
 def _color_formats() -> dict[int, tuple[int, bool]]:
@@ -76,12 +79,11 @@ def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
 def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
     """Some of the vertex, fragment and compute stages, with the state."""
     shaders = tuple(
-        interface.Shader(
-            each.spirv,
-            cast(interface.Stage, each.name),
-            each.entry_point,
-            each.specialization,
-            extension(each.info, _REQUIRED_SUBGROUP_SIZE).get("requiredSubgroupSize"),
+        _with_newer_fields(
+            interface.Shader(
+                each.spirv, cast(interface.Stage, each.name), each.entry_point, each.specialization
+            ),
+            subgroup_size=extension(each.info, _REQUIRED_SUBGROUP_SIZE).get("requiredSubgroupSize"),
         )
         for each in sorted(stages, key=lambda stage: stage.bit)
     )
@@ -91,18 +93,28 @@ def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
     is_loose = len(stages) < len(content.stages())
     try:
         parts = parts_of(content)
-        return interface.Pipeline(
+        pipeline = interface.Pipeline(
             shaders,
             _attributes(parts.get(VERTEX_INPUT)),
             _color_targets(parts.get(FRAGMENT_OUTPUT), content),
             not is_loose and is_linked(content, len(shaders)),
             _may_draw_points(parts.get(VERTEX_INPUT), parts.get(PRE_RASTERIZATION)),
-            _is_multiview(parts.get(PRE_RASTERIZATION), content),
-            any(info.get("multisampleState", {}).get("sampleShadingEnable") for info in parts.values()),
-            _is_dual_source(parts.get(FRAGMENT_OUTPUT), content),
+        )
+        return _with_newer_fields(
+            pipeline,
+            multiview=_is_multiview(parts.get(PRE_RASTERIZATION), content),
+            sample_shading=any(
+                info.get("multisampleState", {}).get("sampleShadingEnable") for info in parts.values()
+            ),
+            dual_source=_is_dual_source(parts.get(FRAGMENT_OUTPUT), content),
         )
     except (LookupError, TypeError) as error:
         raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
+
+
+def _with_newer_fields(record: _Record, **values: Any) -> _Record:
+    """With `rev=`, the compiler may be from before it took some of these."""
+    return replace(record, **{name: value for name, value in values.items() if hasattr(record, name)})
 
 
 def extension(info: Json, structure_type: int) -> Json:

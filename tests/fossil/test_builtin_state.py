@@ -1,5 +1,5 @@
 import copy
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 
 import pytest
 
@@ -115,3 +115,25 @@ def test_a_loose_shader_goes_alone_with_the_state_that_a_driver_gets(plain):
             assert (pipeline.linked, pipeline.draws_points) == (False, False)
             assert pipeline.color_targets == ((0, 15, True),)
             assert pipeline.attributes is not None
+
+
+def test_a_loose_shader_that_reads_its_view_is_multiview():
+    [item] = open_corpus([needs.shared("faults/hardware/multiview.vert")]).items
+    assert compiler_pipeline(item.pipeline()).multiview is True
+
+
+def test_a_required_subgroup_size_reaches_the_shader():
+    items = open_corpus([needs.shared("corpus/libraries")]).items
+    computes = [item.pipeline() for item in items if item.origin.stage_names() == ["cs"]]
+    assert 32 in {compiler_pipeline(each).shaders[0].subgroup_size for each in computes}
+
+
+def test_a_compiler_from_before_the_newer_state_still_gets_the_rest(monkeypatch):
+    released = {
+        "Shader": ("spirv", "stage", "entry", "specialization"),
+        "Pipeline": ("shaders", "attributes", "color_targets", "linked", "draws_points"),
+    }
+    for name, fields in released.items():
+        monkeypatch.setattr(f"fossil_compiler.interface.{name}", make_dataclass(name, fields))
+    [item] = open_corpus([needs.shared("faults/hardware/multiview.vert")]).items
+    assert [shader.stage for shader in compiler_pipeline(item.pipeline()).shaders] == ["vs"]

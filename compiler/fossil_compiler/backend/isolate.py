@@ -2,7 +2,7 @@
 
 from fossil_compiler.backend.groups import source_groups
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.mir.model import NO_FIELDS, VCC, VGPR, Fields, Instr, Program
+from fossil_compiler.mir.model import NO_FIELDS, VCC, VGPR, Block, Fields, Instr, Program
 
 _COPY = OPCODES["p_copy"]
 
@@ -13,15 +13,14 @@ def isolate_phis(program: Program) -> None:
     That needs no edge to be split: the phi's register is free there, and a lane or wave that goes
     the other way writes it again before it arrives.
     """
+    copies: dict[Block, Instr] = {}
     for block in program.blocks:
-        copy = Instr(_COPY, [], [], Fields(edge=True))
-        for successor in block.succs:
-            position = successor.preds.index(block)
-            copy.defs += [phi.defs[0] for phi in successor.phis]
-            copy.srcs += [phi.srcs[position] for phi in successor.phis]
-        if copy.defs:
-            block.instrs.append(copy)
-    for block in program.blocks:
+        for position, predecessor in enumerate(block.preds if block.phis else ()):
+            if predecessor not in copies:
+                copies[predecessor] = Instr(_COPY, [], [], Fields(edge=True))
+                predecessor.instrs.append(copies[predecessor])
+            copies[predecessor].defs += [phi.defs[0] for phi in block.phis]
+            copies[predecessor].srcs += [phi.srcs[position] for phi in block.phis]
         block.phis = []
 
 

@@ -31,7 +31,7 @@ def timing(op: Opcode, program: Program) -> tuple[int, int]:
     return 2 * issue, issue + delay  # once for each half of the wave
 
 
-def _memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
+def memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
     op = instr.op
     if op.vmem:
         return ("vscnt" if not instr.defs and target.counters.vscnt else "vmcnt"), 320
@@ -72,8 +72,8 @@ def latency(program: Program) -> int:
                 for source in instr.srcs:
                     if source.kind <= SGPR and ready[source.kind][source.reg] > now:
                         now = ready[source.kind][source.reg]
-            if op.vmem or op.smem or op.ds or op.export or op.format is Format.LDSDIR:
-                counter, delay = _memory_delay(instr, target)
+            if op.counted:
+                counter, delay = memory_delay(instr, target)
                 in_flight[counter].append(now + delay)
             elif pipelined:
                 for result in instr.defs:

@@ -3,6 +3,7 @@
 One wait then covers a clause of scalar loads, and the latencies of vector loads overlap.
 """
 
+from fossil_compiler.backend.interleave import Interleaver
 from fossil_compiler.backend.liveness import live_out, registers
 from fossil_compiler.mir.model import EXEC, Block, Instr, Program
 
@@ -32,6 +33,18 @@ def schedule(program: Program) -> None:
         for unit in _WINDOW:
             block.form_clauses(unit, vgpr_limit, sgpr_limit)
     program.counts["PeakVGPRs"] = max(demand & _VGPRS for block in blocks for demand in block.demand)
+    if program.options.interleave and program.target.pipelined:
+        _interleave(program, blocks, vgprs, vgpr_limit)
+
+
+def _interleave(program: Program, blocks: "list[_BlockScheduler]", vgprs: list[int], limit: int) -> None:
+    """It may fill up the last granule of registers, or take one more if too little of that is left."""
+    granule, peak = program.vgpr_granule, program.counts["PeakVGPRs"]
+    interleaver = Interleaver(program, vgprs, min(limit, -(-(peak + 4) // granule) * granule - 2))
+    for block in blocks:
+        demands = [demand & _VGPRS for demand in block.demand]
+        block.instrs[:] = interleaver.run(block.instrs, demands, block.live_out)
+    program.counts["PeakVGPRs"] = max(peak, interleaver.peak)
 
 
 def _vgprs_at_equal_occupancy(demand: int, program: Program) -> int:

@@ -182,7 +182,7 @@ class _Waits:
                 if reads & self.loading or writes & self.busy:
                     result += self.wait_before(instr, reads, writes)
             result.append(instr)
-            if op.vmem or op.smem or op.ds or op.export or op.format is Format.LDSDIR:
+            if op.counted:
                 self.issue(instr)
         return result + invalidation, tuple(_newest_only(queue) if queue else () for queue in self.queues)
 

@@ -78,6 +78,9 @@ class Opcode:
         self.vintrp = kind in ("vintrp", "ldsdir", "vinterp")
         self.long = "long" in traits  # interpolation that has only the VOP3 encoding
         self.export = kind == "exp"
+        self.counted = (
+            self.vmem or self.smem or self.ds or self.export or kind == "ldsdir"
+        )  # by a wait counter
         self.branch = "branch" in traits
         self.loads = "loads" in traits  # an atomic both loads and stores
         self.stores = "stores" in traits

@@ -36,9 +36,11 @@ def select_instructions(function: Function, program: Program) -> None:
                 last += 1
             lanes.enter_whole_quad_mode(s)
             select_nodes(s, body[: last + 1])
-            if s.reachable:
-                lanes.leave_whole_quad_mode(s)
             body = body[last + 1 :]
+            # What a helper lane exports is dropped, since it covers no sample.
+            only_exports = all(node.op.pure or node.op.name == "export" for node in body)
+            if s.reachable and (s.discards or not only_exports):
+                lanes.leave_whole_quad_mode(s)
     select_nodes(s, body)
     if s.reachable:
         s.block.exits.append(Instr(OPCODES["s_endpgm"], [], []))

@@ -52,3 +52,11 @@ def test_long_branches_are_relayed_in_both_directions():
     assert straight_run(code, backward.destination) == [forward]
     assert straight_run(code, body) == [*work, backward]
     assert assemble("\n".join(listing(code)), "gfx1030") == encode(code)
+
+
+def test_far_branches_to_one_place_share_their_relays():
+    code = program("gfx1030", "|".join([*["s_cbranch_scc0 out|" + FILLER] * 50, "body:", "out:", "s_endpgm"]))
+    code.blocks[-2].instrs += [instruction("v0 = v_fma_f32 v1, v2, 0x12345")] * 12_000
+    fit_branch_offsets(code)
+    assert sum(line.startswith("s_branch") for line in listing(code)) == 2  # the relay, and the way past it
+    assert_assembles_alike(code)

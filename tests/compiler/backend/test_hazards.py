@@ -1,6 +1,7 @@
 import pytest
 
 from fossil_compiler.backend.hazards import insert_hazard_cures
+from fossil_compiler.interface import Launch
 from tests.compiler.isa.machine import listing, program
 
 FILLER = "s50 = s_mov_b32 0"
@@ -15,6 +16,10 @@ WIDE_STORE = "buffer_store_dwordx4 s[0:3], 0, off, v[0:3]"
 ATOMIC = "buffer_atomic_fmin s[0:3], 0, off, v0"
 SCATTERED = "v0 = image_sample s[0:7], s[8:11], v5, v3; addresses=2 dim='2d' dmask=1"
 STORES_DONE = "s_waitcnt_vscnt null, 0x0"
+RCP, ADD = "v0 = v_rcp_f32 v1", "v5 = v_add_f32 v0, v1"
+SET_EXEC = "exec = s_mov_b64 s[8:9]"
+SELECT = "v3 = v_cndmask_b32 v1, v2, s[0:1]"
+VALU_DONE = "s_waitcnt_depctr 0xfff"
 
 CASES = [
     ("gfx803", [SETREG, SETREG], ["s_nop 1"]),
@@ -57,6 +62,18 @@ CASES = [
     ("gfx1010", [LOAD, "s_cbranch_scc0 a", "a:", LOAD], []),
     ("gfx1010", ["v9 = v_writelane_b32 s20, 3", SCATTERED], ["s_nop 0"]),
     ("gfx1030", [ATOMIC, FILLER, "s_denorm_mode; simm16=3"], ["s_nop 1"]),
+    ("gfx1100", [RCP, ADD, ADD], [VALU_DONE]),
+    ("gfx1100", [RCP, *[VALU] * 5, FILLER, ADD], [VALU_DONE]),
+    ("gfx1100", [RCP, *[VALU] * 6, ADD], []),
+    ("gfx1100", ["a:", ADD, RCP, "s_cbranch_scc0 a"], [VALU_DONE]),
+    ("gfx1100", ["v0 = v_mov_b32 0", SET_EXEC, "v1 = v_mov_b32 0", ADD], [VALU_DONE]),
+    ("gfx1100", ["v0 = v_mov_b32 0", "v1 = v_mov_b32 0", SET_EXEC, ADD], []),
+    ("gfx1100", ["v0 = v_mov_b32 0", SET_EXEC, *[VALU] * 3, "v1 = v_mov_b32 0", ADD], []),
+    ("gfx1100", [SELECT, "s[0:1] = s_mov_b64 0", "s4 = s_mov_b32 s1"], ["s_waitcnt_depctr 0xfffe"]),
+    ("gfx1100", [SELECT, "s[0:1] = v_cmp_eq_u32 0, v9", SELECT], ["s_waitcnt_depctr 0xf1ff"]),
+    ("gfx1100", [SELECT, "v9 = v_mov_b32 s9", "s[0:1] = s_mov_b64 0", "s4 = s_mov_b32 s1"], []),
+    ("gfx1100", [LDS, "v9 = lds_param_load"], ["s_waitcnt_depctr 0xffe3"]),
+    ("gfx1100", [LDS, VALU, "v9 = lds_param_load"], []),
 ]
 
 
@@ -68,3 +85,13 @@ def test_hazards_get_their_cure_and_nothing_else_does(target, lines, cures):
     instrs = [instr for block in code.blocks for instr in block.instrs]
     text = [line for line in listing(code) if not line.endswith(":")]
     assert [line for instr, line in zip(instrs, text, strict=True) if id(instr) not in original] == cures
+
+
+@pytest.mark.parametrize(
+    ("lines", "in_flight"),
+    [([VALU], 15), ([ADD], 0), ([ADD, VALU, FILLER, VALU], 2), ([ADD, "v8 = v_rcp_f32 v9"], 0)],
+)
+def test_a_parameter_load_waits_for_the_last_user_of_its_register(lines, in_flight):
+    code = program("gfx1100", "|".join([*lines, "v1 = lds_param_load"]), launch=Launch("fs"))
+    insert_hazard_cures(code)
+    assert listing(code)[-1] == f"lds_param_load v1, attr0.x wait_vdst:{in_flight}"

@@ -44,7 +44,7 @@ def test_a_channel_that_the_attachment_lacks_is_dead_in_both_stages():
     assert len(fragment.starting("v_cvt_pkrtz")) == 1
 
 
-@pytest.mark.parametrize("gpu", ["gfx803", "gfx1030"])
+@pytest.mark.parametrize("gpu", ["gfx803", "gfx1030", "gfx1100"])
 def test_every_vertex_format_is_fetched(gpu):
     kinds = {"uint": "uvec4", "sint": "ivec4"}
     for kind in ("vec4", "uvec4", "ivec4"):

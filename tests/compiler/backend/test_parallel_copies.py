@@ -90,7 +90,7 @@ def halves_of(value):
     return slice(first, first + value.size // 2)
 
 
-@pytest.mark.parametrize("target", ["gfx803", "gfx900", "gfx1030"])
+@pytest.mark.parametrize("target", ["gfx803", "gfx900", "gfx1030", "gfx1100"])
 def test_every_destination_gets_its_source_and_all_else_survives(target):
     for seed in range(250):
         rng = random.Random(seed)

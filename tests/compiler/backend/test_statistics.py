@@ -80,3 +80,13 @@ def test_max_waves_agrees_with_radv(chip):
     assert len({waves for *_, waves in cases}) > 3
     for sgprs, vgprs, waves in cases:
         assert measure(chip, ADD, sgprs=sgprs, vgprs=vgprs)["MaxWaves"] == waves
+
+
+def test_max_waves_agrees_with_radv_on_navi31_in_both_wave_sizes():
+    with needs.shared("expected/mesa26/navi31.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["LDS size"] == "0"]
+    cases = {(int(row["Subgroup size"]), int(row["VGPRs"]), int(row["Subgroups per SIMD"])) for row in rows}
+    assert {size for size, *_ in cases} == {32, 64} and len({waves for *_, waves in cases}) > 3
+    for size, vgprs, waves in cases:
+        measured = measure("navi31", ADD, vgprs=vgprs, wave_size=size)
+        assert (measured["VGPRs"], measured["MaxWaves"]) == (vgprs, waves)

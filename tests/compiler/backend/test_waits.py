@@ -1,6 +1,7 @@
 import pytest
 
 from fossil_compiler.backend.waits import insert_waits
+from fossil_compiler.interface import Launch
 from tests.compiler.isa.machine import listing, program
 
 LOAD = "buffer_load_dword s[0:3], 0, off"
@@ -118,3 +119,16 @@ def test_a_count_stays_below_the_value_that_means_no_wait():
     assert waits("gfx803", *lines) == [(21, "vmcnt(14)")]
     assert waits("gfx900", *lines) == [(21, "vmcnt(20)")]
     assert waits("gfx803", *lines[:-1], "a:", lines[-1]) == [(21, "vmcnt(14)")]
+
+
+def test_interpolation_waits_for_its_parameter_by_itself():
+    lines = ["v2 = lds_param_load", "v3 = lds_param_load", "v4 = v_interp_p10_f32 v2, v0, v2", use("v3")]
+    code = program("gfx1100", "|".join(lines), launch=Launch("fs"))
+    insert_waits(code)
+    assert listing(code)[2:4] == ["v_interp_p10_f32 v4, v2, v0, v2 wait_exp:1", "s_waitcnt expcnt(0)"]
+
+
+def test_a_flat_access_counts_twice_and_in_any_order():
+    lines = ["v0 = global_load_dword off, off, v[8:9]", f"v1 = {LOAD}", use("v0")]
+    assert waits("gfx803", *lines) == [(2, "vmcnt(0) lgkmcnt(0)")]
+    assert waits("gfx900", *lines) == [(2, "vmcnt(1)")]

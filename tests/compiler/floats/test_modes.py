@@ -176,7 +176,7 @@ def test_random_control_flow_with_mixed_modes(seed):
     kernel = ControlFlow(seed).kernel()
     switches = []
     for switch in (True, False):
-        compiled = kernel.compile(ALL_TARGETS[seed % 4], fp_mode=switch)
+        compiled = kernel.compile(ALL_TARGETS[seed % len(ALL_TARGETS)], fp_mode=switch)
         kernel.check(compiled, waves=4)
         switches.append(len(SWITCH.findall(compiled.listings["asm"])))
     assert switches[0] <= switches[1]

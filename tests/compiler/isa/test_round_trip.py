@@ -1,5 +1,8 @@
 """llvm-mc must assemble the text of real shaders to exactly their bytes."""
 
+import os
+from functools import cache
+
 import pytest
 
 from fossil.backends.state import compiler_pipeline
@@ -12,6 +15,7 @@ from tests import needs
 from tests.compiler.isa.machine import ALL_TARGETS, assemble
 
 
+@cache
 def pipelines():
     """The distinct ones of the captured and the bundled corpus."""
     items = open_corpus([needs.shared("corpus/sascha-willems")]).items + open_corpus().items
@@ -25,20 +29,27 @@ def pipelines():
     return list(distinct.values())
 
 
-@pytest.mark.parametrize("target", ALL_TARGETS)
-def test_corpus_assembles_to_the_same_bytes(target, monkeypatch):
+MACHINES = [*((target, 64) for target in ALL_TARGETS), *((target, 32) for target in ALL_TARGETS[2:])]
+WHOLE = bool(
+    os.environ.get("FOSSIL_DB_WHOLE_MATRIX")
+)  # otherwise each machine takes its share of the pipelines
+
+
+@pytest.mark.parametrize(("target", "wave"), MACHINES)
+def test_corpus_assembles_to_the_same_bytes(target, wave, monkeypatch):
+    share = pipelines() if WHOLE else pipelines()[MACHINES.index((target, wave)) :: len(MACHINES)]
     for printer in ("format_function", "format_program"):  # a listing after every pass is slow
         monkeypatch.setattr(f"fossil_compiler.pipeline.{printer}", lambda _: "")
     shaders = [
         (name, shader)
-        for name, pipeline in pipelines()
-        for shader in compile_pipeline(pipeline, TARGETS[target], Options(), listings=True)
+        for name, pipeline in share
+        for shader in compile_pipeline(pipeline, TARGETS[target], Options(wave=wave), listings=True)
     ]
-    assert len(shaders) > 2400
+    assert len(shaders) > 300
     texts = [
         shader.listings["asm"].replace("BB", f"S{number}_") for number, (_, shader) in enumerate(shaders)
     ]
-    theirs, position = assemble("".join(texts), target), 0
+    theirs, position = assemble("".join(texts), target, wave), 0
     for name, shader in shaders:
         assert theirs[position : (position := position + len(shader.code))] == shader.code, name
     assert position == len(theirs)
