@@ -5,9 +5,18 @@ import pytest
 from fossil_compiler.check.interpreter.formats import VERTEX_FORMATS
 from fossil_compiler.check.reference import reference_for
 from fossil_compiler.interface import ColorTarget, Pipeline, VertexAttribute
-from tests.compiler.check.kernels import COOPERATIVE, FLOATS, INTEGERS, kernel, listed
+from tests.compiler.check.kernels import (
+    COOPERATIVE,
+    DOTS,
+    FLOATS,
+    INTEGERS,
+    SUBGROUP_INTEGERS,
+    WIDE_MEMORY,
+    kernel,
+    listed,
+)
 from tests.compiler.check.matching import GPUS, assert_matches
-from tests.compiler.check.sources import glsl
+from tests.compiler.check.sources import assembled, glsl
 
 OLDEST_AND_NEWEST = GPUS[::3]
 FRAGMENT = """
@@ -71,6 +80,37 @@ def assert_all_decided(shader, gpus=GPUS):
 )
 def test_arithmetic(type_, text):
     assert_matches(kernel(type_, listed(text)), OLDEST_AND_NEWEST)
+
+
+@pytest.mark.parametrize("text", [DOTS, SUBGROUP_INTEGERS], ids=["dots", "subgroups"])
+def test_extensions(text):
+    assert_matches(kernel("ivec4", listed(text)), ["gfx1100"])
+
+
+def test_device_addresses():
+    assert_matches(glsl("cs", WIDE_MEMORY["addresses"]), ["gfx1030"])
+
+
+STEPPED = """
+OpCapability Shader OpCapability VariablePointersStorageBuffer OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main" %buffer %index OpExecutionMode %main LocalSize 8 1 1
+OpDecorate %index BuiltIn LocalInvocationIndex
+OpDecorate %array ArrayStride 8 OpDecorate %to_cell ArrayStride 8
+OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
+OpDecorate %buffer DescriptorSet 0 OpDecorate %buffer Binding 0
+%void = OpTypeVoid %function = OpTypeFunction %void %uint = OpTypeInt 32 0
+%zero = OpConstant %uint 0 %three = OpConstant %uint 3
+%array = OpTypeRuntimeArray %uint %block = OpTypeStruct %array %to_block = OpTypePointer StorageBuffer %block
+%to_cell = OpTypePointer StorageBuffer %uint %to_uint = OpTypePointer Input %uint
+%buffer = OpVariable %to_block StorageBuffer %index = OpVariable %to_uint Input
+%main = OpFunction %void None %function %entry = OpLabel
+%lane = OpLoad %uint %index %third = OpAccessChain %to_cell %buffer %zero %three
+%own = OpPtrAccessChain %to_cell %third %lane OpStore %own %lane
+OpReturn OpFunctionEnd"""
+
+
+def test_stepping_a_variable_pointer():
+    assert_matches(assembled("cs", STEPPED), ["gfx1030"])
 
 
 @pytest.mark.parametrize("name", COOPERATIVE)

@@ -14,6 +14,8 @@ from tests.compiler.check.matching import compiled
 from tests.compiler.check.sources import assembled, glsl
 
 FRAGMENT = """
+#extension GL_KHR_shader_subgroup_arithmetic : enable
+#extension GL_ARB_sparse_texture2 : enable
 layout(location = 0) in vec4 v;
 layout(location = 1) flat in ivec2 n;
 layout(binding = 0) uniform sampler2DArray first;
@@ -65,6 +67,23 @@ MISCOMPILATIONS = {
     ),
     "cube face": ("colour = vec4(texture(cube, v));", "colour = vec4(texture(cube, vec4(-v.xyz, v.w)));"),
     "fine derivative": ("colour = dFdx(v * v);", "colour = dFdxFine(v * v);"),
+    "inclusive scan": ("colour = subgroupExclusiveAdd(v);", "colour = subgroupInclusiveAdd(v);"),
+    "lanes that are off": (
+        "colour = v; if (n.x > 1) colour = subgroupMin(v);",
+        "colour = subgroupMin(v); if (n.x <= 1) colour = v;",
+    ),
+    "dropped carry": (
+        "colour = vec4(uint(uint64_t(uint(~n.x)) + uint(n.y) >> 32));",
+        "colour = vec4(uint(uint64_t(uint(~n.x + n.y)) >> 32));",
+    ),
+    "double as single": (
+        "colour = vec4((dvec4(v) + 1e6lf) - 1e6lf);",
+        "precise vec4 r = v + 1e6 - 1e6; colour = r;",
+    ),
+    "always resident": (
+        "colour = vec4(sparseTexelsResidentARB(sparseTextureARB(first, v.xyz, colour)));",
+        "colour = vec4(1);",
+    ),
     "centroid": ("colour = v;", "colour = interpolateAtCentroid(v);"),
 }
 

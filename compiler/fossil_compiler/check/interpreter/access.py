@@ -26,7 +26,6 @@ from fossil_compiler.check.interpreter.values import (
     undefined,
 )
 from fossil_compiler.check.workload import Descriptor
-from fossil_compiler.errors import Unsupported
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.reader import Instruction
 
@@ -77,18 +76,32 @@ def _address_chain(state: State, instruction: Instruction) -> Value:
     return integer(address[None], 64, invalid=unknown)
 
 
+def _stepped(state: State, id_: int, steps: int) -> Pointer:
+    """A variable pointer, moved along the array that it points into."""
+    base: Pointer = state.registers[id_]
+    index, unknown = state.signed(steps)
+    state.undefined_address |= bool((state.mask & unknown).any())
+    if is_buffer(base.variable):
+        stride, limit = state.program.type_of[id_].decorations.get("ArrayStride", (0,))[0], _FAR
+    else:
+        stride, limit = base.type.size, base.variable.type.size - base.type.size + 1
+    offset = base.offset + index * stride
+    invalid = invalid_lanes(state, base) | unknown | (offset < 0) | (offset >= limit)
+    return replace(base, offset=np.where(invalid, 0, offset), invalid=invalid)
+
+
 def _chain(state: State, instruction: Instruction) -> Pointer | Value:
     program = state.program
     if program.type_of[instruction.operands[0]].storage == PHYSICAL:
         return _address_chain(state, instruction)
+    base, indices = state.registers[instruction.operands[0]], instruction.operands[1:]
     if "Ptr" in instruction.op:
-        raise Unsupported("OpPtrAccessChain on a variable pointer")
-    base: Pointer = state.registers[instruction.operands[0]]
+        base, indices = _stepped(state, instruction.operands[0], indices[0]), indices[1:]
     variable, type_, matrix = base.variable, base.type, base.matrix
     offset, element, invalid = base.offset, base.element, base.invalid
     in_bytes = is_buffer(variable) or variable.storage == "PushConstant"
     described = is_buffer(variable) or variable.storage == "UniformConstant"
-    for id_ in instruction.operands[1:]:
+    for id_ in indices:
         if type_.kind == "struct":
             member = program.number(id_)
             if in_bytes:

@@ -170,8 +170,9 @@ class State:
 
     def shared_cells(self, variable: Variable) -> Cells:
         if variable.id not in self.shared:
-            if "Block" in variable.type.decorations:
-                raise Unsupported("shared memory with an explicit layout")
+            shared = [each for each in self.program.variables.values() if each.storage == "Workgroup"]
+            if "Block" in variable.type.decorations and len(shared) > 1:
+                raise Unsupported("blocks that overlap in shared memory")
             content = undefined(variable.type.size * self.lanes // self.group_size, 1)
             if variable.initializer or self.workload.zeroed_shared:
                 content.error[:] = 0
