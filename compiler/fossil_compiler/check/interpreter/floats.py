@@ -289,10 +289,11 @@ class Arithmetic:
     def convert(self, value: Value, rounding: str | None = None) -> Value:
         """Round to this format. Without a rounding mode, Vulkan allows nearest even or toward zero."""
         rounding = rounding or self.rounding
-        modes = [rounding] if rounding else ["RTE", "RTZ"]
-        low, high = value.bounds()
-        low = np.minimum.reduce([self.format.rounded(low, mode) for mode in modes])
-        high = np.maximum.reduce([self.format.rounded(high, mode) for mode in modes])
+        ends = np.array(value.bounds())
+        ends = np.array(
+            [self.format.rounded(ends, mode) for mode in ([rounding] if rounding else ["RTE", "RTZ"])]
+        )
+        low, high = ends[:, 0].min(0), ends[:, 1].max(0)
         if self.denormals != "preserve":
             low, high = self.format.flushable(low, high)
         result = between(low, high, value)

@@ -5,6 +5,7 @@ A lane whose branch the bounds do not decide takes both sides, and holds either 
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,16 @@ class Code:
         self.program = program
         self.position = {block.label: n for order in program.orders.values() for n, block in enumerate(order)}
         self._steps: dict[int, list[tuple[Instruction, Step | None]]] = {}
+
+    @cached_property
+    def lasting(self) -> set[int]:
+        """The ids that may be read outside the block that defines them."""
+        found: set[int] = set()
+        for block in (each for order in self.program.orders.values() for each in order):
+            read = {id_ for each in (*block.body, block.terminator) for id_ in each.operands}
+            found |= read - {each.result for each in block.body}
+            found.update(id_ for phi in block.phis for id_ in phi.operands)
+        return found
 
     def steps(self, block: Block) -> list[tuple[Instruction, Step | None]]:
         """A call has no step."""
@@ -122,9 +133,9 @@ class Machine:
             value = step(state) if step else self._invoke(instruction)
             if value is not None:
                 id_ = instruction.result
-                registers[id_] = (
-                    self._arrive(id_, value, state.mask, registers[id_], None) if keeps else value
-                )
+                if keeps and id_ in self.code.lasting:
+                    value = self._arrive(id_, value, state.mask, registers[id_], None)
+                registers[id_] = value
         self._leave(frame, block)
 
     def _invoke(self, instruction: Instruction) -> Any:
