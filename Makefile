@@ -4,8 +4,9 @@ BIN := .venv/bin
 
 .PHONY: demo test lint clean
 
+# With mediump off, the only f16 arithmetic is what the shaders themselves declare.
 demo: .venv/installed
-	@$(BIN)/fossil-db compare "builtin mad16=off" builtin --label "Navi, fp16 enabled"
+	@$(BIN)/fossil-db compare "builtin mediump=off mad16=off" "builtin mediump=off"
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
