@@ -1,0 +1,153 @@
+"""How well each switch of the built-in compiler predicts the same change in RADV, on real shaders.
+
+    python benchmarks/switch_prediction.py CORPUS... --radv "mesa prefix=/usr" --target navi21
+
+Every shader is taken out of its pipeline, so both compilers see the same modules. RADV's off side is a debug
+option, or the modules edited so that they forbid the change. Where it needs a patch, give a configuration
+without the change: --off "mad_mix=mesa rev=no-mix".
+"""
+
+import argparse
+import random
+import struct
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+import fossil
+from fossil_compiler.errors import CompileError
+from fossil_compiler.options import SWITCHES
+from fossil_compiler.spirv import enums, reader
+from fossil_datasets import CorpusError, open_corpus
+
+NUMBERS = {name: number for table in (enums.OPCODES, enums.DECORATIONS) for number, name in table.items()}
+CONTRACTED = ("FMul", "FAdd", "FSub", "Dot", "VectorTimesScalar", "MatrixTimesVector", "VectorTimesMatrix")
+KEEP = 2  # DontUnroll and DontFlatten
+FEWEST = 5  # affected shaders, for a correlation
+
+Edit = Callable[[list[int], list[reader.Instruction]], None]
+
+
+def forbid_contraction(width: int) -> Edit:
+    def edit(words: list[int], instructions: list[reader.Instruction]) -> None:
+        types: set[int] = set()
+        for each in instructions:
+            if each.op in ("TypeFloat", "TypeVector") and each.operands[0] in (
+                types if each.op == "TypeVector" else (width,)
+            ):
+                types.add(each.result)
+        first = next(each.word for each in instructions if each.op.startswith("Type"))
+        for each in instructions:
+            if each.op in CONTRACTED and each.type in types:
+                words[first:first] = [3 << 16 | NUMBERS["Decorate"], each.result, NUMBERS["NoContraction"]]
+
+    return edit
+
+
+def keep_construct(merge: str, position: int) -> Edit:
+    def edit(words: list[int], instructions: list[reader.Instruction]) -> None:
+        for each in instructions:
+            if each.op == merge:
+                words[each.word + position] = words[each.word + position] & ~3 | KEEP
+
+    return edit
+
+
+class Counterpart(NamedTuple):
+    """How to take the same change out of RADV."""
+
+    description: str
+    edit: Edit | None = None
+    words: str = ""  # for its configuration
+
+
+COUNTERPARTS = {
+    "mad16": Counterpart("`NoContraction` on f16", forbid_contraction(16)),
+    "mad32": Counterpart("`NoContraction` on f32", forbid_contraction(32)),
+    "unroll": Counterpart("`DontUnroll`", keep_construct("LoopMerge", 3)),
+    "if_convert": Counterpart("`DontFlatten`", keep_construct("SelectionMerge", 2)),
+    "schedule": Counterpart("`ACO_DEBUG=nosched`", words="ACO_DEBUG=nosched"),
+}
+STATISTICS = {"schedule": "Latency", "licm": "Latency"}  # the others are judged by Instrs
+
+
+def modules_of(paths: list[Path], sample: int, largest: int) -> list[bytes]:
+    """So many from each path, of the stages that the built-in compiler has."""
+    chosen: list[bytes] = []
+    for path in paths:
+        items, found = list(open_corpus([path]).items), dict[bytes, None]()
+        random.Random(0).shuffle(items)
+        for item in items:
+            if len(found) >= sample:
+                break
+            try:
+                stages = [stage for stage in item.pipeline().stages() if stage.reported]
+            except (CorpusError, CompileError):
+                continue
+            wanted = [each.spirv for each in stages if each.name in ("vs", "fs", "cs")]
+            found.update(dict.fromkeys(spirv for spirv in wanted if len(spirv) <= largest))
+        chosen += found
+    return chosen
+
+
+class Runs:
+    def __init__(self, modules: list[bytes], folder: Path, arguments: argparse.Namespace) -> None:
+        self._modules, self._folder, self._arguments = modules, folder, arguments
+
+    def __call__(self, configuration: str, edit: Edit | None = None) -> pd.DataFrame:
+        for number, spirv in enumerate(self._modules):
+            words = list(reader.words_of(spirv))
+            if edit:
+                edit(words, list(reader.instructions(tuple(words))))
+            (self._folder / f"{number}.spv").write_bytes(struct.pack(f"<{len(words)}I", *words))
+        target, jobs = self._arguments.target, self._arguments.jobs
+        run = fossil.run(configuration, self._folder, target, jobs=jobs, timeout=60)
+        return run[run.outcome == "ok"].set_index(["pipeline", "stage"])
+
+
+def row(switch: str, run: Runs, arguments: argparse.Namespace) -> list[str]:
+    statistic = STATISTICS.get(switch, "Instrs")
+    sides = {"on": run("builtin"), "off": run(f"builtin {switch}=off")}
+    patched = dict(each.split("=", 1) for each in arguments.off).get(switch)
+    counterpart = Counterpart("A patch") if patched else COUNTERPARTS.get(switch)
+    if counterpart:
+        sides["real on"] = run(arguments.radv)
+        sides["real off"] = run(patched or f"{arguments.radv} {counterpart.words}", counterpart.edit)
+    values = pd.DataFrame({name: side[statistic] for name, side in sides.items()}).dropna().astype(float)
+    pairs = [(on, on.replace("on", "off")) for on in sides if on.endswith("on")]
+    affected = values[pd.concat([values[on] != values[off] for on, off in pairs], axis=1).any(axis=1)]
+    cells = [f"`{switch}`", statistic, f"{len(affected)} of {len(values)}"]
+    if affected.empty:
+        return [*cells, "No real code", "", "", ""]
+    cells += [f"{affected[on].sum() / affected[off].sum() - 1:+.1%}" for on, off in pairs]
+    if counterpart is None:
+        return [*cells, "", "", "None"]
+    ours, theirs = (affected[on] / affected[off] for on, off in pairs)
+    comparable = len(affected) >= FEWEST and ours.nunique() > 1 and theirs.nunique() > 1
+    return [*cells, f"{ours.corr(theirs):.2f}" if comparable else "", counterpart.description]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("corpus", nargs="+", type=Path)
+    parser.add_argument("--radv", default="radv", help="the configuration of the real compiler")
+    parser.add_argument("--off", action="append", default=[], metavar="SWITCH=CONFIGURATION")
+    parser.add_argument("--switches", default=",".join(SWITCHES))
+    parser.add_argument("--target", default="navi21")
+    parser.add_argument("--sample", type=int, default=60, help="modules from each corpus")
+    parser.add_argument("--largest", type=int, default=30_000, help="bytes in a module")
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    print("| Switch | Statistic | Affected shaders | `builtin` | RADV | Correlation | RADV's off side |")
+    print("|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        run = Runs(modules_of(arguments.corpus, arguments.sample, arguments.largest), Path(folder), arguments)
+        for switch in arguments.switches.split(","):
+            print("| " + " | ".join(row(switch, run, arguments)) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
