@@ -164,6 +164,9 @@ class InputLowering:
             for vertex, weight in enumerate(weights, 1):
                 value = b.emit("ffma", b.emit("parameter", attr=(varying.slot, vertex)), weight, value)
             return value
+        half = self.launch.varying_halves.get((wanted.location, wanted.component))
+        if half is not None:
+            return b.emit("f2f32", b.emit("interpolate", *weights, bits=16, attr=(varying.slot, half)))
         return b.emit("interpolate", *weights, bits=32, attr=varying.slot)
 
     def _attribute(self, b: Builder, location: int, component: int) -> Node:

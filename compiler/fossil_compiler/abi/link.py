@@ -38,7 +38,7 @@ def link(functions: list[Function], pipeline: Pipeline, options: Options) -> Non
     if fragment and pipeline.color_targets is not None:
         channels = {target.location: target.channels for target in pipeline.color_targets}
         keep_outputs(fragment, lambda at, part: isinstance(at, str) or channels.get(at, 0) >> part & 1 == 1)
-    varyings = plan_varyings(vertex, fragment, pipeline.linked and options.link)
+    varyings = plan_varyings(vertex, fragment, pipeline.linked and options.link, options.d16)
     for function in functions:
         function.launch.varyings = varyings
     if vertex:

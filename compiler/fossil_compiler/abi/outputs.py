@@ -75,9 +75,18 @@ def _export_positions(b: Builder, outputs: Outputs) -> None:
 def _export_parameters(b: Builder, outputs: Outputs) -> None:
     launch = b.function.launch
     parameters: dict[int, Vector] = {}
-    for location, component, slot, *_ in launch.varyings:
-        if slot is not None and (location, component) in outputs:
-            parameters.setdefault(slot >> 2, [None] * 4)[slot & 3] = outputs[location, component]
+    pairs: dict[int, list[Node]] = {}
+    unused = b.const(0, 16) if b.function.target.attribute_ring else b.undef(16)  # memory takes whole words
+    for location, component, slot, _ in launch.varyings:
+        if slot is not None and (value := outputs.get((location, component))):
+            if (half := launch.varying_halves.get((location, component))) is not None:
+                b.relaxed = True
+                pairs.setdefault(slot, [unused] * 2)[half] = b.emit("f2fmp", value)
+                b.relaxed = False
+            else:
+                parameters.setdefault(slot >> 2, [None] * 4)[slot & 3] = value
+    for slot, pair in pairs.items():
+        parameters.setdefault(slot >> 2, [None] * 4)[slot & 3] = b.emit("pack16", *pair)
     for parameter, vector in sorted(parameters.items()):
         _export(b, PARAMETER_TARGET + parameter, vector, last=False)
     launch.parameters = 1 + max(parameters, default=-1)

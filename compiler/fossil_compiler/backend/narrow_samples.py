@@ -1,4 +1,4 @@
-"""A sample whose channels are all narrowed for RelaxedPrecision returns them as packed halves (d16)."""
+"""A sample, texel or attribute whose channels are all narrowed for RelaxedPrecision comes as halves (d16)."""
 
 from fossil_compiler.backend.combine.graph import EXTRACT
 from fossil_compiler.isa.opcodes import OPCODES
@@ -25,7 +25,10 @@ def narrow_samples(program: Program) -> None:
     for sample in samples:
         narrowings = [(index, reader) for index, value in enumerate(sample.defs) for reader in readers[value]]
         if all(is_relaxed_narrowing(reader) and not (reader.neg or reader.abs) for _, reader in narrowings):
-            sample.fields = sample.fields._replace(d16=True)
+            if sample.op.buffer:
+                sample.op = OPCODES[sample.op.name.replace("format_", "format_d16_")]
+            else:
+                sample.fields = sample.fields._replace(d16=True)
             sample.defs = [program.temp(VGPR) for _ in sample.defs[::2]]
             for index, reader in narrowings:
                 reader.op, reader.srcs = EXTRACT, [sample.defs[index >> 1]]

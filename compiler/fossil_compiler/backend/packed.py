@@ -127,7 +127,10 @@ class _Packer:
             value = producer.srcs[0]
             producer = self.producers[value]
         if producer.op.vintrp:
-            return None, producer.fields.slot
+            fields = producer.fields
+            return (
+                (None, 2 * fields.slot + fields.high) if producer.op.result == "f16" else (None, fields.slot)
+            )
         return (producer, producer.defs.index(value)) if len(producer.defs) > 1 else None
 
     def _are_neighbours(self, halves: Halves) -> bool:

@@ -82,6 +82,8 @@ class Function:
     float16: FloatControls = field(default_factory=FloatControls)
     float32: FloatControls = field(default_factory=FloatControls)
     fp16_overflow_clamp: bool = False  # Vulkan cannot ask for it; IR text can
+    # By location and component: the varyings that this stage is content to pass in 16 bits.
+    narrow_varyings: set[tuple[int, int]] = field(default_factory=set)
     target: Target = TARGETS["gfx1010"]
     lowered: bool = False  # arguments, loads and exports have replaced its inputs and outputs
 
@@ -106,3 +108,10 @@ def walk(region: Region) -> Iterator[Node]:
 
 def opcodes_in(region: Region) -> set[str]:
     return {node.op.name for node in walk(region)}
+
+
+def gives_floats(node: Node) -> bool:
+    """Whether it is a read that converts to floats, and so could as well give halves."""
+    if node.op.name == "fetch_vertex":
+        return not node.attr[3].endswith("int")
+    return node.op.name == "image_read" and bool(node.attr.floats)

@@ -61,7 +61,7 @@ class ImageAccess(NamedTuple):
     gather_channel: int = 0
     readonly: bool = False
     coherent: bool = False
-    floats: bool = False  # a sample of a float image, which the texture unit can narrow
+    floats: bool = False  # a read of a float image, which the texture unit can narrow
 
 
 class Input(NamedTuple):
@@ -206,7 +206,7 @@ _define("store_local", (32, ANY), 0, effect=True)  # (index, value); attr: Local
 
 # Lowering the interface replaces input, builtin and output with these.
 _define("argument", (), 32)  # attr: (in a VGPR, kind, number)
-_define("interpolate", None, 32)  # (i, j), or no arguments for flat; attr: slot
+_define("interpolate", None, 32)  # (i, j), or no arguments for flat; attr: slot, or (slot, half) for 16 bits
 _define(
     "parameter", (), 32
 )  # attr: (slot, 0 for its value at the first vertex, or 1 or 2 for the step to another)

@@ -1,12 +1,19 @@
 """Arguments, vertex fetch, interpolation and exports."""
 
 from fossil_compiler.abi.tables import NULL_TARGET, PARAMETER_TARGET, POSITION_TARGET
-from fossil_compiler.ir.nodes import Node
+from fossil_compiler.ir.nodes import Node, gives_floats
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel.load_groups import span
 from fossil_compiler.isel.ngg import store_parameter
 from fossil_compiler.isel.selection import UNDEF, Selection, selects
 from fossil_compiler.mir.model import M0, NONE, SGPR, VGPR, Dpp, Fields, Instr, Value, constant
+
+_INTERPOLATIONS = {  # by whether parameters are spread over quads, and by width
+    (False, 32): ("v_interp_p1_f32", "v_interp_p2_f32"),
+    (False, 16): ("v_interp_p1ll_f16", "v_interp_p2_f16"),
+    (True, 32): ("v_interp_p10_f32", "v_interp_p2_f32_inreg"),
+    (True, 16): ("v_interp_p10_f16_f32", "v_interp_p2_f16_f32"),
+}
 
 
 @selects("argument")
@@ -38,7 +45,7 @@ def _fetch_vertex(s: Selection, node: Node) -> None:
         for load in group:
             s.values[load] = words[span(load)[0] - offset >> 2]
     else:
-        fields = fields._replace(format=(bits, channels, number_format))
+        fields = fields._replace(format=(bits, channels, number_format), floats=gives_floats(node))
         s.emit("tbuffer_load_format_" + "xyzw"[:count], words, srcs, fields)
         s.vectors[node] = dict(enumerate(words))
 
@@ -50,9 +57,11 @@ def _enable_parameters(s: Selection) -> None:
 
 def _in_quads(s: Selection, slot: int) -> Value:
     """A parameter's P0, P10 and P20, in the first three lanes of each quad."""
-    spread = s.program.temp(VGPR)
-    s.emit("lds_param_load", [spread], [], Fields(slot=slot))
-    return spread
+    key = ("parameter", slot, s.block)  # two halves share one
+    if key not in s.memo:
+        s.memo[key] = s.program.temp(VGPR)
+        s.emit("lds_param_load", [s.memo[key]], [], Fields(slot=slot))
+    return s.memo[key]
 
 
 def _parameter_at(s: Selection, slot: int, vertex: int) -> Value:
@@ -76,12 +85,12 @@ def _interpolate(s: Selection, node: Node) -> Value:
         return _parameter_at(s, node.attr, 0)
     _enable_parameters(s)
     i, j = map(s.value, node.args)
-    if s.target.quad_parameters:
-        spread = _in_quads(s, node.attr)
-        return s.valu("v_interp_p2_f32_inreg", spread, j, s.valu("v_interp_p10_f32", spread, i, spread))
-    result, partial = s.program.temp(VGPR), s.program.temp(VGPR)
-    s.emit("v_interp_p1_f32", [partial], [i], Fields(slot=node.attr))
-    s.emit("v_interp_p2_f32", [result], [j, partial], Fields(slot=node.attr))
+    fields = Fields(slot=node.attr) if node.bits == 32 else Fields(slot=node.attr[0], high=bool(node.attr[1]))
+    first, second = _INTERPOLATIONS[s.target.quad_parameters, node.bits]
+    spread = [_in_quads(s, fields.slot)] if s.target.quad_parameters else []
+    result, partial = s.program.temp(VGPR, node.bits >> 3), s.program.temp(VGPR)
+    s.emit(first, [partial], [*spread, i, *spread], fields)
+    s.emit(second, [result], [*spread, j, partial], fields)
     return result
 
 

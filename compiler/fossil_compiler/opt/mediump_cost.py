@@ -7,7 +7,7 @@ unless a neighbour absorbs it. Costs are in hundredths of an instruction.
 from collections import defaultdict
 
 from fossil_compiler.ir.dependence import Dependence
-from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
+from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region, gives_floats
 from fossil_compiler.ir.opcodes import CONST, UNDEF
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.opt.min_cut import NEVER, Choices
@@ -72,7 +72,9 @@ class _Model:
             self._pair(region)
         for value, readers in self._readers.items():
             self._narrowing(value, readers)
-            if value in self._allowed:
+            if value.op.name == "f2f32":  # it has 16 bits already
+                self._choices.gain(value, NEVER // 2)
+            if value in self._allowed or value.op.name == "f2f32":
                 self._widening(value, readers)
         chosen = self._choices.best()
         return {node for node in self._allowed if _unmodified(node) in chosen}
@@ -111,6 +113,8 @@ class _Model:
 
     def _narrowing(self, value: Node, readers: list[Node]) -> None:
         """Paid once if the value has 32 bits and any reader 16."""
+        if any(reader.op.name == "f2fmp" for reader in readers):  # a 16-bit varying is narrowed in any case
+            self._choices.gain(("narrowed", value), NEVER // 2)
         narrow = [reader for reader in readers if reader in self._allowed]
         choices, conversion = self._choices, ("narrowed", value)
         for reader in narrow:
@@ -128,11 +132,7 @@ class _Model:
         )
         if value in self._allowed:
             choices.unless(conversion, value, cost)
-        elif (
-            self._narrows_samples
-            and value.op.name == "extract"
-            and getattr(value.args[0].attr, "floats", False)
-        ):
+        elif self._narrows_samples and value.op.name == "extract" and gives_floats(value.args[0]):
             sample = value.args[0]  # it returns halves if all readers of all channels take them
             choices.unless(conversion, sample, cost)
             for reader in readers:
@@ -149,7 +149,7 @@ class _Model:
             name = reader.op.name
             if name == "pack_half_rtz":  # halves that are already side by side need no packing
                 choices.gain(value, _INSTRUCTION // 2 * weight)
-            elif name != "f2f16":
+            elif name not in ("f2f16", "f2fmp"):
                 absorbed = self._mixes and name in _MIXED and not self._is_fused(value)
                 by_cost[_ABSORBED if absorbed else _INSTRUCTION].append(reader)
         for cost, wide in by_cost.items():

@@ -215,6 +215,7 @@ class Texel(NamedTuple):
 
     def load(self, t: Context, coherent: bool = False, channels: Sequence[int] = (0,)) -> Values:
         attr = self._attr("image_load" + self.suffix, coherent, self.resource.readonly)
+        attr = attr._replace(floats=self.handle.type.element.is_float and self.dim != "buffer")
         return _read(t, self.handle._replace(image=self.resource), attr, self.addresses, channels)
 
     def _change(self, b: Builder, op: str, attr: ImageAccess, values: Values) -> Values:

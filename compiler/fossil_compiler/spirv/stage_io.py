@@ -111,6 +111,16 @@ def _check(port: Port, builtins: dict[str, int], limit: int) -> None:
         raise Unsupported(f"the built-in {port.where}" + f"[{port.component}]" * bool(port.component))
 
 
+def _note_precision(t: Context, port: Port, stage: str) -> None:
+    """`stage` is the one in which such a port is a varying."""
+    relaxed = port.scalar.width == 32 and "RelaxedPrecision" in port.decorations and t.b.options.mediump
+    narrow = (
+        port.scalar.is_float and (port.scalar.width == 16 or relaxed) and "Invariant" not in port.decorations
+    )
+    if narrow and t.function.stage == stage and isinstance(port.where, int):
+        t.function.narrow_varyings.add((port.where, port.component))
+
+
 def _own_sampling(port: Port) -> str:
     return (
         "sample"
@@ -159,6 +169,7 @@ def read_input(t: Context, port: Port, sampling: str = "", offset: Value = ()) -
     else:
         interpolation = "linear" if "NoPerspective" in decorations else "persp"
         attr = Input(port.where, port.component, interpolation, sampling or _own_sampling(port))
+    _note_precision(t, port, "fs")
     if port.scalar.width == 64:
         return joined(
             b, [b.emit("input", attr=attr._replace(component=port.component + at)) for at in (0, 1)]
@@ -184,6 +195,7 @@ def write_outputs(t: Context, outputs: list[tuple[Port, Node]]) -> list[Node]:
     for port, value in outputs:
         if value.op is not UNDEF:
             _check(port, _OUTPUTS[stage], {"vs": _MAX_LOCATIONS, "fs": 8, "cs": 0}[stage])
+            _note_precision(t, port, "vs")
             for at, word in enumerate(
                 words_of(t.b, value if value.bits == 64 else to_word(t.b, value, port.scalar))
             ):

@@ -4,8 +4,12 @@ import pytest
 
 from fossil_compiler.check.verify import Verifier
 from fossil_compiler.interface import Pipeline
+from fossil_compiler.isa.targets import TARGETS
+from fossil_compiler.options import Options
+from fossil_compiler.pipeline import compile_pipeline
 from tests.compiler.check.matching import assert_matches, compiled
 from tests.compiler.check.sources import assembled, glsl
+from tests.compiler.isa.machine import assemble
 
 WAVES = [("gfx803", 64), ("gfx1030", 64), ("gfx1030", 32), ("gfx1100", 64)]
 EXTENSIONS = "".join(
@@ -116,6 +120,7 @@ def test_64_bit_arithmetic(name):
     assert_matches(kernel(WIDE[name]), ("gfx803", "gfx1100"))
 
 
+COMPUTE = f"{EXTENSIONS} layout(local_size_x = 64) in;\n#define i gl_LocalInvocationIndex\n"
 PROGRAMS = {
     "64-bit variables": """layout(binding = 0) buffer B { uint64_t n[64]; dvec2 d[64]; };
         shared double all[64];
@@ -153,10 +158,10 @@ PROGRAMS = {
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_memory(name):
-    head = f"{EXTENSIONS} layout(local_size_x = 64) in;\n#define i gl_LocalInvocationIndex\n"
-    assert_matches(glsl("cs", head + PROGRAMS[name]), ("gfx803", "gfx1030", "gfx1100"))
+    assert_matches(glsl("cs", COMPUTE + PROGRAMS[name]), ("gfx803", "gfx1030", "gfx1100"))
 
 
+FRAGMENT = f"{EXTENSIONS} layout(location = 0) in vec4 v; layout(location = 0) out vec4 color;"
 FRAGMENTS = {
     "sparse residency": """
         layout(binding = 0) uniform sampler2D image; layout(binding = 1) uniform sampler2DShadow map;
@@ -178,13 +183,28 @@ FRAGMENTS = {
 
 @pytest.mark.parametrize("name", FRAGMENTS)
 def test_fragment_shaders(name):
-    head = f"{EXTENSIONS} layout(location = 0) in vec4 v; layout(location = 0) out vec4 color;"
-    assert_matches(glsl("fs", head + FRAGMENTS[name]), ("gfx1030", "gfx1100"))
+    assert_matches(glsl("fs", FRAGMENT + FRAGMENTS[name]), ("gfx1030", "gfx1100"))
 
 
 def test_a_primitive_chooses_its_shading_rate():
     source = "void main() { gl_Position = vec4(1); gl_PrimitiveShadingRateEXT = gl_VertexIndex & 5; }"
     assert_matches(glsl("vs", EXTENSIONS + source), ("gfx1010", "gfx1030", "gfx1100"))
+
+
+@pytest.mark.parametrize("gpu", ["gfx803", "gfx1030", "gfx1100"])
+def test_llvm_mc_assembles_the_new_instructions_to_our_bytes(gpu, monkeypatch):
+    for printer in ("format_function", "format_program"):  # a listing after every pass is slow
+        monkeypatch.setattr(f"fossil_compiler.pipeline.{printer}", lambda _: "")
+    shaders = [
+        kernel(REDUCTIONS, guard="u > 5"),
+        *map(kernel, (EXCHANGES, *WIDE.values())),
+        *(glsl("cs", COMPUTE + text) for text in PROGRAMS.values()),
+        glsl("fs", FRAGMENT + FRAGMENTS["sparse residency"]),
+        *map(assembly, (DOTS[5], DOTS[-1])),
+    ]
+    results = [compile_pipeline(Pipeline((each,)), TARGETS[gpu], Options(), True)[0] for each in shaders]
+    text = "".join(each.listings["asm"].replace("BB", f"S{n}_") for n, each in enumerate(results))
+    assert assemble(text, gpu) == b"".join(each.code for each in results)
 
 
 def assembly(body, head="", modes="", decorations=""):

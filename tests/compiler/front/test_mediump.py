@@ -6,10 +6,10 @@ import random
 import pytest
 
 from fossil.backends.state import compiler_pipeline
-from fossil_compiler.interface import ColorTarget, Pipeline
+from fossil_compiler.interface import ColorTarget, Pipeline, VertexAttribute
 from fossil_compiler.opt.min_cut import NEVER, Choices
 from fossil_datasets import open_corpus
-from tests.compiler.check.matching import compiled
+from tests.compiler.check.matching import assert_matches, compiled
 from tests.compiler.check.sources import glsl
 
 
@@ -33,6 +33,33 @@ def test_a_lone_operation_is_not_worth_its_conversions():
 def test_vector_arithmetic_between_a_sample_and_an_export_is():
     pipeline = fragment("mediump vec4 t = texture(image, v.xy); color = max(t * t + t, 0.25) * t;")
     assert instructions(pipeline) <= instructions(pipeline, mediump=False) - 8
+
+
+def linked(precision):
+    vertex = f"""layout(location = 0) in vec4 position; layout(location = 1) in mediump vec4 tint;
+        layout(location = 0) out vec2 uv; layout(location = 1) out {precision} vec4 a;
+        layout(location = 2) out {precision} vec3 b;
+        void main() {{ gl_Position = position; uv = position.zw; a = tint * tint; b = tint.xyz + 0.25; }}"""
+    fragment = """layout(binding = 0) uniform mediump sampler2D image; layout(location = 0) in vec2 uv;
+        layout(location = 1) in mediump vec4 a; layout(location = 2) in mediump vec3 b;
+        layout(location = 0) out mediump vec4 color;
+        void main() { color = texture(image, uv) * a + texelFetch(image, ivec2(1), 0) * b.xyzz; }"""
+    attributes = VertexAttribute(0, 0, 0, 109), VertexAttribute(1, 0, 16, 37)  # four floats, four unorm bytes
+    shaders = glsl("vs", vertex), glsl("fs", fragment)
+    return Pipeline(shaders, attributes, (ColorTarget(0, 15, True),), linked=True)
+
+
+@pytest.mark.parametrize("gpu", ["gfx900", "gfx1030", "gfx1100"])
+def test_attributes_varyings_and_texels_are_halves_all_the_way(gpu):
+    vertex, fragment = compiled(linked("mediump"), gpu, listings=True)
+    assert "_d16_" in vertex.listings["asm"] and vertex.launch.parameters == 2
+    assert fragment.listings["asm"].count("v_interp_p2_f16") == 7
+    assert "v_cvt" not in vertex.listings["asm"] + fragment.listings["asm"]
+    assert_matches(linked("mediump"), [gpu])
+
+
+def test_a_varying_keeps_32_bits_unless_both_stages_allow_16():
+    assert not any(each.launch.varying_halves for each in compiled(linked("highp"), "gfx1030"))
 
 
 def test_it_lowers_instructions_on_the_bundled_mobile_shaders():

@@ -13,7 +13,7 @@ FORMATS = _OLD | {
     Format.VINTRP: _OLD[Format.VINTRP].changed(0xC8000000),
     Format.DS: _OLD[Format.DS].changed(op=(25, 18)),
     Format.MUBUF: _OLD[Format.MUBUF].changed(dlc=15),
-    Format.MTBUF: _OLD[Format.MTBUF].changed(dlc=15, op=(18, 16)),
+    Format.MTBUF: _OLD[Format.MTBUF].changed(dlc=15, op=[(18, 16), (53, 53)]),
     Format.MIMG: _OLD[Format.MIMG].changed(more_dwords=(2, 1), dim=(5, 3), dlc=7, layered=[]),
     Format.FLAT: _OLD[Format.FLAT].changed(offset=(10, 0), dlc=12),
     Format.EXP: _OLD[Format.EXP].changed(0xF8000000),
