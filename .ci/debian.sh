@@ -1,21 +1,27 @@
-# Sourced by the unpack scripts, which take packages from suites that this machine need not use.
-# APT's own configuration and lists are left alone.
-deps="$(mkdir -p "$(dirname "$0")/../.deps" && cd "$(dirname "$0")/../.deps" && pwd -P)"
+# Sourced by the scripts that take packages from suites which this machine need not use.
+deps="$(dirname "${BASH_SOURCE[0]}")/../.deps"
+deps="$(mkdir -p "$deps" && cd "$deps" && pwd -P)"
+codename=$(. /etc/os-release && echo "$VERSION_CODENAME")
+
+# `source_line deb SUITE`, at this machine's own mirror.
+source_line() {
+    local mirror
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' "Codename: $codename" 'Origin: Debian' | sort -u | sed -n 1p)
+    echo "$1 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main"
+}
 
 # Enter a scratch folder, in which `private_apt` sees only these suites and takes nothing to be installed.
+# APT's own configuration and lists are left alone.
 use_suites() {
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     cd "$work"
     mkdir -p lists/partial archives/partial parts
     touch status
-    local codename mirror suite
-    codename=$(. /etc/os-release && echo "$VERSION_CODENAME")
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' "Codename: $codename" 'Origin: Debian' | sort -u | sed -n 1p)
+    local suite
     for suite in "$@"; do
-        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
-        [[ $suite != *-backports ]] ||
-            echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+        source_line deb "$suite"
+        [[ $suite != *-backports ]] || source_line deb-src "$suite"
     done >sources.list
     private_apt update
 }

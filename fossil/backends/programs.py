@@ -2,8 +2,10 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,6 +22,7 @@ _LONGEST_FIRST_LINE = 256
 _LAST_BYTES = 1 << 16
 _TELLING_LINE = re.compile(r"error\b|assertion|unreachable|unknown command", re.IGNORECASE)
 _RUNNING_PASS = re.compile(r"\d+\.\s+(Running pass .*)")
+_shows_programs = False
 
 
 class ProgramError(Exception):
@@ -64,6 +67,12 @@ def parts_of_program(path: Path, label: str) -> dict[str, Path]:
     return parts | {f"{label}'s {name}": library for name, library in libraries.items()}
 
 
+def show_programs() -> None:
+    """From now on this process prints each command that it runs, and all that the command complains of."""
+    global _shows_programs
+    _shows_programs = True
+
+
 def run_program(arguments: Sequence[str], stdin: bytes = b"") -> tuple[bytes, str]:
     """Its standard output, and the end of its standard error. Raises ProgramError unless it succeeds."""
     name = Path(arguments[0]).name
@@ -80,6 +89,10 @@ def run_program(arguments: Sequence[str], stdin: bytes = b"") -> tuple[bytes, st
             if len(output) > MAX_OUTPUT_BYTES:
                 process.kill()
                 raise ProgramError("error", f"{name} printed over the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
+        if _shows_programs:
+            print(f"$ {shlex.join(arguments)}", file=sys.stderr, flush=True)
+            log.seek(0)
+            shutil.copyfileobj(log, sys.stderr.buffer)
         log.seek(max(0, log.seek(0, os.SEEK_END) - _LAST_BYTES))
         complaints = log.read().decode(errors="replace")
     if process.returncode:

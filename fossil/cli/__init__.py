@@ -28,6 +28,7 @@ COMMANDS = {
     "plot": "plot:plot",
     "explain": "explain:explain",
     "grep": "grep:grep",
+    "debug": "debug:debug",
     "series": "history:series",
     "bisect": "history:bisect",
     "trend": "trend:trend",

@@ -41,9 +41,13 @@ def _start(name: str) -> str:
     from fossil.workers.pool import Worker
 
     backend = create(from_words([name, *backend_class(name).doctor_options], name))
-    with closing(Worker(worker_spec(backend, backend.targets(())[0]))) as worker:
-        identity = worker.identity()
-    return f"{identity.compiler} on {identity.device}" if identity.device else ""
+    one_of_each_compiler = {each.compiler: each.name for each in backend.known_targets() if each.compiler}
+    lines = []
+    for target in list(one_of_each_compiler.values()) or backend.targets(())[:1]:
+        with closing(Worker(worker_spec(backend, target))) as worker:
+            identity = worker.identity()
+        lines.append(f"{identity.compiler} on {identity.device.strip()}" if identity.device else "")
+    return "\n".join([*lines, *backend.missing_parts()])
 
 
 def _line(name: str, works: bool, *details: str) -> None:

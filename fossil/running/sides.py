@@ -70,14 +70,14 @@ def prepared(
         for backend, own in zip(chosen, specs, strict=True):
             patterns = tuple(backend.file_patterns())
             if patterns not in corpora:
-                corpora[patterns] = _open(patterns, options, remember=not outdated)
+                corpora[patterns] = open_side_corpus(patterns, options, remember=not outdated)
             sides.append(
                 Side(backend, corpora[patterns], [(spec, pool.identify(spec)) for spec in own], outdated)
             )
         yield sides, pool
 
 
-def _open(patterns: Sequence[str], options: RunOptions, remember: bool) -> Corpus:
+def open_side_corpus(patterns: Sequence[str], options: RunOptions, remember: bool = True) -> Corpus:
     with collection_paused():
         corpus = users_corpus(options.corpus or (), patterns, remember)
     if not options.quiet:

@@ -15,13 +15,14 @@ _CAUSE_CHARACTERS = 500
 _FEW_LINES = 8
 # Some of these only print, and compile on.
 _VALIDATORS = re.compile(
-    rb"ACO ERROR:\s+(?:In file .*\s+)?.*"
+    rb"^(?:ACO ERROR:\s+(?:In file .*\s+)?.*"
     rb"|NIR validation failed.*"
-    rb"|SPIR-V parsing FAILED:\s+.*"
+    rb"|(?:MESA: error: )?SPIR-V parsing FAILED:\s+.*"
     rb"|ASSERT: .*validation failed.*\n.*"
-    rb"|validation fail: .*"
+    rb"|validation fail\b.*"
     rb"|LLVM triggered Diagnostic Handler: .*"
-    rb"|\*\*\* Bad machine code: .*"
+    rb"|\*\*\* Bad machine code: .*)",
+    re.MULTILINE,
 )
 _FAULTS = re.compile(
     rb"^(?:.*Assertion [`'].*' failed"

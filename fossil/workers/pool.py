@@ -60,6 +60,12 @@ class WorkerSpec:
         """A driver from another distribution may need an interpreter that runs on its C library."""
         return self.environment.get("FOSSIL_DB_PYTHON") or sys.executable
 
+    def whole_environment(self) -> dict[str, str]:
+        return {
+            **{name: value for name, value in os.environ.items() if is_harmless(name)},
+            **self.environment,
+        }
+
     def cache_key(self, identity: Identity) -> str:
         return digest_of(self.compiler, self.key_parts(identity))
 
@@ -106,11 +112,10 @@ class Worker:
         self._lifeline = open(held, "wb")  # noqa: SIM115
         inherited = (requests, replies, lifeline)
         arguments = [*map(str, (*inherited, time.time_ns())), *spec.python_path, *sys.path]
-        local = {name: value for name, value in os.environ.items() if is_harmless(name)}
         try:
             self._process = subprocess.Popen(
                 [spec.python, "-S", "-c", _BOOTSTRAP, *arguments],
-                env={**local, **spec.environment},
+                env=spec.whole_environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,

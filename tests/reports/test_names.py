@@ -3,8 +3,11 @@ import sys
 
 import pytest
 
+from fossil_reports.comparer import compare
 from fossil_reports.errors import ReportError
+from fossil_reports.formats.block import block
 from fossil_reports.overrides import overridden, parse_overrides
+from fossil_reports.selection import Selection
 from fossil_reports.sources import pair_sources, shown_names
 from fossil_reports.stages import stage_name
 from fossil_reports.statistics import Statistic, from_driver, statistic_name
@@ -49,6 +52,39 @@ def test_stage_names(stage, spellings):
 def test_drivers_columns(column, printed, more_is_better):
     statistic = Statistic.named(statistic_name(column))
     assert (statistic.printed, statistic.more_is_better) == (printed, more_is_better)
+
+
+def test_no_drivers_name_is_taken_for_anothers():
+    def names(*columns):
+        return list(from_driver(dict.fromkeys(columns, 1))[0])
+
+    assert names("Registers used", "Half-registers used") == ["Full", "Half"]
+    assert names("Registers used", "Uniforms used", "Tuples") == ["Registers used", "Uniforms used", "Tuples"]
+    assert names("Spill Count", "SEND Count") == ["Spills", "Sends"]
+    assert names("Spill count", "Temp count") == ["Spill count", "Temp count"]
+    assert names("Number of GPRs") != names("GPRs")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "today"),
+    [("Spill count", "Spills"), ("Send messages", "Sends"), ("MOVs", "MOV"), ("Cat0", "cat0"),
+     ("GPRs", "Number of GPRs"), ("sstall", "(ss)-stall"), ("bytes", "code size"), ("inst", "instrs")],
+)  # fmt: skip
+def test_older_spellings_pair_with_todays(earlier, today):
+    comparison = compare(
+        run(shader("p", **{earlier: 1})), run(shader("p", **{today: 2})), Selection(stats=[earlier])
+    )
+    assert block(comparison).splitlines()[2:] == [f"{today}: 1 -> 2 (+100.00%)"]
+
+
+def test_a_source_hash_says_nothing_about_the_code():
+    assert from_driver({"Source hash": 2, "Instructions": 3}) == ({"Instrs": 3}, None)
+    stored, today = run(shader("p", Instrs=1)), run(shader("p", Instrs=1))
+    stored.frame["code_hash"], today.frame["code_hash"] = "2", "asm:00"
+    [target] = compare(stored, today).targets
+    assert (target.affected_count, target.unhashed_count) == (0, 1)
+    stored.metadata["targets"] = {target.target: {"compiler": "Intel open-source Mesa driver Mesa 25.0.7"}}
+    assert compare(stored, stored).targets[0].unhashed_count == 1
 
 
 def test_hashes_are_not_statistics():

@@ -43,7 +43,7 @@ def choose(comparison: Comparison, wanted: str | None) -> Shader:
     if wanted is None:
         return _worst(comparison)
     names = [(target, shader_names(target.shaders)) for target in comparison.targets]
-    for matches in (str.__eq__, _has_parts):
+    for matches in (str.__eq__, has_parts):
         found = [
             Shader(name, target, row)
             for target, each in names
@@ -52,14 +52,14 @@ def choose(comparison: Comparison, wanted: str | None) -> Shader:
         ]
         if found:
             return _only([each for each in found if each.target.affected[each.row]] or found, wanted)
-        _refuse_unpaired(comparison, wanted, matches is _has_parts)
+        _refuse_unpaired(comparison, wanted, matches is has_parts)
     pool = [name for target, _ in names for name in target.names(target.affected_rows[:2000])]
     close = get_close_matches(wanted, dict.fromkeys(pool), 3)
     cure = f"Did you mean {listing(close)}?" if close else "`fossil-db report --list shaders` names them."
     raise UserError(f"the comparison has no shader {wanted!r}. {cure}")
 
 
-def _has_parts(name: str, wanted: str) -> bool:
+def has_parts(name: str, wanted: str) -> bool:
     """Whether each part of `wanted` starts a part of the name, in order, as in `bloom/4451/fs`."""
     parts = iter(name.replace(":", "/").split("/"))
     return all(any(part.startswith(start) for part in parts) for start in wanted.replace(":", "/").split("/"))
@@ -88,11 +88,11 @@ def _worst(comparison: Comparison) -> Shader:
 def _refuse_unpaired(comparison: Comparison, wanted: str, by_parts: bool) -> None:
     for target in comparison.targets:
         for name in shader_names(target.edited) if wanted else ():
-            if name == wanted or (by_parts and _has_parts(name, wanted)):
+            if name == wanted or (by_parts and has_parts(name, wanted)):
                 raise UserError(f"{name} was edited between the runs, so its change is not the compiler's")
         for side, frame in (("AFTER", target.lost), ("BEFORE", target.gained)):
             for row, name in enumerate(shader_names(frame)):
-                if name == wanted or (by_parts and _has_parts(name, wanted)):
+                if name == wanted or (by_parts and has_parts(name, wanted)):
                     outcome, message = frame["outcome"].iloc[row], frame["message"].iloc[row]
                     why = f"{outcome}: {message}" if isinstance(message, str) and message else outcome
                     raise UserError(printable(f"{name} has no code in {side} to compare with ({why})"))

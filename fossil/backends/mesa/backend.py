@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -57,7 +58,8 @@ class Mesa(Vulkan):
         return targets
 
     def known_targets(self) -> list[KnownTarget]:
-        return described({each.driver: each.targets for each in self._usable()})
+        known = described({each.driver: each.targets for each in self._usable()})
+        return known if len(self.drivers) > 1 else [replace(each, compiler="") for each in known]
 
     def missing_parts(self) -> list[str]:
         reasons = []

@@ -77,8 +77,8 @@ def find_library(driver: Driver, options: Mapping[str, str], environment: Mappin
             return library
     chosen = next((f" where {name} points" for name in DRIVER_VARIABLES if name in environment), "")
     raise UserError(
-        f"{driver.name} is not installed{chosen}; install Mesa's Vulkan drivers (Debian: mesa-vulkan-drivers "
-        "libvulkan1), name a build with prefix=, or run `mesa` inside a checkout of Mesa"
+        f"{driver.name} is not installed{chosen}; install it (Debian: mesa-vulkan-drivers libvulkan1), "
+        "name a build with prefix=, or use `mesa` inside a checkout"
     )
 
 
