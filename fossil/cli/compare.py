@@ -57,7 +57,7 @@ def compare(
         raise
     try:
         miscompiles = verify_affected(configurations, (old, new), options) if verify else []
-        passed = present(old.to_run(), new.to_run(), request)
+        passed = present(old.to_run(), new.to_run(), request, miscompiles)
     finally:  # after a misspelt filter or rule too, `report` can take it from here
         note(f"Both runs are in {folder}")
     if miscompiles:

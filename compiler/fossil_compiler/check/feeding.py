@@ -13,8 +13,7 @@ from fossil_compiler.check.interpreter import Interpreter, Outcome
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout
 from fossil_compiler.check.interpreter.program import Program, Variable
 from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, to_bits
-from fossil_compiler.check.rasteriser import Rasteriser
-from fossil_compiler.check.reference import LONG_STEPS, Reference, Trial
+from fossil_compiler.check.reference import LONG_STEPS, Feed, Reference, Trial
 from fossil_compiler.check.shaping import Shaper
 from fossil_compiler.check.workload import WAVE, Fragments, Workload
 
@@ -30,15 +29,15 @@ class Draw(NamedTuple):
 class VertexFeed:
     """Called with a fragment workload and its attempt. `draws` keeps the vertices of each."""
 
-    def __init__(self, producer: Reference, seed: int, rasteriser: Rasteriser) -> None:
-        self._observer, self._seed, self._rasteriser = producer.observer, seed, rasteriser
+    def __init__(self, producer: Reference, seed: int, constrain: Feed) -> None:
+        self._observer, self._seed, self._constrain = producer.observer, seed, constrain
         program, pipeline = producer.observer.program, producer.observer.pipeline
         self._interpreter = Interpreter(program.shader, pipeline.attributes, program.subgroup_size)
         self.draws: dict[int, Draw] = {}
 
     def __call__(self, workload: Workload, attempt: int) -> Workload:
         shaper = Shaper(self._interpreter, self._seed + 1, attempt, None, self._observer.pipeline)
-        own, workload = shaper.workload(), self._rasteriser(workload, attempt)
+        own, workload = shaper.workload(), self._constrain(workload, attempt)
         workload = _with_resources_of(own, self._interpreter.program, workload)
         own = replace(workload, stage="vs", invocations=own.invocations)
         outcome = self._interpreter.run(own, LONG_STEPS)

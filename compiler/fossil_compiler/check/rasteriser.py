@@ -14,7 +14,7 @@ class Rasteriser:
     samples: int | None = None
     front_face: bool | None = None  # of every fragment, if culling or the topology leaves one choice
 
-    def __call__(self, workload: Workload, _attempt: int) -> Workload:
+    def constrain(self, workload: Workload) -> Workload:
         fragments = workload.invocations
         if not isinstance(fragments, Fragments):
             return workload

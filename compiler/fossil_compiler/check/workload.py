@@ -20,6 +20,8 @@ WAVE = 64
 
 Descriptor = tuple[int, int, int]
 """Set, binding and array element."""
+IMMUTABLE_SAMPLER = (-1, -1, -1)
+"""A driver compiles such a sampler's state into the code, where nothing says which binding it came from."""
 
 ADDRESSED = (-1, 0)
 """The set and binding of the buffers that have a device address and no descriptor."""
@@ -105,6 +107,7 @@ class Workload:
     images: dict[Descriptor, Image] = field(default_factory=dict)
     texel_buffers: dict[Descriptor, Image] = field(default_factory=dict)
     samplers: list[Descriptor] = field(default_factory=list)  # a combined one has its image's descriptor
+    immutable_samplers: frozenset[tuple[int, int]] = frozenset()  # by set and binding
     push_constants: bytes = b""
     view_index: int = 0
     addresses: dict[Descriptor, int] = field(default_factory=dict)  # of the ADDRESSED buffers, ascending

@@ -7,7 +7,7 @@ from typing import cast
 from fossil.backends import state as graphics
 from fossil.backends.base import Listing, Row, VerifyRequest
 from fossil.backends.verdicts import cached_verdicts
-from fossil_compiler.check.radv import Executable, LayoutBinding, State, verify_executables
+from fossil_compiler.check.radv import Executable, LayoutBinding, PipelineCheck, State
 from fossil_compiler.check.rasteriser import Rasteriser
 from fossil_compiler.check.verdict import Verdict
 from fossil_compiler.errors import Unsupported
@@ -32,6 +32,7 @@ _DYNAMIC_CULL_MODE, _DYNAMIC_STRIDE, _DYNAMIC_SAMPLES = 1000267000, 1000267005, 
 _PRIMITIVE_VERTICES = {0: 1, 1: 2, 2: 2, 6: 2, 7: 2}  # of points and lines
 _ONLY_FACE = {1: False, 2: True}
 _ROBUSTNESS_DISABLED = 1
+_RGB = 7
 
 
 Lister = Callable[[Pipeline], tuple[list[Row], list[Listing]]]
@@ -45,24 +46,32 @@ def verify_pipeline(
     rows, listings = compile_listed(content)
     if any(row.outcome != "ok" for row in rows):
         return rows
-    companions = [stage.name for stage in content.stages() if not stage.reported]
     wanted = [row.stage for row in rows if request.wants(row.stage) and not _is_companion(row.stage, content)]
     stages = [cast(Stage, stage) for stage in wanted if stage in graphics.STAGES]
     found, reason = [], "only vertex, fragment and compute shaders are executed"
     try:
         if stages:
-            target = _target(chip)
-            if (stages, companions) == (["fs"], ["vs"]):
-                content, rows, listings = _with_tame_companion(content, rows, compile_listed)
-            executables = [
-                _executable(row, listings, target, mesa) for row in rows if row.stage in graphics.STAGES
-            ]
-            facts = _state(content), executables, stages
-            found = cached_verdicts(request, facts, lambda: verify_executables(*facts, request.seed))
+            given = model_inputs(content, (rows, listings), compile_listed, chip, mesa)
+            check = PipelineCheck(*given, request.seed)
+            found = cached_verdicts(
+                request, (given, stages), lambda: [check.verdict(each) for each in stages]
+            )
     except Unsupported as lack:
         reason = f"{lack} is not modelled"
     by_stage = {verdict.stage: verdict for verdict in found}
     return [by_stage.get(stage) or Verdict(stage, "unsupported", reason) for stage in wanted]
+
+
+def model_inputs(
+    content: Pipeline, compiled: tuple[list[Row], list[Listing]], compile_listed: Lister, chip: str, mesa: int
+) -> tuple[State, list[Executable]]:
+    """Raises Unsupported."""
+    target, (rows, listings) = _target(chip), compiled
+    if {(stage.name, stage.reported) for stage in content.stages()} == {("vs", False), ("fs", True)}:
+        content, rows, listings = _with_tame_companion(content, rows, compile_listed)
+    return _state(content), [
+        _executable(row, listings, target, mesa) for row in rows if row.stage in graphics.STAGES
+    ]
 
 
 def _is_companion(executable: str, content: Pipeline) -> bool:
@@ -109,6 +118,9 @@ def _state(content: Pipeline) -> State:
     pipeline = replace(pipeline, linked=graphics.is_linked(content, len(stages)))
     parts = graphics.parts_of(content)
     vertex_input, output = parts.get(graphics.VERTEX_INPUT, {}), parts.get(graphics.FRAGMENT_OUTPUT)
+    if output and output.get("multisampleState", {}).get("alphaToOneEnable"):
+        targets = (each._replace(channels=each.channels & _RGB) for each in pipeline.color_targets or ())
+        pipeline = replace(pipeline, color_targets=tuple(targets))
     bindings = vertex_input.get("vertexInputState", {}).get("bindings", ())
     other_stages = any(stage.name not in graphics.STAGES for stage in stages)
     layouts = list(_layouts(content))

@@ -32,7 +32,7 @@ from fossil_compiler.check.interpreter.values import (
     joined,
     undefined,
 )
-from fossil_compiler.check.workload import Fragments, Image
+from fossil_compiler.check.workload import IMMUTABLE_SAMPLER, Fragments, Image
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.operands import flags_of
@@ -170,6 +170,8 @@ def _sample(state: State, instruction: Instruction) -> Value:
         vectors = dict(zip(("dx", "dy"), (getattr(each, side) for each in gradients), strict=False))
         scalars = {name: getattr(each, side)[0] for name, each in floats.items()}
         descriptor = descriptor_of(state, sampler)
+        if descriptor[:2] in state.workload.immutable_samplers:
+            descriptor = IMMUTABLE_SAMPLER
         return texture.Sample(
             image, descriptor, getattr(coordinates, side), offsets=list(offset), **fixed, **vectors, **scalars
         )

@@ -24,7 +24,7 @@ Option = tuple[int, tuple[Key, ...]]
 _RING = (("ring_offsets", 0), ("ring_offsets", 1))
 _INLINE: list[Option] = [(0, (("push_constant", -1),))]  # as many as the other arguments leave room for
 _UNUSED = "unused", 0
-_POINTERS = {"set", "sets", "push_constants", "dynamic_buffers", "dynamic_starts", "vertex_buffers"}
+_POINTERS = {"set", "sets", "push_constants", "dynamic_buffers", "dynamic_starts", "vertex_buffers", "epilog"}
 _MAX_DIRECT_SETS = 6
 _INLINE_WITH_POINTER = 8  # push constants in registers, if others are loaded
 _SEPARATE_DYNAMIC_BUFFERS, _NGG_LDS_LAYOUT = 25, 25  # Mesa versions from which a shader may have these
@@ -109,8 +109,9 @@ def _compute_options(listing: Listing, usage: Usage) -> list[list[Option]]:
 
 def _vertex_options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]:
     attributes = state.pipeline.attributes
-    if attributes is None and listing.attributes:
-        raise Unsure("a prolog fetches the vertices, and the driver does not list it")
+    if listing.has_prolog:  # which has the first three
+        own = ("base_vertex", 0), ("draw_index", 0), ("base_instance", 0)
+        return [_always(_UNUSED, _UNUSED, _UNUSED, *own)]
     instanced = any(each.per_instance and each.location in listing.attributes for each in attributes or ())
     return [
         _maybe(bool(listing.attributes), ("vertex_buffers", 0)),
@@ -121,13 +122,11 @@ def _vertex_options(listing: Listing, usage: Usage, state: State) -> list[list[O
 
 
 def _primitive_options(listing: Listing) -> list[list[Option]]:
-    """What an NGG shader takes last. With its settings at 0, it culls nothing."""
+    """What an NGG shader takes last."""
     return [
         _maybe(listing.executable.mesa >= _NGG_LDS_LAYOUT, _UNUSED),
         _maybe(True, ("ngg_state", 0), likely=False),
-        _always(*_axes("culling", 5))
-        if "p_barrier" in listing.ir and listing.executable.lds_bytes
-        else _always(),
+        _always(*_axes("culling", 5 * listing.culls)),
     ]
 
 
@@ -138,10 +137,9 @@ def _options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]
     if listing.stage == "cs":
         return [_always(*_RING), *resources, *_compute_options(listing, usage), scratch]
     if listing.stage == "fs":
-        if "p_jump_to_epilog" in listing.ir:
-            raise Unsure("an epilog exports the colours, and the driver does not list it")
+        epilog = _always(*_axes("epilog", listing.has_epilog))
         own = _maybe(True, ("fragment_state", 0), likely=False)
-        return [_always(*_RING), *resources, own, _always(("primitive_mask", 0)), scratch]
+        return [_always(*_RING), *resources, epilog, own, _always(("primitive_mask", 0)), scratch]
     if "xfb_info" in listing.nir or "streamout" in listing.nir:
         raise Unsure("transform feedback is not modelled")
     view = _maybe(bool(state.pipeline.multiview) or usage.reads("ViewIndex"), ("view_index", 0))
@@ -226,6 +224,14 @@ def _vector_layouts(listing: Listing) -> list[tuple[Argument, ...]]:
 
 
 def _fixed_vgprs(listing: Listing, registers: Sequence[Register]) -> Sequence[Key]:
+    keys = _hardware_vgprs(listing, registers)
+    if listing.has_prolog:
+        fetched = sum(each.size == 4 for each in registers)
+        keys = [*keys, *_axes("attribute", fetched), *[_UNUSED] * (len(registers) - len(keys) - fetched)]
+    return keys
+
+
+def _hardware_vgprs(listing: Listing, registers: Sequence[Register]) -> Sequence[Key]:
     if listing.stage == "cs":
         return [("local_ids", 0)] if len(registers) == 1 else _axes("local_id", 3)
     vertex, instance = ("vertex_id", 0), ("instance_id", 0)
@@ -251,8 +257,8 @@ def _fragment_vgprs(listing: Listing) -> Iterator[list[Key]]:
         enabled = list(zip(sorted({*wanted, *extra}), listing.vgprs, strict=True))
         fits = all(len(_FRAGMENT_INPUTS[n]) == each.size for n, each in enabled)
         has_weights = enabled[0][0] <= _STIPPLE
-        live = tuple(n for n, each in enabled if each.live)
-        if fits and has_weights and set(live) <= wanted and live not in seen:
+        live = tuple(n for n, each in enabled if each.live)  # a centroid may fall back on its centre
+        if fits and has_weights and set(live) <= wanted | {_PERSP_CENTER, _LINEAR + 1} and live not in seen:
             seen.add(live)
             yield [key for n, _ in enabled for key in _FRAGMENT_INPUTS[n]]
 

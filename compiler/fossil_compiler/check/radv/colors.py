@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 
-from fossil_compiler.check.radv.listing import FIRST_COLOR, Listing
+from fossil_compiler.check.radv.listing import Listing
 from fossil_compiler.check.radv.state import State, Unsure
 from fossil_compiler.check.workload import Result
 from fossil_compiler.interface import ColorTarget
 
 _FIRST_32_BIT_FORMAT = 98  # VK_FORMAT_R32_UINT
-_RED, _ALPHA = 1, 8
+_RED, _ALPHA, _RGBA = 1, 8, 15
+_DEPTH, _SAMPLE_MASK = 0, 3  # NIR's slots
 
 
 class Colors:
@@ -17,26 +18,19 @@ class Colors:
 
     def __init__(self, listing: Listing, state: State) -> None:
         self._gfx = listing.gfx
-        targets = {target.location: target for target in state.pipeline.color_targets or ()}
-        formats = dict(enumerate(state.color_formats))
-        dual_source = 1 in targets and not formats.get(1)
-        if dual_source and listing.gfx >= 1100:
-            raise Unsure("the dual-source exports of gfx1100 are not modelled")
-        written = sorted(targets.keys() & {slot - FIRST_COLOR for slot in listing.outputs})
-        self._locations = [0, 1] if dual_source else written
-        # An attachment that f16 would do for may still get 32 bits.
-        plain = {
-            int(number)
-            for number in re.findall(r"exp (?!.*compr).* mrt(\d)", listing.ir)
-            if listing.gfx < 1100
-        }
-        for number, location in enumerate(self._locations):
-            if number in plain and location in targets:
-                targets[location] = targets[location]._replace(packed=False)
-            elif not targets[location].packed and 0 < formats.get(location, 0) < _FIRST_32_BIT_FORMAT:
-                del targets[location]
-                if not targets.keys() & written:
-                    raise Unsure("colours that are exported as 16-bit integers are not compared")
+        known = state.pipeline.color_targets
+        if known is None:
+            known = tuple(ColorTarget(location, _RGBA, False) for location in listing.colors)
+        targets = {target.location: target for target in known}
+        mask_alone = _SAMPLE_MASK in listing.outputs and _DEPTH not in listing.outputs
+        if re.search(r"exp .*compr.* mrtz", listing.ir) or (mask_alone and " mrtz" in listing.ir):
+            raise Unsure("a sample mask or stencil reference that is exported in 16 bits is not compared")
+        if listing.has_epilog:
+            self._locations = listing.colors
+            targets = {location: target._replace(packed=False) for location, target in targets.items()}
+        else:
+            self._locations = _exported_locations(listing, targets, state)
+            targets = _as_exported(listing, targets, self._locations, state)
         self.targets = tuple(targets.values())
         self._by_location = targets
         self.packed = frozenset(
@@ -66,3 +60,26 @@ class Colors:
             and not target.packed
             and target.channels & ~_RED == _ALPHA
         )
+
+
+def _exported_locations(listing: Listing, targets: dict[int, ColorTarget], state: State) -> list[int]:
+    is_dual_source = 1 in targets and not any(state.color_formats[1:2])
+    if is_dual_source and listing.gfx >= 1100:
+        raise Unsure("the dual-source exports of gfx1100 are not modelled")
+    return [0, 1] if is_dual_source else [location for location in listing.colors if location in targets]
+
+
+def _as_exported(
+    listing: Listing, targets: dict[int, ColorTarget], locations: list[int], state: State
+) -> dict[int, ColorTarget]:
+    """An attachment may get 32 bits where f16 would do. One that gets 16-bit integers is left out."""
+    plain = re.findall(r"exp (?!.*compr).* mrt(\d)", listing.ir) if listing.gfx < 1100 else []
+    formats, targets = dict(enumerate(state.color_formats)), dict(targets)
+    for number, location in enumerate(locations):
+        if str(number) in plain:
+            targets[location] = targets[location]._replace(packed=False)
+        elif not targets[location].packed and 0 < formats.get(location, 0) < _FIRST_32_BIT_FORMAT:
+            del targets[location]
+            if targets.keys().isdisjoint(locations):
+                raise Unsure("colours that are exported as 16-bit integers are not compared")
+    return targets

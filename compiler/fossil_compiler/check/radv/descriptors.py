@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fossil_compiler.check.emulator import Resources
 from fossil_compiler.check.radv.state import LayoutBinding, Unsure
-from fossil_compiler.check.workload import Descriptor, Workload
+from fossil_compiler.check.workload import IMMUTABLE_SAMPLER, Descriptor, Workload
 
 # VkDescriptorType
 _SAMPLER, _COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT = 0, 1, 2, 3, 10
@@ -52,9 +52,13 @@ def _size(type_: int, packing: Packing) -> int:
     return _IMAGE * (1 + has_fmask + (type_ == _COMBINED))
 
 
+def _drops_samplers(binding: LayoutBinding, packing: Packing) -> bool:
+    return packing.drops_samplers and len(set(binding.immutable_samplers)) == 1
+
+
 def _stride(binding: LayoutBinding, packing: Packing) -> int:
     stride = max(_size(type_, packing) for type_ in binding.types)
-    if packing.drops_samplers and len(set(binding.immutable_samplers)) == 1:
+    if _drops_samplers(binding, packing):
         stride -= _IMAGE if binding.types == (_COMBINED,) else _SMALL
     return stride
 
@@ -115,11 +119,17 @@ class Tables:
         dynamic = list(filter(is_dynamic, self._layout))
         return [sum(each.descriptors for each in dynamic if each.set < number) for number in self.sets]
 
+    def _is_last(self, binding: LayoutBinding) -> bool:
+        return binding == [each for each in self._layout if each.set == binding.set][-1]
+
     def _contents(self, binding: LayoutBinding, stride: int) -> Iterator[tuple[int, bytes]]:
         workload, resources = self._workload, self._resources
 
         def own(keys: Iterable[Descriptor]) -> list[Descriptor]:
-            return [key for key in keys if key[:2] == binding[:2]]
+            found = [key for key in keys if key[:2] == binding[:2]]
+            if any(key[2] >= binding.descriptors for key in found) and not self._is_last(binding):
+                raise Unsure("a descriptor array is longer in the shader than in the pipeline layout")
+            return found
 
         if binding.types == (_INLINE_BLOCK,):
             yield from (
@@ -134,7 +144,7 @@ class Tables:
             yield key[2] * stride, resources.image(key)
             if self._packing.fmask and stride > _IMAGE:
                 yield key[2] * stride + _IMAGE, resources.fmask(key)
-        for key in own(workload.samplers):
-            if binding.immutable_samplers:
-                raise Unsure("an immutable sampler is compiled into the code, which is not modelled")
-            yield (key[2] + 1) * stride - _SMALL, resources.sampler(key)
+        if {_SAMPLER, _COMBINED} & {*binding.types} and not _drops_samplers(binding, self._packing):
+            for key in own(workload.samplers):
+                name = IMMUTABLE_SAMPLER if binding.immutable_samplers else key
+                yield (key[2] + 1) * stride - _SMALL, resources.sampler(name)

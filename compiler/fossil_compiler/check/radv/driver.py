@@ -1,31 +1,23 @@
 """What RADV prepares for a draw or dispatch: its tables in memory, and the values of the user SGPRs."""
 
-import re
 import struct
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import product
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fossil_compiler.check.emulator import Resources, Setup
-from fossil_compiler.check.interpreter.program import Program
-from fossil_compiler.check.radv import descriptors
-from fossil_compiler.check.radv.arguments import Key, Layout, layouts
+from fossil_compiler.check.emulator.image_descriptors import SAMPLER_TRUNCATES
+from fossil_compiler.check.radv.arguments import Key
 from fossil_compiler.check.radv.descriptors import Packing, Tables
 from fossil_compiler.check.radv.listing import Listing
-from fossil_compiler.check.radv.state import State, Unsure
-from fossil_compiler.check.radv.usage import Place, Usage, effective_dwords
-from fossil_compiler.check.reference import Reference
-from fossil_compiler.check.workload import Dispatch, Fragments, Vertices, Words, Workload
-from fossil_compiler.interface import ADDRESS_HIGH, CompiledShader, Launch
+from fossil_compiler.check.radv.state import State
+from fossil_compiler.check.workload import IMMUTABLE_SAMPLER, Dispatch, Fragments, Vertices, Words, Workload
+from fossil_compiler.interface import ADDRESS_HIGH, CompiledShader
 
-_SGPRS = 106
 _ATTRIBUTE_RING, _SAMPLE_POSITIONS = 160, 168  # bytes into the table of rings
-_FEW = 6  # layouts, which are quicker to try than to narrow down
+_BACK_FACES = 2
+_VIEWPORT = (0x44000000,) * 4  # scale and translation of 512.0, in x and y
 _SIGNED_FRONT_FACE = 25  # the Mesa version from which a back face is -1
-_ROUNDINGS = {"rtne": 0, "rtpi": 1, "rtni": 2, "rtz": 3}
 
 
 @dataclass
@@ -38,11 +30,15 @@ class Guess:
     packing: Packing
     packed_targets: frozenset[int] = frozenset()
     parameters: dict[int, Words] = field(default_factory=dict)  # set before each run of a fragment shader
+    culling: bool = False  # of back faces, in an NGG shader that can
 
     def __call__(self, _: CompiledShader, workload: Workload, resources: Resources) -> Setup:
         tables = Tables(self.state.bindings, self.packing, workload, resources)
         scalars = _constants(workload) | self._rings(workload, resources)
         scalars["ngg_state", 0] = self.state.primitive_vertices
+        scalars |= {
+            ("culling", number): word for number, word in enumerate((self.culling * _BACK_FACES, *_VIEWPORT))
+        }
         pushed = workload.push_constants.ljust(self.state.push_constant_bytes, b"\0")
         pushed += bytes(-len(pushed) % 16)
         for kind, number, _register in self.compiled.launch.sgpr_arguments:
@@ -53,13 +49,17 @@ class Guess:
             elif (content := self._table(kind, pushed, tables, workload, resources)) is not None:
                 scalars[kind, 0], scalars[kind, 1] = resources.pointer(content), ADDRESS_HIGH
         listing, executable = self.listing, self.listing.executable
+        for first, *rest in listing.constant_samplers if workload.immutable_samplers else ():
+            resources.images.samplers[first & ~SAMPLER_TRUNCATES, *rest] = IMMUTABLE_SAMPLER
         first_shared = executable.vgprs + -executable.vgprs % 4
         shares_vgprs = (
             1010 <= listing.gfx < 1100 and executable.wave_size == 64 and "p_bpermute" in listing.ir
         )
         return Setup(
             scalars,
-            undefined=frozenset({"persp_pull_model"}),
+            undefined=frozenset({"persp_pull_model", "primitive_id", "attribute", "epilog"}),
+            vertex_values=_fetched(workload) if listing.has_prolog else {},
+            culls=self.culling,
             parameters=self.parameters,
             after_code=listing.after_code,
             low_pointers=not listing.address_high,
@@ -119,6 +119,18 @@ class Guess:
         return table
 
 
+def _fetched(workload: Workload) -> dict[Key, Words]:
+    """What a prolog leaves in VGPRs. Without vertex formats, location n is four words in binding n."""
+    vertices = workload.invocations
+    assert isinstance(vertices, Vertices)
+    indices = vertices.vertex_id + vertices.base_vertex
+    return {
+        ("attribute", 4 * location + component): data.reshape(-1, stride).view(np.uint32)[indices, component]
+        for location, (data, stride) in vertices.buffers.items()
+        for component in range(4)
+    }
+
+
 def _dwords(numbers: list[int]) -> bytes:
     return struct.pack(f"<{len(numbers)}I", *numbers)
 
@@ -135,91 +147,4 @@ def _constants(workload: Workload) -> dict[Key, int]:
         ("base_instance", 0): invocations.base_instance,
         ("draw_index", 0): invocations.draw_index,
         ("view_index", 0): workload.view_index,
-        **{("culling", number): 0 for number in range(5)},
     }
-
-
-def _float_modes(program: Program, listing: Listing) -> Iterator[int]:
-    """MODE at entry. Where instructions have a rounding of their own, ACO may start in that one."""
-    modes = {(name, *operands) for name, operands in program.modes}
-    denormals = 0x30 * (("DenormPreserve", 32) in modes)
-    denormals |= 0xC0 * (not modes & {("DenormFlushToZero", 16), ("DenormFlushToZero", 64)})
-    single = _ROUNDINGS["rtz"] * (("RoundingModeRTZ", 32) in modes)
-    half = _ROUNDINGS["rtz"] * bool(modes & {("RoundingModeRTZ", 16), ("RoundingModeRTZ", 64)})
-    own = [_ROUNDINGS[name] for name in re.findall(r"= p_[sv]_\w+_(rtne|rtpi|rtni|rtz)\b", listing.ir)]
-    for rounding in dict.fromkeys([*own[:1], half, *own]):
-        yield denormals | rounding << 2 | single
-
-
-class Guesses:
-    """The launches that fit a shader, the likeliest first. After the last, `sure` says that one was right."""
-
-    def __init__(
-        self,
-        listing: Listing,
-        reference: Reference,
-        usage: Usage,
-        state: State,
-        consumed: Container[Place] | None = None,
-    ) -> None:
-        """`consumed` are the varyings that a linked fragment shader reads. Raises Unsure."""
-        _refuse_wrapped_attributes(listing, state)
-        self._listing, self._reference, self._usage, self._state, self._consumed = (
-            listing,
-            reference,
-            usage,
-            state,
-            consumed,
-        )
-        self._fitting, self.sure = layouts(listing, usage, state)
-        if not self._fitting:
-            raise Unsure("the arguments in the ACO IR fit no layout that the model knows")
-
-    def __iter__(self) -> Iterator[Guess]:
-        listing = self._listing
-        by_places = {
-            (*descriptors.places(self._state.bindings, packing).values(), packing.fmask): packing
-            for packing in descriptors.packings(listing.executable.mesa, listing.gfx)
-        }
-        modes = list(_float_modes(self._reference.observer.program, listing))
-        for layout in self._layouts():
-            for packing, mode in product(by_places.values(), modes):
-                yield Guess(listing, self._state, self._compiled(layout, mode), packing)
-
-    def _layouts(self) -> Iterator[Layout]:
-        yield self._fitting[0]
-        narrowed = self._narrowed if len(self._fitting) > _FEW else []
-        rest = self._fitting[:_FEW] if narrowed else self._fitting
-        yield from (layout for layout in dict.fromkeys([*narrowed, *rest]) if layout != self._fitting[0])
-
-    @cached_property
-    def _narrowed(self) -> list[Layout]:
-        """Finding the push constants that matter costs a run of the interpreter for each."""
-        effective = effective_dwords(self._reference, self._usage.push_dwords, self._consumed)
-        fitting, complete = layouts(self._listing, replace(self._usage, effective=effective), self._state)
-        self.sure = complete if fitting else self.sure
-        return fitting
-
-    def _compiled(self, layout: Layout, float_mode: int) -> CompiledShader:
-        executable, program = self._listing.executable, self._reference.observer.program
-        launch = Launch(
-            executable.stage,
-            list(layout.sgprs),
-            list(layout.vgprs),
-            workgroup_size=program.workgroup_size,
-            float_mode=float_mode,
-            sgprs=_SGPRS,
-            vgprs=executable.vgprs,
-            lds_bytes=executable.lds_bytes,
-            scratch_bytes=executable.scratch_bytes // executable.wave_size,
-            wave_size=executable.wave_size,
-            ngg=self._listing.ngg,
-        )
-        return CompiledShader(program.shader, executable.target, self._listing.code, launch, {}, "")
-
-
-def _refuse_wrapped_attributes(listing: Listing, state: State) -> None:
-    """RADV turns such an offset into an index, which holds only for the pipeline's own stride."""
-    for attribute in state.pipeline.attributes or () if listing.stage == "vs" else ():
-        if 0 < state.vertex_strides.get(attribute.binding, 0) <= attribute.offset:
-            raise Unsure("a vertex attribute lies beyond its binding's stride, which is not modelled")

@@ -1,11 +1,11 @@
-"""Reads RADV's three listings: the bytes from the assembly, and facts about the launch from both IRs."""
+"""What RADV's listings of a shader say about its launch."""
 
 import re
-import struct
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from fossil_compiler.check.radv.assembly import read_assembly, with_epilog
 from fossil_compiler.check.radv.state import Executable, Unsure
 from fossil_compiler.interface import ADDRESS_HIGH
 
@@ -13,8 +13,9 @@ FIRST_ATTRIBUTE, FIRST_COLOR, FIRST_VARYING = 15, 4, 32
 """NIR's numbers for location 0."""
 SLOTS = {"CLIP_DIST0": 17, "CLIP_DIST1": 18, "PRIMITIVE_ID": 21, "LAYER": 22, "VIEWPORT": 23, "PNTC": 25}
 
-_WORDS = re.compile(r";((?: [0-9a-f]{8})+)$")
-_REPEATED = re.compile(r"\(then repeated (\d+) times\)")
+_COLORS = 8
+_DEPTH_CHANNELS = {0: 0, 1: 1, 3: 2}  # by the slots of depth, stencil reference and sample mask
+
 _ARGUMENT = re.compile(r"([sv])(\d+): ((?:\(\w+\))*)%(\d+):[sv]\[(\d+)")
 _TEMPORARY = re.compile(r"%(\d+)")
 _COPY = re.compile(r"^\s*s1: \S*%(\d+) = p_(?:parallelcopy|create_vector|as_uniform) (\S+)$", re.MULTILINE)
@@ -46,7 +47,6 @@ class Listing:
         if start is None:
             raise Unsure("the driver shows no ACO IR, as when it compiles with LLVM")
         self.ngg = bool(re.search(r"shader stage: .*(_ngg|NEXT_GEN)", self.ir))
-        self.code, self.after_code = _read_assembly(executable.assembly, self.ir)
         self.sgprs: list[Register] = []
         self.vgprs: list[Register] = []
         by_temporary = {}
@@ -55,6 +55,30 @@ class Listing:
             (self.sgprs if file == "s" else self.vgprs).append(by_temporary[temporary])
         self.address_high = ADDRESS_HIGH if self.gfx >= 900 else 0  # of 32-bit pointers
         _find_pointers(self.ir, by_temporary, self.address_high)
+        self.culls = self.ngg and "p_barrier" in self.ir and executable.lds_bytes > 0
+        self.has_prolog = self.stage == "vs" and any(each.size == 4 for each in self.vgprs)
+        jump = re.search(r"p_jump_to_epilog (.*)", self.ir)
+        self.has_epilog = jump is not None
+        assembly = read_assembly(executable.assembly, self.ir)
+        if jump:
+            passes_depth = jump[1].count(",") > 4 * len(self.colors)
+            depth = [
+                _DEPTH_CHANNELS[slot] for slot in self.outputs if slot in _DEPTH_CHANNELS and passes_depth
+            ]
+            assembly = with_epilog(assembly, self.gfx, depth, self.colors)
+        self.code, self.after_code, _ = assembly
+
+    @property
+    def subgroup_size(self) -> int:
+        """As the SPIR-V sees it."""
+        listed = re.search(r"^api_subgroup_size: (\d+)", self.nir, re.MULTILINE)
+        return int(listed[1]) if listed else self.executable.wave_size
+
+    @property
+    def colors(self) -> list[int]:
+        """The locations that a fragment shader writes. A second source for blending counts as 1."""
+        locations = {slot - FIRST_COLOR for slot in self.outputs if slot >= FIRST_COLOR}
+        return sorted({1 if location >= _COLORS else location for location in locations})
 
     def uses(self, intrinsic: str) -> bool:
         return bool(self._calls(intrinsic))
@@ -123,6 +147,17 @@ class Listing:
         lines = re.findall(r" 16(?:x\d)? .*load_interpolated_input .*base=(\d+)", self.nir)
         return frozenset(map(int, lines))
 
+    @cached_property
+    def constant_samplers(self) -> list[tuple[int, ...]]:
+        """All constants of four words, among which are the immutable samplers."""
+        scalars = dict(
+            re.findall(r" ([%s]\w+) += load_const \((0x[0-9a-f]+)[^,\n]*$", self.nir, re.MULTILINE)
+        )
+        vectors = [re.findall(r"%\d+|ssa_\d+", each) for each in re.findall(r"= vec4 (.*)", self.nir)]
+        return [
+            tuple(int(scalars[name], 16) for name in names) for names in vectors if scalars.keys() >= {*names}
+        ]
+
     def _header_slots(self, name: str) -> set[int]:
         line = re.search(rf"^{name}: ([\d,-]+)$", self.nir, re.MULTILINE)
         spans = [span.split("-") for span in line[1].split(",")] if line else []
@@ -167,33 +202,3 @@ def _find_pointers(ir: str, arguments: dict[str, Register], address_high: int) -
         ):
             arguments[temporary[1]].pointer = True
             arguments[temporary[1]].offsets.update(addresses[address])
-
-
-def _read_assembly(assembly: str, ir: str) -> tuple[bytes, bytes]:
-    """The code, and what lies behind it."""
-    text, _, table = assembly.partition("/* constant data */")
-    code, last = bytearray(), b""
-    anchors = []
-    program_counter = None
-    for line in text.splitlines():
-        if words := _WORDS.search(line):
-            last = _packed(words[1])
-            code += last
-            if "s_getpc_b64" in line:
-                program_counter = len(code)
-            elif program_counter is not None and "s_add_u32" in line and len(last) == 8:
-                anchors.append(program_counter + int.from_bytes(last[4:], "little"))
-                program_counter = None
-        elif repeated := _REPEATED.search(line):
-            code += last * int(repeated[1])
-    if not code:
-        raise Unsure("the driver's listing has no bytes, as when Mesa is built without LLVM")
-    # The listing leaves out the padding before the data, but the code's own references show its size.
-    offsets = [int(each, 0) for each in re.findall(r"= p_constaddr (\w+)", ir)]
-    references = [anchor for anchor in anchors if len(code) <= anchor < 1 << 31]
-    padding = min(references) - min(offsets) - len(code) if references and offsets else 0
-    return bytes(code), bytes(max(padding, 0)) + _packed(re.sub(r"\[\d+\]", "", table))
-
-
-def _packed(words: str) -> bytes:
-    return b"".join(struct.pack("<I", int(word, 16)) for word in words.split())

@@ -1,10 +1,11 @@
 """What the model is given: a pipeline's state, and what the driver says of each shader."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fossil_compiler.check.rasteriser import Rasteriser
+from fossil_compiler.check.workload import Workload
 from fossil_compiler.interface import Pipeline, Stage
 
 
@@ -31,6 +32,11 @@ class State:
     vertex_strides: Mapping[int, int] = field(default_factory=dict)  # by binding, where they are static
     primitive_vertices: int = 3
     robust: bool = False  # the application enables robustBufferAccess
+
+    def constrain(self, workload: Workload, _attempt: int) -> Workload:
+        """Makes a workload one that can occur under this state."""
+        immutable = frozenset((each.set, each.binding) for each in self.bindings if each.immutable_samplers)
+        return self.rasteriser.constrain(replace(workload, immutable_samplers=immutable))
 
 
 class Executable(NamedTuple):

@@ -132,7 +132,9 @@ def _rows_read(program: Program) -> Iterator[tuple[Variable, int, _How, int]]:
         """The uses of a pointer or value that covers the rows from `first`."""
         for label, user in users[id_]:
             op, operands = user.op, user.operands
-            if op in ("Load", "CopyObject"):
+            if type_.kind == "pointer":  # a device address, which leads elsewhere
+                yield first, "read", label
+            elif op in ("Load", "CopyObject"):
                 yield from follow(user.result, type_, first)
             elif op == "VectorShuffle":
                 yield from ((first + row, "beside", label) for row in range(type_.size))

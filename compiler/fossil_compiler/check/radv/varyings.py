@@ -4,8 +4,9 @@ NIR's slots say which export an attribute of the fragment shader reads. They do 
 SPIR-V that is, since linking packs, merges and rewrites them. Running the vertex shader shows it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ from fossil_compiler.check.radv.usage import Place, usage_of
 from fossil_compiler.check.reference import Reference, Trial
 from fossil_compiler.check.workload import WAVE, Export, Fragments, Result, Words
 
-_EXPORTED_BUILTINS = {SLOTS[name] for name in ("PRIMITIVE_ID", "LAYER", "VIEWPORT")}
+_MAX_PLACEMENTS = 6
+_EXPORTED_BUILTINS = {SLOTS[name] for name in ("LAYER", "VIEWPORT")}  # those that come before the varyings
 _FROM_RASTERISER = {
     SLOTS["PNTC"]: RASTERISER_LOCATIONS["PointCoord"],
     SLOTS["PRIMITIVE_ID"]: RASTERISER_LOCATIONS["PrimitiveId"],
@@ -195,24 +197,30 @@ def exported(result: Result, routing: Mapping[int, int | None], corners: Array) 
     return parameters
 
 
-def by_location(fragment: Listing, reference: Reference, linked: bool) -> dict[Place, Carrier]:
-    """Where the varyings are, if no vertex shader shows it. Linking is taken to keep their order."""
+def placements(fragment: Listing, reference: Reference, linked: bool) -> Iterator[dict[Place, Carrier]]:
+    """Where the varyings are, if no vertex shader shows it. After linking these are guesses."""
     inputs = reference.observer.program.interface("Input").values()
-    scalars = {
-        (slot.location, slot.component): slot.scalar for slots in inputs for slot in slots if not slot.builtin
+    slots = {(slot.location, slot.component): slot for own in inputs for slot in own if not slot.builtin}
+    channels = {
+        channel: slot for channel, slot in sorted(fragment.fragment_inputs.items()) if slot >= FIRST_VARYING
     }
-    places = {
-        channel: (slot - FIRST_VARYING, channel % 4)
-        for channel, slot in sorted(fragment.fragment_inputs.items())
-        if slot >= FIRST_VARYING
-    }
+    orders = [[(slot - FIRST_VARYING, channel % 4) for channel, slot in channels.items()]]
     if linked:
-        places = dict(zip(places, sorted(usage_of(reference).varyings), strict=False))
-    return {
-        place: Carrier(channel, None if scalars[place].bits == 32 else 0, scalars[place].kind)
-        for channel, place in places.items()
-        if place in scalars
-    }
+        orders = _packed_orders(sorted(usage_of(reference).varyings), len(channels))
+    for places in orders:
+        yield {
+            place: Carrier(channel, None if slots[place].scalar.bits == 32 else 0, slots[place].scalar.kind)
+            for channel, place in zip(channels, places, strict=False)
+            if place in slots
+        }
+
+
+def _packed_orders(read: list[Place], count: int) -> list[list[Place]]:
+    """Packing keeps the order of the varyings, but those of a location may turn out to be dead."""
+    locations = sorted({location for location, _ in read})
+    subsets = (kept for size in range(len(locations), -1, -1) for kept in combinations(locations, size))
+    orders = ([place for place in read if place[0] in kept] for kept in islice(subsets, 256))
+    return [order for order in orders if len(order) == count][:_MAX_PLACEMENTS] or [read]
 
 
 def supplied(carriers: Mapping[Place, Carrier], trial: Trial) -> dict[int, Words]:

@@ -64,10 +64,16 @@ def _counter(instruction: Instruction) -> Callable[[Wave], None]:
     return access
 
 
+def _refuse_gds(wave: Wave) -> None:
+    """Only if it is reached: RADV's counting of primitives is there in every shader, but switched off."""
+    if wave.exec:
+        raise NotModelled("encoding", "GDS is not emulated")
+
+
 def bind_lds(instruction: Instruction) -> Step:
     name, bits = instruction.name, instruction.field
     if instruction["gds"]:
-        raise NotModelled("encoding", "GDS is not emulated")
+        return _refuse_gds
     if name in ("ds_swizzle_b32", "ds_bpermute_b32"):
         return bind_lds_permute(instruction)
     if name in ("ds_append", "ds_consume"):

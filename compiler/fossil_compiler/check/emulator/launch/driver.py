@@ -18,6 +18,7 @@ class Setup:
     scalars: dict[Key, int] = field(default_factory=dict)  # user SGPRs, of kinds that the driver names
     undefined: frozenset[str] = frozenset()  # kinds that hold poison where `scalars` lacks them
     parameters: dict[int, Words] = field(default_factory=dict)  # by 4 * parameter + channel: [vertex, lane]
+    vertex_values: dict[Key, Words] = field(default_factory=dict)  # further VGPR arguments, by lane
     after_code: bytes = b""  # what lies directly behind the code, for `s_getpc_b64` to find
     low_pointers: bool = False  # the shader gives 32-bit pointers a high half of 0, not ADDRESS_HIGH
     signed_front_face: bool = False  # a back face gives -1.0, and otherwise 0

@@ -16,6 +16,7 @@ from fossil_compiler.check.emulator.lanes import (
     to_flags,
     to_mask,
 )
+from fossil_compiler.check.emulator.launch.driver import Key
 from fossil_compiler.check.emulator.launch.hardware import (
     Exports,
     Hardware,
@@ -40,13 +41,17 @@ def draw_vertices(hardware: Hardware, vertices: api.Vertices, result: api.Result
     for first in range(0, LANES, launch.wave_size):
         if live := to_mask(vertices.live) >> first & (1 << launch.wave_size) - 1:
             vectors = {
-                ("vertex_id", 0): from_lane(vertices.vertex_id, first),
-                ("instance_id", 0): from_lane(vertices.instance_id, first),
+                key: from_lane(values, first) for key, values in _of_vertices(hardware, vertices).items()
             }
             wave = hardware.start(live, live, {}, vectors)
             hardware.run([wave])
             _check_positions(hardware, wave.exports)
             collect(wave.exports, ("position", "parameter"), first, result.exports)
+
+
+def _of_vertices(hardware: Hardware, vertices: api.Vertices) -> dict[Key, api.Words]:
+    ids = {("vertex_id", 0): vertices.vertex_id, ("instance_id", 0): vertices.instance_id}
+    return ids | hardware.setup.vertex_values
 
 
 def _check_positions(hardware: Hardware, exports: list[Export]) -> None:
@@ -117,10 +122,8 @@ class _PrimitiveShader:
             ("primitive_id", 0): LANE_IDS,
             ("invocation_id", 0): 0 * LANE_IDS,  # and no edge flags
         }
-        vectors = of_primitives | {
-            ("vertex_id", 0): self._vertices.vertex_id[threads],
-            ("instance_id", 0): self._vertices.instance_id[threads],
-        }
+        of_vertices = _of_vertices(self._hardware, self._vertices)
+        vectors = of_primitives | {key: values[threads] for key, values in of_vertices.items()}
         own = {key: from_lane(values, first) for key, values in vectors.items()}
         # EXEC means nothing at entry. With one lane, code that forgets to set it leaves the rest undone.
         return self._hardware.start(1, (1 << vertices) - 1, scalars, own)

@@ -1,0 +1,136 @@
+"""Pipelines that each need another part of the model of RADV's launch."""
+
+from dataclasses import replace
+
+from fossil_datasets import Pipeline, Record, Tag
+from fossil_datasets.loose.synthesis import pipeline_for
+from tests.compiler.check.sources import glsl
+
+SAMPLER, COMBINED, IMAGE, UNIFORM, STORAGE, DYNAMIC, INLINE = 0, 1, 2, 6, 7, 8, 1000138000
+_ALL_STAGES = 0x7FFFFFFF
+_SAMPLER_STATE = """flags minFilter magFilter compareOp anisotropyEnable mipmapMode borderColor compareEnable
+    unnormalizedCoordinates addressModeU addressModeV addressModeW maxAnisotropy mipLodBias minLod maxLod"""
+_SAMPLER = dict.fromkeys(_SAMPLER_STATE.split(), 0) | {"addressModeU": 2}
+
+LOOSE = {
+    # Some push constants are dead, and more are read than fit in registers.
+    "pushes.comp": """layout(local_size_x = 32, local_size_y = 4) in;
+        layout(push_constant) uniform P { float unused; mat4 m; vec4 v[3]; uint n; } p;
+        layout(set = 2, binding = 1) buffer B { vec4 o[]; };
+        void main() {
+            vec3 at = vec3(gl_WorkGroupID.y, gl_NumWorkGroups.x, gl_LocalInvocationIndex);
+            uint group = gl_WorkGroupID.x + 4 * gl_WorkGroupID.z;
+            o[128 * group + gl_LocalInvocationIndex] = vec4(mat3(p.m) * at, p.n) + p.v[2] * p.v[0].z;
+        }""",
+    "tables.comp": """layout(local_size_x = 64) in;
+        layout(binding = 0) buffer B { uint o[]; };
+        const uint table[40] = uint[](TABLE);
+        void main() {
+            uint own[80], x = o[gl_GlobalInvocationID.x];
+            for (uint i = 0; i < 4; i++) own[(x + i * 17) % 80] = table[(x + i * 11) % 40];
+            o[gl_GlobalInvocationID.x] = own[(x + 34) % 80];
+        }""".replace("TABLE", ", ".join(str(n * n * 2654435 + 7) for n in range(40))),
+    "inputs.frag": """layout(location = 0) noperspective in float a;
+        layout(location = 1) centroid in vec2 b;
+        layout(location = 3) flat in int n;
+        layout(location = 0) out vec4 c;
+        void main() { c = vec4(a * gl_FragCoord.w, -b.y + gl_FragCoord.y, n, gl_FrontFacing ? b.x : 2); }""",
+    "samples.frag": """layout(location = 0) in vec2 a;
+        layout(location = 0) out vec4 c;
+        layout(binding = 0) uniform sampler2DMS image;
+        void main() {
+            float texel = texelFetch(image, ivec2(gl_FragCoord.xy), gl_SampleID).x;
+            c = vec4(interpolateAtSample(a, 1).x, gl_SamplePosition.y, gl_SampleMaskIn[0], texel);
+        }""",
+    "gaps.frag": """layout(location = 0) in vec4 a;
+        layout(location = 1) out vec2 b;
+        layout(location = 3) out uvec4 c;
+        void main() { if (a.w < 0.3) discard; b = a.xy; c = uvec4(gl_FragCoord.x); gl_FragDepth = a.z; }""",
+    "draws.vert": """layout(location = 1) in vec3 p;
+        layout(location = 0) out vec2 a;
+        layout(location = 2) flat out int n;
+        void main() {
+            gl_Position = vec4(p, gl_DrawID); gl_ClipDistance[0] = p.y;
+            a = p.xz * gl_InstanceIndex; n = gl_VertexIndex - gl_BaseVertex;
+        }""",
+}
+
+VERTEX = """layout(location = 0) in vec4 p;
+    layout(location = 2) in vec2 t;
+    layout(set = 1, binding = 3) uniform D { vec4 shift; } d;
+    layout(push_constant) uniform P { float scale; float bias; } push;
+    layout(location = 0) out vec2 uv;
+    layout(location = 1) out float bias;
+    layout(location = 2) out float dead;
+    layout(location = 3) out float height;
+    void main() {
+        gl_Position = p * push.scale + d.shift;
+        uv = t; bias = push.bias; dead = p.y * p.z; height = p.x - p.w;
+    }"""
+FRAGMENT = """layout(location = 0) in vec2 uv;
+    layout(location = 1) in float bias;
+    layout(location = 3) in float height;
+    layout(binding = 0) uniform sampler2D fixed_;
+    layout(binding = 1) uniform I { vec4 tint; } inline_;
+    layout(binding = 2) uniform texture2D plain;
+    layout(binding = 4) uniform sampler chosen;
+    layout(location = 0) out vec4 c;
+    void main() {
+        c = texture(fixed_, uv * 2 + 1, bias) * inline_.tint + texture(sampler2D(plain, chosen), uv.yx);
+        c.x = max(c.x, height * 4);
+    }"""
+
+
+def _binding(number, type_, count=1, **more):
+    return {
+        "binding": number,
+        "descriptorType": type_,
+        "descriptorCount": count,
+        "stageFlags": _ALL_STAGES,
+        **more,
+    }
+
+
+def linked(robust=False):
+    """Linking moves a push constant into the fragment shader, and arithmetic out of it."""
+    vertex = pipeline_for(glsl("vs", VERTEX).spirv)
+    dependencies = dict(vertex.dependencies)
+
+    def add(tag, section, info, spirv=b""):
+        hash = f"{len(dependencies) + 16 * robust:016x}"
+        dependencies[tag, hash] = Record(tag, hash, section, info, spirv)
+        return hash
+
+    immutable = [add(Tag.SAMPLER, "samplers", _SAMPLER)]
+    first = [_binding(0, COMBINED, immutableSamplers=immutable), _binding(1, INLINE, 16), _binding(2, IMAGE)]
+    sets = [
+        [*first, _binding(3, DYNAMIC, 2), _binding(4, SAMPLER)],
+        [_binding(0, STORAGE), _binding(3, DYNAMIC)],
+    ]
+    layout = {
+        "flags": 0,
+        "setLayouts": [add(Tag.SET_LAYOUT, "setLayouts", {"flags": 0, "bindings": each}) for each in sets],
+        "pushConstantRanges": [{"stageFlags": _ALL_STAGES, "offset": 0, "size": 20}],
+    }
+    code = glsl("fs", FRAGMENT).spirv
+    module = add(Tag.MODULE, "shaderModules", {"codeSize": len(code), "flags": 0}, code)
+    own, companion = vertex.record.info["stages"]
+    info = vertex.record.info | {
+        "layout": add(Tag.PIPELINE_LAYOUT, "pipelineLayouts", layout),
+        "stages": [own, companion | {"module": module, "name": "main"}],
+        "vertexInputState": {
+            "flags": 0,
+            "bindings": [
+                {"binding": 1, "stride": 8, "inputRate": 1},
+                {"binding": 0, "stride": 16, "inputRate": 0},
+            ],
+            "attributes": [
+                {"location": 0, "binding": 1, "offset": 4, "format": 37},
+                {"location": 2, "binding": 0, "offset": 8, "format": 103},
+            ],
+        },
+    }
+    application = vertex.application | {"physicalDeviceFeatures": {"robustBufferAccess": int(robust)}}
+    return Pipeline(
+        replace(vertex.record, info=info, hash=f"{0xA0 + robust:016x}"), dependencies, application
+    )

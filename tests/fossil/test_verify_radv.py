@@ -1,0 +1,133 @@
+"""`verify` and `compare --verify` on ACO's code."""
+
+import re
+import shlex
+
+import pytest
+
+from fossil.backends import BACKENDS
+from fossil_datasets.pack import write_archive
+from tests import needs
+from tests.compiler.check.sources import glsl
+from tests.fossil import faulty_radv, launches
+
+STAGES = {"comp": "cs", "frag": "fs", "vert": "vs"}
+BUFFER = "layout(local_size_x = 64) in; layout(binding = 0) buffer B { vec2 v[]; }; "
+ARITHMETIC = {
+    "difference.comp": BUFFER + "void main() { uint i = gl_GlobalInvocationID.x; v[i].x = v[i].x - v[i].y; }",
+    "larger.comp": BUFFER + "void main() { uint i = gl_GlobalInvocationID.x; v[i].x = max(v[i].x, v[i].y); }",
+}
+
+
+def corpus_of(folder, sources):
+    folder.mkdir(exist_ok=True)
+    for name, source in sources.items():
+        stem, suffix = name.split(".")
+        (folder / f"{stem}.spv").write_bytes(glsl(STAGES[suffix], source).spirv)
+    return folder
+
+
+def summaries(finished):
+    return re.findall(r"^\w+: \d+ shader.*", finished.out, re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def every_launch(tmp_path_factory):
+    folder = corpus_of(tmp_path_factory.mktemp("launches"), launches.LOOSE)
+    write_archive(folder / "linked.foz", [launches.linked()])
+    write_archive(folder / "robust.foz", [launches.linked(robust=True)])
+    return folder
+
+
+@pytest.fixture
+def faulty(monkeypatch):
+    needs.radv()
+    monkeypatch.setitem(BACKENDS, "faulty", faulty_radv.ENTRY)
+
+
+@pytest.mark.parametrize(
+    ("mesa", "words", "target"),
+    [
+        (needs.radv, "", "vega10"),
+        (needs.radv, "ACO_DEBUG=noopt", "navi21"),
+        (needs.mesa26, "ACO_DEBUG=noopt,nosched", "vega10"),
+        (needs.mesa26, "", "navi21"),
+        (needs.mesa26, "RADV_PERFTEST=cswave32,pswave32,gewave32", "navi31"),
+    ],
+)
+def test_every_kind_of_launch_matches(cli, every_launch, mesa, words, target):
+    finished = cli("verify", f"{mesa()} {words}", "--corpus", every_launch, "--target", target, "-j1")
+    assert summaries(finished) == [f"{target}: 10 shaders, 10 compiled, 10 executed, 10 matched"], finished
+    assert finished.code == 0
+
+
+@pytest.mark.parametrize(("mesa", "target"), [(needs.radv, "navi21"), (needs.mesa26, "vega10")])
+def test_real_pipelines_match(cli, mesa, target):
+    demos = needs.shared("corpus/sascha-willems")
+    finished = cli("verify", mesa(), "--corpus", demos, "--sample", "6", "--target", target, "-j1")
+    assert summaries(finished) == [f"{target}: 12 shaders, 12 compiled, 12 executed, 12 matched"], finished
+
+
+def test_stage_picks_shaders(cli, every_launch):
+    finished = cli("verify", needs.radv(), "--corpus", every_launch, "--stage", "compute", "-j1")
+    assert summaries(finished) == ["navi10: 2 shaders, 2 compiled, 2 executed, 2 matched"]
+    refused = cli("verify", "--stage", "gs")
+    assert (refused.code, "verify executes vs, fs, cs" in refused.err) == (2, True)
+
+
+def compare(cli, before, after, corpus):
+    return cli("compare", before, after, "--corpus", corpus, "--target", "vega10", "--verify", "-j1")
+
+
+def test_planted_faults_are_miscompiles_that_can_be_shown_again(cli, tmp_path, faulty):
+    corpus = corpus_of(tmp_path / "app", ARITHMETIC)
+    finished = compare(cli, "radv", "faulty fault=negation,rule", corpus)
+    assert finished.code == 1
+    assert "vega10: 0 of 2 affected shaders proved, 2 miscompiled\n" in finished.err
+    assert "Caution: the change miscompiles 2 shaders on vega10" in finished.out
+    pattern = r"vega10 app/larger.spv/cs: miscompile: (buffer .* expected .* got .*)\n  fossil-db (.*)"
+    message, command = re.search(pattern, finished.err).groups()
+    again = cli(*shlex.split(command))
+    assert again.code == 1
+    assert again.out.startswith(f"vega10 app/larger.spv/cs: mismatch: {message}\nvega10: 1 shader, ")
+
+
+def test_a_fault_on_both_sides_is_not_blamed_on_the_change(cli, tmp_path, faulty):
+    corpus = corpus_of(tmp_path / "app", ARITHMETIC)
+    finished = compare(cli, "faulty fault=rule", "faulty fault=wait", corpus)
+    assert finished.code == 1
+    assert "vega10: 0 of 2 affected shaders proved, 1 miscompiled, 1 not checked\n" in finished.err
+    assert "1 not checked: it fails on both sides (app/larger.spv/cs)" in finished.err
+    assert re.search(r"difference.spv/cs: miscompile: v_sub_f32 .*wait", finished.err)
+
+
+def test_a_fix_is_proved_and_an_unknown_opcode_is_no_miscompile(cli, tmp_path, faulty):
+    corpus = corpus_of(tmp_path / "app", ARITHMETIC)
+    finished = compare(cli, "faulty fault=negation", "faulty fault=opcode", corpus)
+    assert finished.code == 0
+    assert "vega10: 1 of 2 affected shaders proved, 1 not checked\n" in finished.err
+    assert "the emulator lacks" in finished.err
+
+
+@pytest.mark.parametrize(
+    ("stage", "fault", "output"), [("vs", "negation", "location 3.x"), ("fs", "rule", "location 0.x")]
+)
+def test_the_wrong_stage_of_a_linked_pair_is_named(cli, tmp_path, faulty, stage, fault, output):
+    write_archive(tmp_path / "app.foz", [launches.linked()])
+    finished = compare(cli, "radv", f"faulty fault={fault} stage={stage}", tmp_path / "app.foz")
+    assert finished.code == 1
+    assert re.findall(r"/(\w+): miscompile: (location \d.\w)", finished.err) == [(stage, output)]
+
+
+def test_a_check_that_times_out_leaves_the_shader_compiled(cli, tmp_path, faulty):
+    corpus = corpus_of(tmp_path / "app", {"larger.comp": ARITHMETIC["larger.comp"]})
+    finished = cli("verify", "faulty fault=hang", "--corpus", corpus, "--timeout", "2", "-j1")
+    assert summaries(finished) == ["navi10: 1 shader, 1 compiled, 0 executed, 0 matched"]
+    assert "1 not executed: the check timed out" in finished.err
+
+
+def test_a_crash_of_the_check_is_no_failed_verification(cli, tmp_path, faulty):
+    corpus = corpus_of(tmp_path / "app", {"larger.comp": ARITHMETIC["larger.comp"]})
+    finished = cli("verify", "faulty fault=crash", "--corpus", corpus, "-j1")
+    assert finished.code == 2
+    assert "app/larger.spv/cs: the check crashed: " in finished.err
