@@ -16,4 +16,5 @@ class Verdict:
     decided_outputs: int = 0
     blocks: int = 0  # of the machine code
     covered_blocks: int = 0
+    workloads: int = 0  # that were run to their end
     instructions: int = 0  # executed, over all waves and workloads

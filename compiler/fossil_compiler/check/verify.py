@@ -142,6 +142,7 @@ def check(
         except Mismatch as mismatch:
             raise Mismatch(f"{mismatch} (workload {trial.attempt})") from None
         executed |= result.executed
+        verdict.workloads += 1
         verdict.instructions += result.instructions
         decided |= comparison.decided
         verdict.values += comparison.values

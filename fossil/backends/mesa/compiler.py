@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
 from typing import TYPE_CHECKING
 
-from fossil.backends.base import Row, VerifyRequest
+from fossil.backends.base import Listing, Row, VerifyRequest
 from fossil.backends.mesa.drivers import RADV, driver_of
 from fossil.backends.mesa.locating import FORCE_FAMILY, locate
 from fossil.backends.vulkan.compiler import VulkanCompiler, is_chip
@@ -48,5 +47,12 @@ class MesaCompiler(VulkanCompiler):
     def verify(self, content: Pipeline, request: VerifyRequest) -> "list[Verdict] | list[Row]":
         from fossil.backends.mesa.verifier import verify_pipeline  # only `verify` pays for numpy
 
-        list_all = partial(self._replay, with_listings=True, with_companions=True)
-        return verify_pipeline(content, list_all, self.target, self._gpu.driver_version >> 22, request)
+        return verify_pipeline(content, self.all_listings, self.target, self.major_version, request)
+
+    def all_listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
+        """With those of the stages that only complete a loose shader's pipeline."""
+        return self._replay(content, with_listings=True, with_companions=True)
+
+    @property
+    def major_version(self) -> int:
+        return self._gpu.driver_version >> 22

@@ -185,29 +185,21 @@ def _inline_dwords(usage: Usage, count: int, pointer: Register | None) -> list[t
     first_loaded = min(pointer.offsets, default=None) if pointer else None
     pool = [dword for dword in sorted(usage.push_dwords) if first_loaded is None or 4 * dword < first_loaded]
     passed_over = len(pool) < count  # as are those that have fewer than 32 bits or a computed index
-    needed = usage.effective or frozenset()
-
-    def distinct(choices: list[tuple[int, tuple[int, ...]]]) -> list[tuple[int, tuple[int, ...]]]:
-        """One choice stands for all that differ from it only in dwords without an effect."""
-        kept: dict[tuple[int, ...], tuple[int, tuple[int, ...]]] = {}
-        for cost, chosen in sorted(choices):
-            known = chosen if usage.effective is None else tuple(d if d in needed else -1 for d in chosen)
-            kept.setdefault(known, (cost, chosen))
-        return list(kept.values())[: _MAX_LAYOUTS + 1]
-
     best: list[list[tuple[int, tuple[int, ...]]]] = [[(int(passed_over), ())], *([] for _ in range(count))]
     for dword in sorted(usage.push_dwords) if passed_over else pool:
-        likely = usage.push_dwords[dword] or dword in needed
+        likely = usage.push_dwords[dword]
         for size in range(count, -1, -1):
             is_loaded = pointer is not None and (size == count or passed_over or dword in usage.indexed)
             skipping = 2 * (likely and not is_loaded)
             kept = [
-                (cost + skipping, chosen) for cost, chosen in best[size] if is_loaded or dword not in needed
+                (cost + skipping, chosen)
+                for cost, chosen in best[size]
+                if is_loaded or dword not in usage.needed
             ]
             grown = (
                 [(cost + (not likely), (*chosen, dword)) for cost, chosen in best[size - 1]] if size else []
             )
-            best[size] = distinct(kept + grown)
+            best[size] = sorted(kept + grown)[: _MAX_LAYOUTS + 1]
     return best[count]
 
 

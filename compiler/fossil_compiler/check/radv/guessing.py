@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -12,7 +11,7 @@ from fossil_compiler.check.radv.arguments import Layout, layouts
 from fossil_compiler.check.radv.driver import Guess
 from fossil_compiler.check.radv.listing import Listing
 from fossil_compiler.check.radv.state import State, Unsure
-from fossil_compiler.check.radv.usage import Place, Usage, effective_dwords
+from fossil_compiler.check.radv.usage import Place, Usage, tested
 from fossil_compiler.check.reference import Reference
 from fossil_compiler.interface import CompiledShader, Launch
 
@@ -78,8 +77,8 @@ class Guesses:
     @cached_property
     def _narrowed(self) -> list[Layout]:
         """Finding the push constants that matter costs a run of the interpreter for each."""
-        effective = effective_dwords(self._reference, self._usage.push_dwords, self._consumed)
-        fitting, complete = layouts(self._listing, replace(self._usage, effective=effective), self._state)
+        usage = tested(self._usage, self._reference, self._consumed)
+        fitting, complete = layouts(self._listing, usage, self._state)
         self.sure = complete if fitting else self.sure
         return fitting
 

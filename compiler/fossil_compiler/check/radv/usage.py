@@ -1,8 +1,10 @@
 """What a shader's SPIR-V reads, which bounds what RADV can have passed to it."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from fossil_compiler.check.interpreter import Interpreter, Outcome, Undecidable
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout, Type
 from fossil_compiler.check.interpreter.program import Program, Variable
 from fossil_compiler.check.interpreter.values import UNDEFINED
-from fossil_compiler.check.reference import Reference, Trial
+from fossil_compiler.check.reference import MIN_TRIALS, Reference
 from fossil_compiler.spirv.reader import Instruction
 
 Place = tuple[int, int]
@@ -30,7 +32,7 @@ class Usage:
 
     bindings: dict[tuple[int, int], bool] = field(default_factory=dict)
     push_dwords: dict[int, bool] = field(default_factory=dict)
-    effective: frozenset[int] | None = None  # the push constants that were seen to matter, if that was tried
+    needed: set[int] = field(default_factory=set)  # the push constants that no correct code can do without
     indexed: set[int] = field(default_factory=set)  # those that are not known to be read whole and in place
     builtins: set[tuple[str, int]] = field(default_factory=set)  # with the component
     varyings: set[Place] = field(default_factory=set)
@@ -72,43 +74,51 @@ def usage_of(reference: Reference) -> Usage:
     return usage
 
 
-def effective_dwords(
-    reference: Reference, dwords: Iterable[int], varyings: Container[Place] | None
-) -> frozenset[int]:
-    """The push constants that change a result when they are changed. Of the varyings, only these count."""
+def tested(usage: Usage, reference: Reference, consumed: Container[Place] | None) -> Usage:
+    """Finds the push constants that matter, by changing each in turn. Only the `consumed` varyings count."""
     observer = reference.observer
     program = observer.program
     interpreter = Interpreter(program.shader, observer.pipeline.attributes, program.subgroup_size)
 
-    def results(outcome: Outcome) -> list[bytes]:
-        values = [
-            np.where(value.error < UNDEFINED, value.centre, 0)
-            for slot, value in observer.outputs(outcome)
-            if slot.builtin or varyings is None or (slot.location, slot.component) in varyings
-        ]
-        cells = [outcome.memory[key].cells for key in sorted(outcome.memory)]
-        stored = [
-            each.centre[each.written & (each.error < UNDEFINED)] for each in cells if each.written.any()
-        ]
-        places = [np.flatnonzero(each.written) for each in cells if each.written.any()]
-        return [each.tobytes() for each in (*values, *stored, *places, outcome.live)]
+    def results(outcome: Outcome) -> tuple[list[bytes], list[bytes]]:
+        """What the shader itself must compute, and the varyings, whose computation linking may move."""
+        own, varyings = [outcome.live], []
+        for slot, value in observer.outputs(outcome):
+            known = np.where(value.error < UNDEFINED, value.centre, 0)
+            if slot.builtin or program.shader.stage == "fs":
+                own.append(known)
+            elif consumed is None or (slot.location, slot.component) in consumed:
+                varyings.append(known)
+        for cells in (outcome.memory[key].cells for key in sorted(outcome.memory)):
+            if cells.written.any():
+                own += [cells.written, cells.centre[cells.written & (cells.error < UNDEFINED)]]
+        return [each.tobytes() for each in own], [each.tobytes() for each in varyings]
 
-    def matters(dword: int, trial: Trial) -> bool:
-        pushed = trial.workload.push_constants
-        words = np.frombuffer(pushed + bytes(-len(pushed) % 4), np.uint32).copy()
-        if dword >= len(words):
-            return False
-        words[dword] ^= 1 if words[dword] < 1 << 16 else 1 << 22  # an integer stays small, and a float near
-        try:
-            changed = interpreter.run(
-                replace(trial.workload, push_constants=words.tobytes()), 2 * trial.outcome.steps + 1000
-            )
-        except Undecidable:
-            return False
-        return results(changed) != results(trial.outcome)
+    needed, likely = set(), set()
+    trials = sorted(reference.trials, key=lambda trial: trial.outcome.steps)[:MIN_TRIALS]
+    for trial, dword in product(trials, usage.push_dwords):
+        for pushed in _changed(trial.workload.push_constants, dword) if dword not in likely else ():
+            with suppress(Undecidable):
+                workload, steps = (
+                    replace(trial.workload, push_constants=pushed),
+                    2 * trial.outcome.steps + 1000,
+                )
+                before, after = results(trial.outcome), results(interpreter.run(workload, steps))
+                if before != after:
+                    likely.add(dword)
+                    needed |= {dword} if before[0] != after[0] else set()
+                    break
+    return replace(usage, push_dwords={dword: dword in likely for dword in usage.push_dwords}, needed=needed)
 
-    trials = sorted(reference.trials, key=lambda trial: trial.outcome.steps)
-    return frozenset(dword for dword in dwords if any(matters(dword, trial) for trial in trials))
+
+def _changed(pushed: bytes, dword: int) -> Iterator[bytes]:
+    """A near value, for a factor or an index, and 0, for a limit."""
+    before, after = pushed[: 4 * dword], pushed[4 * dword + 4 :]
+    word = int.from_bytes(pushed[4 * dword : 4 * dword + 4], "little")
+    for other in (
+        sorted({word ^ (1 if word < 1 << 16 else 1 << 22), 0} - {word}) if len(pushed) > 4 * dword else ()
+    ):
+        yield before + other.to_bytes(4, "little") + after
 
 
 def _bytes_of(type_: Type, row: int) -> int:

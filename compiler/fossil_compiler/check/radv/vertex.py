@@ -104,7 +104,7 @@ class VertexStage:
         found = Identification(reference.observer, executed, channels)
         verdict = self._compare_varyings(guess, executed, found)
         verdict.outputs += len(found.unexplained)
-        verdict.instructions = plain.instructions
+        verdict.workloads, verdict.instructions = plain.workloads, plain.instructions
         return VertexRun(guess, verdict, found)
 
     def _culled(self, guess: Guess, trials: list[Trial]) -> list[tuple[Trial, Result]]:
