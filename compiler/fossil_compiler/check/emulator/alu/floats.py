@@ -66,7 +66,7 @@ class Format:
         part = total - a
         error = (a - (total - part)) + (b - part)
         inexact = np.abs(error) > 0
-        if not inexact.any():
+        if not np.count_nonzero(inexact):
             return total
         too_large = inexact & (np.signbit(error) != np.signbit(total))
         odd: Array = (total.view(np.int64) - too_large | inexact).view(np.float64)
