@@ -131,10 +131,10 @@ SETS = (
         pattern="libggml-vulkan.so",
         licence_file="LICENSE",
         shaders=1416,
-        digest="970d14e88eaaaab05ef3c77f61fd911c",
+        digest="7d36f4a51d439d6835938b2c16a3b1d1",
         unpack=by_symbol,
-        # With the default workgroup of one lane, drivers unroll the copying of these formats' large tables.
-        slow=("mul_mat_vec*_iq1_*", "mul_mat_vec*_iq2_s_*", "matmul*_iq1_*"),
+        # Long to compile with their default specialisation constants, such as a workgroup of one lane.
+        slow=("mul_mat_vec*_iq1_*", "mul_mat_vec*_iq2_s_*", "matmul*_iq1_*", "solve_tri_f32"),
         note="The shaders are the ggml authors', under the MIT licence. LICENSE is that of the package.",
     ),
 )
