@@ -77,3 +77,14 @@ def test_two_kinds_of_image_on_one_binding():
         layout(location = 0) in vec3 v; layout(location = 0) out vec4 colour;
         void main() { colour = layered ? texture(layers, v) : texture(plane, v.xy); }"""
     assert_matches(glsl("fs", source), ["gfx900", "gfx1030"])
+
+
+def test_a_sampled_and_a_storage_image_on_one_binding():
+    source = """layout(push_constant) uniform P { bool counts; };
+        layout(binding = 0) uniform utexture2D sampled; layout(binding = 0, r32ui) uniform uimage2D stored;
+        layout(binding = 1) uniform sampler nearest; layout(binding = 2) buffer B { uint result; };
+        void main() {
+            if (counts) imageAtomicAdd(stored, ivec2(1), 5);
+            else result = texelFetch(usampler2D(sampled, nearest), ivec2(1), 0).x;
+        }"""
+    assert_matches(glsl("cs", source), ["gfx1030"])

@@ -229,8 +229,14 @@ def encoded(state: State, scalar: Scalar, value: Value) -> Value:
 
 
 def _load_memory(state: State, pointer: Pointer) -> Value:
+    uniform = isinstance(pointer.offset, int) and isinstance(pointer.element, int) and pointer.invalid is None
+    place = (pointer.variable, pointer.element, pointer.offset, pointer.type, pointer.matrix)
+    if uniform and place in state.uniforms:
+        return state.uniforms[place]
     result = undefined(pointer.type.size, state.lanes)
     for memory, lanes in memories(state, pointer):
+        if uniform and memory.cells.hazards is None:
+            lanes, state.uniforms[place] = np.ones_like(lanes), result
         offsets, inside, outside = addresses(state, pointer, memory)
         for scalar, rows in pointer.type.rows.items():
             active = np.broadcast_to(lanes & inside, (len(rows), state.lanes))

@@ -221,8 +221,8 @@ class Arithmetic:
         centre, b_error = a.centre * b.centre, shown(b.error)
         error = np.abs(a.centre) * b_error + (np.abs(b.centre) + b_error) * shown(a.error)
         bound = error + (np.abs(centre) + error) * self.unit
-        settled = (a.error < EXACT) & (b.error < EXACT)
-        if some(settled) or not centre.all():
+        settled = np.maximum(a.error, b.error) < EXACT
+        if some(settled) or some(centre) < centre.size:
             bound = np.where(self._short_product(centre, a, b, settled), error * HIDDEN, bound)
         result = self.finish(centre, bound)
         return self._correctly_rounded(centre, result, a, b) if self.precise else result
@@ -235,7 +235,7 @@ class Arithmetic:
         cancelled = exact & (a.error + b.error > _CANCELLED)
         if some(cancelled):
             exact &= ~cancelled | (short(a.centre, 2) & short(b.centre, 2))
-        if not centre.all():
+        if some(centre) < centre.size:
             zero = [(factor.centre == 0) & (factor.error <= _CANCELLED) for factor in (a, b)]
             exact |= (zero[0] | zero[1]) & (a.error + b.error < UNDEFINED)
         return exact

@@ -65,6 +65,12 @@ def shape_of(type_: ImageType) -> tuple[Any, bool]:
     return ("2d", True) if type_.storage and type_.dimension == "cube" else (type_.dimension, type_.arrayed)
 
 
+def _suits(image: Image, type_: ImageType) -> bool:
+    """It may not, if variables of several types share its binding."""
+    expected = (*shape_of(type_), type_.numeric == "float", type_.multisampled)
+    return (image.dimension, image.arrayed, image.numeric == "float", image.samples > 1) == expected
+
+
 def _images(state: State, id_: int) -> Iterator[tuple[MemoryKey, Image, Array]]:
     """The images that the active lanes name."""
     type_ = _image_type(state, id_)
@@ -74,11 +80,7 @@ def _images(state: State, id_: int) -> Iterator[tuple[MemoryKey, Image, Array]]:
             descriptor_of(state, handle),
         )
         image = getattr(state.workload, kind).get(descriptor)
-        expected = (*shape_of(type_), type_.numeric == "float", type_.multisampled)
-        if (
-            image
-            and (image.dimension, image.arrayed, image.numeric == "float", image.samples > 1) == expected
-        ):
+        if image and _suits(image, type_):
             yield (kind, descriptor), image, lanes
         else:
             state.undefined_address = True
@@ -337,6 +339,8 @@ def _texel_pointer(state: State, instruction: Instruction) -> Pointer:
     offset = np.zeros(state.lanes, np.int64)
     for element in np.unique(elements):
         image = getattr(state.workload, image_field(variable))[*variable.binding, element]
+        if image.texels is None or not _suits(image, type_):
+            raise Undecidable("a write through an undefined descriptor")
         offsets, inside = _texel_offsets(image, coordinates, level)
         offset = np.where(elements == element, np.where(inside, offsets[0], image.texels.nbytes), offset)
     nonuniform = pointer.nonuniform or state.program.decorated(instruction.result, "NonUniform")

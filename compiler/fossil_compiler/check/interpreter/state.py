@@ -110,6 +110,7 @@ class State:
         self.private: dict[int, Value] = {}  # those of arrays and structures change in place
         self.shared: dict[int, Cells] = {}
         self.storage: dict[MemoryKey, Storage] = {}
+        self.uniforms: dict[object, Value] = {}  # what all lanes loaded from one place that nothing writes
         self.layouts: dict[int, MatrixLayout] = {}  # of the device addresses that access chains gave
 
     @cached_property
