@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from fossil_compiler.check.verify import verify_pipeline
-from fossil_compiler.interface import Pipeline
+from fossil_compiler.interface import ColorTarget, Pipeline
 from tests.compiler.check.matching import assert_matches, compiled
 from tests.compiler.check.sources import assembled, glsl
 
@@ -75,8 +75,13 @@ def test_two_kinds_of_image_on_one_binding():
     source = """layout(push_constant) uniform P { bool layered; };
         layout(binding = 0) uniform sampler2D plane; layout(binding = 0) uniform sampler2DArray layers;
         layout(location = 0) in vec3 v; layout(location = 0) out vec4 colour;
-        void main() { colour = layered ? texture(layers, v) : texture(plane, v.xy); }"""
-    assert_matches(glsl("fs", source), ["gfx900", "gfx1030"])
+        void main() {
+            colour = layered ? texture(layers, v) : texture(plane, v.xy);
+            colour.w = v.z;
+        }"""
+    # The texel that is undefined when the other kind is bound shares a packed word with `v.z`.
+    pipeline = Pipeline((glsl("fs", source),), color_targets=(ColorTarget(0, 0b1111, packed=True),))
+    assert_matches(pipeline, ["gfx900", "gfx1030"])
 
 
 def test_a_sampled_and_a_storage_image_on_one_binding():
