@@ -1,45 +1,87 @@
-"""The built-in compiler's code as ratios to RADV/ACO's, over the same shaders.
+"""The built-in compiler's code against RADV/ACO's, as a ratio for each shader that both compile.
 
-Usage: python benchmarks/against_aco.py [CORPUS ...]. Without a corpus, the bundled one.
+Usage: python benchmarks/against_aco.py [CORPUS ...] [--driver CONFIG] [--target GPU] [--sample N]
+
+Without a corpus, the bundled one. A total would let a few long shaders speak for all, so the table has the
+geometric mean and the median of the ratios, and says how many are above 1. Shaders that have the same code
+as another on both sides count once.
 """
 
 import argparse
+import statistics
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+from executed_instructions import executed_pairs
 
 import fossil
+from fossil.config.run_options import RunOptions
 
-STATISTICS = ["Instrs", "CodeSize", "VGPRs", "Copies"]
-# From gfx1010 RADV compiles vertex shaders for NGG, which is other work than ours.
-STAGES = {"vega10": ["vs", "fs", "cs"], "navi10": ["fs", "cs"]}
-
-
-def compiled(configuration: str, target: str, arguments: argparse.Namespace) -> pd.DataFrame:
-    corpus = arguments.corpus or None
-    run = fossil.run(configuration, corpus, target, timeout=arguments.timeout, sample=arguments.sample)
-    return run[(run.outcome == "ok") & run.stage.isin(STAGES[target])]
+KEY = ["target", "source", "pipeline", "stage"]
+REGROUPING = ("on", "off")  # of A * B * v, which ACO does not do
+COLUMNS = (
+    "Target", "Regrouping", "Shaders", "Instrs", "median", "longer", "vs", "fs", "cs", "VGPRs",
+    "Shaders executed", "Executed", "median", "more",
+)  # fmt: skip
 
 
-def row(target: str, arguments: argparse.Namespace) -> str:
-    aco, ours = (compiled(name, target, arguments) for name in ("radv", arguments.configuration))
-    both = aco.merge(ours, on=["source", "pipeline", "stage"], suffixes=("_aco", ""))
-    ratios = [f"{both[name].sum() / both[f'{name}_aco'].sum():.2f}" for name in STATISTICS]
-    spills = (both.SpillVGPRs + both.SpillSGPRs > 0) & (both.SpillVGPRs_aco + both.SpillSGPRs_aco == 0)
-    return "| " + " | ".join(map(str, [target, len(both), *ratios, spills.sum()])) + " |"
+def compiled(configuration: str, options: RunOptions) -> pd.DataFrame:
+    run = fossil.run(
+        configuration,
+        options.corpus or None,
+        options.targets,
+        jobs=options.jobs,
+        timeout=options.timeout,
+        sample=options.sample,
+    )
+    return run[run.outcome == "ok"]
+
+
+def mean(ratios: Sequence[float]) -> str:
+    return f"{statistics.geometric_mean(ratios):.2f}" if len(ratios) else ""
+
+
+def summary(ratios: Sequence[float]) -> list[object]:
+    if not len(ratios):
+        return ["", "", ""]
+    return [mean(ratios), f"{statistics.median(ratios):.2f}", sum(ratio > 1 for ratio in ratios)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="*", type=Path)
-    parser.add_argument("--configuration", default="builtin")
+    parser.add_argument("--driver", default="radv", help="a configuration of `radv` or `mesa`")
+    parser.add_argument("--target", default="navi21", help="one, or several with commas between")
     parser.add_argument("--sample", type=int, help="only this many pipelines")
     parser.add_argument("--timeout", type=float, default=60, help="seconds for one pipeline")
+    parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    print("| Target | Shaders |", " | ".join(STATISTICS), "| Spill where ACO does not |")
-    print("|---" * (len(STATISTICS) + 3) + "|")
-    for target in STAGES:
-        print(row(target, arguments), flush=True)
+    options = RunOptions(
+        corpus=arguments.corpus,
+        targets=arguments.target.split(","),
+        sample=arguments.sample,
+        jobs=arguments.jobs,
+        timeout=arguments.timeout,
+    )
+    driver = f"{arguments.driver} RADV_DEBUG=nonggc"  # our vertex shaders do not cull either
+    aco = compiled(driver, options)
+    executed = executed_pairs(driver, options, [{"regroup": setting} for setting in REGROUPING])
+    print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
+    rows = []
+    for position, setting in enumerate(REGROUPING, 1):
+        both = aco.merge(compiled(f"builtin regroup={setting}", options), on=KEY, suffixes=("_aco", ""))
+        for target, shaders in both.drop_duplicates(["target", "code_hash_aco", "code_hash"]).groupby(
+            "target"
+        ):
+            instrs = shaders.Instrs / shaders.Instrs_aco
+            by_stage = [mean(instrs[shaders.stage == stage]) for stage in ("vs", "fs", "cs")]
+            counts = [executed[key] for key in shaders[KEY].itertuples(index=False) if key in executed]
+            static = [len(shaders), *summary(instrs), *by_stage, mean(shaders.VGPRs / shaders.VGPRs_aco)]
+            dynamic = [len(counts), *summary([each[position] / each[0] for each in counts])]
+            rows.append([target, setting, *static, *dynamic])
+    for row in sorted(rows, key=lambda row: row[0]):
+        print("|", " | ".join(map(str, row)), "|")
 
 
 if __name__ == "__main__":

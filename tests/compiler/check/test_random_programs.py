@@ -6,11 +6,20 @@ from dataclasses import replace
 import pytest
 
 from fossil_compiler.check.verify import Verifier
-from tests.compiler.check.matching import GPUS, assert_matches
+from tests.compiler.check.matching import assert_matches
 from tests.compiler.check.programs import random_program
 from tests.compiler.check.sources import glsl, optimised
 
 SEEDS = int(os.environ.get("FOSSIL_DB_RANDOM_PROGRAMS", "4"))
+MACHINES = (
+    ("gfx803", 64), ("gfx1100", 64), ("gfx900", 64), ("gfx1100", 32), ("gfx1010", 64), ("gfx1030", 32),
+    ("gfx1030", 64), ("gfx1010", 32),
+)  # fmt: skip
+
+
+def assert_matches_on(turn, shader, verifier, **options):
+    gpu, wave = MACHINES[turn % len(MACHINES)]
+    assert_matches(shader, [gpu], verifier, wave=wave, **options)
 
 
 @pytest.mark.parametrize("stage", ["cs", "fs", "vs"])
@@ -20,8 +29,8 @@ def test_random_program(seed, stage):
     if seed % 3 == 2:
         shader = replace(shader, spirv=optimised(shader.spirv))
     verifier = Verifier()
-    assert_matches(shader, [GPUS[seed % 4]], verifier)
-    assert_matches(shader, [GPUS[(seed + 1) % 4]], verifier, max_vgprs=12, max_sgprs=24)
+    assert_matches_on(seed + 4 * (stage == "cs"), shader, verifier)
+    assert_matches_on(seed + 1 + 4 * (stage == "vs"), shader, verifier, max_vgprs=12, max_sgprs=24)
 
 
 @pytest.mark.parametrize("stage", ["cs", "fs"])
@@ -29,8 +38,8 @@ def test_random_program(seed, stage):
 def test_random_program_on_16_bit_vectors(seed, stage):
     shader = glsl(stage, random_program(seed, stage, size=16, vectors16=True))
     verifier = Verifier()
-    assert_matches(shader, [GPUS[1 + seed % 3]], verifier)
-    assert_matches(shader, [GPUS[1 + (seed + 1) % 3]], verifier, max_vgprs=12)
+    assert_matches_on(seed + 1, shader, verifier)
+    assert_matches_on(seed + 3 * (stage == "cs"), shader, verifier, max_vgprs=12)
 
 
 def test_an_argument_spilled_in_a_later_round_waits_for_the_scratch_descriptor():
