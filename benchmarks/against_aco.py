@@ -10,6 +10,7 @@ as another on both sides count once.
 import argparse
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -54,6 +55,7 @@ def main() -> None:
     parser.add_argument("--driver", default="radv", help="a configuration of `radv` or `mesa`")
     parser.add_argument("--target", default="navi21", help="one, or several with commas between")
     parser.add_argument("--sample", type=int, help="only this many pipelines")
+    parser.add_argument("--execute", type=int, help="execute only this many of them, which is the slow part")
     parser.add_argument("--timeout", type=float, default=60, help="seconds for one pipeline")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
@@ -66,11 +68,17 @@ def main() -> None:
     )
     driver = f"{arguments.driver} RADV_DEBUG=nonggc"  # our vertex shaders do not cull either
     aco = compiled(driver, options)
-    executed = executed_pairs(driver, options, [{"regroup": setting} for setting in REGROUPING])
+    executed = executed_pairs(
+        driver,
+        replace(options, sample=arguments.execute or options.sample),
+        [{"regroup": setting} for setting in REGROUPING],
+    )
     print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
     rows = []
     for position, setting in enumerate(REGROUPING, 1):
         both = aco.merge(compiled(f"builtin regroup={setting}", options), on=KEY, suffixes=("_aco", ""))
+        was_executed = pd.Series([key in executed for key in both[KEY].itertuples(index=False)])
+        both = pd.concat([both[was_executed], both[~was_executed]])  # of equal shaders, the first is kept
         for target, shaders in both.drop_duplicates(["target", "code_hash_aco", "code_hash"]).groupby(
             "target"
         ):
