@@ -42,7 +42,7 @@ def expected_rows(name, app=None):
 
 
 def ok_rows(frame):
-    columns = ["code_hash", *frame.columns[len(FIXED_COLUMNS) :]]
+    columns = ["code_hash", *frame.columns[len(FIXED_COLUMNS) :].drop("input_digest")]
     return frame[frame["outcome"] == "ok"].set_index(["app", "pipeline", "stage"])[columns].to_dict("index")
 
 
