@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,6 +50,12 @@ def is_foreign(run: Run) -> bool:
     return bool(run.metadata.get("words")) and not ran_here(
         run.metadata, run.frame["target"].dropna().unique()
     )
+
+
+def mention_foreign(runs: Sequence[Run]) -> None:
+    """For the commands whose purpose is to compile again."""
+    for run in filter(is_foreign, dict.fromkeys(runs)):
+        note(f"note: {run.name} was not made in this folder, and names {shlex.join(run.metadata['words'])}")
 
 
 def load_runs(

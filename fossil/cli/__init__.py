@@ -27,6 +27,7 @@ COMMANDS = {
     "report": "report:report",
     "plot": "plot:plot",
     "explain": "explain:explain",
+    "reduce": "reduce:reduce",
     "grep": "grep:grep",
     "debug": "debug:debug",
     "series": "history:series",

@@ -6,16 +6,29 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import compare_runs, is_foreign, load_runs
+from fossil.analysis.comparing import compare_runs, load_runs, mention_foreign
 from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import TimeoutOption
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
-from fossil.messages import note, wants_colour
+from fossil.messages import wants_colour
 from fossil.results.comparisons import comparison_in
 
 _CONTEXT = 3
+
+MovedCorpusOption = Annotated[
+    list[Path] | None, typer.Option("--corpus", metavar="PATH", help="Where the runs' corpus is now.")
+]
+
+
+def shader_and_files(words: list[str], command: str) -> tuple[str | None, list[Path]]:
+    if words and (runs_in_folder := comparison_in(Path(words[-1]))):
+        words = [*words[:-1], *map(str, runs_in_folder)]
+    if len(words) > 3:
+        raise UserError(f"{command} takes one shader, two result files, or both in that order")
+    named = len(words) % 2
+    return words[0] if named else None, [Path(word) for word in words[named:]]
 
 
 def explain(
@@ -43,9 +56,7 @@ def explain(
     color: Annotated[
         bool | None, typer.Option("--color/--no-color", help="By default, when printing to a terminal.")
     ] = None,
-    corpus: Annotated[
-        list[Path] | None, typer.Option("--corpus", metavar="PATH", help="Where the runs' corpus is now.")
-    ] = None,
+    corpus: MovedCorpusOption = None,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
     target: report.TargetFilterOption = None,
     stats: report.StatsOption = None,
@@ -59,20 +70,14 @@ def explain(
     from fossil.analysis.explain.opcodes import opcode_changes
     from fossil_reports.words import printable
 
-    words = list(arguments or ())
-    if words and (runs_in_folder := comparison_in(Path(words[-1]))):
-        words[-1:] = map(str, runs_in_folder)
-    if len(words) > 3:
-        raise UserError("explain takes one shader, two result files, or both in that order")
-    wanted = words.pop(0) if len(words) % 2 else None
+    wanted, files = shader_and_files(arguments or [], "explain")
     if wanted and everything:
         raise UserError(f"--all is about every affected shader, so leave out {wanted!r}")
-    runs = load_runs([Path(word) for word in words])
+    runs = load_runs(files)
     request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
     comparison = compare_runs(*runs, request.selection)
     options = RunOptions(corpus=corpus, timeout=timeout)
-    for run in filter(is_foreign, runs):
-        note(f"note: {run.name} was not made in this folder, and names {shlex.join(run.metadata['words'])}")
+    mention_foreign(runs)
     if everything:
         tables = (
             "\n".join(opcode_changes(comparison, each, options, listing)) for each in comparison.targets

@@ -33,6 +33,7 @@ _FAULTS = re.compile(
     rb"|terminate called .*(?:\n +what.*)?"
     rb"|(?:free|malloc|realloc|munmap_chunk)\(\): .*|double free .*|\*\*\* .* \*\*\*: terminated"
     rb"|MESA[\w-]*: error: .*"
+    rb"|Crashed in .*"
     rb"|[\w.]*(?:Error|Exception): .*)",
     re.MULTILINE,
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from fossil.backends.base import Compiler, Content, Listing, Row, VerifyRequest
+from fossil.system.crash_site import report_crash_site
 
 if TYPE_CHECKING:
     from fossil_compiler.check.verdict import Verdict
@@ -25,6 +26,12 @@ class Task(ABC, Generic[Value]):
 class Compile(Task[list[Row]]):
     def perform(self, compiler: Compiler[Content], content: Content) -> list[Row]:
         return compiler.compile(content)
+
+
+class CompileNamingCrashes(Compile):
+    def perform(self, compiler: Compiler[Content], content: Content) -> list[Row]:
+        report_crash_site()
+        return super().perform(compiler, content)
 
 
 class CompileWithListings(Task[tuple[list[Row], list[Listing]]]):

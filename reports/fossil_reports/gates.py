@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fossil_reports.choices import Rank
 from fossil_reports.comparison import Comparison, TargetComparison, shader_names
@@ -16,6 +17,7 @@ from fossil_reports.formats.block import total_line
 from fossil_reports.measure import Measure, Rows
 from fossil_reports.rankings import highest, ranked, smallest_affected
 from fossil_reports.selection import require
+from fossil_reports.statistics import Statistic
 from fossil_reports.words import counted, listing, printable
 
 _RULE = re.compile(
@@ -44,6 +46,10 @@ class Rule:
         """In exact arithmetic, so that a change of just the limit passes."""
         allowed = self.limit * abs(_exact(base)) / 100 if self.in_percent else self.limit
         return _exact(amount) > allowed
+
+    def is_broken_by(self, statistic: Statistic, before: Number, after: Number) -> bool:
+        is_worse = after < before if statistic.more_is_better else after > before
+        return is_worse and self.exceeded(_difference(before, after), before)
 
 
 def _exact(value: Number) -> Fraction:
@@ -161,6 +167,20 @@ def _check_total(rule: Rule, target: TargetComparison, measure: Measure) -> Fail
 
 
 def _check_shaders(rule: Rule, target: TargetComparison, measure: Measure) -> Failure | None:
+    rows, excess = _over_the_limit(rule, measure)
+    if not len(rows):
+        return None
+    worst = highest(target, rows, excess, _OFFENDERS)
+    summary = f"{measure.statistic.printed} is worse than that in {counted(len(rows), 'shader')}"
+    return Failure(rule, target.target, summary, _described(target, measure, worst), len(rows))
+
+
+def offenders(rule: Rule, target: TargetComparison, measure: Measure, count: int) -> Rows:
+    """The shaders that would each break the rule alone, the worst first."""
+    return highest(target, *_over_the_limit(rule, measure), count)
+
+
+def _over_the_limit(rule: Rule, measure: Measure) -> tuple[Rows, NDArray[np.float64]]:
     rows = np.flatnonzero(measure.worsening > 0)
     excess = (
         measure.relative_worsening(rows) * 100 if rule.in_percent else measure.worsening[rows].astype(float)
@@ -169,12 +189,7 @@ def _check_shaders(rule: Rule, target: TargetComparison, measure: Measure) -> Fa
     for place in np.flatnonzero(np.isclose(excess, float(rule.limit), rtol=1e-6, atol=0)):
         before, after = measure.values(rows[place])
         over[place] = rule.exceeded(_difference(before, after), before)
-    if not over.any():
-        return None
-    count = int(over.sum())
-    worst = highest(target, rows[over], excess[over], _OFFENDERS)
-    summary = f"{measure.statistic.printed} is worse than that in {counted(count, 'shader')}"
-    return Failure(rule, target.target, summary, _described(target, measure, worst), count)
+    return rows[over], excess[over]
 
 
 def _difference(before: Number, after: Number) -> Number:

@@ -1,0 +1,1 @@
+"""Shrinking one shader while it keeps its fault."""
