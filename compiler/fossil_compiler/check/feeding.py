@@ -11,6 +11,7 @@ import numpy as np
 
 from fossil_compiler.check.interpreter import Interpreter, Outcome
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout
+from fossil_compiler.check.interpreter.inputs import RASTERISER_LOCATIONS, varying_key
 from fossil_compiler.check.interpreter.program import Program, Variable
 from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, to_bits
 from fossil_compiler.check.reference import LONG_STEPS, Feed, Reference, Trial
@@ -19,6 +20,8 @@ from fossil_compiler.check.workload import WAVE, Fragments, Workload
 
 RASTERISER = 32
 """The first location that no vertex shader writes."""
+_LAYER = -1, 0  # a key among the varyings for what is none
+_LAYERS = np.uint32(2048)
 
 
 class Draw(NamedTuple):
@@ -42,18 +45,29 @@ class VertexFeed:
         own = replace(workload, stage="vs", invocations=own.invocations)
         outcome = self._interpreter.run(own, LONG_STEPS)
         outputs = {
-            (slot.location, slot.component): to_bits(value, 32) if slot.scalar.kind == "float" else value
+            varying_key(slot) or _LAYER: to_bits(value, 32) if slot.scalar.kind == "float" else value
             for slot, value in self._observer.outputs(outcome)
-            if not slot.builtin
+            if slot.builtin == "Layer" or varying_key(slot)
         }
         corners = _triangles(outcome, list(outputs.values()), shaper.random, shaper.shape.diverges)
         self.draws[attempt] = Draw(Trial(attempt, own, outcome), corners)
         fragments = workload.invocations
         assert isinstance(fragments, Fragments)
+        layer = fragments.layer
+        if not self._observer.layer_is_view:
+            written = outputs.pop(_LAYER, None)
+            layer = (
+                0 * layer
+                if written is None
+                else written.unsigned()[0, corners[0]].astype(np.uint32) % _LAYERS
+            )
         varyings = {key: bits for key, bits in fragments.varyings.items() if key[0] >= RASTERISER}
+        varyings[RASTERISER_LOCATIONS["ViewportIndex"], 0] = np.zeros(corners.shape, np.uint32)
         varyings |= {key: value.centre[0, corners].astype(np.uint32) for key, value in outputs.items()}
         errors = {key: value.error[0, corners] for key, value in outputs.items()}
-        return replace(workload, invocations=replace(fragments, varyings=varyings, varying_errors=errors))
+        return replace(
+            workload, invocations=replace(fragments, layer=layer, varyings=varyings, varying_errors=errors)
+        )
 
 
 def _triangles(outcome: Outcome, outputs: list[Value], random: np.random.Generator, diverge: bool) -> Array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from fossil_compiler.check.radv.descriptors import is_dynamic
 from fossil_compiler.check.radv.listing import Listing, Register
-from fossil_compiler.check.radv.state import State, Unsure
+from fossil_compiler.check.radv.state import State
 from fossil_compiler.check.radv.usage import Usage
 from fossil_compiler.interface import Argument
 
@@ -140,8 +140,6 @@ def _options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]
         epilog = _always(*_axes("epilog", listing.has_epilog))
         own = _maybe(True, ("fragment_state", 0), likely=False)
         return [_always(*_RING), *resources, epilog, own, _always(("primitive_mask", 0)), scratch]
-    if "xfb_info" in listing.nir or "streamout" in listing.nir:
-        raise Unsure("transform feedback is not modelled")
     view = _maybe(bool(state.pipeline.multiview) or usage.reads("ViewIndex"), ("view_index", 0))
     user = [*_vertex_options(listing, usage, state), *resources, view]
     if not listing.ngg:

@@ -28,15 +28,11 @@ class Place(NamedTuple):
 
 
 def packings(mesa: int, gfx: int) -> list[Packing]:
-    """Versions between the two that were studied may have either's rules."""
-    old, new = Packing(False, True, True), Packing(True, gfx < 1100, False)
-    if mesa <= 22 or mesa >= 26:
-        return [old if mesa <= 22 else new]
-    return list(
-        dict.fromkeys(
-            Packing(grouped, fmask, True) for grouped in (True, False) for fmask in (True, new.fmask)
-        )
-    )
+    """Versions between the two that were studied may have either's rules. A drirc may keep the FMASK."""
+    if mesa <= 22:
+        return [Packing(grouped=False, fmask=True, drops_samplers=True)]
+    orders = [True] if mesa >= 26 else [True, False]
+    return [Packing(grouped, fmask, mesa < 26) for grouped in orders for fmask in (gfx < 1100, True)]
 
 
 def is_dynamic(binding: LayoutBinding) -> bool:

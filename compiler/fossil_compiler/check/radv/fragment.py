@@ -28,6 +28,8 @@ Source = Callable[[Trial], dict[int, Words] | None]
 class FragmentStage:
     def __init__(self, subject: Subject, producer: VertexStage | None) -> None:
         self._subject, self._producer, self._listing = subject, producer, subject.listing
+        if self._listing.uses("load_input_vertex"):
+            raise Unsure("inputs for each vertex of the primitive are not modelled")
         self._colors = Colors(subject.listing, subject.state)
         self._reads_varyings = any(slot >= FIRST_VARYING for slot in self._listing.fragment_inputs.values())
         self._feed = producer and VertexFeed(producer.reference, subject.seed, producer.constrain)
@@ -38,22 +40,24 @@ class FragmentStage:
         return self._subject.reference(pipeline, self._feed)
 
     def verdict(self) -> Verdict:
+        usage = usage_of(self.reference)
+        if usage.reads("BaryCoordKHR", "BaryCoordNoPerspKHR"):
+            raise Unsure("barycentric coordinates are not modelled")
         if self._producer is None:
-            return self._alone()
+            return self._alone(usage)
         runs = self._producer.runs if self._reads_varyings else []
         if isinstance(runs, Mismatch):
             raise Unsure("the vertex shader that feeds it does not match")
-        usage = usage_of(self.reference)
         if self._listing.executable.mesa >= MOVES_CODE:
             usage = usage.with_moved_code(usage_of(self._producer.reference))
         sources: list[Source] = [partial(self._drawn, run.guess, {}) for run in runs]
         return self._shade(usage, sources or [lambda _: {}])
 
-    def _alone(self) -> Verdict:
+    def _alone(self, usage: Usage) -> Verdict:
         linked = self._subject.state.pipeline.linked
         for carriers in varyings.placements(self._listing, self.reference, linked):
             try:
-                return self._shade(usage_of(self.reference), [partial(varyings.supplied, carriers)])
+                return self._shade(usage, [partial(varyings.supplied, carriers)])
             except Mismatch:
                 if not (self._reads_varyings and linked):
                     raise

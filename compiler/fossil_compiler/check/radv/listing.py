@@ -139,6 +139,9 @@ class Listing:
                 _, count, attribute, first, name = match.groups()
                 for channel in range(int(first), int(first) + int(count or 1)):
                     found[4 * int(attribute) + channel] = _slot(name)
+        for attribute, channel in re.findall(r" attr(\d+)\.([xyzw])", self.ir):
+            if 4 * int(attribute) + "xyzw".index(channel) not in found:
+                raise Unsure("the ACO IR reads an attribute that the model does not find in the NIR")
         return found
 
     @cached_property

@@ -72,6 +72,12 @@ def _widened(bits: Words, carrier: Carrier) -> Words:
     return (half.view(np.int16) if carrier.signed else half).astype(np.uint32)
 
 
+def _carried(export: Export, carrier: Carrier) -> Export:
+    """Poison is known only for the whole word, and the other half may well be undefined."""
+    poisoned = export.poisoned & (carrier.half is None)
+    return export._replace(bits=_widened(export.bits, carrier), poisoned=poisoned)
+
+
 def _narrowed(bits: Words, carrier: Carrier) -> Words:
     if carrier.half is None:
         return bits
@@ -122,11 +128,11 @@ class Identification:
         shares = {}
         for channel in channels:
             exports = [_export(result, channel) or nothing for result in self._results]
-            usable = np.concatenate([export.written & ~export.poisoned for export in exports])
-            raw = np.concatenate([export.bits for export in exports])
-            for half in (None,) if scalar.bits == 32 else (0, 1):
+            for half in (None,) if scalar.bits == 32 else (0, 1, None):
                 carrier = Carrier(channel, half, scalar.kind, scalar.signed)
-                bits = _widened(raw, carrier)
+                carried = [_carried(export, carrier) for export in exports]
+                bits = np.concatenate([each.bits for each in carried])
+                usable = np.concatenate([each.written & ~each.poisoned for each in carried])
                 close = np.abs(float_of_bits(bits, 32) - number) <= error + 1e-13 * np.abs(number)
                 if scalar.kind == "float":
                     close |= float_of_bits(bits, 32) == number
@@ -165,7 +171,7 @@ def one_parameter_each(result: Result, carriers: Sequence[Carrier | None]) -> Re
     exports = {key: export for key, export in result.exports.items() if key[0] != "param"}
     for number, carrier in enumerate(carriers):
         if carrier and (export := _export(result, carrier.channel)):
-            exports["param", number, 0] = export._replace(bits=_widened(export.bits, carrier))
+            exports["param", number, 0] = _carried(export, carrier)
     return replace(result, exports=exports)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fossil_compiler.check.expectation import Mismatch, Observer
 from fossil_compiler.check.interpreter.program import Program
+from fossil_compiler.check.interpreter.values import UNDEFINED
 from fossil_compiler.check.radv import varyings
 from fossil_compiler.check.radv.driver import Guess
 from fossil_compiler.check.radv.guessing import Guesses
@@ -21,6 +22,7 @@ from fossil_compiler.check.verify import check, run_trial
 from fossil_compiler.check.workload import WAVE, Result, Vertices, Workload
 from fossil_compiler.interface import Varying
 
+_DISTANCES = ("ClipDistance", "CullDistance")
 _CULLED_TRIALS = 2
 _NEVER_CULLED = 30
 """RADV does not cull in a group of fewer than 16 primitives, which this many vertices make."""
@@ -58,7 +60,14 @@ class VertexStage:
         pipeline = replace(self._state.pipeline, linked=True)
         if self._listing.has_prolog:
             pipeline = replace(pipeline, attributes=None)
-        return self._subject.reference(pipeline, self.constrain)
+        reference = self._subject.reference(pipeline, self.constrain)
+        if any(name == "Xfb" for name, _ in reference.observer.program.modes):
+            raise Unsure("transform feedback is not modelled")
+        return (
+            _without_dropped_distances(reference)
+            if self._listing.executable.mesa >= MOVES_CODE
+            else reference
+        )
 
     @cached_property
     def runs(self) -> list[VertexRun] | Mismatch:
@@ -142,3 +151,23 @@ class VertexStage:
         uncarried = found.lost() or [place for place, carriers in found.carriers.items() if not carriers]
         consumed = self._consumed()
         return [place for place in uncarried if consumed is None or place in consumed] or uncarried
+
+
+def _without_dropped_distances(reference: Reference) -> Reference:
+    """RADV drops a distance that can never clip, and closes the gap. Then no distance is compared."""
+    can_clip: dict[tuple[str, int], bool] = {}
+    for trial in reference.trials:
+        for slot, value in reference.observer.outputs(trial.outcome):
+            if slot.builtin in _DISTANCES:
+                known = value.centre[value.error < UNDEFINED]
+                varies = len(np.unique(known)) > 1 or bool((known < 0).any())
+                can_clip[slot.builtin, slot.component] = (
+                    can_clip.get((slot.builtin, slot.component)) or varies
+                )
+    if all(can_clip.values()):
+        return reference
+    trials = []
+    for trial in reference.trials:
+        others = [(slot, value) for slot, value in trial.outcome.outputs if slot.builtin not in _DISTANCES]
+        trials.append(trial._replace(outcome=replace(trial.outcome, outputs=others)))
+    return replace(reference, trials=trials)
