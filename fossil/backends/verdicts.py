@@ -20,7 +20,7 @@ def _sources() -> Iterator[bytes]:
     yield version("numpy").encode()
     root = Path(fossil_compiler.__file__).parent
     files = [path for path in (root / "check").rglob("*") if path.suffix in (".py", ".txt")]
-    files += [root / "spirv" / name for name in ("reader.py", "enums.py")]
+    files += [path for path in (root / "spirv").iterdir() if path.stem in ("reader", "enums", "grammar")]
     yield from (path.read_bytes() for path in sorted(files))
 
 

@@ -46,6 +46,16 @@ LOOSE = {
         layout(location = 1) out vec2 b;
         layout(location = 3) out uvec4 c;
         void main() { if (a.w < 0.3) discard; b = a.xy; c = uvec4(gl_FragCoord.x); gl_FragDepth = a.z; }""",
+    # No stage writes these, so they are 0.
+    "layers.frag": """layout(location = 0) out vec4 c;
+        void main() { c = vec4(gl_PointCoord.y, gl_PrimitiveID, gl_Layer + gl_ViewportIndex, 1); }""",
+    # The first distance never clips, and the half beside each output is undefined.
+    "halves.vert": """layout(location = 0) in vec4 p;
+        layout(location = 0) out f16vec3 a;
+        void main() {
+            gl_Position = p; a = f16vec3(p.xyz * p.w);
+            gl_ClipDistance[0] = 1; gl_ClipDistance[1] = p.x;
+        }""",
     "draws.vert": """layout(location = 1) in vec3 p;
         layout(location = 0) out vec2 a;
         layout(location = 2) flat out int n;

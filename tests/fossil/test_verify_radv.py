@@ -57,7 +57,7 @@ def faulty(monkeypatch):
 )
 def test_every_kind_of_launch_matches(cli, every_launch, mesa, words, target):
     finished = cli("verify", f"{mesa()} {words}", "--corpus", every_launch, "--target", target, "-j1")
-    assert summaries(finished) == [f"{target}: 10 shaders, 10 compiled, 10 executed, 10 matched"], finished
+    assert summaries(finished) == [f"{target}: 12 shaders, 12 compiled, 12 executed, 12 matched"], finished
     assert finished.code == 0
 
 
@@ -66,6 +66,12 @@ def test_real_pipelines_match(cli, mesa, target):
     demos = needs.shared("corpus/sascha-willems")
     finished = cli("verify", mesa(), "--corpus", demos, "--sample", "6", "--target", target, "-j1")
     assert summaries(finished) == [f"{target}: 12 shaders, 12 compiled, 12 executed, 12 matched"], finished
+
+
+def test_shaders_with_a_prolog_and_an_epilog_match(cli):
+    arguments = "--corpus", needs.shared("corpus/zink"), "--sample", "8", "--target", "navi21", "-j1"
+    finished = cli("verify", needs.mesa26(), *arguments)
+    assert (finished.code, "not executed" in finished.err) == (0, False), finished
 
 
 def test_stage_picks_shaders(cli, every_launch):
@@ -106,7 +112,7 @@ def test_a_fix_is_proved_and_an_unknown_opcode_is_no_miscompile(cli, tmp_path, f
     finished = compare(cli, "faulty fault=negation", "faulty fault=opcode", corpus)
     assert finished.code == 0
     assert "vega10: 1 of 2 affected shaders proved, 1 not checked\n" in finished.err
-    assert "the emulator lacks" in finished.err
+    assert "the emulator cannot run it" in finished.err
 
 
 @pytest.mark.parametrize(

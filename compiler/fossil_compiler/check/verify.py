@@ -96,7 +96,7 @@ def judged(stage: str, verify: Callable[[], Verdict]) -> Verdict:
     except Unsupported as lack:
         return Verdict(stage, "unsupported", f"the interpreter lacks {lack}")
     except emulator.NotModelled as lack:
-        return Verdict(stage, "unsupported", f"the emulator lacks something: {lack.detail}")
+        return Verdict(stage, "unsupported", f"the emulator cannot run it: {lack.detail}")
 
 
 def run_trial(

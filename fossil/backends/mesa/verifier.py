@@ -50,6 +50,7 @@ def verify_pipeline(
     stages = [cast(Stage, stage) for stage in wanted if stage in graphics.STAGES]
     found, reason = [], "only vertex, fragment and compute shaders are executed"
     try:
+        _target(chip)
         if stages:
             given = model_inputs(content, (rows, listings), compile_listed, chip, mesa)
             check = PipelineCheck(*given, request.seed)
@@ -69,9 +70,8 @@ def model_inputs(
     target, (rows, listings) = _target(chip), compiled
     if {(stage.name, stage.reported) for stage in content.stages()} == {("vs", False), ("fs", True)}:
         content, rows, listings = _with_tame_companion(content, rows, compile_listed)
-    return _state(content), [
-        _executable(row, listings, target, mesa) for row in rows if row.stage in graphics.STAGES
-    ]
+    executables = [_executable(row, listings, target, mesa) for row in rows if row.stage in graphics.STAGES]
+    return _state(content), executables
 
 
 def _is_companion(executable: str, content: Pipeline) -> bool:
@@ -87,9 +87,7 @@ def _with_tame_companion(
     """A loose fragment shader's own companion feeds it numbers that overflow everything."""
     tame = with_tame_companion(content)
     again, listings = compile_listed(tame)
-    if [row.code_hash for row in again if row.stage == "fs"] != [
-        row.code_hash for row in rows if row.stage == "fs"
-    ]:
+    if len({row.code_hash for row in (*rows, *again) if row.stage == "fs"}) > 1:
         raise Unsupported("a fragment shader whose code depends on its companion's values")
     return tame, again, listings
 
@@ -125,19 +123,18 @@ def _state(content: Pipeline) -> State:
     other_stages = any(stage.name not in graphics.STAGES for stage in stages)
     layouts = list(_layouts(content))
     ranges = [each for layout in layouts for each in layout.get("pushConstantRanges", ())]
+    has_strides = _DYNAMIC_STRIDE not in graphics.dynamic_states(vertex_input)
     return State(
         pipeline,
-        tuple(sorted({binding for layout in layouts for binding in _bindings(layout, content)})),
-        max((each["offset"] + each["size"] for each in ranges), default=0),
-        tuple(cast(Stage, stage.name) for stage in stages if not stage.reported),
-        other_stages,
-        Rasteriser(_samples(parts), _front_face(parts, other_stages)),
-        tuple(graphics.attachment_formats(output, content)) if output else (),
-        {}
-        if _DYNAMIC_STRIDE in graphics.dynamic_states(vertex_input)
-        else {each["binding"]: each["stride"] for each in bindings},
-        _PRIMITIVE_VERTICES.get(_topology(parts), 3),
-        _is_robust(content),
+        bindings=tuple(sorted({binding for layout in layouts for binding in _bindings(layout, content)})),
+        push_constant_bytes=max((each["offset"] + each["size"] for each in ranges), default=0),
+        companions=tuple(cast(Stage, stage.name) for stage in stages if not stage.reported),
+        other_stages=other_stages,
+        rasteriser=Rasteriser(_samples(parts), _front_face(parts, other_stages)),
+        color_formats=tuple(graphics.attachment_formats(output, content)) if output else (),
+        vertex_strides={each["binding"]: each["stride"] for each in bindings if has_strides},
+        primitive_vertices=_PRIMITIVE_VERTICES.get(_topology(parts), 3),
+        robust=_is_robust(content),
     )
 
 

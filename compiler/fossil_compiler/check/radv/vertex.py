@@ -39,6 +39,8 @@ class VertexStage:
         """`consumer` is the fragment shader that it feeds, be that a companion."""
         self._subject, self._consumer = subject, consumer
         self._state, self._listing = subject.state, subject.listing
+        if self._state.other_stages:
+            raise Unsure("it feeds a tessellation or geometry shader, which is not executed")
         self.routes = varyings.routes(self._listing, consumer and consumer.listing)
         # Otherwise every varying that is written must be exported.
         self._trims = self._state.pipeline.linked and "fs" not in self._state.companions
