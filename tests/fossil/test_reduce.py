@@ -80,7 +80,6 @@ def test_ctrl_c_keeps_the_best_so_far_and_slips_are_named(cli, regression, monke
     done = cli("reduce", "hdr/f4a8/fs", "--fail-on", "VGPRs>8", "-o", "bug.spv")
     assert (done.code, "It was interrupted" in done.err) == (130, True)
     assert sizes(done.out)[1] < sizes(done.out)[0]
-    assert reproduced(cli, done.out).code == 1
     for words, message in (
         (["--fail-on", "VGPRs>200", "-o", "x.foz"], "no single shader breaks"),
         (["--fail-on", "crash", "-o", "x.foz"], "no single shader crashed"),
@@ -89,6 +88,7 @@ def test_ctrl_c_keeps_the_best_so_far_and_slips_are_named(cli, regression, monke
     ):
         refused = cli("reduce", *words)
         assert (refused.code, message in refused.err) == (2, True), refused.err
+    assert reproduced(cli, done.out).code == 1
 
 
 def test_the_crash_stays_the_same_one(cli):
@@ -128,7 +128,7 @@ def test_llvm_ir(cli):
     assert cli("compare", flushing, llc, "--corpus", "in", "--target", "vega10").code == 0
     done = cli("reduce", "--fail-on", "Instrs>0", "-o", "bug.ll", "--time-limit", 600)
     assert done.code == 0, done.err
-    assert ("idle" in Path("bug.ll").read_text(), "fadd" in Path("bug.ll").read_text()) == (False, False)
+    assert re.findall(r"^define .*@(\w+)", Path("bug.ll").read_text(), re.MULTILINE) == ["tint"]
     assert reproduced(cli, done.out).code == 1
 
 
