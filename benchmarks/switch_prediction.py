@@ -19,13 +19,15 @@ import pandas as pd
 
 import fossil
 from fossil_compiler.errors import CompileError
-from fossil_compiler.options import SWITCHES
 from fossil_compiler.spirv import enums, reader
 from fossil_datasets import CorpusError, open_corpus
 
 NUMBERS = {name: number for table in (enums.OPCODES, enums.DECORATIONS) for number, name in table.items()}
 CONTRACTED = ("FMul", "FAdd", "FSub", "Dot", "VectorTimesScalar", "MatrixTimesVector", "VectorTimesMatrix")
 KEEP = 2  # DontUnroll and DontFlatten
+SWITCHES = (
+    "mad16 legacy_mul mad_mix mediump f2fmp fp_mode mad32 packed unroll if_convert licm schedule regroup"
+)
 FEWEST = 5  # affected shaders, for a correlation
 
 Edit = Callable[[list[int], list[reader.Instruction]], None]
@@ -96,8 +98,15 @@ def modules_of(paths: list[Path], sample: int, largest: int) -> list[bytes]:
 class Runs:
     def __init__(self, modules: list[bytes], folder: Path, arguments: argparse.Namespace) -> None:
         self._modules, self._folder, self._arguments = modules, folder, arguments
+        self._done: dict[tuple[str, Edit | None], pd.DataFrame] = {}
 
     def __call__(self, configuration: str, edit: Edit | None = None) -> pd.DataFrame:
+        key = configuration.strip(), edit
+        if key not in self._done:
+            self._done[key] = self._run(*key)
+        return self._done[key]
+
+    def _run(self, configuration: str, edit: Edit | None) -> pd.DataFrame:
         for number, spirv in enumerate(self._modules):
             words = list(reader.words_of(spirv))
             if edit:
@@ -135,7 +144,7 @@ def main() -> None:
     parser.add_argument("corpus", nargs="+", type=Path)
     parser.add_argument("--radv", default="radv", help="the configuration of the real compiler")
     parser.add_argument("--off", action="append", default=[], metavar="SWITCH=CONFIGURATION")
-    parser.add_argument("--switches", default=",".join(SWITCHES))
+    parser.add_argument("--switches", nargs="+", default=SWITCHES.split())
     parser.add_argument("--target", default="navi21")
     parser.add_argument("--sample", type=int, default=60, help="modules from each corpus")
     parser.add_argument("--largest", type=int, default=30_000, help="bytes in a module")
@@ -145,7 +154,7 @@ def main() -> None:
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         run = Runs(modules_of(arguments.corpus, arguments.sample, arguments.largest), Path(folder), arguments)
-        for switch in arguments.switches.split(","):
+        for switch in arguments.switches:
             print("| " + " | ".join(row(switch, run, arguments)) + " |", flush=True)
 
 

@@ -19,6 +19,7 @@ from fossil_compiler.pipeline import IR_PASSES
 from fossil_compiler.spirv import enums, translate
 from fossil_compiler.spirv.reader import entry_points, instructions, read, words_of
 from tests.compiler.check.sources import assembled, glsl
+from tests.compiler.front.test_extensions import COMPUTE, FRAGMENT, FRAGMENTS, PROGRAMS, kernel
 
 SHADERS = Path(__file__).with_name("shaders")
 NUMBERS = {name: number for number, name in enums.OPCODES.items()}
@@ -206,11 +207,25 @@ def mutated(spirv, rng):
     return struct.pack(f"<{len(words)}I", *words)
 
 
-@pytest.mark.parametrize("name", ["modern.comp.spvasm", "varyings.frag", "texels.frag", "mediump.frag"])
+NEWER = {
+    "addresses": lambda: glsl("cs", COMPUTE + PROGRAMS["addresses"]),
+    "sparse": lambda: glsl("fs", FRAGMENT + FRAGMENTS["sparse residency"]),
+    "subgroups": lambda: kernel(
+        {"uint64_t": "subgroupAdd(U); subgroupShuffle(X, u); subgroupBallot(s > 0)[0]"}
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    "name", ["modern.comp.spvasm", "varyings.frag", "texels.frag", "mediump.frag", *NEWER]
+)
 def test_mutated_modules_compile_or_are_refused(name):
     """Nothing in the front end catches its own faults, so any other exception fails this."""
-    text = (SHADERS / name).read_text()
-    shader = assembled("cs", text) if name.endswith("asm") else glsl("fs", text)
+    if name in NEWER:
+        shader = NEWER[name]()
+    else:
+        text = (SHADERS / name).read_text()
+        shader = assembled("cs", text) if name.endswith("asm") else glsl("fs", text)
     rng = random.Random(name)
     refused = 0
     for _ in range(150):
