@@ -1,4 +1,4 @@
-"""GLSL's functions at the ends of their range, and what two shaders that once went wrong compile to."""
+"""GLSL's functions at the ends of their range, and what a few small shaders compile to."""
 
 import math
 
@@ -21,10 +21,10 @@ FUNCTIONS = {
 }
 
 
-def kernel(members, body):
+def kernel(members, body, declarations=""):
     return glsl(
         "cs",
-        f"""layout(local_size_x = 64) in; layout(binding = 0) buffer B {{ {members} }};
+        f"""layout(local_size_x = 64) in; layout(binding = 0) buffer B {{ {members} }}; {declarations}
         void main() {{ uint i = gl_GlobalInvocationID.x; {body} }}""",
     )
 
@@ -66,3 +66,10 @@ def test_regrouping_a_product_of_matrices_has_its_own_switch():
     pipeline = Pipeline((kernel("mat4 a, b; vec4 v[];", "v[i] = a * b * v[i];"),))
     on, off = (compiled(pipeline, regroup=each)[0].statistics["Instrs"] for each in (True, False))
     assert off - on >= 40  # 80 operations, against 32
+
+
+@pytest.mark.parametrize(("reads", "lds"), [("", 0), ("v[i] = tile[63 - i];", 256)])
+def test_shared_memory_that_nothing_reads_is_not_filled(reads, lds):
+    shader = kernel("uint v[];", f"tile[i] = v[i]; barrier(); {reads}", "shared uint tile[64];")
+    [result] = compiled(Pipeline((shader,)), listings=True)
+    assert (result.launch.lds_bytes, "ds_write" in result.listings["asm"]) == (lds, bool(lds))
