@@ -103,7 +103,8 @@ def test_each_vendors_debug_variable_shows_and_is_explained(cli):
 
 def test_the_oldest_and_newest_chip_of_each_vendor_compile_their_own_code():
     chips = ["pitcairn", "strix1", "skl", "ptl", "a618", "a830", "gk104", "tu102"]
-    frame = fossil.run(needs.mesa26(), needs.shared(IMGUI), chips, sample=1)
+    another_shim = shlex.quote(f"LD_PRELOAD={needs.mesa26_libraries()}/libasahi_noop_drm_shim.so")
+    frame = fossil.run(f"{needs.mesa26()} {another_shim}", needs.shared(IMGUI), chips, sample=1)
     assert set(frame["outcome"]) == {"ok"}
     assert frame[frame["stage"] == "vs"].set_index("target")["code_hash"][chips].is_unique
 

@@ -87,7 +87,10 @@ class Mesa(Vulkan):
             # LD_PRELOAD cannot hold a space, but LD_LIBRARY_PATH can.
             if by_name := re.search(r"\s", str(shim)):
                 folders.append(shim.parent)
-            variables["LD_PRELOAD"] = self.extended("LD_PRELOAD", ":", shim.name if by_name else str(shim))
+            # Of two shims, the first would answer.
+            preloaded = self.whole_environment().get("LD_PRELOAD", "").replace(":", " ").split()
+            others = [name for name in preloaded if not name.endswith("_drm_shim.so")]
+            variables["LD_PRELOAD"] = ":".join([*others, shim.name if by_name else str(shim)])
             if driver.chip_variable:
                 variables[driver.chip_variable] = chip
         if unfit := next((path for path in (shim, *folders) if ":" in str(path)), None):
