@@ -15,7 +15,7 @@ from fossil.cli.report import report_request
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note
-from fossil.results.comparisons import save_comparison
+from fossil.results.comparisons import AFTER, save_comparison
 
 _RESULT_SUFFIXES = (".parquet", ".csv", ".log", ".gz")
 
@@ -57,7 +57,10 @@ def compare(
         raise
     try:
         miscompiles = verify_affected(configurations, (old, new), options) if verify else []
-        passed = present(old.to_run(), new.to_run(), request, miscompiles)
+        if miscompiles:  # So that `report` does not print the block without them.
+            new.metadata["miscompiles"] = miscompiles
+            new.save(folder / AFTER)
+        passed = present(old.to_run(), new.to_run(), request)
     finally:  # after a misspelt filter or rule too, `report` can take it from here
         note(f"Both runs are in {folder}")
     if miscompiles:

@@ -27,6 +27,7 @@ def compare(before: Run, after: Run, selection: Selection = EVERYTHING) -> Compa
     comparer.require_picked(targets)
     doubts = _corpus_doubts(before, after)
     comparer.warnings += [doubt[0].lower() + doubt[1:] for doubt in doubts]
+    doubts += after.metadata.get("miscompiles", ())
     return Comparison(
         before, after, targets, list(dict.fromkeys(comparer.warnings)), selection, doubts=doubts
     )

@@ -65,5 +65,7 @@ class Metadata(TypedDict, total=False):
     """How many digits of a fraction an imported file has kept."""
     doubts: list[str]
     """What an importer could not be sure of, a sentence each."""
+    miscompiles: list[str]
+    """What `compare --verify` found wrong with this run's code, a sentence each."""
     ignored: list[str]
     """The statistics that fossil.toml has taken out."""

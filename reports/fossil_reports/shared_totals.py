@@ -9,7 +9,7 @@ import numpy as np
 from fossil_reports.errors import ReportError
 from fossil_reports.figures import Number
 from fossil_reports.measure import Mask, Rows, column_values, exact_sum
-from fossil_reports.metadata import INPUT_DIGEST
+from fossil_reports.metadata import INPUT_DIGEST, Sample
 from fossil_reports.pairing import Pairing, Side
 from fossil_reports.run import Run
 from fossil_reports.selection import Selection, require
@@ -94,6 +94,9 @@ class _Track:
         self._others: dict[str, None] = {}
         self._narrowings = 0
         self._most = 0
+        self._corpora: set[str] = set()
+        self._lacks_digests = False
+        self._sample: Sample | None = None
         self._last = first.run
         self.points: list[_Point] = []
 
@@ -101,6 +104,10 @@ class _Track:
         run = side.run
         rows = self._rows_in(side, target)
         self._last = run
+        self._sample = self._sample or run.metadata.get("sample")
+        if "corpus" in run.metadata:
+            self._corpora.add(run.metadata["corpus"]["digest"])
+            self._lacks_digests |= INPUT_DIGEST not in run.frame
         self._most = max(self._most, int((side.compiled & side.targets.equal_to(target)).sum()))
         self._narrow(self._shared, rows >= 0)
         added = (each.name for each in run.statistics if meaning(each.name) not in self._meanings)
@@ -137,6 +144,10 @@ class _Track:
             yield f"Only: {listing([*apps, *stages], len(apps) + len(stages))}"
         if (left_out := (len(self._rows) if apps or stages else self._most) - count) > 0:
             yield f"Not in the totals: {counted(left_out, 'shader')} or more, lacking or edited in some run"
+        if self._sample:
+            yield f"From a sample of the corpus's {self._sample['of']} pipelines"
+        if self._lacks_digests and len(self._corpora) > 1:
+            yield "Caution: the runs' corpora differ, so an edited shader may count as the compiler's change"
         frame = self._first.run.frame
         own = (name for name in self._present if frame[name].take(self._rows).notna().any())
         if partial := [name for name in (*own, *self._others) if name not in kept]:

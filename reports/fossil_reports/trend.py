@@ -12,8 +12,6 @@ from fossil_reports.figures import Number, percent, relative_change, signed
 from fossil_reports.measure import Total
 from fossil_reports.statistics import Statistic
 
-_MARKED_PER_STATISTIC = 3
-
 
 @dataclass(frozen=True)
 class Course:
@@ -75,7 +73,6 @@ class Trend:
             (rank, -size(course, place), place, course)
             for course in self.moving
             for rank, place in enumerate(sorted(course.moves, key=lambda place: -size(course, place)))
-            if rank < max(_MARKED_PER_STATISTIC, count // len(self.moving))
         ]
         places = list(dict.fromkeys(step[2] for step in sorted(steps, key=lambda step: step[:3])))[:count]
         return [

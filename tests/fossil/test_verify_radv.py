@@ -91,6 +91,7 @@ def test_planted_faults_are_miscompiles_that_can_be_shown_again(cli, tmp_path, f
     assert finished.code == 1
     assert "vega10: 0 of 2 affected shaders proved, 2 miscompiled\n" in finished.err
     assert "Caution: the change miscompiles 2 shaders on vega10" in finished.out
+    assert cli("report").out == finished.out
     pattern = r"vega10 app/larger.spv/cs: miscompile: (buffer .* expected .* got .*)\n  fossil-db (.*)"
     message, command = re.search(pattern, finished.err).groups()
     again = cli(*shlex.split(command))

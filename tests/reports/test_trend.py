@@ -115,3 +115,12 @@ def test_the_largest_steps_are_marked_with_their_commits(tmp_path):
     assert {f"the run, c0ffeec0ffee {HOSTILE_NAMES[1]}", "Instrs +49.50% (worse)"} <= set(texts)
     page = as_page(found, 1)
     assert ("<svg" in page, "+49.50%" in page, "<script" in page) == (True, True, False)
+
+
+def test_a_sample_and_a_corpus_that_may_have_been_edited_are_mentioned():
+    def old(digest):
+        corpus = {"paths": [], "digest": digest, "pipelines": 1}
+        return run(shader("p", Instrs=1), corpus=corpus, sample={"pipelines": 1, "of": 9})
+
+    sample, caution = followed(old("a"), old("b"))[0].caveats
+    assert (sample, "corpora differ" in caution) == ("From a sample of the corpus's 9 pipelines", True)
