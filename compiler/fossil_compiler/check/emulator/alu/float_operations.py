@@ -191,7 +191,7 @@ FLOAT_OPERATIONS = {
     ),
     "v_cvt_f16_f32": op("f16 f32", same),
     "v_cvt_f32_f16": op("f32 f16", same),
-    "v_cvt_pkrtz_f16_f32": op("u32 f32 f32", _pack_toward_zero, True, moves=(0, 1)),
+    "v_cvt_pkrtz_f16_f32": op("u32 f32 f32", _pack_toward_zero, True),
     "v_pack_b32_f16": op("u32 b16 b16", _pack_halves, True, moves=(0, 1)),
     "v_cvt_flr_i32_f32": op("i32 f32", lambda a: to_integer(np.floor(a), -(2**31), 2**31 - 1)),
     "v_cvt_rpi_i32_f32": op("i32 f32", lambda a: to_integer(np.floor(a + 0.5), -(2**31), 2**31 - 1)),

@@ -31,7 +31,9 @@ from fossil_compiler.check.emulator.instruction import (
 from fossil_compiler.check.emulator.lanes import (
     DWORD,
     EVERY_BYTE,
+    HIGH_HALF,
     LANES,
+    LOW_HALF,
     WHOLE,
     Array,
     poison_from_bits,
@@ -112,6 +114,7 @@ def _exact(instruction: Instruction, operation: Operation, form: Form) -> Evalua
     ]
     compute, needs_mode, wide = operation.compute, operation.needs_mode, operation.result.endswith("64")
     obeyed, forced = _mode_bits(instruction, operation)
+    packs = instruction.name.startswith("v_cvt_pk") and len(operands) == 2
 
     def evaluate(wave: Wave) -> tuple[Array, int]:
         mode = wave.mode & obeyed | forced
@@ -125,6 +128,9 @@ def _exact(instruction: Instruction, operation: Operation, form: Form) -> Evalua
             return result, 0
         if operation.carries and not form.clamp:
             return result, spread_upward(poison)
+        if packs:  # each source becomes one half
+            low, high = (poisoned_lanes(fetch(wave)[1]) * EVERY_BYTE for fetch, _ in operands)
+            return result, low & LOW_HALF | high & HIGH_HALF
         if operation.moves:
             return result, moved_poison(wave, mode)
         return result, spread_upward(poisoned_lanes(poison | poison >> 4 * LANES))

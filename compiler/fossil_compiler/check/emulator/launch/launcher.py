@@ -26,12 +26,9 @@ def execute(
     modes: dict[int, set[int]] | None = None,
     driver: Driver = builtin_driver,
 ) -> api.Result:
-    """Raises Fault. If `modes` is given, it gets the MODE values that each instruction ran under.
-
-    `max_steps` is for waves of 64. Waves of 32 get twice as many.
-    """
+    """Raises Fault. If `modes` is given, it gets the MODE values that each instruction ran under."""
     resources = Resources(workload, CHIPS[compiled.target])
-    trace = Trace(max_steps * 64 // compiled.launch.wave_size, modes=modes)
+    trace = Trace(max_steps, modes=modes)
     hardware = Hardware(compiled, resources, driver(compiled, workload, resources), trace)
     result = api.Result(executed=trace.executed)
     invocations = workload.invocations
