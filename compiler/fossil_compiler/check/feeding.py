@@ -40,7 +40,7 @@ class VertexFeed:
 
     def __call__(self, workload: Workload, attempt: int) -> Workload:
         shaper = Shaper(self._interpreter, self._seed + 1, attempt, None, self._observer.pipeline)
-        own, workload = shaper.workload(), self._constrain(workload, attempt)
+        own, workload = (self._constrain(each, attempt) for each in (shaper.workload(), workload))
         workload = _with_resources_of(own, self._interpreter.program, workload)
         own = replace(workload, stage="vs", invocations=own.invocations)
         outcome = self._interpreter.run(own, LONG_STEPS)

@@ -27,6 +27,7 @@ _UNUSED = "unused", 0
 _POINTERS = {"set", "sets", "push_constants", "dynamic_buffers", "dynamic_starts", "vertex_buffers", "epilog"}
 _MAX_DIRECT_SETS = 6
 _INLINE_WITH_POINTER = 8  # push constants in registers, if others are loaded
+_FEWEST_USER_SGPRS = 16
 _SEPARATE_DYNAMIC_BUFFERS, _NGG_LDS_LAYOUT = 25, 25  # Mesa versions from which a shader may have these
 
 # What the hardware can give a fragment shader, in its order, with the registers of each.
@@ -151,6 +152,7 @@ def _options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]
 
 def _scalar_layouts(listing: Listing, usage: Usage, state: State) -> list[tuple[Argument, ...]]:
     registers = [each for each in listing.sgprs for _ in range(each.size)]
+    needs_memory = usage.has_push_array or bool(usage.indexed) or any(map(is_dynamic, state.bindings))
     costs: dict[tuple[Argument, ...], int] = {}
     for choice in product(*_options(listing, usage, state)):
         keys = [key for _, part in choice for key in part]
@@ -168,7 +170,8 @@ def _scalar_layouts(listing: Listing, usage: Usage, state: State) -> list[tuple[
         cost += 4 * sum(key[0] in _POINTERS and each.live and not each.pointer for key, each in pairs)
         places = [place for place in range(at, at + inline) if registers[place].live]
         pointer = next((each for key, each in pairs if key[0] == "push_constants" and each.live), None)
-        if pointer and inline > _INLINE_WITH_POINTER:
+        is_full = inline == _INLINE_WITH_POINTER or len(registers) >= _FEWEST_USER_SGPRS
+        if pointer and (inline > _INLINE_WITH_POINTER or not (is_full or needs_memory)):
             continue
         for extra, dwords in _inline_dwords(usage, len(places), pointer):
             for place, dword in zip(places, dwords, strict=True):

@@ -20,7 +20,7 @@ class Subject:
     def __init__(self, state: State, executable: Executable, seed: int) -> None:
         self.state, self.seed = state, seed
         self.listing = Listing(executable)
-        self.shader = next(shader for shader in state.pipeline.shaders if shader.stage == executable.stage)
+        [self.shader] = (shader for shader in state.pipeline.shaders if shader.stage == executable.stage)
 
     def reference(self, pipeline: Pipeline, feed: Feed | None = None) -> Reference:
         feed = feed or self.state.constrain

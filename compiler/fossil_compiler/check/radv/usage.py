@@ -34,6 +34,7 @@ class Usage:
     push_dwords: dict[int, bool] = field(default_factory=dict)
     needed: set[int] = field(default_factory=set)  # the push constants that no correct code can do without
     indexed: set[int] = field(default_factory=set)  # those that are not known to be read whole and in place
+    has_push_array: bool = False  # which may be indexed by way of a copy
     builtins: set[tuple[str, int]] = field(default_factory=set)  # with the component
     varyings: set[Place] = field(default_factory=set)
 
@@ -46,6 +47,7 @@ class Usage:
             self,
             bindings=dict.fromkeys(producer.bindings, False) | self.bindings,
             push_dwords=dict.fromkeys(producer.push_dwords, False) | self.push_dwords,
+            indexed=producer.indexed | self.indexed,
         )
 
 
@@ -55,6 +57,7 @@ def usage_of(reference: Reference) -> Usage:
     for variable in program.variables.values():
         if variable.storage in _DESCRIPTOR_STORAGE:
             usage.bindings[variable.binding] = True
+        usage.has_push_array |= variable.storage == "PushConstant" and _has_array(variable.type)
     for variable, row, how, block in _rows_read(program):
         if variable.storage == "PushConstant":
             offset = int(variable.type.offsets(MatrixLayout())[row])
@@ -119,6 +122,10 @@ def _changed(pushed: bytes, dword: int) -> Iterator[bytes]:
         sorted({word ^ (1 if word < 1 << 16 else 1 << 22), 0} - {word}) if len(pushed) > 4 * dword else ()
     ):
         yield before + other.to_bytes(4, "little") + after
+
+
+def _has_array(type_: Type) -> bool:
+    return type_.kind == "array" or (type_.kind == "struct" and any(map(_has_array, type_.parts)))
 
 
 def _bytes_of(type_: Type, row: int) -> int:

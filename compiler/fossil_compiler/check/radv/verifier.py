@@ -26,7 +26,8 @@ class PipelineCheck:
 
     def __init__(self, state: State, executables: Sequence[Executable], seed: int = 0) -> None:
         self._state, self._seed = state, seed
-        self._executables = {executable.stage: executable for executable in executables}
+        given = {shader.stage for shader in state.pipeline.shaders}
+        self._executables = {each.stage: each for each in executables if each.stage in given}
         self._subjects: dict[Stage, Subject] = {}
         self._verdicts: dict[Stage, Verdict] = {}
         self._paired = {"vs", "fs"} <= self._executables.keys() and not state.other_stages
@@ -52,6 +53,8 @@ class PipelineCheck:
         return (self._vertex if stage == "vs" else self._fragment).reference
 
     def _subject(self, stage: Stage) -> Subject:
+        if stage not in self._executables:
+            raise Unsure("the driver adds it to a pipeline that has none, so it has no SPIR-V")
         if stage not in self._subjects:
             self._subjects[stage] = Subject(self._state, self._executables[stage], self._seed)
         return self._subjects[stage]
