@@ -83,7 +83,6 @@ class _Access:
         elif self.kind != "store":
             instruction.write(self.data, self.size + instruction["tfe"])
         self.implicit = self.kind != "gather4" and self.samples and not {"l", "lz", "d"} & {*self.suffixes}
-        instruction.crosses_lanes = self.implicit
         if self.samples and chip.rdna:
             instruction.order = "sampler"
 
