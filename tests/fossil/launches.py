@@ -59,9 +59,10 @@ LOOSE = {
     "draws.vert": """layout(location = 1) in vec3 p;
         layout(location = 0) out vec2 a;
         layout(location = 2) flat out int n;
+        layout(push_constant) uniform P { mat4 m; vec4 t; };
         void main() {
-            gl_Position = vec4(p, gl_DrawID); gl_ClipDistance[0] = p.y;
-            a = p.xz * gl_InstanceIndex; n = gl_VertexIndex - gl_BaseVertex;
+            gl_Position = vec4((m * vec4(p, 1)).xyz, gl_DrawID); gl_ClipDistance[0] = p.y;
+            a = p.xz * t.xy * gl_InstanceIndex + t.zw; n = gl_VertexIndex - gl_BaseVertex;
         }""",
 }
 

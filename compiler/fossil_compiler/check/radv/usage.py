@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -13,13 +12,15 @@ from fossil_compiler.check.interpreter import Interpreter, Outcome, Undecidable
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout, Type
 from fossil_compiler.check.interpreter.program import Program, Variable
 from fossil_compiler.check.interpreter.values import UNDEFINED
-from fossil_compiler.check.reference import MIN_TRIALS, Reference
+from fossil_compiler.check.reference import MIN_TRIALS, Reference, Trial
 from fossil_compiler.spirv.reader import Instruction
 
 Place = tuple[int, int]
 """A location and a component."""
 _How = Literal["read", "indexed", "beside"]
 """`beside`: it is in a vector of which another component is read."""
+_Results = tuple[list[bytes], list[bytes]]
+"""What the shader itself must compute, and the other varyings."""
 
 _DESCRIPTOR_STORAGE = ("Uniform", "StorageBuffer", "UniformConstant")
 # Where literals follow the ids, which must not be taken for ids.
@@ -83,12 +84,13 @@ def tested(usage: Usage, reference: Reference, consumed: Container[Place] | None
     program = observer.program
     interpreter = Interpreter(program.shader, observer.pipeline.attributes, program.subgroup_size)
 
-    def results(outcome: Outcome) -> tuple[list[bytes], list[bytes]]:
-        """What the shader itself must compute, and the varyings, whose computation linking may move."""
+    def results(outcome: Outcome) -> _Results:
         own, varyings = [outcome.live], []
         for slot, value in observer.outputs(outcome):
             known = np.where(value.error < UNDEFINED, value.centre, 0)
-            if slot.builtin or program.shader.stage == "fs":
+            # Linking can drop a varying that is not read, and move one that is the same for all vertices.
+            is_kept = consumed is None and len(np.unique(known[value.error < UNDEFINED])) > 1
+            if slot.builtin or program.shader.stage == "fs" or is_kept:
                 own.append(known)
             elif consumed is None or (slot.location, slot.component) in consumed:
                 varyings.append(known)
@@ -97,20 +99,20 @@ def tested(usage: Usage, reference: Reference, consumed: Container[Place] | None
                 own += [cells.written, cells.centre[cells.written & (cells.error < UNDEFINED)]]
         return [each.tobytes() for each in own], [each.tobytes() for each in varyings]
 
-    needed, likely = set(), set()
-    trials = sorted(reference.trials, key=lambda trial: trial.outcome.steps)[:MIN_TRIALS]
-    for trial, dword in product(trials, usage.push_dwords):
-        for pushed in _changed(trial.workload.push_constants, dword) if dword not in likely else ():
+    def changes(trial: Trial, before: _Results, dword: int) -> Iterator[_Results]:
+        for pushed in _changed(trial.workload.push_constants, dword):
+            workload = replace(trial.workload, push_constants=pushed)
             with suppress(Undecidable):
-                workload, steps = (
-                    replace(trial.workload, push_constants=pushed),
-                    2 * trial.outcome.steps + 1000,
-                )
-                before, after = results(trial.outcome), results(interpreter.run(workload, steps))
-                if before != after:
-                    likely.add(dword)
-                    needed |= {dword} if before[0] != after[0] else set()
-                    break
+                if (after := results(interpreter.run(workload, 2 * trial.outcome.steps + 1000))) != before:
+                    yield after
+
+    needed, likely = set(), set()
+    for trial in sorted(reference.trials, key=lambda trial: trial.outcome.steps)[:MIN_TRIALS]:
+        before = results(interpreter.run(trial.workload, 2 * trial.outcome.steps + 1000))
+        for dword in usage.push_dwords.keys() - likely:
+            if after := next(changes(trial, before, dword), None):
+                likely.add(dword)
+                needed |= {dword} if after[0] != before[0] else set()
     return replace(usage, push_dwords={dword: dword in likely for dword in usage.push_dwords}, needed=needed)
 
 
@@ -118,9 +120,8 @@ def _changed(pushed: bytes, dword: int) -> Iterator[bytes]:
     """A near value, for a factor or an index, and 0, for a limit."""
     before, after = pushed[: 4 * dword], pushed[4 * dword + 4 :]
     word = int.from_bytes(pushed[4 * dword : 4 * dword + 4], "little")
-    for other in (
-        sorted({word ^ (1 if word < 1 << 16 else 1 << 22), 0} - {word}) if len(pushed) > 4 * dword else ()
-    ):
+    others = {word ^ (1 if word < 1 << 16 else 1 << 22), 0} - {word}
+    for other in sorted(others, reverse=True) if len(pushed) > 4 * dword else ():
         yield before + other.to_bytes(4, "little") + after
 
 

@@ -160,7 +160,7 @@ def _without_dropped_distances(reference: Reference) -> Reference:
     can_clip: dict[tuple[str, int], bool] = {}
     for trial in reference.trials:
         for slot, value in reference.observer.outputs(trial.outcome):
-            if slot.builtin in _DISTANCES:
+            if slot.builtin in _DISTANCES and slot.builtin in reference.observer.builtins:
                 known = value.centre[value.error < UNDEFINED]
                 varies = len(np.unique(known)) > 1 or bool((known < 0).any())
                 can_clip[slot.builtin, slot.component] = (
