@@ -36,14 +36,7 @@ def lift_interpolation(function: Function, options: Options) -> None:
 
 
 def _remove(node: Node, lifted: set[Node]) -> None:
-    regions = (
-        (node.then, node.otherwise)
-        if isinstance(node, If)
-        else (node.body,)
-        if isinstance(node, Loop)
-        else ()
-    )
-    for region in regions:
+    for region in node.regions if isinstance(node, If | Loop) else ():
         region[:] = [each for each in region if each not in lifted]
         for each in region:
             _remove(each, lifted)
