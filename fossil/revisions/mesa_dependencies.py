@@ -40,6 +40,8 @@ def cure_for(output: str) -> str | None:
     """The build's own complaint, and what to install if that is about a dependency."""
     if found := _NO_PROGRAM.search(output) or _MESON_ERROR.search(output):
         complaint = found[1].strip().rstrip(".")
+        if download := re.match(r"could not get (\S+)", complaint):
+            return f"Meson cannot download {download[1]}. Offline, put it in $MESON_PACKAGE_CACHE_DIR"
         if not _ABOUT_A_DEPENDENCY.search(complaint):
             return complaint
         packages = (

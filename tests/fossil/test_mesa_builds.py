@@ -77,6 +77,7 @@ def test_the_radv_recipe_builds_an_old_release_without_llvm_or_a_shim(cli, mesa)
     ("line", "says"),
     [
         ("dependency('libdrm_none', method: 'pkg-config')", r'"libdrm_none" not found.*Debian: libdrm-dev'),
+        ("error('could not get syn/2.0.87 is the internet available?')", "cannot download syn/2.0.87"),
         ("find_program('glslangValidator-0')", "glslangValidator-0.* not found.*Debian: glslang-tools"),
         (
             "error('Python (3.x) mako module >= 0.8.0 required to build mesa.')",
