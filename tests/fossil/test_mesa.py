@@ -209,4 +209,4 @@ block.u 0 L0 [] -> {
 iter     r4_r5_r6_r7, cf1, cf0      // 6191010000000000
 """
     assert opcode_counts(listing) == {"send": 1, "mul.f": 1, "ald": 1, "iter": 1}
-    assert shape("mul.f r2.z, r0l, r4_r5, r2..4") == "mul.f r#, r#, r#x2, r#x2"
+    assert shape("mul.f r2.z, r0l, r4_r5, r2..4, g8UD") == "mul.f r#, r#, r#x2, r#x2, g#"

@@ -14,7 +14,7 @@ _LABEL = re.compile(
 _BRANCH_OFFSET = re.compile(r"^(s_c?branch\w*) -?(0x[0-9a-f]+|\d+)$")
 _VALUE = re.compile(r"(%|\bssa_)\d+")
 # `v1:` is a register class in ACO's IR, and no register.
-_REGISTER = re.compile(r"(?<![\w.])(v|s|a|ttmp|r|hr|ur|dr|g|R|UR)\d+(?:\.[xyzw]|[lh])?(?![\w:])")
+_REGISTER = re.compile(r"(?<![\w.])(v|s|a|ttmp|r|hr|ur|dr|g|R|UR)\d+(?:\.[xyzw]|[lh]|UD)?(?![\w:])")
 _REGISTER_RANGE = re.compile(r"\b(v|s|a|ttmp)\[(\d+)(?:[:-](\d+))?\]")
 _NVIDIA_RANGE = re.compile(r"\b(u?r)(\d+)\.\.(\d+)")
 _APPLE_RANGE = re.compile(r"\br\d+[lh]?(_r\d+[lh]?)+")
