@@ -32,7 +32,7 @@ class FragmentStage:
             raise Unsure("inputs for each vertex of the primitive are not modelled")
         self._colors = Colors(subject.listing, subject.state)
         self._reads_varyings = any(slot >= FIRST_VARYING for slot in self._listing.fragment_inputs.values())
-        self._feed = producer and VertexFeed(producer.reference, subject.seed, producer.constrain)
+        self._feed = VertexFeed(producer.reference, subject.seed, producer.constrain) if producer else None
 
     @cached_property
     def reference(self) -> Reference:

@@ -106,7 +106,8 @@ def tested(usage: Usage, reference: Reference, consumed: Container[Place] | None
                 if (after := results(interpreter.run(workload, 2 * trial.outcome.steps + 1000))) != before:
                     yield after
 
-    needed, likely = set(), set()
+    needed: set[int] = set()
+    likely: set[int] = set()
     for trial in sorted(reference.trials, key=lambda trial: trial.outcome.steps)[:MIN_TRIALS]:
         before = results(interpreter.run(trial.workload, 2 * trial.outcome.steps + 1000))
         for dword in usage.push_dwords.keys() - likely:

@@ -41,7 +41,7 @@ class VertexStage:
         self._state, self._listing = subject.state, subject.listing
         if self._state.other_stages:
             raise Unsure("it feeds a tessellation or geometry shader, which is not executed")
-        self.routes = varyings.routes(self._listing, consumer and consumer.listing)
+        self.routes = varyings.routes(self._listing, consumer.listing if consumer else None)
         # Otherwise every varying that is written must be exported.
         self._trims = self._state.pipeline.linked and "fs" not in self._state.companions
         self._clips = self._listing.culls and "clip_distance_array_size" in self._listing.nir
