@@ -84,7 +84,8 @@ def _most_telling(runs: Sequence[Run], run: Run, rows: pd.DataFrame, selection: 
     if not any(target.affected_count for target in comparison.targets):
         raise UserError("no shader failed or is affected. Name the one to compile")
     shader = choose(comparison, None)
-    target, source, pipeline, _ = keys(comparison, shader.target, shader.row)[run is runs[1]]
+    [pair] = keys(comparison, shader.target, [shader.row])
+    target, source, pipeline, _ = pair[run is runs[1]]
     return rows[(rows["target"] == target) & (rows["source"] == source) & (rows["pipeline"] == pipeline)]
 
 

@@ -58,7 +58,7 @@ def debug(
     if program and not shutil.which(program[0]):
         raise UserError(f"--under: there is no program {program[0]}")
     words = list(arguments or ())
-    files = []
+    files: list[Path] = []
     while words and (words[-1].endswith(".parquet") or comparison_in(Path(words[-1]))):
         files.insert(0, Path(words.pop()))
     if len(words) > 1 or len(files) > 2:

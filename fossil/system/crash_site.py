@@ -21,8 +21,7 @@ def report_crash_site() -> object:
     libc.backtrace_symbols.restype = ctypes.POINTER(ctypes.c_char_p)
     addresses = (ctypes.c_void_p * _FRAMES)()
 
-    @ctypes.CFUNCTYPE(None, ctypes.c_int)
-    def handler(number: int) -> None:
+    def on_signal(number: int) -> None:
         libc.signal(number, None)
         count = libc.backtrace(addresses, _FRAMES)
         frames = filter(None, map(_FRAME.search, libc.backtrace_symbols(addresses, count)[:count]))
@@ -30,6 +29,7 @@ def report_crash_site() -> object:
             os.write(2, b"\nCrashed in %s(%s)\n" % site.groups())
         libc["raise"](number)
 
+    handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(on_signal)
     for number in _SIGNALS:
         libc.signal(number, handler)
     return handler  # Cached, and so kept alive.

@@ -55,7 +55,7 @@ class Interleaver:
         entries = list(map(_Entry, instrs, demands))
         readers = Counter([id for entry in entries for id in entry.sources])
         window: list[_Entry] = []
-        result = []
+        result: list[Instr] = []
         taken, is_open = 0, True
         while len(result) < len(entries):
             is_open = is_open or not window

@@ -82,7 +82,7 @@ def _in_range(
         tested = tested[:, [size - 1] * size]
     elif instruction.writes:
         tested = tested - (BYTE_OFFSETS[:size] & 3)
-    return np.less(tested, records - skipped)
+    return np.asarray(tested < records - skipped)
 
 
 def _locator(instruction: Instruction) -> Locate:
