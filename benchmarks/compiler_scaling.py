@@ -29,7 +29,7 @@ void main() {
 class Shape(NamedTuple):
     """`step` and `closing_step` are each repeated, with `i` counting and `j` its place in `p`."""
 
-    count: int
+    repeats: int
     step: str
     closing_step: str = ""
     around: str = "{steps}"
@@ -95,13 +95,13 @@ def main() -> None:
     print("| Shader | Steps | Instructions | Time | Memory |\n|---|---|---|---|---|")
     for name in arguments.shapes:
         shape = SHAPES[name]
-        short, long = shader(shape, shape.count), shader(shape, 10 * shape.count)
+        short, long = shader(shape, shape.repeats), shader(shape, 10 * shape.repeats)
         ratios = []
         # A shared machine's speed drifts, so both sizes run in turn and for about as long.
         for _ in range(arguments.rounds):
             (short_time, few), (long_time, many) = measure(short, 10), measure(long, 1)
             ratios.append(long_time / short_time)
-        sizes = f"{shape.count:,} to {10 * shape.count:,} | {few:,} to {many:,}"
+        sizes = f"{shape.repeats:,} to {10 * shape.repeats:,} | {few:,} to {many:,}"
         memory = peak_memory(long) / peak_memory(short)
         print(
             f"| {name} | {sizes} | {statistics.median(ratios):.1f} times | {memory:.1f} times |", flush=True
