@@ -48,14 +48,14 @@ def debug(cli, tmp_path):
 
 
 def test_debug_compiles_a_shader_of_the_last_comparison(cli, debug):
-    sides = needs.radv(), "radv RADV_DEBUG=shaders"
+    sides = f"{needs.radv()} ACO_DEBUG=noopt", "radv RADV_DEBUG=shaders"
     cli("compare", *sides, "--corpus", needs.shared(IMGUI), "--sample", 1, "--target", "navi21,vega10")
     done, printed = debug("imgui", "--target", "gfx900")
     assert re.fullmatch(r"vs: .*Instrs \d+.*\nfs: .*\n", done.out)
     assert "for vega10" in done.err
     assert len(printed) > KEPT_CHARACTERS
     assert "s_endpgm" in printed
-    assert "s_endpgm" not in debug("imgui", "--before")[1]
+    assert "s_endpgm" not in debug("--before")[1]
     assert "no pipeline 'gears'" in cli("debug", "gears").err
 
 
