@@ -52,12 +52,12 @@ class Recorder:
         for target, (spec, identity) in enumerate(side.compilers):
             label = f"{side.backend.configuration.text.strip()} ({identity.target}, {identity.compiler})"
             number = cache.register(self.keys[target], label) if keep_results else None
-            if number:
-                self._explain_miss(number, spec, identity)
             missing = dict(self._first)
             for digest, encoded in cache.results(number, self._first) if number else ():
                 if missing.pop(digest, None) is not None:
                     self._cached += self._place(target, digest, encoded)
+            if number:
+                self._note_key(number, spec, identity, missed=len(missing) == len(self._first))
             wanted = [items[index] for index in missing.values()]
             timings = cache.timings(side.backend.configuration.backend, [item.digest for item in wanted])
             jobs = slowest_first(wanted, timings)
@@ -107,9 +107,9 @@ class Recorder:
             metadata["sample"] = {"pipelines": len(corpus.items), "of": corpus.sampled_from}
         return Results(table, metadata)
 
-    def _explain_miss(self, number: int, spec: WorkerSpec, identity: Identity) -> None:
+    def _note_key(self, number: int, spec: WorkerSpec, identity: Identity, missed: bool) -> None:
         name = f"{self._side.backend.configuration.text.strip()} ({identity.target})".removesuffix(" ()")
-        if changed := self._cache.changed_parts(number, name, spec.key_parts(identity)):
+        if (changed := self._cache.changed_parts(number, name, spec.key_parts(identity))) and missed:
             parts = listing(changed, _PARTS_NAMED)
             self.misses.append(f"note: {name} is not in the cache. Changed since its last run: {parts}")
 

@@ -90,3 +90,8 @@ def test_debug_goes_to_the_crash(cli):
 )
 def test_a_crash_has_its_cause_and_never_the_end_of_a_dump(printed, cause):
     assert cause_of_failure(printed) == cause
+
+
+def test_debug_picks_what_explain_would(cli, debug):
+    cli("compare", f"{needs.radv()} ACO_DEBUG=noopt", "radv", "--corpus", needs.shared(IMGUI), "--sample", 1)
+    assert debug()[0].out.startswith("vs: ")
