@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _BY_SUFFIX = {".md": Format.markdown, ".json": Format.json, ".csv": Format.csv, ".html": Format.html}
 _PLAIN_TEXT = (Format.block, Format.full, Format.shader_db)
 _WRITTEN_BY = {".parquet": "run", ".foz": "corpus pack"} | dict.fromkeys(PICTURE_SUFFIXES, "plot")
-_DIFFS_IN_HTML = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +43,7 @@ class ReportRequest:
     fail_on: Sequence[str] | None = None
     output: Path | None = None
     diffs: bool = True
-    """Whether HTML compiles the worst shaders again for their assembly."""
+    """Whether HTML compiles shaders again for their assembly."""
 
     def __post_init__(self) -> None:
         if self.heading is not None:
@@ -167,10 +166,10 @@ def render(comparison: Comparison, request: ReportRequest) -> str:
 
             return as_csv(comparison, rank, top)
         case Format.html:
+            from fossil.analysis.explain.page_diffs import assembly_diffs
             from fossil_reports.formats.html import as_html
 
-            diffs = _assembly_diffs(comparison, top or _DIFFS_IN_HTML) if request.diffs else {}
-            return as_html(comparison, label, diffs)
+            return as_html(comparison, label, assembly_diffs(comparison, top) if request.diffs else {})
     return _plain_text(comparison, request)
 
 
@@ -189,15 +188,6 @@ def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
         text = (full.full if request.chosen_format is Format.full else block.block)(comparison, label, colour)
     ranked = lists.rankings(comparison, label, request.rank, request.top) if request.top else ""
     return f"{text.rstrip()}\n\n{ranked}" if ranked else text
-
-
-def _assembly_diffs(comparison: Comparison, count: int) -> dict[tuple[str, int], str]:
-    from fossil.analysis.explain.recompile import assembly_diffs
-    from fossil_reports.rankings import culprits
-
-    return assembly_diffs(
-        comparison, [(target, row) for target in comparison.targets for row in culprits(target, count)]
-    )
 
 
 def _print_findings(comparison: Comparison) -> None:

@@ -25,6 +25,8 @@ class Finding:
     sentence: str
     """With `{}` for each of `names`: users' text, which every format quotes in its own way."""
     names: tuple[str, ...] = ()
+    row: int | None = None
+    """Of the paired shader that is among the names."""
 
     def worded(self, quote: Callable[[str], str] = printable) -> str:
         return self.sentence.format(*map(quote, self.names))
@@ -76,7 +78,7 @@ def _worst_of(
         row = int(highest(target, rows, measure.worsening[rows].astype(np.float64), 1)[0])
         before, after = map(number, measure.values(row))
         sentence = f"{start} in {counted(len(rows), 'shader')}, most in {{}} ({before} -> {after})."
-        yield Finding(kind, sentence, (measure.statistic.printed, target.name(row)))
+        yield Finding(kind, sentence, (measure.statistic.printed, target.name(row)), row)
 
 
 def _new_spills(target: TargetComparison) -> Iterator[Finding]:
@@ -112,7 +114,7 @@ def _dominated(target: TargetComparison) -> Iterator[Finding]:
     for row, parts in list(dominated.items())[:_MOST_PER_KIND]:
         names = list(parts)[:_MOST_PER_KIND]
         sentence = f"One shader dominates: {{}} is {', '.join(parts[name] for name in names)}."
-        yield Finding("dominated", sentence, (target.name(row), *names))
+        yield Finding("dominated", sentence, (target.name(row), *names), row)
 
 
 def _cancelling(target: TargetComparison) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ import pytest
 from fossil.results.importers import load_results
 from fossil.results.store import Results
 from tests.needs import radv, shared
+from tests.reports.pages import stored_diffs
 
 HEADER = "Database,Pipeline type,Pipeline hash,Executable name"
 
@@ -71,8 +72,10 @@ def test_html_has_the_drivers_assembly_diffs(cli):
     radv()
     (corpus,) = shared("corpus/sascha-willems").glob("triangle.*")
     page = cli("compare", "radv ACO_DEBUG=nosched", "radv", "--corpus", corpus, "--format", "html").out
-    assert re.search(r'<details class="diff"><summary><code>triangle/.*class="added">\+\s*[sv]_', page, re.S)
-    assert 'class="diff"' not in cli("report", "--format", "html", "--no-diffs").out
+    [diff] = stored_diffs(page)
+    assert re.search(r"^\+\s*[sv]_", diff, re.M)
+    assert diff.split("\n", 2)[2] in cli("explain").out
+    assert stored_diffs(cli("report", "--format", "html", "--no-diffs").out) == []
 
 
 def test_the_block_of_2020(cli, tmp_path):

@@ -148,9 +148,10 @@ def test_each_target_has_a_block():
 def test_a_target_where_nothing_compiled_is_not_zero_affected():
     before = run(shader("a", Instrs=1), shader("a", target="fiji", Instrs=1))
     comparison = compare(before, run(shader("a", Instrs=1), failure("a", target="fiji")))
-    for write in (markdown, as_html, full):
+    for write in (markdown, full):
         text = write(comparison)
         assert text.count("affected shaders") == 1
+    assert "<b>No shader compiled on both sides</b>" in as_html(comparison)
     assert '"compared": 0' in as_json(comparison)
     assert '"fiji","game","game","a","fs","lost"' in as_csv(comparison)
     assert "No shader compiled on both sides.\nNot in the totals: 1 shader lost (1 crash)" in text

@@ -6,21 +6,18 @@ from typing import Any, cast
 
 import pandas as pd
 
-from fossil.analysis.explain.choice import Key, keys, run_keys
-from fossil.analysis.explain.diff import unified_diff
+from fossil.analysis.explain.choice import Key, run_keys
 from fossil.analysis.explain.extracts import Extract, Listings
 from fossil.analysis.explain.listing import opcode_counts
 from fossil.backends.base import Row
 from fossil.config.configuration import Configuration, from_words
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
-from fossil.messages import warn
 from fossil.running.runner import run_task
 from fossil.workers.tasks import Value
 from fossil.workers.worker import Failure
 from fossil_datasets import CorpusError
 from fossil_datasets.corpus import BUNDLED
-from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import number
 from fossil_reports.run import Run
 from fossil_reports.targets import target_name
@@ -137,34 +134,3 @@ def final_listing(before: Listings, after: Listings) -> str | None:
         (name for name in reversed(shared) if opcode_counts(before[name]) and opcode_counts(after[name])),
         None,
     )
-
-
-def assembly_diffs(
-    comparison: Comparison, shaders: Sequence[tuple[TargetComparison, int]]
-) -> dict[tuple[str, int], str]:
-    """Unified diffs by target and row, for those of `shaders` that can be compiled again."""
-    runs = comparison.before, comparison.after
-    if not shaders or not all(run.metadata.get("words") for run in runs):
-        return {}
-    pairs = [keys(comparison, target, [row])[0] for target, row in shaders]
-    try:
-        old, new = (listings_of(run, [pair[side] for pair in pairs]) for side, run in enumerate(runs))
-    except (UserError, OSError) as error:
-        warn(f"no assembly diffs: {error}")
-        return {}
-    diffs = {}
-    for (target, row), pair in zip(shaders, pairs, strict=True):
-        before, after = old[pair[0]], new[pair[1]]
-        if isinstance(before, UserError) or isinstance(after, UserError):
-            cause = before if isinstance(before, UserError) else after
-            warn(f"no assembly diff for {printable(target.name(row))}: {cause}")
-            continue
-        before, after = comparable(before, after)
-        if name := final_listing(before, after):
-            lines = unified_diff(before[name], after[name]) or unified_diff(
-                before[name], after[name], exact=True
-            )
-            if lines:
-                headings = [f"--- {runs[0].title}: {name}", f"+++ {runs[1].title}: {name}"]
-                diffs[target.target, row] = "".join(f"{line}\n" for line in (*headings, *lines))
-    return diffs

@@ -11,7 +11,7 @@ from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.formats.block import affected_totals, heading
 from fossil_reports.measure import Measure
 from fossil_reports.plots.shaders import curve, scatter
-from fossil_reports.plots.style import FAINT, Picture, encoded, house_style, save, shortened
+from fossil_reports.plots.style import FAINT, Picture, house_style, save, shortened
 from fossil_reports.plots.totals import heatmap, overview
 from fossil_reports.rankings import by_concern
 from fossil_reports.words import counted
@@ -45,11 +45,6 @@ def comparison_figure(
         return _figure(
             [_Page(comparison, each, chart, label, named, in_given_order) for each in comparison.targets]
         )
-
-
-def summary_png(comparison: Comparison, target: TargetComparison, label: str | None) -> bytes:
-    with house_style():
-        return encoded(_figure([_Page(comparison, target, Chart.summary, label, 5, False)]), "png")
 
 
 def _figure(pages: list["_Page"]) -> Figure:

@@ -1,0 +1,135 @@
+"""The top of the page, which is about the whole comparison and needs no script."""
+
+import math
+from html import escape
+from urllib.parse import quote, urlencode
+
+from fossil_reports.caveats import caveats
+from fossil_reports.comparison import Comparison, TargetComparison, shader_names
+from fossil_reports.figures import number, percent, share
+from fossil_reports.findings import Finding, compile_time, findings
+from fossil_reports.measure import Total
+from fossil_reports.words import counted, printable
+
+_MOST_LOST = 5
+_LONGEST_REASON = 400
+
+
+def text(users: str) -> str:
+    return escape(printable(users))
+
+
+def _link(content: str, target: TargetComparison, shader: str = "", **view: str) -> str:
+    """To an address as scripts/address.js reads it."""
+    path = quote(printable(f"{target.target}/{shader}" if shader else target.target), safe="/:")
+    query = urlencode({key: printable(value) for key, value in view.items()})
+    kind = "" if shader else ' class="to-explorer"'
+    return f'<a{kind} href="#{escape(f"{path}?{query}" if query else path)}">{content}</a>'
+
+
+def _shader_link(target: TargetComparison, name: str) -> str:
+    return _link(f"<code>{text(name)}</code>", target, name)
+
+
+def _bullets(items: list[str], kind: str) -> str:
+    return f'<ul class="{kind}">{"".join(f"<li>{item}</li>" for item in items)}</ul>' if items else ""
+
+
+def glance(comparison: Comparison) -> str:
+    """A line or two for each target. Vendors share few statistics, so these are no columns."""
+    rows = []
+    for target in comparison.targets:
+        totals = sorted(target.totals(), key=_relative_size, reverse=True)
+        worse = [_change(target, total) for total in totals if total.worsening > 0]
+        better = [_change(target, total) for total in totals if total.worsening < 0]
+        if len(target.lost):
+            worse.insert(0, _link(f"<b>{len(target.lost)} lost</b>", target, status="lost"))
+        if len(target.gained):
+            better.insert(0, _link(f"<b>{len(target.gained)} gained</b>", target, status="gained"))
+        sides = [
+            f'<div class="side"><span class="{kind}">{kind.title()}</span>{_bullets(items, "changes")}</div>'
+            for kind, items in (("worse", worse), ("better", better))
+            if items
+        ]
+        if target.affected_count and not any(total.changed for total in totals):
+            sides.append("<p>No total that is shown changed.</p>")
+        name = _link(text(target.target or "All shaders"), target)
+        limits = _bullets([escape(line) for line in caveats(comparison, target)], "caveats")
+        rows.append(
+            f'<div class="target"><div><h3>{name}</h3><p class="extent">{_extent(target)}</p></div>'
+            f"<div>{''.join(sides)}{limits}</div></div>"
+        )
+    return "\n".join(rows)
+
+
+def _relative_size(total: Total) -> float:
+    return abs(total.worsening / total.before) if total.before else math.inf
+
+
+def _change(target: TargetComparison, total: Total) -> str:
+    statistic = total.statistic
+    content = (
+        f'<span title="{number(total.before)} → {number(total.after)}">'
+        f"{text(statistic.printed)} <b>{percent(total.before, total.after)}</b></span>"
+    )
+    order = {} if total.worsening > 0 else {"order": "reverse"}
+    return _link(content, target, statistic=statistic.name, sort="statistic", **order)
+
+
+def _extent(target: TargetComparison) -> str:
+    compared = len(target.shaders)
+    if not compared:
+        return "<b>No shader compiled on both sides</b>"
+    if target.affected_count:
+        return f"{target.affected_count} of {compared} affected ({share(target.affected_count, compared)})"
+    shaders = counted(compared, "compared shader")
+    if target.unhashed_count:
+        unknown = f"The code of {target.unhashed_count} could not be compared"
+        return f"<b>No change in the statistics</b> of {shaders}. {unknown}"
+    return f"<b>No change</b> in {shaders}"
+
+
+def lost_shaders(comparison: Comparison) -> str:
+    """For each target, the first shader of each of the first few reasons."""
+    parts = []
+    for target in comparison.targets:
+        if not len(target.lost):
+            continue
+        first = target.lost.drop_duplicates(["outcome", "message"]).head(_MOST_LOST)
+        items = [
+            f'{_shader_link(target, name)} <span class="reason">{text(_reason(outcome, message))}</span>'
+            for name, outcome, message in zip(
+                shader_names(first), first["outcome"], first["message"], strict=True
+            )
+        ]
+        if len(target.lost) > len(first):
+            items.append(_link(f"All {len(target.lost)} lost shaders", target, status="lost"))
+        parts.append(_heading(comparison, target) + _bullets(items, "reasons"))
+    return (
+        f'<section id="lost"><h2 class="worse">Lost shaders</h2>{"".join(parts)}</section>' if parts else ""
+    )
+
+
+def _reason(outcome: str, message: str) -> str:
+    shortened = message if len(message) <= _LONGEST_REASON else f"{message[:_LONGEST_REASON]}…"
+    return f"{outcome}: {shortened}" if message else outcome
+
+
+def _heading(comparison: Comparison, target: TargetComparison) -> str:
+    return f"<h3>{text(target.target)}</h3>" if len(comparison.targets) > 1 else ""
+
+
+def notes(comparison: Comparison) -> str:
+    parts = [_bullets([f"Warning: {text(warning)}" for warning in comparison.warnings], "caveats")]
+    for target in comparison.targets:
+        items = [_finding(target, each) for each in findings(target) if each.kind != "lost"]
+        if timing := compile_time(target):
+            items.append(f'<span class="faint">{escape(timing)}</span>')
+        if items:
+            parts.append(_heading(comparison, target) + _bullets(items, "findings"))
+    return f'<section id="notes"><h2>Notes</h2>{"".join(parts)}</section>' if any(parts) else ""
+
+
+def _finding(target: TargetComparison, finding: Finding) -> str:
+    shaders = shader_names(target.edited.head(1)) if finding.row is None else [target.name(finding.row)]
+    return finding.worded(lambda name: _shader_link(target, name) if name in shaders else text(name))
