@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import threading
 from dataclasses import replace
 from functools import cache, partial
@@ -42,7 +43,9 @@ def tab():
     ]
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium-headless-shell"), args=options)
+        # The shell has no windows of its own to draw, and so is quicker.
+        chromium = shutil.which("chromium-headless-shell") or program("chromium")
+        browser = playwright.chromium.launch(executable_path=chromium, args=options)
         page = browser.new_page(viewport=WIDE)
         page.set_default_timeout(PATIENCE_MS)
         yield page
