@@ -245,7 +245,7 @@ def test_totals_and_charts_follow_the_selection(reader):
     assert sorted(lines) == sorted(line.partition(";")[0] for line in theirs.splitlines()[1:])
     assert reader.text("#selection-extent") == "From 322 affected of 420 compared shaders."
     reader.press("#next")
-    assert reader.text("#count") == "51\N{EN DASH}100 of 420"
+    assert reader.text("#count") == "26\N{EN DASH}50 of 420"
 
     reader.choose("app", "bloom")
     reader.choose("stage", "fs")

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 
 # NAK prints an instruction's delay and barriers as a comment, though they are part of it.
 _COMMENT = re.compile(r"\s*(;|//(?! delay=)|^Native code for ).*")
@@ -36,6 +37,7 @@ def code_lines(listing: str) -> list[str]:
     return lines
 
 
+@lru_cache(maxsize=1 << 16)  # The two sides of a diff share most of their lines.
 def shape(line: str) -> str:
     """A line without branch distances or the numbers of labels and registers. Kinds and widths stay."""
 

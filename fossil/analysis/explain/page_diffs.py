@@ -10,7 +10,7 @@ import numpy as np
 from fossil.analysis.explain.choice import Key, keys
 from fossil.analysis.explain.diff import unified_diff
 from fossil.analysis.explain.extracts import Extract, Listings, last_with_code
-from fossil.analysis.explain.recompile import Stale, comparable, extracts_of, final_listing
+from fossil.analysis.explain.recompile import Stale, comparable, extracts_of
 from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil_reports.comparison import Comparison, TargetComparison
@@ -141,7 +141,8 @@ def _diffs(comparison: Comparison, changes: Sequence[_Change]) -> Iterator[str |
 
 def _diff(comparison: Comparison, before: Listings, after: Listings) -> str | None:
     before, after = comparable(before, after)
-    name = final_listing(before, after)
+    # The workers have sent only listings that hold code.
+    name = next((name for name in reversed(after) if after[name] and before.get(name)), None)
     if name is None:
         return None
     lines = unified_diff(before[name], after[name]) or unified_diff(before[name], after[name], exact=True)

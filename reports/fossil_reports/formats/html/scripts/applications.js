@@ -41,7 +41,7 @@ class Applications {
     const { bars, count } = applicationTotals(selection);
     this.bars = bars;
     this.startOver();
-    const cut = count > bars.length ? `: the ${bars.length} largest changes of ${count}` : "";
+    const cut = count > bars.length ? `: ${bars.length} largest of ${count}` : "";
     byId("applications-title").textContent = `${statistic.printed} by application${cut}`;
     byId("bar").textContent = bars.length ? "Click a bar to select its application." : "No application's total changed.";
     this.chart.data.labels = bars.map(({ app }) => app);
@@ -61,8 +61,7 @@ class Applications {
       x: themedAxis(ways, { type: "linear", ticks: { maxRotation: 0, callback: (value) => `${number(value)}%` } }),
       y: themedAxis("", { type: "category", grid: { display: false }, ticks: { autoSkip: false, callback: label } }),
     };
-    highlight(this.chart, []);
-    this.chart.update();
+    redraw(this.chart);
   }
 
   change({ before, after }) {

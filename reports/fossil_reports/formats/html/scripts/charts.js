@@ -36,6 +36,13 @@ function highlight(chart, active) {
   chart.render();
 }
 
+/** For new data, in which the active elements mean nothing. */
+function redraw(chart) {
+  chart.setActiveElements([]);
+  chart.tooltip.setActiveElements([], { x: 0, y: 0 });
+  chart.update();
+}
+
 /** Arrow keys, Home and End walk through `items()`, and Enter opens one. Returns a function that starts over. */
 function walkByKeys(chart, items, visit, open) {
   let place = -1;

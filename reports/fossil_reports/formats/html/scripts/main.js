@@ -29,8 +29,8 @@ function showSelection(target, view) {
   selection = select(target, view);
   showControls(selection, targetNames);
   showTotals(selection);
-  showTable(selection);
   showCharts();
+  showTable(selection);
 }
 
 async function showAddress() {

@@ -1,8 +1,9 @@
 // One statistic, before against after, for each selected shader in which it moved.
 
-// Shaders that would overlap share a mark, which keeps the marks to a few thousand. It grows with them.
-const CELLS_PER_AXIS = 120;
+// Shaders that would overlap share a mark, which keeps the marks to a few thousand.
+const CELLS_PER_AXIS = 80;
 const MOST_NAMED = 50;
+const POSITIONS = new Map();
 
 /** Logarithmic, but with a place for zero and below. */
 const scaled = (value) => Math.sign(Number(value)) * Math.log10(1 + Math.abs(Number(value)));
@@ -22,19 +23,22 @@ function roundTicks(axis) {
 
 function scatterMarks(statistic, rows) {
   let [low, high] = [Infinity, -Infinity];
-  const [xs, ys] = [statistic.before, statistic.after].map((side) => rows.map((row) => scaled(side[row])));
-  for (let place = 0; place < rows.length; place++) {
-    low = Math.min(low, xs[place], ys[place]);
-    high = Math.max(high, xs[place], ys[place]);
+  if (!POSITIONS.has(statistic)) {
+    POSITIONS.set(statistic, [statistic.before, statistic.after].map((side) => Float64Array.from(side, scaled)));
+  }
+  const [xs, ys] = POSITIONS.get(statistic);
+  for (const row of rows) {
+    low = Math.min(low, xs[row], ys[row]);
+    high = Math.max(high, xs[row], ys[row]);
   }
   const cell = (position) => Math.floor(((position - low) / (high - low || 1)) * (CELLS_PER_AXIS - 1));
   const [worse, better] = [new Map(), new Map()];
-  rows.forEach((row, place) => {
+  for (const row of rows) {
     const marks = statistic.worsening(row) > 0 ? worse : better;
-    const key = cell(xs[place]) * CELLS_PER_AXIS + cell(ys[place]);
+    const key = cell(xs[row]) * CELLS_PER_AXIS + cell(ys[row]);
     if (marks.has(key)) marks.get(key).rows.push(row);
-    else marks.set(key, { x: xs[place], y: ys[place], rows: [row] });
-  });
+    else marks.set(key, { x: xs[row], y: ys[row], rows: [row] });
+  }
   const margin = (high - low) * 0.05 || 0.1;
   return { worse: [...worse.values()], better: [...better.values()], min: low - margin, max: high + margin };
 }
@@ -69,8 +73,7 @@ class Scatter {
     this.sorted = this.visited = undefined;
     this.startOver();
     const { worse, better, min, max } = scatterMarks(statistic, this.moved);
-    const marks = (label, data, pointStyle, radius) => {
-      const pointRadius = data.map(({ rows }) => radius + Math.min(Math.log10(rows.length) * 2, 3));
+    const marks = (label, data, pointStyle, pointRadius) => {
       const style = { borderColor: colour(label), backgroundColor: `${colour(label)}99`, pointStyle, pointRadius };
       return { label, data, ...style, pointHoverRadius: 9, pointHitRadius: 4 };
     };
@@ -78,7 +81,7 @@ class Scatter {
     // The diagonal's ends lie outside the axes, where they cannot be pointed at.
     const diagonal = { label: "no change", data: [min - 1, max + 1].map((end) => ({ x: end, y: end })), ...line };
     this.chart.data.datasets = this.moved.length
-      ? [marks("worse", worse, "triangle", 4), marks("better", better, "circle", 3), diagonal]
+      ? [marks("worse", worse, "triangle", 4.5), marks("better", better, "circle", 3), diagonal]
       : [];
     const axis = (side) =>
       themedAxis(`${statistic.printed} ${side} (log)`, {
@@ -90,8 +93,7 @@ class Scatter {
       });
     this.chart.options.scales = { x: axis("before"), y: axis("after") };
     this.chart.options.plugins.legend.labels.color = colour("ink");
-    highlight(this.chart, []);
-    this.chart.update();
+    redraw(this.chart);
     byId("point").textContent = this.moved.length
       ? "Click a point to open its shader, or use the arrow keys and Enter."
       : `${statistic.printed} changed in none of these shaders.`;

@@ -1,6 +1,6 @@
 // The table of shaders. Only one page of rows is ever in the document, so 100,000 shaders stay quick.
 
-const PAGE = 50;
+const PAGE = 25;
 
 /** `first` is the direction of the first click: names start from A, and the rest from the worst. */
 function columnHeader(view, label, id, isSorted, sort, first) {
@@ -53,14 +53,16 @@ function shaderRow({ target, view }, row) {
 }
 
 /** Beside the names, which stay in place while the numbers scroll. */
-function revealSortedColumn() {
-  const [frame, sorted] = [byId("rows"), byId("shaders").querySelector("[aria-sort]")];
-  const hidden = sorted ? sorted.getBoundingClientRect().right - frame.getBoundingClientRect().right : 0;
-  if (hidden > 0) frame.scrollLeft += hidden + 2;
+function revealColumn(header) {
+  const frame = byId("rows");
+  const { left, right } = header.getBoundingClientRect();
+  const hiddenOnTheRight = right - frame.getBoundingClientRect().right + 2;
+  const hiddenOnTheLeft = header.parentElement.cells[0].getBoundingClientRect().right - left;
+  frame.scrollLeft += hiddenOnTheRight > 0 ? hiddenOnTheRight : -Math.max(hiddenOnTheLeft, 0);
 }
 
 function showTable(selection) {
-  const { view, rows } = selection;
+  const { target, view, statistic, rows } = selection;
   const pages = Math.max(1, Math.ceil(rows.length / PAGE));
   const page = Math.max(1, Math.min(parseInt(view.page) || 1, pages));
   const first = (page - 1) * PAGE;
@@ -72,5 +74,6 @@ function showTable(selection) {
   offer(byId("previous"), page > 1 && turnTo(page - 1));
   offer(byId("next"), page < pages && turnTo(page + 1));
   byId("rows").scrollTop = 0;
-  revealSortedColumn();
+  const place = target.moving.indexOf(statistic);
+  if (place >= 0 && (view.statistic || view.sort === "statistic")) revealColumn(byId(`sort-${place}`).parentElement);
 }

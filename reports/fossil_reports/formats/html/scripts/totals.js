@@ -10,9 +10,8 @@ function selectionTitle({ target, view }) {
     view.change && chosen("change"),
     view.search.trim() && `search “${view.search.trim()}”`,
   ].filter(Boolean);
-  const where = target.name && ` on ${target.name}`;
-  if (!filters.length) return `Totals${where}, without filters`;
-  return `Totals for this selection only${where}: ${filters.join(", ")}`;
+  if (!filters.length) return `Totals${target.name && ` on ${target.name}`}, without filters`;
+  return `Totals for this selection only: ${[target.name, ...filters].filter(Boolean).join(", ")}`;
 }
 
 function selectionExtent({ target, rows, affected }) {
