@@ -35,6 +35,7 @@ def tab():
     options = [
         "--disable-gpu",
         "--disable-quic",
+        "--disable-smooth-scrolling",
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-sync",
@@ -46,7 +47,7 @@ def tab():
         # The shell has no windows of its own to draw, and so is quicker.
         chromium = shutil.which("chromium-headless-shell") or program("chromium")
         browser = playwright.chromium.launch(executable_path=chromium, args=options)
-        page = browser.new_page(viewport=WIDE)
+        page = browser.new_page(viewport=WIDE, device_scale_factor=0.5)  # Fewer pixels to paint.
         page.set_default_timeout(PATIENCE_MS)
         yield page
         browser.close()
