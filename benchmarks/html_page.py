@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/html_page.py [--repeats N] [--keep FOLDER]
 
-The page's own clock times each step, from the input to the frame after the answer is painted.
+The page's own clock times each step, from the input to the frame after the answer is painted. On a busy
+machine, the CPU time of the page's thread says more.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
@@ -50,12 +51,26 @@ def steps(page: Page) -> dict[str, tuple[Callable[[], object], float | None]]:
     }
 
 
+def timed_steps(page: Page, url: str) -> Iterator[tuple[str, float | None, float, float]]:
+    """Each step's name and limit, its seconds, and the CPU seconds of the page's thread."""
+    page.add_init_script(STOPWATCH)
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    spent = 0.0
+    for name, (step, limit) in {"open the page": (lambda: page.goto(url), OPEN_LIMIT), **steps(page)}.items():
+        step()
+        seconds = page.evaluate(NEXT_ANSWER)
+        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+        yield name, limit, seconds, metrics["ThreadTime"] - spent
+        spent = metrics["ThreadTime"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="the median of so many counts")
     parser.add_argument("--keep", type=Path, help="keep the generated runs here, and use them again")
     arguments = parser.parse_args()
-    times: dict[tuple[str, float | None], list[float]] = {}
+    times: dict[tuple[str, float | None], list[list[float]]] = {}
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = (arguments.keep or Path(scratch)).resolve()
         if not (folder / "after.parquet").exists():
@@ -67,17 +82,14 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=program, args=OPTIONS)
         for _ in range(arguments.repeats):
             page = browser.new_page(viewport={"width": 1400, "height": 1000})
-            page.add_init_script(STOPWATCH)
-            page.goto((folder / "report.html").as_uri())
-            times.setdefault(("open the page", OPEN_LIMIT), []).append(page.evaluate(NEXT_ANSWER))
-            for name, (step, limit) in steps(page).items():
-                step()
-                times.setdefault((name, limit), []).append(page.evaluate(NEXT_ANSWER))
+            for name, limit, *seconds in timed_steps(page, (folder / "report.html").as_uri()):
+                times.setdefault((name, limit), []).append(seconds)
             page.close()
         browser.close()
-    print("| Step | Seconds | Allowed |\n|---|---|---|")
-    for (name, limit), seconds in times.items():
-        print(f"| {name} | {statistics.median(seconds):.2f} | {limit or ''} |")
+    print("| Step | Seconds | CPU seconds | Allowed |\n|---|---|---|---|")
+    for (name, limit), rounds in times.items():
+        seconds, cpu = map(statistics.median, zip(*rounds, strict=True))
+        print(f"| {name} | {seconds:.2f} | {cpu:.2f} | {limit or ''} |")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ function roundTicks(axis) {
 function scatterMarks(statistic, rows) {
   let [low, high] = [Infinity, -Infinity];
   if (!POSITIONS.has(statistic)) {
-    POSITIONS.set(statistic, [statistic.before, statistic.after].map((side) => Float64Array.from(side, scaled)));
+    const positions = (side) => new Float64Array(side.length).map((_, row) => scaled(side[row]));
+    POSITIONS.set(statistic, [statistic.before, statistic.after].map(positions));
   }
   const [xs, ys] = POSITIONS.get(statistic);
   for (const row of rows) {

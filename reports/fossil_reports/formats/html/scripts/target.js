@@ -79,8 +79,8 @@ class Statistic {
       const now = this.after[rows[place]];
       before += old;
       after += now;
-      if (now > old) rises++;
-      else if (now < old) falls++;
+      rises += Number(now > old);
+      falls += Number(now < old);
     }
     // Decimal fractions that cancel leave their last bits behind.
     if (this.hasFractions && Math.abs(after - before) <= 1e-12 * Math.abs(before)) after = before;
