@@ -130,12 +130,11 @@ def report_on_files(files: Sequence[Path] | None, request: ReportRequest, diffs:
     return present(*runs, replace(request, diffs=diffs is not False))
 
 
-def present(before: Run, after: Run, request: ReportRequest, doubts: Sequence[str] = ()) -> bool:
-    """Print or write the report. False if it breaks a rule. `doubts` become cautions in it."""
+def present(before: Run, after: Run, request: ReportRequest) -> bool:
+    """Print or write the report. False if it breaks a rule."""
     from fossil_reports.gates import check, parse_rules
 
     comparison = request.comparer()(before, after)
-    comparison = replace(comparison, doubts=[*comparison.doubts, *doubts])
     failures = check(parse_rules(request.fail_on or ()), comparison)
     text = render(comparison, request)
     if request.file is None:
