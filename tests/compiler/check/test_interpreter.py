@@ -28,6 +28,7 @@ KNOWN = {
     "r = 2; if (fuzzy < 1) r = six();": (2, 6),
     "r = floor(fuzzy);": (0, 1),
     "r = fract(fuzzy);": (0, 1),
+    "for (int i = 0; i < 2; i++) r = floor(i == 0 ? 1.0 : fuzzy);": (0, 1),
     "bool open = fuzzy < 1, never = v.x < 0; r = open && never ? 1 : 7;": (7, 7),
     "r = clamp(fuzzy + 1, 0, 1);": (1, 1),
     "r = 4; for (int i = 0; i < 100 && fuzzy < 1; i++) {}": (4, 4),

@@ -64,12 +64,28 @@ def is_relaxed(program: Program, id_: int) -> bool:
     return program.decorated(id_, "RelaxedPrecision") and program.type_of[id_].scalar == F32
 
 
+def _remembering(run: Callable[..., Value]) -> Callable[..., Value]:
+    """Much of a loop's arithmetic is the same in every turn, and comparing operands costs far less."""
+    last: tuple[list[tuple[bytes, bytes]], Value] | None = None
+
+    def remembered(*values: Value) -> Value:
+        nonlocal last
+        operands = [(value.centre.tobytes(), value.error.tobytes()) for value in values]
+        if last is None or operands != last[0]:
+            last = operands, run(*values)
+        return last[1]
+
+    return remembered
+
+
 def _pure(
     program: Program, name: str, function: Operation, result: int, type_: Type, operands: tuple[int, ...]
 ) -> Step:
     site = program.site(name, result, type_, operands)
     ids = operands[: len(site.sources)]
     run = bound_to(site, name, function)
+    if name not in _MOVES:
+        run = _remembering(run)
     compares_relaxed = name.startswith(("FOrd", "FUnord")) and any(is_relaxed(program, id_) for id_ in ids)
     if name in _MOVES or not (compares_relaxed or program.decorated(result, "RelaxedPrecision")):
         return lambda state: run(*[state.registers[id_] for id_ in ids])
