@@ -45,6 +45,19 @@ def test_inputs_and_outputs_stay_alive(driver, samples):
     assert "9e3779b1" not in (vertex + fragment).lower(), "a companion's arithmetic moved across"
 
 
+def test_mesa_26_moves_arithmetic_on_inputs_into_the_companion(tmp_path):
+    """docs/corpora.md states this limit."""
+    (tmp_path / "sum.frag").write_text(
+        "#version 450\nlayout(location = 0) in vec4 a;\nlayout(location = 1) in vec4 b;\n"
+        "layout(location = 0) out vec4 color;\nvoid main() { color = a * 3.0 + b; }\n"
+    )
+    options = RunOptions(corpus=[tmp_path / "sum.frag"], targets=["navi21"], jobs=1)
+    (result,) = run_task(build_configuration(needs.mesa26()), options, CompileWithListings())
+    assembly = {listing.stage: listing.text for listing in result.result[1]}["fs"]
+    assert assembly.count("v_interp_p2") == 4
+    assert not re.search(r"v_(fma|mad|mac|mul|add)", assembly)
+
+
 def test_every_stage_compiles_and_packs_to_the_same_rows(cli, samples, tmp_path):
     loose = fossil.run(needs.mesa25(), samples, "navi21", jobs=1)
     assert list(loose["outcome"]) == ["ok"] * 10

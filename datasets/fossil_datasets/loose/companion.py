@@ -4,7 +4,8 @@ A driver links a pipeline's stages: it removes outputs that nobody reads, forwar
 repeated ones, and moves arithmetic across the boundary. So a companion threads one integer through
 all its inputs and outputs. The integer starts from a value that only its own stage has, and is
 multiplied between steps, so that no output is constant or equal to another and no part of the work
-can move into the user's shader.
+can move into the user's shader. The other direction is open: Mesa's nir_opt_varyings moves a fragment
+shader's arithmetic on its inputs into the vertex companion, where no row counts it.
 """
 
 from collections.abc import Iterator, Sequence
