@@ -164,11 +164,12 @@ def integer(numbers: Array, bits: int, *sources: Value, invalid: Any = False) ->
 
 def between(low: Array, high: Array, *sources: Value) -> Value:
     """A float in this range; undefined where a source is."""
-    error = np.where(low == high, 0.0, (high - low) / 2)
+    centre = (low + high) / 2  # between two doubles it rounds, and then one end is further away
+    error = np.where(low == high, 0.0, np.maximum(high - centre, centre - low))
     known = error < UNDEFINED
     for source in sources:
         known &= source.error < UNDEFINED
-    return Value((low + high) / 2, np.where(known, error, UNDEFINED))
+    return Value(centre, np.where(known, error, UNDEFINED))
 
 
 def either(first: Value, second: Value, floats: Array | bool = True, booleans: Array | bool = False) -> Value:
