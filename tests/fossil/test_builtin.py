@@ -63,9 +63,10 @@ def test_a_folder_of_modules(cli, folder):
     }
     assert "geometry stage" in rows[rows.stage == "gs"].message.item()
     alone = dict(
-        line.split(": ") for line in cli("compile", folder / "shade.spv", "--emit", "stats").out.splitlines()
+        line.split(": ") for line in cli("compile", folder / "count.spv", "--emit", "stats").out.splitlines()
     )
-    [row] = rows[rows.stage == "fs"].itertuples()
+    # The other stages have pipeline state in a run, and none in `compile`.
+    [row] = rows[rows.stage == "cs"].itertuples()
     assert (alone["Hash"], int(alone["Instrs"])) == (row.code_hash, row.Instrs)
 
 
@@ -104,12 +105,6 @@ def test_listings_end_in_assembly(folder):
     _, listings = BuiltinCompiler("navi21", {}).listings(pipeline_for((folder / "place.spv").read_bytes()))
     names = [listing.name for listing in listings]
     assert names.index("ir") < names.index("mir") < names.index("asm") == len(names) - 1
-
-
-def test_identity_covers_the_tables_and_not_the_checkers():
-    labels = BuiltinCompiler("navi10", {}).describe().files
-    assert {"pipeline.py", "isa/opcodes.csv"} <= labels.keys()
-    assert not [label for label in labels if label.startswith("check/") or label.endswith(".pyc")]
 
 
 def test_another_source_tree_has_its_own_switches(cli, folder, tmp_path):

@@ -85,7 +85,7 @@ def test_a_kept_index_loads_the_same_pipelines_until_the_archive_changes(tmp_pat
         return capture_index.kept_index("1", parts, source, lambda: indexed.append(source) or compute())
 
     def contents(corpus):
-        return [(*item[:-1], item.load()) for item in corpus.items]
+        return [(item._replace(origin=None), item.load()) for item in corpus.items]
 
     for count, name in enumerate(("zink", "libraries"), 1):
         [original] = needs.shared(f"corpus/{name}").iterdir()

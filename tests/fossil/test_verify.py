@@ -11,9 +11,9 @@ import fossil_compiler
 from fossil.cache.database import database_path
 from tests.compiler.check.sources import glsl
 
-FRAGMENT = """#extension GL_ARB_shader_clock : enable
+FRAGMENT = """#extension GL_NV_shader_sm_builtins : enable
 layout(location = 0) in vec4 v; layout(location = 0) out vec4 c; void main() { c = %s; }"""
-SHADERS = {"blend": "v * v.x + v.y", "copy": "v", "nan": "log(-1 - v * v)", "clock": "vec4(clock2x32ARB().x)"}
+SHADERS = {"blend": "v * v.x + v.y", "copy": "v", "nan": "log(-1 - v * v)", "nvidia": "vec4(gl_SMIDNV)"}
 # Turns each v_add_f32 into a v_sub_f32.
 SABOTAGE = """
 _honest = compile_pipeline
