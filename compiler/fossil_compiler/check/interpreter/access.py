@@ -340,6 +340,8 @@ def store(state: State, pointer: Pointer, value: Value) -> None:
 def _load(state: State, instruction: Instruction) -> Value:
     pointer = state.pointer(instruction.operands[0])
     decorations = pointer.variable.decorations
+    if not decorations and pointer.variable.storage in _PRIVATE:
+        return picked(state, state.private[pointer.variable.id], pointer)
     if "BuiltIn" in decorations and enums.BUILTINS.get(decorations["BuiltIn"][0]) == "HelperInvocation":
         return exact(~state.live[None])
     value = load(state, pointer, state.program.decorated(instruction.result, "NonUniform"))

@@ -86,7 +86,10 @@ FORMATS = {16: HALF, 32: SINGLE, 64: DOUBLE}
 
 def shown(error: Array) -> Array:
     """With any hidden error at its true size."""
-    return np.where(error < EXACT, error * (1 / HIDDEN), error)
+    if not some(error):
+        return error
+    hidden = error < EXACT
+    return np.where(hidden, error * (1 / HIDDEN), error) if some(hidden) else error
 
 
 def _hidden(value: Value) -> Array:
@@ -132,11 +135,11 @@ class Arithmetic:
     def finish(self, centre: Array, error: Array) -> Value:
         """Allow for underflow, the sign of zero and overflow."""
         size, tiny = np.abs(centre), self.format.tiny
-        small = size - error < tiny
+        most, small = size + error, size - error < tiny
         if some(small):
             underflow = tiny * self.unit if self.denormals == "preserve" else tiny
-            error = error + small * np.where(size + error < EXACT, SIGNLESS, underflow)
-        fits = size + error <= self.format.largest
+            error = np.where(small, error + np.where(most < EXACT, SIGNLESS, underflow), error)
+        fits = most <= self.format.largest
         return Value(centre, error if some(fits) == fits.size else np.where(fits, error, UNDEFINED))
 
     def moved(self, value: Value) -> Value:
@@ -219,7 +222,8 @@ class Arithmetic:
 
     def multiply(self, a: Value, b: Value) -> Value:
         centre, b_error = a.centre * b.centre, shown(b.error)
-        error = np.abs(a.centre) * b_error + (np.abs(b.centre) + b_error) * shown(a.error)
+        a_error = b_error if a is b else shown(a.error)
+        error = np.abs(a.centre) * b_error + (np.abs(b.centre) + b_error) * a_error
         bound = error + (np.abs(centre) + error) * self.unit
         settled = np.maximum(a.error, b.error) < EXACT
         if some(settled) or some(centre) < centre.size:
@@ -235,6 +239,8 @@ class Arithmetic:
         cancelled = exact & (a.error + b.error > _CANCELLED)
         if some(cancelled):
             exact &= ~cancelled | (short(a.centre, 2) & short(b.centre, 2))
+        if some(exact) == exact.size:
+            return exact
         if some(centre) < centre.size:
             zero = [(factor.centre == 0) & (factor.error <= _CANCELLED) for factor in (a, b)]
             exact |= (zero[0] | zero[1]) & (a.error + b.error < UNDEFINED)

@@ -263,7 +263,7 @@ def _shuffle(site: Site, a: Value, b: Value) -> Value:
     if site.type.scalar.wide:
         rows = [2 * index + half for index in rows for half in (0, 1)]
     if max(rows) < len(a):
-        return a[list(rows)]
+        return Value(a.centre.take(rows, 0), a.error.take(rows, 0))
     pool = joined([a, b, undefined(1, a.centre.shape[1])])
     return pool[[min(row, len(pool) - 1) for row in rows]]
 
