@@ -224,8 +224,7 @@ class Comparison:
         if scalar.kind == "float":
             found = float_of_bits(actual.bits, scalar.bits)
             same = (found == centre) & (np.signbit(found) == np.signbit(centre))
-            # For the rounding of the bound itself. A double that must be exact gets none.
-            slack = 1e-13 * np.abs(centre) if scalar.bits < 64 else 1e-6 * error
+            slack = 1e-13 * np.abs(centre) * (scalar.bits < 64)  # for the rounding of the bound itself
             same |= (error > 0) & ((np.abs(found - centre) <= error + slack) | (found == centre))
         else:
             found = actual.bits
