@@ -1,6 +1,8 @@
 # `make demo` and `make test` set up all that they need in .venv, given Python 3.11 or newer.
 PYTHON ?= python3
 BIN := .venv/bin
+# Container images often set it, and then every worker process compiles all our source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint clean
 

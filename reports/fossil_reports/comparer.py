@@ -196,6 +196,8 @@ class _Comparer:
         return self.pairing.one_per_pipeline(side, failures[self.selected[side][failures]])
 
     def _of_both_sides(self, rows: tuple[Rows, Rows]) -> pd.DataFrame:
+        if not any(map(len, rows)):
+            return pd.DataFrame(columns=["app", "source", "pipeline", "stage"], dtype="str")
         pairing = self.pairing
         sides = (
             pairing.before.shaders(rows[0], pairing.shown_before),
@@ -205,6 +207,8 @@ class _Comparer:
 
     def _failed(self, match: Match) -> pd.DataFrame:
         failed = self._of_both_sides(match.failed)
+        if failed.empty:
+            return failed.assign(outcome="", message="")
         for column in ("outcome", "message"):
             sides = zip((self.before, self.after), match.failed, strict=True)
             said = [run.frame[column].take(rows).astype("string") for run, rows in sides]

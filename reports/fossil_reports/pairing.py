@@ -58,7 +58,7 @@ class Side:
             {
                 "app": self.sources.renamed(rows, shown),
                 "source": self.sources.renamed(rows, {}),
-                "pipeline": self.run.frame["pipeline"].astype("str").array.take(rows),
+                "pipeline": self.run.frame["pipeline"].array.take(rows).astype("str"),
                 "stage": self.stages.renamed(rows, {}),
             }
         )
@@ -156,7 +156,7 @@ class Pairing:
     def _inputs_differ(self, before: Rows, after: Rows) -> Mask:
         """False where a row is -1, or has no digest."""
         frames = self.before.run.frame, self.after.run.frame
-        if not all(INPUT_DIGEST in frame for frame in frames):
+        if not len(before) or not all(INPUT_DIGEST in frame for frame in frames):
             return np.zeros(len(before), bool)
         old, new = (
             frame[INPUT_DIGEST].astype("string").array.take(rows, allow_fill=True)
