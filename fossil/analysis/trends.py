@@ -19,12 +19,12 @@ _READ_AHEAD = 2
 
 
 def trends_of(files: Sequence[Path], selection: Selection, by_time: bool) -> list[Trend]:
-    def read(numbers: Sequence[int]) -> Iterator[Run]:
+    def read(numbers: Sequence[int], unneeded: Sequence[str]) -> Iterator[Run]:
         """Arrow reads without the interpreter's lock, so the next files load while one is summed."""
         with ThreadPoolExecutor(_READ_AHEAD) as threads:
             loading: deque[Future[Run]] = deque()
             for number in numbers:
-                loading.append(threads.submit(load_results, files[number]))
+                loading.append(threads.submit(load_results, files[number], unneeded))
                 if len(loading) > _READ_AHEAD:
                     yield as_configured(loading.popleft().result())
             while loading:

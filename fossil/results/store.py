@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -111,25 +112,26 @@ def _checksum(head: bytes | memoryview, tail: bytes | memoryview) -> bytes:
     return b"crc32:%08x" % zlib.crc32(tail, zlib.crc32(head))
 
 
-def _read_intact(data: bytes) -> pa.Table:
+def _read_intact(data: bytes, skipped: Sequence[str]) -> pa.Table:
     """Runs of the first release have no checksum."""
     file = pq.ParquetFile(pa.BufferReader(data))
     if (stored := (file.metadata.metadata or {}).get(_CHECKSUM_KEY.encode())) is not None:
         place, view = data.rfind(stored), memoryview(data)
         if stored != _checksum(view[:place], view[place + len(stored) :]):
             raise ValueError("the checksum differs")
-    table = file.read()
+    table = file.read([name for name in file.schema_arrow.names if name not in skipped])
     table.validate(full=stored is None)
     return table
 
 
-def load(path: Path) -> "Run":
+def load(path: Path, skipped: Sequence[str] = ()) -> "Run":
+    """The columns that are `skipped` cost no time."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     try:
-        table = _read_intact(data)
+        table = _read_intact(data, skipped)
         stored = table.schema.metadata or {}
         # A run that was filtered in pandas and saved again has no metadata, or has it in `attrs`.
         metadata = json.loads(stored.get(METADATA_KEY) or stored.get(b"PANDAS_ATTRS") or "{}")
@@ -138,7 +140,7 @@ def load(path: Path) -> "Run":
             msgspec.convert(metadata, Metadata)
     except (OSError, pa.ArrowException, ValueError, msgspec.ValidationError):
         raise UserError(f"{path} is damaged or cut off; make it again with `fossil-db run`") from None
-    if missing := [name for name in FIXED_COLUMNS if name not in table.column_names]:
+    if missing := [name for name in FIXED_COLUMNS if name not in (*table.column_names, *skipped)]:
         raise UserError(f"{path} is not a fossil-db run: it lacks the columns {', '.join(missing)}")
     if version != FORMAT_VERSION:
         raise UserError(

@@ -14,13 +14,13 @@ from fossil_reports.pairing import Pairing, Side
 from fossil_reports.run import Run
 from fossil_reports.selection import Selection, require
 from fossil_reports.sources import shown_names
-from fossil_reports.statistics import KEY_COLUMNS, meaning
+from fossil_reports.statistics import FIXED_COLUMNS, KEY_COLUMNS, meaning
 from fossil_reports.targets import target_name
 from fossil_reports.trend import Course, Trend
 from fossil_reports.words import counted, listing, printable
 
-Read = Callable[[Sequence[int]], Iterator[Run]]
-"""Gives the runs that have these numbers, in turn."""
+Read = Callable[[Sequence[int], Sequence[str]], Iterator[Run]]
+"""Gives the runs that have these numbers, in turn, and may leave out the columns with these names."""
 
 _PAIRED_BY = (*KEY_COLUMNS, "outcome", INPUT_DIGEST)
 # How Mesa names the commit in its version.
@@ -30,7 +30,7 @@ _MESA_COMMIT = re.compile(r"\(git-([0-9a-f]{7,})\)")
 def trends(read: Read, count: int, selection: Selection, by_time: bool = False) -> list[Trend]:
     """A target's trend is over the runs that have it."""
     tracks: dict[str, _Track] = {}
-    for number, run in enumerate(read(range(count))):
+    for number, run in enumerate(read(range(count), ("code_hash", "compile_ms"))):
         if by_time and "created" not in run.metadata:
             raise ReportError(f"{run.name} does not record its time. Name the files in their order")
         side = Side(run)
@@ -48,7 +48,7 @@ def trends(read: Read, count: int, selection: Selection, by_time: bool = False) 
         )
     selection.check_targets(list(tracks))
     outdated = sorted({point.number for track in tracks.values() for point in track.outdated()})
-    for number, run in zip(outdated, read(outdated), strict=True):
+    for number, run in zip(outdated, read(outdated, (*FIXED_COLUMNS, INPUT_DIGEST)), strict=True):
         for track in tracks.values():
             track.sum_again(number, run)
     if all(len(track.points) < 2 for track in tracks.values()):

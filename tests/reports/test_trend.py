@@ -12,7 +12,9 @@ from tests.reports.runs import HOSTILE_NAMES, failure, run, shader
 
 
 def followed(*runs, by_time=False, **filters):
-    return trends(lambda numbers: (runs[each] for each in numbers), len(runs), Selection(**filters), by_time)
+    return trends(
+        lambda numbers, _: (runs[each] for each in numbers), len(runs), Selection(**filters), by_time
+    )
 
 
 def totals(trend):

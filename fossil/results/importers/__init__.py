@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from fossil_reports.errors import ReportError
@@ -20,15 +21,15 @@ _OTHER_FILES = {
 }
 
 
-def load_results(path: Path) -> Run:
-    """Read a result file, whose content and not its name says what it is."""
+def load_results(path: Path, unneeded: Sequence[str] = ()) -> Run:
+    """A file's content, and not its name, says what it is. `unneeded` columns may be absent."""
     try:
         with path.open("rb") as file:
             start = file.peek(len(_PARQUET))
             if start.startswith(_PARQUET):
                 from fossil.results import store
 
-                return store.load(path)
+                return store.load(path, unneeded)
             data = (gzip.open(file) if start.startswith(_GZIP) else file).read(MAX_TEXT_BYTES + 1)  # noqa: SIM115
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ReportError(f"{path} is a damaged gzip file ({error}). Copy or make it again") from None
