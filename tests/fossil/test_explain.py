@@ -1,8 +1,10 @@
+import base64
 import json
 import random
 import re
 import shlex
 import subprocess
+import zlib
 
 import pytest
 
@@ -171,7 +173,8 @@ def test_the_default_shader_and_the_command_that_repeats_it(cli, compared):
     assert (
         "only register numbers and addresses differ:\n@@ -1,1 +1,1 @@\n-v_mov v0" in cli("explain", "ren").out
     )
-    assert "v_nop \\x1b[2J" in cli("report", "--format", "html").out
+    packed = re.findall(r'"(e[A-Za-z0-9+/]{20,}=*)"', cli("report", "--format", "html").out)
+    assert any(rb"+v_nop \\x1b[2J" in zlib.decompress(base64.b64decode(text)) for text in packed)
 
 
 def test_refusals(cli, compared, tmp_path):

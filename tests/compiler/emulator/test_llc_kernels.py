@@ -333,7 +333,7 @@ def exists(name, target):
     if name == "waves_float16x1_approximate":
         # In a hazard LLVM takes a register's halves for unrelated, and ACO does not.
         return target != "gfx1100"
-    if name == "scan_add" and target == "gfx1010":
+    if name.startswith("scan_") and target == "gfx1010":
         # LLVM lets s_or_saveexec follow a load that may still read EXEC, and ACO does not.
         return False
     return target == "gfx1100" or (name not in RDNA3 and (target == "gfx1030" or name not in DOTS))
