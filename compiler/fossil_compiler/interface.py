@@ -45,6 +45,7 @@ class Pipeline:
     multiview: bool | None = None  # if unknown, a vertex shader that reads ViewIndex is taken to use it
     sample_shading: bool = False  # the state asks for it; a fragment shader can also ask by itself
     dual_source: bool = False  # colour target 1 is no attachment, but the second source of blending
+    alpha_to_coverage: bool = False  # it is on, or may be: the alpha of colour target 0 masks the samples
 
 
 class Argument(NamedTuple):

@@ -107,6 +107,7 @@ def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
                 info.get("multisampleState", {}).get("sampleShadingEnable") for info in parts.values()
             ),
             dual_source=_is_dual_source(parts.get(FRAGMENT_OUTPUT), content),
+            alpha_to_coverage=_has_alpha_to_coverage(parts.get(FRAGMENT_OUTPUT, {})),
         )
     except (LookupError, TypeError) as error:
         raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
@@ -211,10 +212,15 @@ def _color_targets(info: Json | None, content: Pipeline) -> tuple[ColorTarget, .
         targets[location] = ColorTarget(location, channels | alpha, packed)
         if location == 0 and factors & _SECOND_SOURCE_FACTORS:
             targets[1] = ColorTarget(1, channels | _ALPHA, packed)  # unless an attachment is there
-    if _DYNAMIC_ALPHA_TO_COVERAGE in dynamic or info.get("multisampleState", {}).get("alphaToCoverageEnable"):
+    if _has_alpha_to_coverage(info):
         first = targets.get(0, ColorTarget(0, 0, False))
         targets[0] = first._replace(channels=first.channels | _ALPHA)
     return tuple(sorted(targets.values()))
+
+
+def _has_alpha_to_coverage(info: Json) -> bool:
+    is_on = info.get("multisampleState", {}).get("alphaToCoverageEnable")
+    return bool(is_on) or _DYNAMIC_ALPHA_TO_COVERAGE in dynamic_states(info)
 
 
 def _is_dual_source(info: Json | None, content: Pipeline) -> bool:
