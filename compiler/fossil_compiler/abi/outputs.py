@@ -1,6 +1,12 @@
 """Lowers a shader's outputs to exports."""
 
-from fossil_compiler.abi.tables import DEPTH_TARGET, NULL_TARGET, PARAMETER_TARGET, POSITION_TARGET
+from fossil_compiler.abi.tables import (
+    DEPTH_TARGET,
+    DUAL_SOURCE_TARGET,
+    NULL_TARGET,
+    PARAMETER_TARGET,
+    POSITION_TARGET,
+)
 from fossil_compiler.abi.usage import Outputs
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import Pipeline
@@ -108,27 +114,30 @@ def _pack(b: Builder, low: Node | None, high: Node | None) -> Node | None:
     return b.emit("pack_half_rtz", low or b.const(0), high or b.const(0), bits=32)
 
 
+def _color(b: Builder, outputs: Outputs, location: int) -> Vector:
+    if location >= _COLOR_TARGETS:
+        raise Unsupported(f"a colour output at location {location}")
+    color = [outputs.get((location, channel)) for channel in range(4)]
+    if location in b.function.launch.packed_targets:
+        return [_pack(b, *color[:2]), _pack(b, *color[2:])]
+    return color
+
+
 def export_fragment(b: Builder, outputs: Outputs, pipeline: Pipeline) -> None:
     _refuse_others(outputs, _DEPTH_BUILTINS)
-    exports: list[tuple[int, Vector]] = []
+    target, exports = b.function.target, []
+    b.function.launch.packed_targets = frozenset(
+        each.location for each in pipeline.color_targets or () if each.packed
+    )
     depth = [outputs.get((name, 0)) for name in _DEPTH_BUILTINS]
     if any(depth):
-        exports.append((DEPTH_TARGET, [*depth, None]))
-    packed = {target.location for target in pipeline.color_targets or () if target.packed}
-    b.function.launch.packed_targets = frozenset(packed)
-    if (
-        b.function.target.swizzled_second_source
-        and pipeline.dual_source
-        and any(at == 1 for at, _ in outputs)
-    ):
-        raise Unsupported(f"dual-source blending on {b.function.target.name}")
-    for location in sorted({where for where, _ in outputs if isinstance(where, int)}):
-        if location >= _COLOR_TARGETS:
-            raise Unsupported(f"a colour output at location {location}")
-        color = [outputs.get((location, channel)) for channel in range(4)]
-        exports.append(
-            (location, [_pack(b, *color[:2]), _pack(b, *color[2:])] if location in packed else color)
-        )
+        takes_alpha = pipeline.alpha_to_coverage and target.coverage_alpha_beside_depth
+        exports.append((DEPTH_TARGET, [*depth, outputs.get((0, 3)) if takes_alpha else None]))
+    locations = sorted({where for where, _ in outputs if isinstance(where, int)})
+    if target.swizzled_second_source and pipeline.dual_source and 1 in locations:
+        exports.append((DUAL_SOURCE_TARGET, [*_color(b, outputs, 0), *_color(b, outputs, 1)]))
+    else:
+        exports += [(location, _color(b, outputs, location)) for location in locations]
     exports = exports or [(NULL_TARGET, [None] * 4)]
-    for i, (target, vector) in enumerate(exports):
-        _export(b, target, vector, last=i == len(exports) - 1)
+    for i, (number, vector) in enumerate(exports):
+        _export(b, number, vector, last=i == len(exports) - 1)

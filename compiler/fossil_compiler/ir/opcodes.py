@@ -211,7 +211,7 @@ _define(
     "parameter", (), 32
 )  # attr: (slot, 0 for its value at the first vertex, or 1 or 2 for the step to another)
 _define("fetch_vertex", (128, 32), 0)  # (descriptor, index); attr: (offset, channel bits, channels, format)
-_define("export", None, 0, effect=True)  # (four values, or two packed); attr: target
+_define("export", None, 0, effect=True)  # (four values or two packed, per blend source); attr: target
 
 CONST, UNDEF, PHI, IF, LOOP, YIELD, BREAK = (
     OPS[name] for name in ("const", "undef", "phi", "if", "loop", "yield", "break")

@@ -248,9 +248,8 @@ def _mimg(instr: Instr, target: Target) -> Parts:
 def _export_target(number: int) -> str:
     if number >= 32:
         return f"param{number - 32}"
-    return {8: "mrtz", 9: "null", 20: "prim"}.get(number) or (
-        f"pos{number - 12}" if number >= 12 else f"mrt{number}"
-    )
+    named = {8: "mrtz", 9: "null", 20: "prim", 21: "dual_src_blend0", 22: "dual_src_blend1"}
+    return named.get(number) or (f"pos{number - 12}" if number >= 12 else f"mrt{number}")
 
 
 def _export(instr: Instr, target: Target) -> Parts:

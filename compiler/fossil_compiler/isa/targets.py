@@ -124,6 +124,7 @@ class Target:
     quad_parameters: bool = False  # a parameter is loaded into the lanes of a quad, and interpolated there
     export_flags: bool = True  # `compr` and `vm` exist, and so does the null target
     swizzled_second_source: bool = False  # for dual-source blending
+    coverage_alpha_beside_depth: bool = False  # a depth export also carries the alpha for alpha to coverage
     layer_bits: int = 11
     packed_local_id: bool = False
 
@@ -231,6 +232,7 @@ _GFX1100 = replace(
     quad_parameters=True,
     export_flags=False,
     swizzled_second_source=True,
+    coverage_alpha_beside_depth=True,
     packed_local_id=True,
     shading_rate_bits=(4, 2),
 )

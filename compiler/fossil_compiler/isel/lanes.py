@@ -101,6 +101,18 @@ def leave_whole_quad_mode(s: Selection) -> None:
 
 
 @contextmanager
+def with_whole_quads(s: Selection) -> Iterator[None]:
+    """Only for the end of a shader, where the lanes that are off hold nothing."""
+    if s.live_lanes is not None:
+        yield
+        return
+    saved = s.to_mask("p_copy", s.wave.exec)
+    s.block.instrs.append(s.set_mask("s_wqm", s.wave.exec, s.wave.exec))
+    yield
+    s.block.instrs.append(s.set_mask("s_mov", s.wave.exec, saved))
+
+
+@contextmanager
 def without_helpers(s: Selection) -> Iterator[None]:
     if s.live_lanes is None:
         yield

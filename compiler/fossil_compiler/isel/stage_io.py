@@ -1,13 +1,15 @@
 """Arguments, vertex fetch, interpolation and exports."""
 
-from fossil_compiler.abi.tables import NULL_TARGET, PARAMETER_TARGET, POSITION_TARGET
+from fossil_compiler.abi.tables import DUAL_SOURCE_TARGET, NULL_TARGET, PARAMETER_TARGET, POSITION_TARGET
 from fossil_compiler.ir.nodes import Node, gives_floats
 from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.isel.lanes import with_whole_quads
 from fossil_compiler.isel.load_groups import span
 from fossil_compiler.isel.ngg import store_parameter
 from fossil_compiler.isel.selection import UNDEF, Selection, selects
 from fossil_compiler.mir.model import M0, NONE, SGPR, VGPR, Dpp, Fields, Instr, Value, constant
 
+_EVEN_LANES = 0x5555_5555_5555_5555
 _INTERPOLATIONS = {  # by whether parameters are spread over quads, and by width
     (False, 32): ("v_interp_p1_f32", "v_interp_p2_f32"),
     (False, 16): ("v_interp_p1ll_f16", "v_interp_p2_f16"),
@@ -120,13 +122,37 @@ def export(s: Selection, target: int, srcs: list[Value], last: bool) -> None:
         )
 
 
+def _of_neighbour(s: Selection, value: Value) -> Value:
+    if value.kind != VGPR:
+        return value
+    result = s.program.temp(VGPR)
+    s.emit("v_mov_b32", [result], [value], Fields(dpp=Dpp("quad_perm", (1, 0, 3, 2))))
+    return result
+
+
+def _export_both_sources(s: Selection, first: list[Value], second: list[Value], last: bool) -> None:
+    """Two neighbouring lanes export the even one's two blend sources, and then the odd one's."""
+    of_even, of_odd = list(first), list(second)
+    with with_whole_quads(s):
+        is_even = s.to_mask("p_copy", constant(_EVEN_LANES >> 64 - s.wave.size, s.wave.mask_size))
+        for channel, pair in enumerate(zip(first, second, strict=True)):
+            if pair != (NONE, NONE):  # both exports must have the same channels
+                a, b = (constant(0) if each is NONE else each for each in pair)
+                of_even[channel] = s.valu("v_cndmask_b32", _of_neighbour(s, b), a, is_even)
+                of_odd[channel] = s.valu("v_cndmask_b32", b, _of_neighbour(s, a), is_even)
+    export(s, DUAL_SOURCE_TARGET, of_even, last=False)
+    export(s, DUAL_SOURCE_TARGET + 1, of_odd, last)
+
+
 @selects("export")
 def _export(s: Selection, node: Node) -> None:
     target, last = node.attr
     srcs = [NONE if arg.op is UNDEF else s.value(arg) for arg in node.args]
     if target >= PARAMETER_TARGET and s.target.attribute_ring:
         store_parameter(s, target - PARAMETER_TARGET, srcs)
-        return
-    if target == POSITION_TARGET:
-        _wait_for_stores(s)
-    export(s, target, srcs, last)
+    elif target == DUAL_SOURCE_TARGET:
+        _export_both_sources(s, srcs[: len(srcs) // 2], srcs[len(srcs) // 2 :], last)
+    else:
+        if target == POSITION_TARGET:
+            _wait_for_stores(s)
+        export(s, target, srcs, last)

@@ -11,9 +11,10 @@ from fossil_compiler.pipeline import compile_pipeline
 
 class Code:
     def __init__(self, compiled):
-        self.launch = compiled.launch
+        self.launch, self.code = compiled.launch, compiled.code
+        self.assembly = compiled.listings["asm"]
         self.statistics = compiled.statistics
-        self.lines = [line.strip() for line in compiled.listings["asm"].splitlines() if line.startswith(" ")]
+        self.lines = [line.strip() for line in self.assembly.splitlines() if line.startswith(" ")]
         self.names = [line.split()[0].removesuffix("_e32").removesuffix("_e64") for line in self.lines]
         self.count = Counter(self.names)
 

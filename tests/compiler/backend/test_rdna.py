@@ -9,6 +9,7 @@ from fossil_compiler.interface import ColorTarget, Pipeline
 from tests.compiler.backend.shapes import code, codes
 from tests.compiler.check.matching import compiled
 from tests.compiler.check.sources import glsl
+from tests.compiler.isa.machine import assemble
 
 SUMS = """
 layout(local_size_x = SIZE) in;
@@ -89,12 +90,32 @@ def test_gfx1100_loads_parameters_only_while_quads_are_whole(wave):
     assert result.names.index(f"s_wqm_b{wave}") < loads[0] and loads[-1] < branches[-1]
 
 
-def test_gfx1100_refuses_a_second_source():
-    source = "layout(location = 0, index = 1) out vec4 second;\nvoid main() { second = gl_FragCoord; }"
-    pipeline = Pipeline((glsl("fs", source),), color_targets=(ColorTarget(1, 15, True),), dual_source=True)
-    assert compiled(pipeline, "gfx1030")
-    with pytest.raises(Unsupported, match="dual-source"):
-        compiled(pipeline, "gfx1100")
+TWO_SOURCES = """
+layout(location = 0) in vec4 a;
+layout(location = 0, index = 0) out vec4 first;
+layout(location = 0, index = 1) out vec4 second;
+void main() { ENDING first = a * 2.0; second = vec4(a.wz, 0.25, a.x > 0.5 ? a.y : 1.0); }
+"""
+
+
+@pytest.mark.parametrize("ending", ["", "if (a.z > 0.6) discard;"])
+@pytest.mark.parametrize(("wave", "packed"), [(32, False), (64, True)])
+def test_gfx1100_exports_both_blend_sources_of_a_lane_together(wave, packed, ending):
+    targets = (ColorTarget(0, 7, packed), ColorTarget(1, 15, packed))
+    shader = glsl("fs", TWO_SOURCES.replace("ENDING", ending))
+    [result] = codes(Pipeline((shader,), color_targets=targets, dual_source=True), "gfx1100", wave=wave)
+    exported = [line.split()[1] for line in result.lines if line.startswith("exp")]
+    assert exported[:2] == ["dual_src_blend0", "dual_src_blend1"]
+    assert assemble(result.assembly, "gfx1100", wave) == result.code
+
+
+@pytest.mark.parametrize(("gpu", "channels"), [("gfx1030", 1), ("gfx1100", 2)])
+def test_gfx1100_takes_the_coverage_alpha_from_the_depth_export(gpu, channels):
+    source = "layout(location = 0) out vec4 color;\nvoid main() { color = gl_FragCoord; gl_FragDepth = 0.5; }"
+    targets = (ColorTarget(0, 15, True),)
+    [result] = codes(Pipeline((glsl("fs", source),), color_targets=targets, alpha_to_coverage=True), gpu)
+    [depth] = (line for line in result.lines if line.startswith("exp mrtz"))
+    assert depth.count(" v") == channels
 
 
 def test_interleaving_shortens_the_wait_for_results():
