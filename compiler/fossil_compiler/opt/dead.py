@@ -1,23 +1,13 @@
 """Removes what no effect depends on: values, phis, branches and whole loops."""
 
 from fossil_compiler.ir.dependence import Dependence
-from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region, opcodes_in, walk
+from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import YIELD
 
 
 def remove_dead(function: Function) -> None:
     dependence = Dependence(function)
     function.body = _sweep(function.body, dependence.closure(dependence.effects), [], [])
-
-
-def remove_unread_shared_memory(function: Function) -> None:
-    """Specialisation can leave a shader that fills its shared memory and never reads it."""
-    if function.launch.lds_bytes and opcodes_in(function.body).isdisjoint(("load_shared", "atomic_shared")):
-        constructs = [node for node in walk(function.body) if isinstance(node, If | Loop)]
-        for region in (function.body, *(region for node in constructs for region in node.regions)):
-            region[:] = [node for node in region if node.op.name != "store_shared"]
-        function.launch.lds_bytes = 0
-        remove_dead(function)
 
 
 def _sweep(region: Region, live: set[Node], yields_to: list[Node], breaks_to: list[Node]) -> Region:

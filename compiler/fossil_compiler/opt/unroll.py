@@ -42,14 +42,18 @@ def _plan(
     if count is None:
         return None
     nodes = [node for node in walk(loop.body) if node not in count.known]
-    if loop.attr or count.trips <= 1:
-        max_trips, max_cost = _ASKED_FOR
-    elif any(
+    frees_an_array = any(
         node.op.name.endswith("_local") and node.args[0] in count.known and node.attr.choices > 1
         for node in nodes
-    ):
+    )
+    # Most of the time goes to an inner loop that stays, so copies of it gain little.
+    if count.trips > 1 and not frees_an_array and any(isinstance(node, Loop) for node in nodes):
+        return None
+    if loop.attr or count.trips <= 1:
+        max_trips, max_cost = _ASKED_FOR
+    elif frees_an_array:
         max_trips, max_cost = _FREES_AN_ARRAY
-    elif any(isinstance(node, Loop) for node in nodes) or sum(node.op is BREAK for node in nodes) > 2:
+    elif sum(node.op is BREAK for node in nodes) > 2:
         return None
     else:
         max_trips, max_cost = _PLAIN

@@ -69,6 +69,10 @@ def test_clauses(lines, on_each_target):
             ["s0 = s_mov_b32 1", "v0 = v_mov_b32 s0", "v9 = v_mov_b32 0", "v1 = v_mov_b32 v0"],
             ["instid0(SALU_CYCLE_1) | instskip(SKIP_1) | instid1(VALU_DEP_2)"],
         ),
+        (["vcc_lo = v_cmp_lt_f32 v0, v1", "v2 = v_cndmask_b32 v0, v1, vcc_lo"], []),
+        (["s0 = v_readfirstlane_b32 v0", "s1 = s_mov_b32 s0"], []),
+        (["s0 = v_readfirstlane_b32 v0", "v1 = v_mov_b32 s0"], ["instid0(VALU_DEP_1)"]),
+        (["s0 = s_mov_b32 1", "vcc_lo = v_cmp_lt_f32 s0, v1"], []),
     ],
 )
 def test_alu_delays(lines, hints):

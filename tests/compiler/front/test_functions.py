@@ -73,3 +73,19 @@ def test_shared_memory_that_nothing_reads_is_not_filled(reads, lds):
     shader = kernel("uint v[];", f"tile[i] = v[i]; barrier(); {reads}", "shared uint tile[64];")
     [result] = compiled(Pipeline((shader,)), listings=True)
     assert (result.launch.lds_bytes, "ds_write" in result.listings["asm"]) == (lds, bool(lds))
+
+
+def test_only_the_shared_array_that_is_read_is_filled():
+    body = "kept[i & 63] = v[i]; dropped[i & 63] = v[i + 1]; barrier(); v[i] = kept[~i & 63];"
+    shader = kernel("uint v[];", body, "shared uint kept[64], dropped[64];")
+    [result] = compiled(Pipeline((shader,)), listings=True)
+    assert result.listings["ir"].count("store_shared") == 1
+    assert_matches(shader, ["gfx1030"])
+
+
+@pytest.mark.parametrize(("inner", "stores"), [("v[0]", 1), ("2", 8)])
+def test_the_unroll_hint_does_not_copy_a_loop_that_stays(inner, stores):
+    body = f"[[unroll]] for (uint a = 0; a < 4; a++) for (uint b = 0; b < {inner}; b++) v[i * a + 9 * b] = i;"
+    shader = kernel("uint v[];", body, "\n#extension GL_EXT_control_flow_attributes : require\n")
+    [result] = compiled(Pipeline((shader,)), listings=True)
+    assert result.listings["unroll"].count("store_buffer") == stores
