@@ -113,13 +113,15 @@ class _Companion:
         spirv = self._spirv
         self._set_modes()
         pointer, scalar = next(self._pointers("Input", _builtin(*_SEEDS[self._stage]), own=True))
-        self._state = invocation = self._load(pointer, scalar)
+        [invocation] = self._load_words(pointer, scalar)
+        self._state = invocation
         if self._stage in ("task", "mesh"):
             self._launch()
             return spirv.finish()
         for variable in inputs:
             for pointer, scalar in self._pointers("Input", variable, spirv.constant(0)):
-                self._state = spirv.value("BitwiseXor", spirv.uint, self._step(), self._load(pointer, scalar))
+                for word in self._load_words(pointer, scalar):
+                    self._state = spirv.value("BitwiseXor", spirv.uint, self._step(), word)
         for variable in outputs:
             self._write(self._pointers("Output", variable, invocation))
         for variable in self._own_outputs(outputs):
@@ -231,15 +233,18 @@ class _Companion:
         spirv = self._spirv
         return spirv.value("IMul", spirv.uint, self._state, spirv.constant(_MULTIPLIER))
 
-    def _load(self, pointer: int, scalar: Type) -> int:
+    def _load_words(self, pointer: int, scalar: Type) -> list[int]:
         spirv = self._spirv
         value = spirv.value("Load", self._type(scalar), pointer)
+        if scalar.width == 64:  # a conversion would leave some of its bits dead
+            words = spirv.value("Bitcast", spirv.type("Vector", spirv.uint, 2), value)
+            return [spirv.value("CompositeExtract", spirv.uint, words, word) for word in (0, 1)]
         if scalar.width != 32:
             op, wide = ("FConvert", spirv.float) if scalar.kind == "Float" else ("UConvert", spirv.uint)
             value = spirv.value(op, wide, value)
         if scalar.kind == "Float" or scalar.literals == _INT.literals:
             value = spirv.value("Bitcast", spirv.uint, value)
-        return value
+        return [value]
 
     def _write(self, pointers: Iterator[tuple[int, Type]]) -> None:
         spirv = self._spirv
