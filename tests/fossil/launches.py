@@ -1,9 +1,11 @@
 """Pipelines that each need another part of the model of RADV's launch."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 from fossil_datasets import Pipeline, Record, Tag
 from fossil_datasets.loose.synthesis import pipeline_for
+from tests.compiler.check.kernels import LANE_MOVES, WIDE_STAGES
 from tests.compiler.check.sources import glsl
 
 SAMPLER, COMBINED, IMAGE, UNIFORM, STORAGE, DYNAMIC, INLINE = 0, 1, 2, 6, 7, 8, 1000138000
@@ -145,3 +147,56 @@ def linked(robust=False):
     return Pipeline(
         replace(vertex.record, info=info, hash=f"{0xA0 + robust:016x}"), dependencies, application
     )
+
+
+_VARYING = "layout(location = 0) in vec4 a; "
+_COLOR = _VARYING + "layout(location = 0) out vec4 c; void main() { c = a * a; %s }"
+_DEPTH, _STENCIL = "gl_FragDepth = a.x;", "gl_FragStencilRefARB = int(gl_FragCoord.x);"
+_MASK = "gl_SampleMask[0] = ~int(gl_FragCoord.y);"
+_DISCARDS = (
+    _VARYING
+    + """layout(location = 0) out vec4 c; layout(location = 0, index = 1) out vec4 d;
+    void main() { if (a.x < 0.6) discard; c = a * a; d = a.wzyx - 3; gl_SampleMask[0] = 5; }"""
+)
+# Linking forwards the constant, and the attribute ring gets whatever is in its register.
+_CONSTANT = _VARYING + "layout(location = 0) out vec4 b; void main() { gl_Position = a; b = vec4(a.xyz, 1); }"
+# NIR knows that the gather's comparisons give 0 or 1, and fetches them as halves.
+_RASTERISED = """#extension GL_EXT_fragment_shader_barycentric : enable
+    layout(location = 0) pervertexEXT in float v[];
+    in float gl_CullDistance[2];
+    layout(binding = 0) uniform sampler2DShadow s;
+    layout(location = 0) out vec4 c[2];
+    void main() {
+        c[0] = vec4(gl_BaryCoordEXT * vec3(v[0], v[1], v[2]), gl_ClipDistance[0] - gl_CullDistance[1]);
+        c[1] = gl_FragCoord.z * textureGather(s, gl_BaryCoordNoPerspEXT.xy, 0.5);
+    }"""
+_RGBA32_SFLOAT = 109
+
+
+def _fragment(source, covered=False, wide=False):
+    """With alpha to coverage if `covered`, and with an attachment of 32-bit floats if `wide`."""
+    loose = pipeline_for(glsl("fs", "#extension GL_ARB_shader_stencil_export : enable\n" + source).spirv)
+    info, dependencies = deepcopy(loose.record.info), dict(loose.dependencies)
+    info["multisampleState"]["alphaToCoverageEnable"] = int(covered)
+    hash = f"{int(loose.record.hash, 16) ^ covered ^ 2 * wide:016x}"
+    if wide:
+        render_pass = deepcopy(dependencies.pop((Tag.RENDER_PASS, info["renderPass"])))
+        render_pass.info["attachments"][0]["format"] = _RGBA32_SFLOAT
+        info["renderPass"], dependencies[Tag.RENDER_PASS, hash] = hash, replace(render_pass, hash=hash)
+    return Pipeline(replace(loose.record, info=info, hash=hash), dependencies, loose.application)
+
+
+def fragment_exports():
+    """Each format of the depth export, and dual-source blending."""
+    return [
+        _fragment(_COLOR % (_STENCIL + _MASK)),
+        _fragment(_COLOR % _DEPTH, covered=True),
+        _fragment(_DISCARDS, covered=True),
+        _fragment(_DISCARDS, covered=True, wide=True),
+    ]
+
+
+def recent_features():
+    """What Mesa 22 lacks, and what only later versions or gfx1100 take liberties with."""
+    sources = [*WIDE_STAGES.items(), *LANE_MOVES.items(), ("vs", _CONSTANT), ("fs", _RASTERISED)]
+    return [pipeline_for(glsl(*each).spirv) for each in sources]

@@ -8,7 +8,7 @@ import pytest
 from fossil.backends import BACKENDS
 from fossil_datasets.pack import write_archive
 from tests import needs
-from tests.compiler.check.sources import glsl
+from tests.compiler.check.sources import assembled, glsl
 from tests.fossil import faulty_radv, launches
 
 STAGES = {"comp": "cs", "frag": "fs", "vert": "vs"}
@@ -17,6 +17,20 @@ ARITHMETIC = {
     "difference.comp": BUFFER + "void main() { uint i = gl_GlobalInvocationID.x; v[i].x = v[i].x - v[i].y; }",
     "larger.comp": BUFFER + "void main() { uint i = gl_GlobalInvocationID.x; v[i].x = max(v[i].x, v[i].y); }",
 }
+TWO_ROUNDINGS = """
+OpCapability Shader OpCapability Float16 OpCapability StorageBuffer16BitAccess OpCapability RoundingModeRTZ
+OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main "main" %buffer
+OpExecutionMode %main LocalSize 1 1 1 OpExecutionMode %main RoundingModeRTZ 16
+OpDecorate %block Block OpMemberDecorate %block 0 Offset 0 OpMemberDecorate %block 1 Offset 4
+OpDecorate %buffer DescriptorSet 0 OpDecorate %buffer Binding 0 OpDecorate %nearest FPRoundingMode RTE
+%void = OpTypeVoid %function = OpTypeFunction %void %float = OpTypeFloat 32 %half = OpTypeFloat 16
+%uint = OpTypeInt 32 0 %zero = OpConstant %uint 0 %one = OpConstant %uint 1
+%block = OpTypeStruct %float %half %to_block = OpTypePointer StorageBuffer %block
+%to_float = OpTypePointer StorageBuffer %float %to_half = OpTypePointer StorageBuffer %half
+%buffer = OpVariable %to_block StorageBuffer %main = OpFunction %void None %function %entry = OpLabel
+%source = OpAccessChain %to_float %buffer %zero %sink = OpAccessChain %to_half %buffer %one
+%wide = OpLoad %float %source %square = OpFMul %float %wide %wide
+%nearest = OpFConvert %half %square OpStore %sink %nearest OpReturn OpFunctionEnd"""
 
 
 def corpus_of(folder, sources):
@@ -59,6 +73,23 @@ def test_every_kind_of_launch_matches(cli, every_launch, mesa, words, target):
     finished = cli("verify", f"{mesa()} {words}", "--corpus", every_launch, "--target", target, "-j1")
     assert summaries(finished) == [f"{target}: 12 shaders, 12 compiled, 12 executed, 12 matched"], finished
     assert finished.code == 0
+
+
+def test_fragment_exports_and_recent_features_match_on_gfx1100(cli, tmp_path):
+    write_archive(tmp_path / "app.foz", launches.fragment_exports() + launches.recent_features())
+    finished = cli("verify", needs.mesa26(), "--corpus", tmp_path, "--target", "navi31", "-j1")
+    assert summaries(finished) == ["navi31: 10 shaders, 10 compiled, 10 executed, 10 matched"], finished
+
+
+def test_the_real_faults_of_mesa_22_are_mismatches(cli, tmp_path):
+    """The one that matches exports the stencil reference and the sample mask in 16 bits."""
+    write_archive(tmp_path / "app.foz", launches.fragment_exports()[:1])
+    corpus_of(tmp_path, {"short.frag": "layout(location = 0) out int16_t c; void main() { c = 2s; }"})
+    (tmp_path / "modes.spv").write_bytes(assembled("cs", TWO_ROUNDINGS).spirv)
+    finished = cli("verify", needs.radv(), "--corpus", tmp_path, "--target", "vega10", "-j1")
+    assert summaries(finished) == ["vega10: 3 shaders, 3 compiled, 3 executed, 1 matched"], finished
+    assert re.search(r"modes.spv/cs: mismatch: .* s_setreg has not finished", finished.out)
+    assert re.search(r"short.spv/fs: mismatch: location 0.x, lane \d+: expected 0x2 ", finished.out)
 
 
 @pytest.mark.parametrize(("mesa", "target"), [(needs.radv, "navi21"), (needs.mesa26, "vega10")])

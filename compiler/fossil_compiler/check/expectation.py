@@ -19,6 +19,7 @@ from fossil_compiler.check.interpreter.values import (
     U32,
     UNDEFINED,
     UNSIGNED_TYPES,
+    WORD,
     Array,
     Scalar,
     Value,
@@ -26,10 +27,12 @@ from fossil_compiler.check.interpreter.values import (
     float_of_bits,
     integer,
 )
-from fossil_compiler.check.workload import WAVE, Export, Memory, Result, Workload
+from fossil_compiler.check.workload import WAVE, Export, ExportKey, Memory, Result, Workload
 from fossil_compiler.interface import Launch, Pipeline
 
 _DEPTH_CHANNELS = {"FragDepth": 0, "FragStencilRefEXT": 1, "SampleMask": 2}
+_SHORT_OUTPUTS = ("FragStencilRefEXT", "SampleMask")  # the hardware takes 16 bits of these
+_COVERAGE_ALPHA = "mrtz", 0, 3
 _MISC_CHANNELS = {"PointSize": 0, "PrimitiveShadingRateKHR": 1, "Layer": 2, "ViewportIndex": 3}
 _VIEW_LAYER = Slot("Layer", 0, 0, U32, {})
 _VIEWPORTS, _VIEWPORT_SHIFT = 16, 16
@@ -77,6 +80,10 @@ class Observer:
         target = self._targets.get(number) or self._targets.get(slot.location)
         return (number, target.channels, target.packed) if target else (number, 0, False)
 
+    def is_coverage_alpha(self, slot: Slot) -> bool:
+        is_alpha = slot.component == 3 and slot.scalar.kind == "float" and not slot.builtin
+        return self.pipeline.alpha_to_coverage and is_alpha and self._colour(slot)[0] == 0
+
     def sees(self, slot: Slot) -> bool:
         if self.program.shader.stage == "vs":
             return slot.builtin != "PointSize" or self.pipeline.draws_points
@@ -97,17 +104,20 @@ class Observer:
     def decided(self, outcome: Outcome) -> set[object]:
         """The outputs and memories of which this outcome pins down some part."""
         found: set[object] = {
-            name_of(slot) for slot, value in self.outputs(outcome) if _tight_as(value, slot.scalar).any()
+            name_of(slot) for slot, value in self.outputs(outcome) if tight_as(value, slot.scalar).any()
         }
         return found | {key for key, memory in outcome.memory.items() if _decided_cells(memory).any()}
 
-    def export_of(self, slot: Slot, result: Result) -> tuple[tuple[str, int, int], bool]:
+    def export_of(self, slot: Slot, result: Result, gfx: int) -> tuple[ExportKey, bool]:
         """Where a fragment output or a vertex built-in must go, and whether packed."""
         if self.program.shader.stage == "fs":
             if slot.builtin:
                 return ("mrtz", 0, _DEPTH_CHANNELS[slot.builtin]), False
             number, _, packed = self._colour(slot)
-            return ("mrt", number, slot.component), packed
+            target = "dual_src_blend" if self.pipeline.dual_source and gfx >= 1100 else "mrt"
+            return (target, number, slot.component), packed
+        if slot.builtin == "ViewportIndex" and gfx >= 900:
+            return ("pos", 1, _MISC_CHANNELS["Layer"]), False
         if slot.builtin not in _DISTANCES:
             misc = slot.builtin in _MISC_CHANNELS
             return ("pos", int(misc), _MISC_CHANNELS.get(slot.builtin, slot.component)), False
@@ -137,8 +147,12 @@ def _as_float(value: Value, bits: int) -> Value:
     return Value(float_of_bits(value.centre, bits), value.error)
 
 
-def _tight_as(value: Value, scalar: Scalar) -> Array:
-    return tight(value) if scalar.kind == "float" else (value.error == 0) | tight(_as_float(value, 32))
+def tight_as(value: Value, scalar: Scalar) -> Array:
+    """For a value of this type. An integer with an error holds the bits of an f32."""
+    if scalar.kind != "int":
+        return tight(value)
+    decided: Array = (value.error == 0) | tight(_as_float(value, 32))
+    return decided
 
 
 def _decided_cells(memory: Storage) -> Array:
@@ -208,6 +222,9 @@ class Comparison:
             view = exact(np.full((1, WAVE), self.workload.view_index)).unless(~self.outcome.live)
             outputs = [*(each for each in outputs if each[0].builtin != "Layer"), (_VIEW_LAYER, view)]
         words = {slot.builtin: value for slot, value in outputs if slot.builtin in _MISC_CHANNELS}
+        for slot, value in outputs:
+            if slot.builtin in _SHORT_OUTPUTS:
+                words[slot.builtin] = integer(value.unsigned(), 16, value)
         if "PrimitiveShadingRateKHR" in words:
             words["PrimitiveShadingRateKHR"] = _shading_rate(words["PrimitiveShadingRateKHR"], self._gfx)
         if self._gfx >= 900 and "ViewportIndex" in self.observer.builtins:
@@ -228,7 +245,7 @@ class Comparison:
             same |= (error > 0) & ((np.abs(found - centre) <= error + slack) | (found == centre))
         else:
             found = actual.bits
-            same = found == centre
+            same = np.abs(found - centre) <= error
         compared: Array = (error < UNDEFINED) & ~(actual.poisoned & self.outcome.undefined_control)
         wrong = np.flatnonzero(compared & (~same | actual.poisoned))
         if len(wrong):
@@ -260,29 +277,48 @@ class Comparison:
             raise Mismatch(f"lane {wrong[0]} must {fate}; {len(wrong)} lanes differ")
 
     def _output(self, slot: Slot, value: Value) -> None:
-        name, scalar = name_of(slot), F32 if slot.scalar.kind == "float" else U32
-        if self.workload.stage == "fs" or slot.builtin:
-            key, packed = self.observer.export_of(slot, self.result)
-            if slot.builtin == "ViewportIndex" and self._gfx >= 900:
-                key = ("pos", 1, _MISC_CHANNELS["Layer"])
-            export = self.result.exports.get(key)
+        if self.workload.stage != "fs" and not slot.builtin:
+            self._varying(slot, value)
+            return
+        exports = self.result.exports
+        key, packed = self.observer.export_of(slot, self.result, self._gfx)
+        self._export(slot, value, key, exports.get(key), packed)
+        # If gfx1100 gets a depth export, it takes the alpha for coverage from that.
+        has_depth_export = any(target == "mrtz" for target, _, _ in exports)
+        if self._gfx >= 1100 and has_depth_export and self.observer.is_coverage_alpha(slot):
+            self._export(slot, value, _COVERAGE_ALPHA, exports.get(_COVERAGE_ALPHA), note=" (for coverage)")
+
+    def _varying(self, slot: Slot, value: Value) -> None:
+        place = slot.location, slot.component
+        varying = next((each for each in self.launch.varyings if each[:2] == place), None)
+        if varying is None:
+            if self.observer.pipeline.linked:
+                return
+            raise Mismatch(f"{name_of(slot)} is written, but is not among the launch's varyings")
+        key = ("param", *divmod(varying.slot or 0, 4))
+        export, half = self.result.exports.get(key), self.launch.varying_halves.get(place)
+        if varying.slot is None:
+            bits = np.full(WAVE, varying.constant, np.uint32)
+            export = Export(bits, np.ones(WAVE, bool), np.zeros(WAVE, bool))
+            self._export(slot, value, key, export, note=" (said to be constant)")
+        elif export is not None and half is not None:
+            # The bound of a relaxed value, and of no other, has room for this narrowing.
+            export = export._replace(bits=export.bits >> np.uint32(16 * half))
+            self._export(slot, value, key, export, floats=F16)
         else:
-            packed, place = False, (slot.location, slot.component)
-            varying = next((each for each in self.launch.varyings if each[:2] == place), None)
-            if varying is None:
-                if self.observer.pipeline.linked:
-                    return
-                raise Mismatch(f"{name} is written, but is not among the launch's varyings")
-            key = ("param", *divmod(varying.slot or 0, 4))
-            export = self.result.exports.get(key)
-            if export is not None and (half := self.launch.varying_halves.get(place)) is not None:
-                # The bound of a relaxed value, and of no other, has room for this narrowing.
-                scalar, export = F16, export._replace(bits=export.bits >> np.uint32(16 * half))
-            if varying.slot is None:
-                name += " (said to be constant)"
-                export = Export(
-                    np.full(WAVE, varying.constant, np.uint32), np.ones(WAVE, bool), np.zeros(WAVE, bool)
-                )
+            self._export(slot, value, key, export)
+
+    def _export(
+        self,
+        slot: Slot,
+        value: Value,
+        key: ExportKey,
+        export: Export | None,
+        packed: bool = False,
+        floats: Scalar = F32,
+        note: str = "",
+    ) -> None:
+        name, scalar = name_of(slot) + note, {"float": floats, "word": WORD}.get(slot.scalar.kind, U32)
         lanes = np.arange(WAVE)
         missing = lanes if export is None else lanes[~export.written]
         missing = missing[value.error[0, missing] < UNDEFINED]
@@ -292,13 +328,12 @@ class Comparison:
             )
         if export.packed != packed:
             raise Mismatch(f"{name} must be exported {'packed' if packed else 'as 32 bits'}")
-        decided = _tight_as(value, slot.scalar)[0]
+        decided = tight_as(value, slot.scalar)[0]
         if packed:
             scalar, value = F16, Arithmetic(HALF).convert(value, "RTZ")
-        actual, row = (
-            _Actual(export.bits & (1 << scalar.bits) - 1, export.poisoned),
-            Value(value.centre[0], value.error[0]),
-        )
+        width = 16 if slot.builtin in _SHORT_OUTPUTS else scalar.bits
+        actual = _Actual(export.bits & (1 << width) - 1, export.poisoned)
+        row = Value(value.centre[0], value.error[0])
         if scalar == U32:
             compared = self._check(f"{name}, lane", lanes, U32, row.unless(row.error > 0), actual)
             compared |= self._check(

@@ -15,7 +15,7 @@ from fossil_compiler.check.interpreter.images import shape_of
 from fossil_compiler.check.interpreter.inputs import attributes_of, is_multiview, varying_key
 from fossil_compiler.check.interpreter.program import Slot, Variable
 from fossil_compiler.check.interpreter.state import is_buffer, is_storage_buffer
-from fossil_compiler.check.interpreter.values import F16, F32, FLOAT_TYPES, U32, Array, Scalar
+from fossil_compiler.check.interpreter.values import F16, F32, F64, FLOAT_TYPES, U32, Array, Scalar
 from fossil_compiler.check.workload import (
     ADDRESSED,
     FIRST_ADDRESS,
@@ -38,6 +38,8 @@ _VERTICES = 48
 _SAMPLES, _IMAGE_SAMPLES = 4, 8
 _SAMPLE_POSITIONS = np.array([[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]]) / 16
 _FLOAT_CONTROLS = ("DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve", "FPFastMathDefault")
+
+Varyings = dict[tuple[int, int], Array]
 
 
 class Shape(NamedTuple):
@@ -70,6 +72,18 @@ def defines_edge_cases(interpreter: Interpreter) -> bool:
 
 def _is_unsized(block: Type) -> bool:
     return block.kind == "struct" and any(part.kind == "array" and not part.length for part in block.parts)
+
+
+def _linked(varyings: Varyings, supplied: Sequence[Varying]) -> Varyings:
+    """With the equalities and constants of the vertex shader."""
+    linked = {key: bits for key, bits in varyings.items() if key[0] >= 32}
+    by_slot: dict[int, Array] = {}
+    for location, component, slot, constant in supplied:
+        if (own := varyings.get((location, component))) is not None:
+            if constant is not None:
+                own = np.full_like(own, constant)
+            linked[location, component] = own if slot is None else by_slot.setdefault(slot, own)
+    return linked
 
 
 class Shaper:
@@ -244,6 +258,9 @@ class Shaper:
                 bits = self._bits(scalar, len(rows), integers)
                 words = data[: len(data) - len(data) % bits.itemsize].view(bits.dtype)
                 words[offsets[rows] // bits.itemsize] = bits
+            if self.program.addresses_in_pairs and len(type_.pairs):
+                rows = np.column_stack([type_.pairs, type_.pairs + 1]).ravel()
+                data.view(np.uint32)[offsets[rows] // 4] = self._bits(Scalar("int", 64), len(rows), integers)
         return data
 
     def _image(self, descriptor: Descriptor, type_: ImageType) -> Image:
@@ -289,7 +306,7 @@ class Shaper:
             for offset, (numeric, fields) in own:
                 if numeric in ("float", "uint", "sint") and fields[0][1] % 8 == 0:
                     scalar = Scalar("float" if numeric == "float" else "int", fields[0][1])
-                    bits = self._bits(scalar, len(data) * len(fields), self.shape.data)
+                    bits = self._bits(scalar, len(data) * len(fields) * (1 + scalar.wide), self.shape.data)
                     columns = bits.view(np.uint8).reshape(len(data), -1)
                     data[:, offset : offset + columns.shape[1]] = columns
             buffers[binding] = VertexBuffer(data.ravel(), stride)
@@ -329,22 +346,21 @@ class Shaper:
         )
         return self._per_quad(corners) if "Flat" in slot.decorations else corners.repeat(4, 1)
 
-    def _varyings(self, inputs: Iterable[Slot]) -> dict[tuple[int, int], Array]:
-        varyings = {key: self._varying(slot) for slot in inputs if (key := varying_key(slot))}
-        if self.supplied is None:
-            return varyings
-        linked = {key: bits for key, bits in varyings.items() if key[0] >= 32}
-        by_slot: dict[int, Array] = {}
-        for location, component, slot, constant in self.supplied:
-            if (own := varyings.get((location, component))) is not None:
-                if constant is not None:
-                    own = np.full_like(own, constant)
-                linked[location, component] = own if slot is None else by_slot.setdefault(slot, own)
-        return linked
+    def _varyings(self, inputs: Iterable[Slot]) -> Varyings:
+        varyings: Varyings = {}
+        for slot in inputs:
+            if slot.scalar == F64:
+                words = self._per_quad(
+                    self._floats(48, 64).view(np.uint32).reshape(48, 2).T.reshape(2, 3, 16)
+                )
+                varyings |= {word[1:3]: words[n] for n, word in enumerate(slot.words())}
+            elif key := varying_key(slot):
+                varyings[key] = self._varying(slot)
+        return varyings if self.supplied is None else _linked(varyings, self.supplied)
 
     def _fragments(self) -> Fragments:
         random = self.random
-        inputs = [slot for places in self.program.interface("Input").values() for slot in places]
+        inputs = self.program.inputs()
         lane = np.arange(WAVE)
         corner = np.array([lane & 1, lane >> 1 & 1])
         live = (random.random(WAVE) < 0.85) & (lane < (WAVE if self.attempt % 3 == 1 else 56))

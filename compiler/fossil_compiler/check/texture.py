@@ -19,6 +19,8 @@ Array = NDArray[Any]
 AMPLITUDE = 0.48
 INTEGER_STEPS = 8
 """An integer image gives `floor(INTEGER_STEPS * sample)`."""
+PASSES_FROM = 0.5
+"""A gather filters nothing, so each of its depth comparisons gives 1 from this sample on, and else 0."""
 RESIDENT_FROM = 0.25
 """A sparse access is not resident if its first channel is below this."""
 
@@ -102,6 +104,8 @@ def sample(request: Sample) -> Words:
     values = filtered(request)
     if request.operation == "lod":
         return values.astype(np.float32).view(np.uint32)
+    if request.operation == "gather" and request.reference is not None:
+        values = np.where(values >= PASSES_FROM, 1.0, 0.0)
     return _encode(request.image, values)
 
 

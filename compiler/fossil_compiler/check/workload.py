@@ -114,6 +114,10 @@ class Workload:
     zeroed_shared: bool = False  # shared memory starts as zeros, not undefined
 
 
+ExportKey = tuple[str, int, int]
+"""A target ("pos", "param", "mrt", "dual_src_blend" or "mrtz"), its number (0 for "mrtz") and a channel."""
+
+
 class Export(NamedTuple):
     """What one channel of one export target received, per lane."""
 
@@ -134,8 +138,7 @@ class Memory(NamedTuple):
 class Result:
     """What the machine code did with a workload. Memory that is not listed was not written."""
 
-    exports: dict[tuple[str, int, int], Export] = field(default_factory=dict)
-    """By target ("pos", "param", "mrt" or "mrtz"), its number (0 for "mrtz") and channel."""
+    exports: dict[ExportKey, Export] = field(default_factory=dict)
     survivors: Lanes | None = None  # fragment shaders: EXEC at the last export
     buffers: dict[Descriptor, Memory] = field(default_factory=dict)
     images: dict[Descriptor, Memory] = field(default_factory=dict)

@@ -196,6 +196,53 @@ WIDE_MEMORY = {
             if (id % 32 == 0) atomicAdd(sums[2], partial);
         }""",
 }
+WIDE_STAGES = {
+    "vs": """layout(location = 0) in dvec4 a; layout(location = 2) in i64vec3 n;
+        layout(location = 4) in double b;
+        layout(location = 0) out dvec3 x; layout(location = 1, component = 2) out double y;
+        layout(location = 2) out i64vec4 m; layout(location = 4) out float f;
+        void main() {
+            gl_Position = vec4(a); x = a.wzy * b + 0.1lf; y = a.x; f = float(b);
+            m = i64vec4(n * 0x987654321L, -n.z);
+        }""",
+    "fs": """layout(location = 0) flat in dvec3 x; layout(location = 1, component = 2) flat in double y;
+        layout(location = 2) flat in i64vec4 m; layout(location = 4) in float f;
+        layout(location = 0) out vec4 c; layout(location = 1) out uvec4 u;
+        void main() {
+            c = vec4(x * gl_FragCoord.z, y + f);
+            u = uvec4(unpackDouble2x32(y), unpack32(m.x + m.z ^ m.y - m.w));
+        }""",
+}
+_INTRINSICS = """#extension GL_EXT_spirv_intrinsics : enable
+    #extension GL_KHR_shader_subgroup_basic : enable
+    #define ROTATE spirv_instruction(extensions = ["SPV_KHR_subgroup_rotate"], \\
+        capabilities = [6026], id = 4431)
+    ROTATE uint rotate(uint scope, uint x, uint by);
+    ROTATE uint rotate(uint scope, uint x, uint by, uint cluster);
+    ROTATE dvec2 rotate(uint scope, dvec2 x, uint by);
+    #define QUAD(op) spirv_instruction(extensions = ["SPV_KHR_quad_control"], capabilities = [5087], id = op)
+    QUAD(5110) bool quadAll(bool x);
+    QUAD(5111) bool quadAny(bool x);
+"""
+LANE_MOVES = {
+    "cs": _INTRINSICS
+    + """layout(local_size_x = 64) in;
+        layout(binding = 0) buffer B { uint by; uvec4 a[128], b[128], c[128]; dvec2 d[128]; };
+        void main() {
+            uint id = gl_GlobalInvocationID.x % 128, x = a[id].x + id * 5;
+            a[id] = uvec4(rotate(3, x, 1), rotate(3, x, 16), rotate(3, x, 32), rotate(3, x, by));
+            b[id] = uvec4(rotate(3, x, 1, 2), rotate(3, x, 3, 4), rotate(3, x, 5, 8), rotate(3, x, by, 16));
+            c[id] = uvec4(rotate(3, x, 7, 16), rotate(3, x, 9, 32), quadAll(x % 7 > 0), quadAny(x % 7 == 0));
+            d[id] = rotate(3, d[id], 3);
+        }""",
+    "fs": _INTRINSICS
+    + """spirv_execution_mode(extensions = ["SPV_KHR_quad_control"], capabilities = [5087], 5089);
+        layout(location = 0) out uvec4 c;
+        void main() {
+            bool far = gl_FragCoord.z > 0.3;
+            c = uvec4(quadAll(far), quadAny(!far), far ? quadAny(gl_FragCoord.w > 1.5) : true, 1);
+        }""",
+}
 
 
 def kernel(type_, expressions):

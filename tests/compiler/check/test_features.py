@@ -10,8 +10,10 @@ from tests.compiler.check.kernels import (
     DOTS,
     FLOATS,
     INTEGERS,
+    LANE_MOVES,
     SUBGROUP_INTEGERS,
     WIDE_MEMORY,
+    WIDE_STAGES,
     kernel,
     listed,
 )
@@ -91,6 +93,25 @@ def test_device_addresses():
     assert_matches(glsl("cs", WIDE_MEMORY["addresses"]), ["gfx1030"])
 
 
+def test_device_addresses_in_two_words():
+    source = """#extension GL_EXT_buffer_reference_uvec2 : enable
+        layout(buffer_reference) buffer Words { uint words[]; };
+        layout(push_constant) uniform P { uint n; uvec2 lists[2]; };
+        void main() { Words(lists[1]).words[gl_WorkGroupID.x] = n; }"""
+    assert_matches(glsl("cs", source), ["gfx1030"])
+
+
+def test_wide_inputs_and_outputs():
+    shaders = tuple(glsl(*each) for each in WIDE_STAGES.items())
+    assert_matches(Pipeline(shaders, linked=True), ["gfx1100"])
+    assert_all_decided(shaders[1], ["gfx803"])
+
+
+@pytest.mark.parametrize("stage", ["cs"])
+def test_rotations_and_quad_votes(stage):
+    assert_matches(glsl(stage, LANE_MOVES[stage]), ["gfx803", "gfx1100"])
+
+
 STEPPED = """
 OpCapability Shader OpCapability VariablePointersStorageBuffer OpMemoryModel Logical GLSL450
 OpEntryPoint GLCompute %main "main" %buffer %index OpExecutionMode %main LocalSize 8 1 1
@@ -156,7 +177,8 @@ def test_vertex_built_ins():
 @pytest.mark.parametrize("vector", ["vec4", "ivec4", "uvec4"])
 def test_every_vertex_format(vector):
     kinds = {"sint": "ivec4", "uint": "uvec4"}
-    formats = [number for number, each in VERTEX_FORMATS.items() if kinds.get(each.numeric, "vec4") == vector]
+    narrow = {number: each for number, each in VERTEX_FORMATS.items() if each.fields[0][1] < 64}
+    formats = [number for number, each in narrow.items() if kinds.get(each.numeric, "vec4") == vector]
     source = f"layout(location = 0) in {vector} a[16]; layout(location = 0) out {vector} b[16];"
     shader = glsl("vs", source + "void main() { b = a; }")
     for first in range(0, len(formats), 16):

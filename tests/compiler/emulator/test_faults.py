@@ -176,6 +176,13 @@ BUGS = [
     ("opcode", "gfx1030", ".long {}", "0x3e020100", "0x56020100"),  # v_mac_f32 and v_fmac_f32
     ("encoding", "gfx900", ".long 0xd1010000, {}", "0xa04", "0x804"),  # v_add_f32 of two SGPRs, and of one
     ("encoding", "gfx900", ".long {}", "0xbe890180", "0xbe880180"),  # s_mov_b64 to s[9:10] and s[8:9]
+    (
+        "hazard",
+        "gfx900",
+        "v_readfirstlane_b32 s8, v0; s_add_u32 {}, s8, 4; buffer_load_dword v1, off, s[4:7], s8",
+        "s9",
+        "s8",
+    ),
     ("steps", "gfx900", "top: s_cbranch_{} top", "execnz", "execz"),
 ]
 

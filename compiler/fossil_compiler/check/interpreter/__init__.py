@@ -16,7 +16,7 @@ from fossil_compiler.check.interpreter.machine import Code, Machine
 from fossil_compiler.check.interpreter.memory import Hazards, Storage
 from fossil_compiler.check.interpreter.program import Program, Slot
 from fossil_compiler.check.interpreter.state import MemoryKey, State
-from fossil_compiler.check.interpreter.values import F32, Array, OutOfSteps, Undecidable, Value
+from fossil_compiler.check.interpreter.values import F32, F64, Array, OutOfSteps, Undecidable, Value, words_of
 from fossil_compiler.check.workload import WAVE, Workload
 from fossil_compiler.interface import Shader, VertexAttribute
 
@@ -29,7 +29,7 @@ _MAX_PASSES = 5
 class Outcome:
     """What a workload must produce."""
 
-    outputs: list[tuple[Slot, Value]]  # a row each
+    outputs: list[tuple[Slot, Value]]  # a row each; a double has two words
     live: Array  # the lanes that reach the end and are not helpers
     lost: Array  # the lanes of which nothing is known, not even that
     memory: dict[MemoryKey, Storage]  # what was accessed
@@ -75,7 +75,8 @@ class Interpreter:
                 if slot.scalar.kind == "float":
                     value = program.arithmetic(slot.scalar.bits).handed_on(value)
                 narrow = "RelaxedPrecision" in slot.decorations and slot.scalar == F32
-                outputs.append((slot, relaxed(value) if narrow else value))
+                value = words_of(value) if slot.scalar == F64 else relaxed(value) if narrow else value
+                outputs += [(word, value[n]) for n, word in enumerate(slot.words())]
         return Outcome(
             outputs,
             state.live & ~state.lost,

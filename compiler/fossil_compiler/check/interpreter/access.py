@@ -76,16 +76,20 @@ def _address_chain(state: State, instruction: Instruction) -> Value:
     return integer(address[None], 64, invalid=unknown)
 
 
+def _pointer_stride(state: State, id_: int, pointer: Pointer) -> int:
+    """In the unit of the pointer's offset."""
+    if is_buffer(pointer.variable):
+        return state.program.type_of[id_].decorations.get("ArrayStride", (0,))[0]
+    return pointer.type.size
+
+
 def _stepped(state: State, id_: int, steps: int) -> Pointer:
     """A variable pointer, moved along the array that it points into."""
     base: Pointer = state.registers[id_]
     index, unknown = state.signed(steps)
     state.undefined_address |= bool((state.mask & unknown).any())
-    if is_buffer(base.variable):
-        stride, limit = state.program.type_of[id_].decorations.get("ArrayStride", (0,))[0], _FAR
-    else:
-        stride, limit = base.type.size, base.variable.type.size - base.type.size + 1
-    offset = base.offset + index * stride
+    limit = _FAR if is_buffer(base.variable) else base.variable.type.size - base.type.size + 1
+    offset = base.offset + index * _pointer_stride(state, id_, base)
     invalid = invalid_lanes(state, base) | unknown | (offset < 0) | (offset >= limit)
     return replace(base, offset=np.where(invalid, 0, offset), invalid=invalid)
 
@@ -370,6 +374,21 @@ def _array_length(state: State, instruction: Instruction) -> Value:
     return result
 
 
+def _distance(state: State, instruction: Instruction) -> Value:
+    """PtrDiff, PtrEqual and PtrNotEqual. Two variables or descriptors may share their memory."""
+    program, ids = state.program, instruction.operands
+    first, second = (state.pointer(id_) for id_ in ids)
+    invalid = invalid_lanes(state, first) | invalid_lanes(state, second) | (first.element != second.element)
+    invalid |= first.variable is not second.variable
+    distance = (first.offset - second.offset + 0 * state.lane_ids)[None]
+    if instruction.op != "PtrDiff":
+        return exact((distance == 0) == (instruction.op == "PtrEqual")).unless(invalid)
+    stride = _pointer_stride(state, ids[0], first)
+    steps, rest = np.divmod(distance, stride)
+    invalid |= (rest[0] != 0) | (stride == 0)
+    return integer(steps, program.types[instruction.type].scalar.bits, invalid=invalid)
+
+
 def _barrier(state: State, instruction: Instruction) -> None:
     if state.workload.stage != "cs" or state.program.number(instruction.operands[0]) != 2:
         return
@@ -387,6 +406,7 @@ ACCESSES: dict[str, Handler] = {
     **dict.fromkeys(
         ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain"), _chain
     ),
+    **dict.fromkeys(("PtrDiff", "PtrEqual", "PtrNotEqual"), _distance),
     "Load": _load,
     "AtomicLoad": _load,
     "Store": _store,

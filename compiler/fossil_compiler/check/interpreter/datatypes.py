@@ -9,6 +9,7 @@ import numpy as np
 
 from fossil_compiler.check.interpreter.values import Array, Scalar, Value, either
 from fossil_compiler.check.workload import Dimension, Numeric
+from fossil_compiler.errors import Unsupported
 from fossil_compiler.spirv.reader import Decorations
 
 HANDLE = Scalar("handle", 32)
@@ -33,6 +34,12 @@ class MatrixLayout(NamedTuple):
     @staticmethod
     def of(member: Decorations) -> "MatrixLayout":
         return MatrixLayout(member.get("MatrixStride", (0,))[0], "RowMajor" in member)
+
+
+def _layout(decorations: Decorations, name: str) -> int:
+    if name not in decorations:
+        raise Unsupported(f"a layout for a block that has no {name}")
+    return decorations[name][0]
 
 
 @dataclass(eq=False)
@@ -77,6 +84,17 @@ class Type:
             return {scalar: (starts + rows).ravel() for scalar, rows in self.element.rows.items()}
         return {self.scalar: np.arange(self.size)}
 
+    @cached_property
+    def pairs(self) -> Array:
+        """The first row of each vector of two 32-bit integers."""
+        if self.kind == "struct":
+            pieces = [member.pairs + start for member, start in zip(self.parts, self.starts, strict=False)]
+            return np.concatenate([np.zeros(0, int), *pieces])
+        if self.kind == "array":
+            starts: Array = np.arange(self.length)[:, None] * self.element.size + self.element.pairs
+            return starts.ravel()
+        return np.zeros(int((self.kind, self.length, *self.scalar[:2]) == ("vector", 2, "int", 32)), int)
+
     def _rows_of(self, kind: str) -> Array:
         mask = np.zeros((self.size, 1), bool)
         for scalar, rows in self.rows.items():
@@ -89,7 +107,7 @@ class Type:
     def stride(self, matrix: MatrixLayout) -> int:
         """The bytes from one element, column or component to the next."""
         if self.kind == "array":
-            return self.decorations["ArrayStride"][0]
+            return _layout(self.decorations, "ArrayStride")
         if matrix.stride and matrix.row_major == (self.kind == "vector"):
             return matrix.stride
         return self.scalar.bits // 8
@@ -99,7 +117,7 @@ class Type:
         if matrix not in self._offsets:
             if self.kind == "struct":
                 pieces = [
-                    member["Offset"][0] + part.offsets(MatrixLayout.of(member))
+                    _layout(member, "Offset") + part.offsets(MatrixLayout.of(member))
                     for part, member in zip(self.parts, self.members, strict=True)
                 ]
                 offsets = np.concatenate([np.zeros(0, int), *pieces])

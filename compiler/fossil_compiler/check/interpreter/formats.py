@@ -32,6 +32,7 @@ def _formats() -> dict[int, VertexFormat]:
         (58, [((20, 10), (10, 10), (0, 10), (30, 2)), ((0, 10), (10, 10), (20, 10), (30, 2))], fixed),
         (70, [equal(16, order) for order in plain], [*fixed, "float"]),
         (98, [equal(32, order) for order in plain], ["uint", "sint", "float"]),
+        (110, [equal(64, order) for order in plain], ["uint", "sint", "float"]),
         (122, [((0, 11), (11, 11), (22, 10))], ["ufloat"]),
     ]
     return {
@@ -67,7 +68,9 @@ def _channel(numeric: str, bits: Value, width: int) -> Value:
 
 
 def decode(format_: VertexFormat, data: Array) -> Value:
-    """Four channels from bytes [lane, byte]."""
+    """Four channels from bytes [lane, byte]. Channels of 64 bits come as two words each, with no defaults."""
+    if format_.fields[0][1] == 64:
+        return exact(np.ascontiguousarray(data).view(np.uint32).T)
     bits = np.unpackbits(data, axis=1, bitorder="little")
     channels = [
         _channel(

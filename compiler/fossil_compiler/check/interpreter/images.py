@@ -25,6 +25,7 @@ from fossil_compiler.check.interpreter.values import (
     Array,
     Undecidable,
     Value,
+    between,
     chosen,
     exact,
     from_bits,
@@ -199,13 +200,20 @@ def _sample(state: State, instruction: Instruction) -> Value:
                 np.abs(each) for _, each in request(image, sampler, "centre", offsets.centre).weighted()
             )
             error = np.where(invalid | ~(size < 1e9), UNDEFINED, texture.AMPLITUDE * moved)
-            result = chosen(
-                lanes, _texel(centre, error, image.numeric == "float" or op == "ImageQueryLod"), result
-            )
+            if gather and compares:
+                texel = _passes(centre, error)
+            else:
+                texel = _texel(centre, error, image.numeric == "float" or op == "ImageQueryLod")
+            result = chosen(lanes, texel, result)
     if op == "ImageQueryLod":  # the logarithm of no change at all may be any very low number
         steady = np.all([np.abs(each.centre) <= each.error for each in gradients], (0, 1))
         result = result.unless(steady & (np.arange(4)[:, None] == 1))
     return _as_result(state, instruction, result[:4], result[4:] if len(result) > 4 else result[0])
+
+
+def _passes(centre: Array, error: Array) -> Value:
+    low, high = (1.0 * (centre + side * error >= texture.PASSES_FROM) for side in (-1, 1))
+    return between(low, high).unless(error == UNDEFINED)
 
 
 def _texel(centre: Array, error: Array, is_float: bool) -> Value:

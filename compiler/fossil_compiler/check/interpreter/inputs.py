@@ -13,9 +13,11 @@ from fossil_compiler.check.interpreter.subgroups import subgroup_builtins
 from fossil_compiler.check.interpreter.values import (
     EXACT,
     F16,
+    F64,
     Array,
     Value,
     chosen,
+    double_of_words,
     exact,
     from_bits,
     integer,
@@ -35,7 +37,7 @@ RASTERISER_LOCATIONS = {
     "CullDistance": 37,
 }
 _BARYCENTRICS = ("BaryCoordKHR", "BaryCoordNoPerspKHR")
-_FOUR_WORDS = {"float": 109, "int": 107}  # R32G32B32A32_SFLOAT and _UINT
+_FOUR_WORDS = {"float": 109, "int": 107, "word": 115}  # R32G32B32A32_SFLOAT and _UINT, R64G64_SFLOAT
 
 
 def varying_key(slot: Slot) -> tuple[int, int] | None:
@@ -56,9 +58,9 @@ def attributes_of(program: Program, state: Sequence[VertexAttribute] | None) -> 
     if state is not None:
         return {attribute.location: attribute for attribute in state}
     return {
-        slot.location: VertexAttribute(slot.location, slot.location, 0, _FOUR_WORDS[slot.scalar.kind])
-        for places in program.interface("Input").values()
-        for slot in places
+        word.location: VertexAttribute(word.location, word.location, 0, _FOUR_WORDS[word.scalar.kind])
+        for slot in program.inputs()
+        for word in slot.words()
         if not slot.builtin
     }
 
@@ -78,6 +80,15 @@ def _fetch(vertices: Vertices, attribute: VertexAttribute) -> Value:
     )
     starts = index.astype(np.int64) * stride + attribute.offset
     return decode(format_, data[starts[:, None] + np.arange(format_.bytes)])
+
+
+def _attribute_of(slot: Slot, attributes: dict[int, VertexAttribute]) -> VertexAttribute | None:
+    """If there is one of the slot's kind. One with three or four 64-bit channels fills two locations."""
+    attribute = attributes.get(slot.location) or attributes.get(slot.location - 1)
+    if attribute is None:
+        return None
+    is_integer = vertex_format(attribute.format).numeric.endswith("int")
+    return attribute if is_integer == (slot.scalar.kind == "int") else None
 
 
 def _vertex_builtins(vertices: Vertices) -> dict[str, Array | int]:
@@ -169,7 +180,7 @@ def _on_plane(math: Arithmetic, corners: Value, weights: Value) -> Value:
 
 def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None) -> None:
     program, invocations = state.program, state.workload.invocations
-    fetched: dict[int, Value] = {}
+    fetched: dict[int, Value] = {}  # by the attribute's location
     if isinstance(invocations, Vertices):
         builtins, attributes = _vertex_builtins(invocations), attributes_of(program, attribute_state)
     elif isinstance(invocations, Fragments):
@@ -181,6 +192,8 @@ def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None)
         builtins |= subgroup_builtins(state)
 
     def receive(slot: Slot) -> Value:
+        if slot.scalar == F64:
+            return double_of_words(joined([receive(word) for word in slot.words()]))
         if slot.builtin in builtins:
             rows = np.atleast_2d(builtins[slot.builtin])
             value = exact(np.broadcast_to(rows[slot.component % len(rows)], (1, state.lanes)))
@@ -192,14 +205,13 @@ def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None)
         if slot.builtin or not isinstance(invocations, Vertices):
             # The variable may only seem to be used; if it is, the compiler refuses the shader.
             return undefined(1, state.lanes)
-        attribute = attributes.get(slot.location)
-        if attribute is None or vertex_format(attribute.format).numeric.endswith("int") != (
-            slot.scalar.kind == "int"
-        ):
+        attribute = _attribute_of(slot, attributes)
+        if attribute is None:
             return undefined(1, state.lanes)
-        if slot.location not in fetched:
-            fetched[slot.location] = _fetch(invocations, attribute)
-        return _narrowed(slot, fetched[slot.location][slot.component])
+        if attribute.location not in fetched:
+            fetched[attribute.location] = _fetch(invocations, attribute)
+        channels, row = fetched[attribute.location], 4 * (slot.location - attribute.location) + slot.component
+        return _narrowed(slot, channels[row]) if row < len(channels) else undefined(1, state.lanes)
 
     for variable, places in program.interface("Input").items():
         state.private[variable.id] = joined([undefined(0, state.lanes), *map(receive, places)])

@@ -14,6 +14,9 @@ from fossil_compiler.check.interpreter.operations import ID_OPERANDS, OPERATIONS
 from fossil_compiler.check.interpreter.site import Site
 from fossil_compiler.check.interpreter.values import (
     F32,
+    F64,
+    U32,
+    WORD,
     Scalar,
     Value,
     exact,
@@ -74,6 +77,12 @@ class Slot(NamedTuple):
     scalar: Scalar
     decorations: Decorations
 
+    def words(self) -> list["Slot"]:
+        """A double takes two components. Anything else is its own only word."""
+        if self.scalar != F64:
+            return [self]
+        return [self._replace(component=self.component + word, scalar=WORD) for word in (0, 1)]
+
 
 def slots(variable: Variable) -> list[Slot]:
     """A slot for each row of an input or output."""
@@ -95,14 +104,12 @@ def slots(variable: Variable) -> list[Slot]:
         elif type_.kind in ("array", "matrix"):
             for _ in range(type_.length):
                 location = place(type_.element, decorations, location)
-        elif type_.scalar.bits == 64:
-            raise Unsupported("64-bit inputs and outputs")
         else:
-            first = decorations.get("Component", (0,))[0]
-            found.extend(
-                Slot("", location, first + row, type_.scalar, decorations) for row in range(type_.size)
-            )
-            location += 1
+            first, step = 4 * location + decorations.get("Component", (0,))[0], 1 + (type_.scalar == F64)
+            scalar = U32 if type_.scalar.wide else type_.scalar
+            places = range(first, first + step * type_.size, step)
+            found.extend(Slot("", *divmod(each, 4), scalar, decorations) for each in places)
+            location = places[-1] // 4 + 1
         return location
 
     place(variable.type, variable.decorations, variable.decorations.get("Location", (0,))[0])
@@ -160,6 +167,7 @@ class Program:
         self.measured: set[int] = set()  # the buffers whose length it asks for
         self.compared: set[int] = set()  # integers that it compares with
         self.addressed: dict[int, None] = {}  # the types of the pointers that it makes from integers
+        self.addresses_in_pairs = False  # it makes some of them from two 32-bit integers
         self.controls = FloatControls(self.modes)
         with np.errstate(all="ignore"):
             for instruction in self.module.declarations:
@@ -193,7 +201,10 @@ class Program:
         return any(name.startswith(("GroupNonUniform", "Subgroup")) for name in self.module.capabilities)
 
     def reads(self, builtin: str) -> bool:
-        return any(slot.builtin == builtin for places in self.interface("Input").values() for slot in places)
+        return any(slot.builtin == builtin for slot in self.inputs())
+
+    def inputs(self) -> list[Slot]:
+        return [slot for places in self.interface("Input").values() for slot in places]
 
     def interface(self, storage: str) -> dict[Variable, list[Slot]]:
         return self._interfaces[storage]
@@ -216,7 +227,7 @@ class Program:
                 for member in range(len(variable.type.parts)):
                     if (variable.id, member) in self.stored:
                         written += places[starts[member] : starts[member + 1]]
-        return written
+        return [word for slot in written for word in slot.words()]
 
     def arithmetic(self, bits: int) -> Arithmetic:
         return self.controls.default(bits)
@@ -384,6 +395,7 @@ class Program:
             self.measured.add(origins[operands[0]][0])
         elif op in ("ConvertUToPtr", "Bitcast") and self.types[instruction.type].storage == PHYSICAL:
             self.addressed[instruction.type] = None
+            self.addresses_in_pairs |= self.type_of[operands[0]].kind == "vector"
         elif op == "Switch":
             self.compared.update(operands[2::2])
         elif op in ("IEqual", "INotEqual", "BitwiseAnd") or (op[0] in "SU" and "Than" in op):

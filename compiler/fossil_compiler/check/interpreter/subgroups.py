@@ -1,7 +1,8 @@
 """Subgroup operations. Lanes reconverge as early as they can, and fill their subgroups in order.
 
 A result is undefined if it depends on a lane that may or may not take part: one whose path is not
-decided, or, outside quad operations, a helper.
+decided, or a helper. Helpers surely take part in moves within a quad, and in its votes under
+RequireFullQuadsKHR.
 """
 
 from collections.abc import Callable
@@ -181,7 +182,8 @@ def _arithmetic(state: State, instruction: Instruction) -> Value:
 
 def _vote(state: State, instruction: Instruction) -> Value:
     [id_], quad = _arguments(instruction), "Quad" in instruction.op
-    sets, wanted = _sets(state, _QUAD * quad, quad=quad), float("Any" not in instruction.op)
+    has_helpers = quad and any(name == "RequireFullQuadsKHR" for name, _ in state.program.modes)
+    sets, wanted = _sets(state, _QUAD * quad, quad=has_helpers), float("Any" not in instruction.op)
     terms = sets.terms(state.registers[id_], wanted)
     agreed = every(Value(1.0 * (terms.centre == wanted), terms.error))
     return sets.spread(Value(1.0 * (agreed.centre == wanted), agreed.error))

@@ -33,7 +33,7 @@ class OutOfSteps(Undecidable):
 
 
 class Scalar(NamedTuple):
-    kind: str  # float, int, bool, or handle for an image or a sampler
+    kind: str  # float, int, bool, word, or handle for an image or a sampler
     bits: int
     signed: bool = False
     pointer: int = 0  # of a device address, the id of its type
@@ -55,6 +55,8 @@ F16 = Scalar("float", 16)
 F32 = Scalar("float", 32)
 F64 = Scalar("float", 64)
 U32 = Scalar("int", 32)
+WORD = Scalar("word", 32)
+"""Half of a double that enters or leaves a stage: an integer that is within `error` of `centre`."""
 
 FLOAT_TYPES: dict[int, Any] = {16: np.float16, 32: np.float32, 64: np.float64}
 UNSIGNED_TYPES: dict[int, Any] = {8: np.uint8, 16: np.uint16, 32: np.uint32, 64: np.uint64}
@@ -220,3 +222,22 @@ def _double_of(halves: Value) -> Value:
     centre = np.ascontiguousarray(numbers[::2] | numbers[1::2] << 32).view(np.float64)
     error = halves.error[::2] + SMALLEST_DOUBLE * ((centre != 0) & (np.abs(centre) < SMALLEST_DOUBLE))
     return Value(centre, error).unless(np.isnan(centre) | (halves.error[::2] != halves.error[1::2]))
+
+
+def words_of(double: Value) -> Value:
+    """The low and the high WORD of one double. A word is undefined if its range would wrap around."""
+    centre, error = double.centre, np.where(double.error < EXACT, 0.0, double.error)
+    first, last = (to_bits(exact(end), 64).centre for end in (centre - error, centre + error))
+    middle = np.rint((first + last) / 2)
+    spread = np.maximum(np.abs(first - middle), np.abs(last - middle))
+    is_wide = ~(error <= np.abs(centre) / 8)
+    wraps, signless = first[1:] != last[1:], (centre == 0) & (double.error > 0)
+    return Value(middle, spread).unless(np.concatenate([is_wide | wraps, is_wide | signless]))
+
+
+def double_of_words(words: Value) -> Value:
+    if not some(words.error):
+        return _double_of(words)
+    spread = np.where(words.error < UNDEFINED, words.error, 0)
+    first, last = (exact(np.clip(words.centre + side * spread, 0, 2.0**32 - 1)) for side in (-1, 1))
+    return either(_double_of(first), _double_of(last)).unless((words.error == UNDEFINED).any(0))

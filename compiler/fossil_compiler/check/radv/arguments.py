@@ -140,7 +140,8 @@ def _options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]
     if listing.stage == "fs":
         epilog = _always(*_axes("epilog", listing.has_epilog))
         own = _maybe(True, ("fragment_state", 0), likely=False)
-        return [_always(*_RING), *resources, epilog, own, _always(("primitive_mask", 0)), scratch]
+        provoking = _maybe(usage.reads_barycentrics, ("provoking_vertex", 0))
+        return [_always(*_RING), *resources, epilog, own, _always(("primitive_mask", 0)), provoking, scratch]
     view = _maybe(bool(state.pipeline.multiview) or usage.reads("ViewIndex"), ("view_index", 0))
     user = [*_vertex_options(listing, usage, state), *resources, view]
     if not listing.ngg:

@@ -1,37 +1,42 @@
-"""Which export carries which colour attachment, and in what form."""
+"""Which export carries which output of a fragment shader, and in what form."""
 
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from fossil_compiler.check.radv.listing import Listing
 from fossil_compiler.check.radv.state import State, Unsure
-from fossil_compiler.check.workload import Result
+from fossil_compiler.check.workload import Export, Result
 from fossil_compiler.interface import ColorTarget
 
 _FIRST_32_BIT_FORMAT = 98  # VK_FORMAT_R32_UINT
 _RED, _ALPHA, _RGBA = 1, 8, 15
-_DEPTH, _SAMPLE_MASK = 0, 3  # NIR's slots
+_DEPTH, _STENCIL, _SAMPLE_MASK = 0, 1, 3  # NIR's slots
 
 
 class Colors:
     """RADV numbers its exports without the gaps that unused attachments leave."""
 
     def __init__(self, listing: Listing, state: State) -> None:
-        self._gfx = listing.gfx
+        self._gfx, self._outputs = listing.gfx, listing.outputs
         known = state.pipeline.color_targets
         if known is None:
             known = tuple(ColorTarget(location, _RGBA, False) for location in listing.colors)
         targets = {target.location: target for target in known}
-        mask_alone = _SAMPLE_MASK in listing.outputs and _DEPTH not in listing.outputs
-        if re.search(r"exp .*compr.* mrtz", listing.ir) or (mask_alone and " mrtz" in listing.ir):
-            raise Unsure("a sample mask or stencil reference that is exported in 16 bits is not compared")
         if listing.has_epilog:
             self._locations = listing.colors
             targets = {location: target._replace(packed=False) for location, target in targets.items()}
         else:
             self._locations = _exported_locations(listing, targets, state)
             targets = _as_exported(listing, targets, self._locations, state)
-        self.targets = tuple(targets.values())
+        self.pipeline = replace(
+            state.pipeline,
+            color_targets=tuple(targets.values()),
+            dual_source=state.pipeline.dual_source and not listing.has_epilog,
+            alpha_to_coverage=state.pipeline.alpha_to_coverage and not listing.epilog_takes_depth,
+        )
+        """With the state that the listed code has to follow. An epilog sees to the rest."""
         self._by_location = targets
         self.packed = frozenset(
             number
@@ -40,9 +45,9 @@ class Colors:
         )
 
     def by_location(self, result: Result) -> Result:
-        exports = {key: export for key, export in result.exports.items() if key[0] != "mrt"}
+        exports = {("mrtz", 0, channel): export for channel, export in self._depth_channels(result).items()}
         for (kind, number, channel), export in result.exports.items():
-            if kind == "mrt" and number < len(self._locations):
+            if kind != "mrtz" and number < len(self._locations):
                 location = self._locations[number]
                 moved = (
                     channel == 1
@@ -51,6 +56,21 @@ class Colors:
                 )
                 exports[kind, location, 3 if moved else channel] = export
         return replace(result, exports=exports)
+
+    def _depth_channels(self, result: Result) -> dict[int, Export]:
+        """Depth, stencil reference, sample mask and alpha, whichever format RADV has picked for them."""
+        given = {channel: export for (kind, _, channel), export in result.exports.items() if kind == "mrtz"}
+        if any(export.packed for export in given.values()):
+            return {channel: export._replace(packed=False) for channel, export in given.items()}
+        has_mask = _SAMPLE_MASK in self._outputs
+        if _DEPTH not in self._outputs and (0 in given or (has_mask and 2 not in given)):
+            # Four channels of 16 bits, which on gfx1100 the instruction does not say.
+            if 0 in given:
+                given[0] = given[0]._replace(bits=given[0].bits >> np.uint32(16))
+            return {channel + 1: export for channel, export in given.items()}
+        if not has_mask and _STENCIL not in self._outputs and 1 in given:  # only red and alpha
+            given[3] = given.pop(1)
+        return given
 
     def _alpha_is_second(self, target: ColorTarget | None) -> bool:
         """In the format with only red and alpha, from gfx1010."""
@@ -63,10 +83,7 @@ class Colors:
 
 
 def _exported_locations(listing: Listing, targets: dict[int, ColorTarget], state: State) -> list[int]:
-    is_dual_source = 1 in targets and not any(state.color_formats[1:2])
-    if is_dual_source and listing.gfx >= 1100:
-        raise Unsure("the dual-source exports of gfx1100 are not modelled")
-    return [0, 1] if is_dual_source else [location for location in listing.colors if location in targets]
+    return [0, 1] if state.pipeline.dual_source else [each for each in listing.colors if each in targets]
 
 
 def _as_exported(

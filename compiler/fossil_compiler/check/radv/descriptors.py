@@ -132,6 +132,9 @@ class Tables:
                 (0, workload.buffers[key].tobytes()[: binding.descriptors]) for key in own(workload.buffers)
             )
             return
+        keys = [*own(workload.buffers), *own(workload.texel_buffers), *own(workload.images)]
+        if len(set(keys)) < len(keys):
+            raise Unsure("a mutable descriptor is read as several types, of which it can hold only one")
         for key in own(workload.buffers):
             yield key[2] * stride, resources.bound_buffer(key)
         for key in own(workload.texel_buffers):

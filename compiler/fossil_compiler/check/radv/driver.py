@@ -15,7 +15,7 @@ from fossil_compiler.check.workload import IMMUTABLE_SAMPLER, Dispatch, Fragment
 from fossil_compiler.interface import ADDRESS_HIGH, CompiledShader
 
 _ATTRIBUTE_RING, _SAMPLE_POSITIONS = 160, 168  # bytes into the table of rings
-_BACK_FACES = 2
+_BACK_FACES, _TRIANGLES = 2, 2
 _VIEWPORT = (0x44000000,) * 4  # scale and translation of 512.0, in x and y
 _SIGNED_FRONT_FACE = 25  # the Mesa version from which a back face is -1
 
@@ -65,6 +65,7 @@ class Guess:
             low_pointers=not listing.address_high,
             signed_front_face=executable.mesa >= _SIGNED_FRONT_FACE,
             packed_parameters=listing.packed_attributes,
+            per_vertex_parameters=listing.per_vertex_attributes,
             packed_targets=self.packed_targets,
             primitive_vertices=self.state.primitive_vertices,
             allocates_itself=listing.gfx == 1030 and "s_sendmsg" not in listing.ir,
@@ -140,8 +141,9 @@ def _constants(workload: Workload) -> dict[Key, int]:
     if isinstance(invocations, Dispatch):
         return {("workgroup_count", axis): count for axis, count in enumerate(invocations.count)}
     if isinstance(invocations, Fragments):
-        # The number of samples, and from bit 6 those that one invocation covers.
-        return {("fragment_state", 0): len(invocations.sample_positions) | 1 << 6}
+        # The number of samples, from bit 6 those that one invocation covers, and from bit 22 the primitive.
+        state = len(invocations.sample_positions) | 1 << 6 | _TRIANGLES << 22
+        return {("fragment_state", 0): state, ("provoking_vertex", 0): 0}
     return {
         ("base_vertex", 0): invocations.base_vertex,
         ("base_instance", 0): invocations.base_instance,

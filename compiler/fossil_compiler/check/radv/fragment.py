@@ -28,21 +28,18 @@ Source = Callable[[Trial], dict[int, Words] | None]
 class FragmentStage:
     def __init__(self, subject: Subject, producer: VertexStage | None) -> None:
         self._subject, self._producer, self._listing = subject, producer, subject.listing
-        if self._listing.uses("load_input_vertex"):
-            raise Unsure("inputs for each vertex of the primitive are not modelled")
         self._colors = Colors(subject.listing, subject.state)
         self._reads_varyings = any(slot >= FIRST_VARYING for slot in self._listing.fragment_inputs.values())
         self._feed = VertexFeed(producer.reference, subject.seed, producer.constrain) if producer else None
 
     @cached_property
     def reference(self) -> Reference:
-        pipeline = replace(self._subject.state.pipeline, color_targets=self._colors.targets)
-        return self._subject.reference(pipeline, self._feed)
+        return self._subject.reference(self._colors.pipeline, self._feed)
 
     def verdict(self) -> Verdict:
         usage = usage_of(self.reference)
-        if usage.reads("BaryCoordKHR", "BaryCoordNoPerspKHR"):
-            raise Unsure("barycentric coordinates are not modelled")
+        if usage.reads_barycentrics and self._subject.state.primitive_vertices < 3:
+            raise Unsure("the barycentric coordinates of points and lines are not modelled")
         if self._producer is None:
             return self._alone(usage)
         runs = self._producer.runs if self._reads_varyings else []

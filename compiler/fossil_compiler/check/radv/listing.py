@@ -59,12 +59,11 @@ class Listing:
         self.has_prolog = self.stage == "vs" and any(each.size == 4 for each in self.vgprs)
         jump = re.search(r"p_jump_to_epilog (.*)", self.ir)
         self.has_epilog = jump is not None
+        self.epilog_takes_depth = jump is not None and jump[1].count(",") > 4 * len(self.colors)
         assembly = read_assembly(executable.assembly, self.ir)
         if jump:
-            passes_depth = jump[1].count(",") > 4 * len(self.colors)
-            depth = [
-                _DEPTH_CHANNELS[slot] for slot in self.outputs if slot in _DEPTH_CHANNELS and passes_depth
-            ]
+            passed = self.outputs if self.epilog_takes_depth else []
+            depth = [_DEPTH_CHANNELS[slot] for slot in passed if slot in _DEPTH_CHANNELS]
             assembly = with_epilog(assembly, self.gfx, depth, self.colors)
         self.code, self.after_code, _ = assembly
 
@@ -149,6 +148,10 @@ class Listing:
         """Those that are interpolated as pairs of f16."""
         lines = re.findall(r" 16(?:x\d)? .*load_interpolated_input .*base=(\d+)", self.nir)
         return frozenset(map(int, lines))
+
+    @cached_property
+    def per_vertex_attributes(self) -> frozenset[int]:
+        return frozenset(map(int, re.findall(r"load_input_vertex .*base=(\d+)", self.nir)))
 
     @cached_property
     def constant_samplers(self) -> list[tuple[int, ...]]:

@@ -42,6 +42,10 @@ class Usage:
     def reads(self, *names: str) -> bool:
         return any(name in names for name, _ in self.builtins)
 
+    @property
+    def reads_barycentrics(self) -> bool:
+        return self.reads("BaryCoordKHR", "BaryCoordNoPerspKHR")
+
     def with_moved_code(self, producer: "Usage") -> "Usage":
         """Linking may move a vertex shader's uniform expressions into the fragment shader."""
         return replace(
@@ -74,7 +78,7 @@ def usage_of(reference: Reference) -> Usage:
             if slot.builtin:
                 usage.builtins.add((slot.builtin, slot.component))
             else:
-                usage.varyings.add((slot.location, slot.component))
+                usage.varyings.update(word[1:3] for word in slot.words())
     return usage
 
 

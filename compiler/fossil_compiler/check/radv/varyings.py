@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.expectation import Observer, tight
-from fossil_compiler.check.feeding import RASTERISER
+from fossil_compiler.check.expectation import Observer, tight_as
 from fossil_compiler.check.interpreter.inputs import RASTERISER_LOCATIONS
 from fossil_compiler.check.interpreter.program import Slot
-from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, float_of_bits
+from fossil_compiler.check.interpreter.values import UNDEFINED, WORD, Array, Value, float_of_bits
 from fossil_compiler.check.radv.listing import FIRST_VARYING, SLOTS, Listing
 from fossil_compiler.check.radv.usage import Place, usage_of
 from fossil_compiler.check.reference import Reference, Trial
@@ -27,8 +26,6 @@ _FROM_RASTERISER = {
     SLOTS["PNTC"]: RASTERISER_LOCATIONS["PointCoord"],
     SLOTS["PRIMITIVE_ID"]: RASTERISER_LOCATIONS["PrimitiveId"],
     SLOTS["VIEWPORT"]: RASTERISER_LOCATIONS["ViewportIndex"],
-    SLOTS["CLIP_DIST0"]: RASTERISER_LOCATIONS["ClipDistance"],
-    SLOTS["CLIP_DIST1"]: RASTERISER_LOCATIONS["ClipDistance"] + 1,
 }
 
 
@@ -114,7 +111,7 @@ class Identification:
         self.open_varyings = len(self._slots) - len(self.carriers)
 
     def _is_decided(self, place: Place) -> bool:
-        return any(_pinned(value, self._slots[place]).any() for value in self._values[place])
+        return any(tight_as(value, self._slots[place].scalar).any() for value in self._values[place])
 
     def _agreement(self, place: Place, channels: list[int]) -> dict[Carrier, float]:
         """For each place that could carry the varying, the share of the lanes in which it does."""
@@ -123,7 +120,7 @@ class Identification:
             np.concatenate([getattr(v, part)[0] for v in self._values[place]]) for part in ("centre", "error")
         )
         known = error < UNDEFINED
-        number = centre if scalar.kind == "float" else float_of_bits(centre, 32)
+        number = float_of_bits(centre, 32) if scalar.kind == "int" else centre
         nothing = Export(np.zeros(WAVE, np.uint32), np.zeros(WAVE, bool), np.zeros(WAVE, bool))
         shares = {}
         for channel in channels:
@@ -133,10 +130,9 @@ class Identification:
                 carried = [_carried(export, carrier) for export in exports]
                 bits = np.concatenate([each.bits for each in carried])
                 usable = np.concatenate([each.written & ~each.poisoned for each in carried])
-                close = np.abs(float_of_bits(bits, 32) - number) <= error + 1e-13 * np.abs(number)
-                if scalar.kind == "float":
-                    close |= float_of_bits(bits, 32) == number
-                else:
+                found = bits if scalar == WORD else float_of_bits(bits, 32)
+                close = (np.abs(found - number) <= error + 1e-13 * np.abs(number)) | (found == number)
+                if scalar.kind == "int":
                     close = np.where(error > 0, close, bits == centre)
                 shares[carrier] = float((close & usable)[known].mean()) if known.any() else 0.0
         return shares
@@ -159,13 +155,6 @@ class Identification:
         return max(pairs, key=lambda pair: pair[0])[1:] if pairs else (places[0], None)
 
 
-def _pinned(value: Value, slot: Slot) -> Array:
-    if slot.scalar.kind == "float":
-        return tight(value)
-    pinned: Array = (value.error == 0) | tight(Value(float_of_bits(value.centre, 32), value.error))
-    return pinned
-
-
 def one_parameter_each(result: Result, carriers: Sequence[Carrier | None]) -> Result:
     """The result as if carrier `n` had been exported to the first channel of parameter `n`, as 32 bits."""
     exports = {key: export for key, export in result.exports.items() if key[0] != "param"}
@@ -183,11 +172,16 @@ def _fragments(trial: Trial) -> Fragments:
 def rasterised(fragment: Listing, trial: Trial) -> dict[int, Words]:
     """The attributes that are built-ins."""
     parameters, fragments = {}, _fragments(trial)
+    distances = sorted(
+        place for place in fragments.varyings if place[0] >= RASTERISER_LOCATIONS["ClipDistance"]
+    )
+    places = dict(enumerate(distances, start=4 * SLOTS["CLIP_DIST0"]))  # one array, the clip distances first
+    places |= {4 * slot + n: (location, n) for slot, location in _FROM_RASTERISER.items() for n in range(4)}
     for channel, slot in fragment.fragment_inputs.items():
-        place = _FROM_RASTERISER.get(slot, RASTERISER), channel % 4
+        place = places.get(4 * slot + channel % 4)
         if slot == SLOTS["LAYER"]:
             parameters[channel] = np.tile(fragments.layer, (3, 1))
-        elif slot in _FROM_RASTERISER and place in fragments.varyings:
+        elif place in fragments.varyings:
             parameters[channel] = fragments.varyings[place]
     return parameters
 
@@ -205,8 +199,8 @@ def exported(result: Result, routing: Mapping[int, int | None], corners: Array) 
 
 def placements(fragment: Listing, reference: Reference, linked: bool) -> Iterator[dict[Place, Carrier]]:
     """Where the varyings are, if no vertex shader shows it. After linking these are guesses."""
-    inputs = reference.observer.program.interface("Input").values()
-    slots = {(slot.location, slot.component): slot for own in inputs for slot in own if not slot.builtin}
+    inputs = reference.observer.program.inputs()
+    slots = {word[1:3]: word for slot in inputs for word in slot.words() if not slot.builtin}
     channels = {
         channel: slot for channel, slot in sorted(fragment.fragment_inputs.items()) if slot >= FIRST_VARYING
     }

@@ -110,7 +110,7 @@ class VertexStage:
             return VertexRun(guess, plain, Identification(reference.observer, [], []))
         if self._listing.culls and not self._clips and "vs" not in self._state.companions:
             executed += self._culled(guess, [trial for trial, _ in executed[:_CULLED_TRIALS]])
-        routes = self.routes if self._trims else varyings.routes(self._listing, None)
+        routes = self.routes if self._state.pipeline.linked else varyings.routes(self._listing, None)
         channels = [channel for channel in routes.values() if channel is not None]
         found = Identification(reference.observer, executed, channels)
         verdict = self._compare_varyings(guess, executed, found)

@@ -29,6 +29,7 @@ class _Hazard(NamedTuple):
     second: Resources
     wait_states: int = _UNLIMITED
     cure: Callable[[Instruction], bool] = lambda i: False
+    latest_write: bool = False  # the first is harmless once another instruction has overwritten its result
 
 
 def _valu_writes(i: Instruction) -> int:
@@ -99,8 +100,11 @@ _GCN = (
         _valu_writes_scalar,
         lambda i: i.reads if i.format in VMEM else 0,
         5,
+        latest_write=True,
     ),
-    _Hazard("a VALU wrote the lane number", _valu_writes_scalar, lambda i: i.lane_select, 4),
+    _Hazard(
+        "a VALU wrote the lane number", _valu_writes_scalar, lambda i: i.lane_select, 4, latest_write=True
+    ),
     _Hazard(
         "DPP reads a VGPR that a VALU wrote",
         _valu_writes,
@@ -174,10 +178,10 @@ def check_pairs(instructions: list[Instruction], predecessors: list[list[int]], 
 def _check(hazard: _Hazard, instructions: list[Instruction], predecessors: list[list[int]]) -> None:
     """Searches backwards from each possible second instruction."""
     cleared = [0] * len(instructions)  # without a distance, no place need be searched twice for one register
-    for index, resources in enumerate(map(hazard.second, instructions)):
-        stack = [(before, hazard.wait_states) for before in predecessors[index]] if resources else []
+    for index, wanted in enumerate(map(hazard.second, instructions)):
+        stack = [(before, hazard.wait_states, wanted) for before in predecessors[index]] if wanted else []
         while stack:
-            position, missing = stack.pop()
+            position, missing, resources = stack.pop()
             earlier = instructions[position]
             if hazard.first(earlier) & resources:
                 raise Fault("hazard", f"{hazard.cause} ({earlier})").at(instructions[index])
@@ -187,8 +191,10 @@ def _check(hazard: _Hazard, instructions: list[Instruction], predecessors: list[
                 cleared[position] |= resources
             else:
                 continue
+            if hazard.latest_write:
+                resources &= ~earlier.writes
             if missing > 0 and not hazard.cure(earlier):
-                stack.extend((before, missing) for before in predecessors[position])
+                stack.extend((before, missing, resources) for before in predecessors[position])
 
 
 def _check_branches(instructions: list[Instruction], predecessors: list[list[int]]) -> None:

@@ -4,13 +4,8 @@ from math import prod
 
 from fossil_compiler.check import workload as api
 from fossil_compiler.check.emulator.instruction import Fault
-from fossil_compiler.check.emulator.lanes import (
-    LANE_IDS,
-    to_mask,
-)
-from fossil_compiler.check.emulator.launch.hardware import (
-    Hardware,
-)
+from fossil_compiler.check.emulator.lanes import LANE_IDS, to_mask
+from fossil_compiler.check.emulator.launch.hardware import Hardware
 
 
 def dispatch_workgroups(hardware: Hardware, dispatch: api.Dispatch) -> None:

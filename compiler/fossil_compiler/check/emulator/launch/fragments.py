@@ -3,9 +3,7 @@
 import numpy as np
 
 from fossil_compiler.check import workload as api
-from fossil_compiler.check.emulator.exports import (
-    DUAL_SOURCES,
-)
+from fossil_compiler.check.emulator.exports import DUAL_SOURCES, MRTZ
 from fossil_compiler.check.emulator.instruction import Fault
 from fossil_compiler.check.emulator.lanes import (
     EVERY_BYTE,
@@ -91,8 +89,8 @@ def _unswizzled(exports: list[Export]) -> list[Export]:
     dual = {export.target: export for export in exports if export.target in DUAL_SOURCES}
     if not dual:
         return exports
-    if len(dual) != 2:
-        raise Fault("launch", "dual-source blending needs both of its exports")
+    if [export.target for export in exports if export.target != MRTZ] != list(DUAL_SOURCES):
+        raise Fault("launch", "dual-source blending needs both of its exports in order, and no other colour")
     even, odd = (dual[target] for target in DUAL_SOURCES)
     odd_lanes = to_mask(LANE_IDS & 1) * EVERY_BYTE
 
@@ -106,12 +104,12 @@ def _unswizzled(exports: list[Export]) -> list[Export]:
         )
         return Lanes(np.where(LANE_IDS & 1, of_odd.bits[lanes], of_even.bits[lanes]), poison)
 
-    def plain(export: Export) -> Export:
+    def by_source(export: Export) -> Export:
         number = DUAL_SOURCES.index(export.target)
         pairs = zip(even.channels, odd.channels, strict=True)
-        return export._replace(target=number, channels=[source(number, *pair) for pair in pairs])
+        return export._replace(channels=[source(number, *pair) for pair in pairs])
 
-    return [plain(export) if export.target in dual else export for export in exports]
+    return [by_source(export) if export.target in dual else export for export in exports]
 
 
 def draw_fragments(hardware: Hardware, fragments: api.Fragments, result: api.Result) -> None:
@@ -129,9 +127,8 @@ def draw_fragments(hardware: Hardware, fragments: api.Fragments, result: api.Res
         own = {key: from_lane(values, first) for key, values in vectors.items()}
         wave = hardware.start(live, whole_quads(live), {("primitive_mask", 0): PRIMITIVE_MASK}, own)
         hardware.run([wave])
-        if (
-            wave.exports or not hardware.chip.rdna
-        ):  # from gfx1010 a shader that discards nothing need not export
+        # From gfx1010 a shader that discards nothing need not export.
+        if wave.exports or not hardware.chip.rdna:
             last = check_done(wave.exports, "color")
             if not last.valid_mask:
                 raise Fault("launch", "the last export must have `vm`")

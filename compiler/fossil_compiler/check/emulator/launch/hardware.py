@@ -6,6 +6,7 @@ import numpy as np
 
 from fossil_compiler.check import workload as api
 from fossil_compiler.check.emulator.exports import (
+    DUAL_SOURCES,
     FIRST_PARAMETER,
     FIRST_POSITION,
     MRTZ,
@@ -30,7 +31,7 @@ from fossil_compiler.interface import ADDRESS_HIGH, CompiledShader
 
 PRIMITIVE_MASK = 0x2B5D0000
 
-Exports = dict[tuple[str, int, int], api.Export]
+Exports = dict[api.ExportKey, api.Export]
 
 _decoded = lru_cache(maxsize=8)(Code)
 
@@ -109,8 +110,10 @@ def check_done(exports: list[Export], queue: str) -> Export:
 def _target_name(target: int) -> Key:
     if target >= FIRST_PARAMETER:
         return "param", target - FIRST_PARAMETER
+    if target in DUAL_SOURCES:
+        return "dual_src_blend", DUAL_SOURCES.index(target)
     if target >= FIRST_POSITION:
-        return "prim" if target == PRIMITIVE else "pos", 0 if target == PRIMITIVE else target - FIRST_POSITION
+        return ("prim", 0) if target == PRIMITIVE else ("pos", target - FIRST_POSITION)
     return ("mrtz", 0) if target == MRTZ else ("mrt", target)
 
 

@@ -3,9 +3,7 @@
 import numpy as np
 
 from fossil_compiler.check import workload as api
-from fossil_compiler.check.emulator.exports import (
-    export_queue,
-)
+from fossil_compiler.check.emulator.exports import export_queue
 from fossil_compiler.check.emulator.instruction import Fault
 from fossil_compiler.check.emulator.lanes import (
     ALL,
