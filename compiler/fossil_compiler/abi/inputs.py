@@ -42,6 +42,11 @@ def _constant_offset(load: Node, address: Node) -> int | None:
     return load.attr.offset + address.attr if address.op.name == "const" else None
 
 
+def _takes_two_locations(attribute: VertexAttribute | None) -> bool:
+    layout = VERTEX_FORMATS.get(attribute.format) if attribute else None
+    return layout is not None and layout.channels > 4
+
+
 class InputLowering:
     def __init__(self, function: Function, pipeline: Pipeline, target: Target) -> None:
         self.launch = function.launch
@@ -174,6 +179,8 @@ class InputLowering:
             attribute = VertexAttribute(location, location, 0, FOUR_FLOATS)
         elif location in self.attributes:
             attribute = self.attributes[location]
+        elif _takes_two_locations(self.attributes.get(location - 1)):
+            attribute, component = self.attributes[location - 1], component + 4
         else:
             return b.float(1.0 if component == 3 else 0.0)
         layout = VERTEX_FORMATS.get(attribute.format)

@@ -26,6 +26,7 @@ _ROWS = (
     (64, 10, 4, _INTEGERS, False),
     *((70 + 7 * i, 16, i + 1, (*_INTEGERS, "float"), False) for i in range(4)),
     *((98 + 3 * i, 32, i + 1, _WORDS, False) for i in range(4)),
+    *((110 + 3 * i, 32, 2 * i + 2, _WORDS, False) for i in range(4)),  # a 64-bit channel is two words
     (122, 11, 3, ("float",), False),
 )
 VERTEX_FORMATS = {

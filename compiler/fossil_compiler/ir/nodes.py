@@ -82,6 +82,7 @@ class Function:
     float16: FloatControls = field(default_factory=FloatControls)
     float32: FloatControls = field(default_factory=FloatControls)
     fp16_overflow_clamp: bool = False  # Vulkan cannot ask for it; IR text can
+    full_quads: bool = False  # helper lanes take part in every operation across lanes
     # By location and component: the varyings that this stage is content to pass in 16 bits.
     narrow_varyings: set[tuple[int, int]] = field(default_factory=set)
     target: Target = TARGETS["gfx1010"]

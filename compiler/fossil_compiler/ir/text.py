@@ -43,6 +43,7 @@ _RECORDS: dict[str, Any] = (
     | {"reduce": Reduction, "dot4": Dot}
 )
 _LAUNCH_FACTS = ("workgroup_size", "lds_bytes", "scratch_bytes", "wave_size", "parameters")
+_FUNCTION_FLAGS = ("fp16_overflow_clamp", "full_quads", "lowered")
 _LAUNCH_FLAGS = ("ngg", "multiview", "sample_shading")
 _SUFFIXES = {16: "h", 64: "L"}
 _MAX_DEPTH = 200
@@ -94,11 +95,8 @@ def format_function(function: Function) -> str:
         demands = [(field.name, getattr(controls, field.name)) for field in fields(controls)]
         if settings := ", ".join(f"{key}={value!r}" for key, value in demands if value):
             lines.append(f"{name} [{settings}]")
-    if function.fp16_overflow_clamp:
-        lines.append("fp16_overflow_clamp")
-    lines += ["lowered"] * function.lowered + [
-        name for name in _LAUNCH_FLAGS if getattr(function.launch, name)
-    ]
+    lines += [name for name in _FUNCTION_FLAGS if getattr(function, name)]
+    lines += [name for name in _LAUNCH_FLAGS if getattr(function.launch, name)]
     blank = Launch(function.stage)
     for name in _LAUNCH_FACTS:
         if getattr(function.launch, name) != getattr(blank, name):
@@ -256,7 +254,7 @@ class _Parser:
             function.target = TARGETS[words[1]] if words[1:] else function.target
         elif name in ("float16", "float32"):
             setattr(function, name, _parse_attr(attr, FloatControls))
-        elif name in ("fp16_overflow_clamp", "lowered"):
+        elif name in _FUNCTION_FLAGS:
             setattr(function, name, True)
         elif name in _LAUNCH_FLAGS:
             setattr(function.launch, name, True)

@@ -2,7 +2,8 @@
 
 from fossil_compiler.abi.interpolation import READS_PARAMETERS
 from fossil_compiler.abi.tables import NULL_TARGET
-from fossil_compiler.ir.nodes import Function, If, Loop, Node
+from fossil_compiler.ir.nodes import Function, Node, Region, walk
+from fossil_compiler.ir.opcodes import OPS
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isel import floats, images, lanes, stage_io, subgroups  # noqa: F401  (they register handlers)
 from fossil_compiler.isel.control import select_nodes
@@ -10,14 +11,23 @@ from fossil_compiler.isel.ngg import begin_primitive_shader
 from fossil_compiler.isel.selection import Selection
 from fossil_compiler.mir.model import NONE, Fields, Instr, Program
 
+_IN_QUADS = {OPS[name] for name in ("ddx", "ddy", "ddx_fine", "ddy_fine", "quad")}
+_ACROSS_LANES = {
+    *(OPS[name] for name in ("vote_all", "vote_any", "elect", "ballot", "reduce")),
+    *(OPS[name] for name in ("read_first", "read_lane", "permute", "permute_far", "swizzle")),
+}
 
-def _needs_helpers(node: Node) -> bool:
-    if isinstance(node, If):
-        return any(map(_needs_helpers, node.then)) or any(map(_needs_helpers, node.otherwise))
-    if isinstance(node, Loop):
-        return any(map(_needs_helpers, node.body))
-    name = node.op.name
-    return name.startswith("dd") or name == "quad" or (name == "image_read" and node.attr.derivatives)
+
+def _last_with_helpers(function: Function, body: Region) -> int | None:
+    """The position of the last node that holds something for which helper lanes must be on."""
+    ops = set(_IN_QUADS)
+    ops |= READS_PARAMETERS if function.target.quad_parameters else set()
+    ops |= _ACROSS_LANES if function.full_quads else set()
+
+    def needs_helpers(node: Node) -> bool:
+        return node.op in ops or (node.op.name == "image_read" and node.attr.derivatives)
+
+    return next((i for i in reversed(range(len(body))) if any(map(needs_helpers, walk([body[i]])))), None)
 
 
 def select_instructions(function: Function, program: Program) -> None:
@@ -26,10 +36,7 @@ def select_instructions(function: Function, program: Program) -> None:
     if function.launch.ngg:
         begin_primitive_shader(s)
     if function.stage == "fs":
-        in_quads = READS_PARAMETERS if program.target.quad_parameters else ()
-        last = next(
-            (i for i in reversed(range(len(body))) if body[i].op in in_quads or _needs_helpers(body[i])), None
-        )
+        last = _last_with_helpers(function, body)
         if last is not None:
             # Arithmetic costs no more with helpers on, and it keeps the write to EXEC away from the sample.
             while last + 1 < len(body) and body[last + 1].op.pure:

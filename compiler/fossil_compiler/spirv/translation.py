@@ -24,6 +24,7 @@ from fossil_compiler.spirv.validation import Validator, embedded, refuse_unknown
 MAX_INVOCATIONS = 1024
 
 _WORKGROUP_SIZE = (25,)  # the BuiltIn decoration's operand
+_KEEP_HELPERS = ("RequireFullQuadsKHR", "MaximallyReconvergesKHR")
 
 
 def translate(shader: Shader, target: Target, options: Options) -> Function:
@@ -37,6 +38,7 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     if any(name == "Xfb" for name, _ in modes):
         raise Unsupported("transform feedback (Xfb)")
     apply_controls(function, modes)
+    function.full_quads = shader.stage == "fs" and any(name in _KEEP_HELPERS for name, _ in modes)
     t = Context(module, function, options)
     validator, executor, variables = Validator(t), Executor(t), Globals(t)
     handlers = _declaration_handlers(shader, variables)

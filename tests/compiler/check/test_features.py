@@ -105,9 +105,12 @@ def test_wide_inputs_and_outputs():
     shaders = tuple(glsl(*each) for each in WIDE_STAGES.items())
     assert_matches(Pipeline(shaders, linked=True), ["gfx1100"])
     assert_all_decided(shaders[1], ["gfx803"])
+    formats = {0: 121, 2: 117, 4: 112}  # R64G64B64A64_SFLOAT, R64G64B64_SINT and R64_SFLOAT
+    attributes = tuple(VertexAttribute(at, 0, 16 * at, format) for at, format in formats.items())
+    assert_matches(Pipeline(shaders[:1], attributes), ["gfx900"])
 
 
-@pytest.mark.parametrize("stage", ["cs"])
+@pytest.mark.parametrize("stage", ["cs", "fs"])
 def test_rotations_and_quad_votes(stage):
     assert_matches(glsl(stage, LANE_MOVES[stage]), ["gfx803", "gfx1100"])
 
