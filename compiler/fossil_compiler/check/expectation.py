@@ -68,6 +68,10 @@ class Observer:
         self._targets = None if targets is None else {target.location: target for target in targets}
         self.written = [slot for slot in program.written_outputs() if self.sees(slot)]
         self.builtins = {slot.builtin for slot in self.written}
+        # A driver turns dual-source blending off for a shader that has no second source.
+        self.has_two_sources = pipeline.dual_source and any(
+            not slot.builtin and self._colour(slot)[0] == 1 for slot in self.written
+        )
         self.layer_is_view = (
             program.shader.stage == "vs" and is_multiview(program, pipeline) and "Layer" not in self.builtins
         )
@@ -114,7 +118,7 @@ class Observer:
             if slot.builtin:
                 return ("mrtz", 0, _DEPTH_CHANNELS[slot.builtin]), False
             number, _, packed = self._colour(slot)
-            target = "dual_src_blend" if self.pipeline.dual_source and gfx >= 1100 else "mrt"
+            target = "dual_src_blend" if self.has_two_sources and gfx >= 1100 else "mrt"
             return (target, number, slot.component), packed
         if slot.builtin == "ViewportIndex" and gfx >= 900:
             return ("pos", 1, _MISC_CHANNELS["Layer"]), False
@@ -330,6 +334,11 @@ class Comparison:
             raise Mismatch(f"{name} must be exported {'packed' if packed else 'as 32 bits'}")
         decided = tight_as(value, slot.scalar)[0]
         if packed:
+            # Vulkan also lets a colour that is too large become infinite.
+            overflows = (np.abs(value.centre) + value.error > HALF.largest)[0] & (
+                export.bits & 0x7FFF == 0x7C00
+            )
+            export = export._replace(bits=export.bits - overflows)
             scalar, value = F16, Arithmetic(HALF).convert(value, "RTZ")
         width = 16 if slot.builtin in _SHORT_OUTPUTS else scalar.bits
         actual = _Actual(export.bits & (1 << width) - 1, export.poisoned)

@@ -11,15 +11,13 @@ import numpy as np
 
 from fossil_compiler.check.interpreter import Interpreter, Outcome
 from fossil_compiler.check.interpreter.datatypes import MatrixLayout
-from fossil_compiler.check.interpreter.inputs import RASTERISER_LOCATIONS, varying_key
+from fossil_compiler.check.interpreter.inputs import RASTERISER, RASTERISER_LOCATIONS, varying_key
 from fossil_compiler.check.interpreter.program import Program, Variable
 from fossil_compiler.check.interpreter.values import UNDEFINED, Array, Value, to_bits
 from fossil_compiler.check.reference import LONG_STEPS, Feed, Reference, Trial
 from fossil_compiler.check.shaping import Shaper
 from fossil_compiler.check.workload import WAVE, Fragments, Workload
 
-RASTERISER = 32
-"""The first location that no vertex shader writes."""
 _LAYER = -1, 0  # a key among the varyings for what is none
 _LAYERS = np.uint32(2048)
 

@@ -12,7 +12,7 @@ from fossil_compiler.check.interpreter.access import descriptor_count, image_fie
 from fossil_compiler.check.interpreter.datatypes import ImageType, MatrixLayout, Type
 from fossil_compiler.check.interpreter.formats import vertex_format
 from fossil_compiler.check.interpreter.images import shape_of
-from fossil_compiler.check.interpreter.inputs import attributes_of, is_multiview, varying_key
+from fossil_compiler.check.interpreter.inputs import RASTERISER, attributes_of, is_multiview, varying_key
 from fossil_compiler.check.interpreter.program import Slot, Variable
 from fossil_compiler.check.interpreter.state import is_buffer, is_storage_buffer
 from fossil_compiler.check.interpreter.values import F16, F32, F64, FLOAT_TYPES, U32, Array, Scalar
@@ -76,7 +76,7 @@ def _is_unsized(block: Type) -> bool:
 
 def _linked(varyings: Varyings, supplied: Sequence[Varying]) -> Varyings:
     """With the equalities and constants of the vertex shader."""
-    linked = {key: bits for key, bits in varyings.items() if key[0] >= 32}
+    linked = {key: bits for key, bits in varyings.items() if key[0] >= RASTERISER}
     by_slot: dict[int, Array] = {}
     for location, component, slot, constant in supplied:
         if (own := varyings.get((location, component))) is not None:

@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from fossil_compiler.check import emulator
 from fossil_compiler.check.emulator.launch.builtin_driver import builtin_driver
 from fossil_compiler.check.expectation import Comparison, Mismatch, name_of
+from fossil_compiler.check.interpreter.inputs import RASTERISER
 from fossil_compiler.check.reference import Reference, Trial, reference_for
 from fossil_compiler.check.verdict import Verdict
 from fossil_compiler.check.workload import WAVE, Dispatch, Result
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import CompiledShader, Pipeline, Varying
 
-_RASTERISER = 32  # the first location that no vertex shader writes
-_RECENT = 4
+_RECENT = 16
 
 
 class Verifier:
-    """Keeps its latest references, so that other targets or options for a pipeline cost only emulation."""
+    """Keeps its latest references, so that another target or pipeline costs a shader only emulation."""
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
@@ -43,9 +44,17 @@ class Verifier:
     def _reference(
         self, pipeline: Pipeline, shader: CompiledShader, supplied: list[Varying] | None
     ) -> Reference:
-        key, wave_size = (pipeline, shader.shader, supplied), shader.launch.wave_size
-        for known, reference in self._references:
+        stage, wave_size = shader.shader.stage, shader.launch.wave_size
+        pipeline = replace(
+            pipeline,
+            shaders=(shader.shader,),
+            attributes=pipeline.attributes if stage == "vs" else None,
+            color_targets=pipeline.color_targets if stage == "fs" else None,
+        )
+        key = pipeline, supplied
+        for place, (known, reference) in enumerate(self._references):
             if known == key and reference.holds_for(wave_size):
+                self._references.insert(0, self._references.pop(place))
                 return reference
         reference = reference_for(
             pipeline, shader.shader, supplied, self.seed, subgroup_size=wave_size, may_zero_shared=True
@@ -61,7 +70,7 @@ class Verifier:
         One that the vertex shader writes but does not list keeps its value for the interpreter, while the
         machine code cannot get it.
         """
-        read = [each for each in fragment.launch.varyings if each.location < _RASTERISER]
+        read = [each for each in fragment.launch.varyings if each.location < RASTERISER]
         if vertex is None or not pipeline.linked:
             if constant := next((each for each in read if each.slot is None), None):
                 raise Mismatch(f"{_name(constant)} is taken for a constant, but no vertex shader is linked")

@@ -93,3 +93,12 @@ def test_a_sampled_and_a_storage_image_on_one_binding():
             else result = texelFetch(usampler2D(sampled, nearest), ivec2(1), 0).x;
         }"""
     assert_matches(glsl("cs", source), ["gfx1030"])
+
+
+def test_a_read_only_view_need_not_see_what_another_view_writes():
+    source = """layout(binding = 0) buffer B { uint a, b, c; };
+        layout(binding = 0) readonly buffer V { uint seen; };
+        void main() { %s; c = 7; }"""
+    meant, other = (Pipeline((glsl("cs", source % body),)) for body in ("a = 9; b = seen", "b = a; a = 9"))
+    code = replace(compiled(other, "gfx1030")[0], shader=meant.shaders[0])
+    assert [(each.status, each.message) for each in verify_pipeline(meant, [code])] == [("matched", "")]

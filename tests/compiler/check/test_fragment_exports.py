@@ -22,10 +22,11 @@ DUAL = "exp dual_src_blend0 v0, off, off, off; exp dual_src_blend1 v1, off, off,
 PLAIN = "exp mrt0 v2, off, off, off; exp mrt1 v4, off, off, off done"
 
 
-def message(source, text, channels, **state):
+def message(source, text, channels, packed=False, **state):
     fragment = glsl("fs", source)
-    targets = ColorTarget(0, channels, False), ColorTarget(1, channels, False)
-    compiled = shader("gfx1100", assemble("gfx1100", text), Launch("fs", [], POSITION))
+    targets = ColorTarget(0, channels, packed), ColorTarget(1, channels, packed)
+    launch = Launch("fs", [], POSITION, packed_targets=frozenset({0} if packed else ()))
+    compiled = shader("gfx1100", assemble("gfx1100", text), launch)
     pipeline = Pipeline((fragment,), color_targets=targets, **state)
     [verdict] = verify_pipeline(pipeline, [replace(compiled, shader=fragment)])
     return verdict.message or verdict.status
@@ -46,6 +47,13 @@ def message(source, text, channels, **state):
 )
 def test_two_sources_are_swizzled_between_lanes(text, dual_source, expected):
     assert expected in message(TWO_SOURCES, text, 1, dual_source=dual_source)
+
+
+@pytest.mark.parametrize(("bits", "expected"), [(0x7BFF, "matched"), (0x7C00, "matched"), (0xFC00, "differ")])
+def test_a_packed_colour_that_overflows_may_be_infinite(bits, expected):
+    source = "layout(location = 0) out float c; void main() { c = 1e6; }"
+    text = f"v_mov_b32 v0, {bits}; exp mrt0 v0, off, off, off done"
+    assert expected in message(source, text, 1, packed=True)
 
 
 @pytest.mark.parametrize(

@@ -183,6 +183,14 @@ BUGS = [
         "s9",
         "s8",
     ),
+    (
+        "hazard",
+        "gfx1100",
+        """v_mov_b32 v2, 0; s_mov_b32 s8, 1; s_mov_b64 s[10:11], exec; top: s_mov_b64 exec, s[10:11]
+        v_add_f32 v1, v1, v2; {}; s_sub_u32 s8, s8, 1; s_cbranch_scc0 top""",
+        "v_add_f32 v3, v1, v2",
+        "",
+    ),
     ("steps", "gfx900", "top: s_cbranch_{} top", "execnz", "execz"),
 ]
 

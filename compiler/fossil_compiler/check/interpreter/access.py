@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fossil_compiler.check.interpreter.datatypes import MatrixLayout
+from fossil_compiler.check.interpreter.datatypes import MatrixLayout, Type
 from fossil_compiler.check.interpreter.floats import relaxed
 from fossil_compiler.check.interpreter.memory import Storage
 from fossil_compiler.check.interpreter.program import PHYSICAL, Variable
@@ -33,7 +33,6 @@ UNSIZED_DESCRIPTORS = 48
 """How many elements a workload gives an unsized array of descriptors."""
 MAX_DESCRIPTORS = 1024
 _PRIVATE = ("Function", "Private", "Input", "Output")
-_CHANGED_IN_PLACE = ("array", "struct")
 _FAR = 1 << 30  # beyond this many bytes, an address that is out of range may wrap into range
 
 
@@ -45,13 +44,16 @@ def descriptor_count(variable: Variable) -> int:
 
 
 def _variable(state: State, instruction: Instruction) -> Pointer:
-    program, operands = state.program, instruction.operands
-    decorations = program.module.decorations.get(instruction.result, {})
-    initializer = operands[1] if len(operands) > 1 else None
-    held = program.types[instruction.type].element
-    variable = Variable(instruction.result, held, "Function", decorations, initializer, state.depth)
-    state.allocate(variable)
-    return Pointer(variable, variable.type)
+    pointer: Pointer | None = state.registers.get(instruction.result)  # from an earlier call
+    if pointer is None or pointer.variable.depth != state.depth:
+        program, operands = state.program, instruction.operands
+        decorations = program.module.decorations.get(instruction.result, {})
+        initializer = operands[1] if len(operands) > 1 else None
+        held = program.types[instruction.type].element
+        variable = Variable(instruction.result, held, "Function", decorations, initializer, state.depth)
+        pointer = Pointer(variable, held)
+    state.allocate(pointer.variable)
+    return pointer
 
 
 def _address_chain(state: State, instruction: Instruction) -> Value:
@@ -141,7 +143,7 @@ def _chain(state: State, instruction: Instruction) -> Pointer | Value:
     return Pointer(variable, type_, offset, invalid, element, matrix, nonuniform)
 
 
-def _holds(type_: Any, variable: Variable) -> bool:
+def _holds(type_: Type, variable: Variable) -> bool:
     """Whether this is an array of the variable's descriptors."""
     if type_.kind != "array":
         return False
@@ -244,8 +246,8 @@ def _load_memory(state: State, pointer: Pointer) -> Value:
         offsets, inside, outside = addresses(state, pointer, memory)
         for scalar, rows in pointer.type.rows.items():
             active = np.broadcast_to(lanes & inside, (len(rows), state.lanes))
-            part = decoded(state, scalar, memory.read(offsets[rows], scalar.row_bits, active))
-            part = chosen(active, part, result[rows])
+            bits = memory.read(offsets[rows], scalar.row_bits, active, pointer.variable.read_only)
+            part = chosen(active, decoded(state, scalar, bits), result[rows])
             result.centre[rows], result.error[rows] = part.centre, part.error
         result.error[:, lanes & outside] = 0
     return result
@@ -280,14 +282,24 @@ def _private_rows(state: State, pointer: Pointer) -> Any:
 def picked(state: State, whole: Value, pointer: Pointer) -> Value:
     """The part of a private variable's value that a pointer selects."""
     value = whole if pointer.type is pointer.variable.type else whole[_private_rows(state, pointer)]
-    if pointer.variable.type.kind in _CHANGED_IN_PLACE:
+    if pointer.variable.changes_in_place:
         value = value.copy()
     return value if pointer.invalid is None else value.unless(pointer.invalid)
 
 
+def _weakly_stored(state: State, type_: Type, old: Value, new: Value, lanes: Array) -> Value:
+    """These lanes may or may not run the store."""
+    result = chosen(lanes, type_.either(old, new), new)
+    if some(looping := lanes & state.widening):
+        wide, changed = widened(old, new, looping)
+        state.changes += changed
+        result = chosen(looping, wide, result)
+    return result
+
+
 def _store_private(state: State, pointer: Pointer, value: Value) -> None:
     variable = pointer.variable
-    in_place = variable.type.kind in _CHANGED_IN_PLACE
+    in_place = variable.changes_in_place
     if pointer.invalid is not None:
         state.lose(state.mask & pointer.invalid, "a store past the end of a private array")
     whole, rows = state.private[variable.id], _private_rows(state, pointer)
@@ -296,9 +308,7 @@ def _store_private(state: State, pointer: Pointer, value: Value) -> None:
         if state.unsure is not None:
             # The other side of a caller's branch does not see this call's variables.
             weak = state.unsure & (state.fork_depth >= variable.depth)
-            wide, changed = widened(old, value, weak & state.widening)
-            state.changes += changed
-            value = chosen(weak, chosen(state.widening, wide, pointer.type.either(old, value)), value)
+            value = _weakly_stored(state, pointer.type, old, value, weak) if some(weak) else value
         value = chosen(state.mask, value, old)
     if pointer.type is variable.type and not in_place:
         state.private[variable.id] = value
@@ -315,7 +325,7 @@ def load(state: State, pointer: Pointer, nonuniform: bool = False) -> Value:
     state.require_in_step()
     if variable.storage == "UniformConstant" and pointer.type.kind != "scalar":
         return _handles(state, pointer, nonuniform or pointer.nonuniform)
-    elif variable.storage == "Workgroup":
+    if variable.storage == "Workgroup":
         cells, (index, active) = state.shared_cells(variable), shared_index(state, pointer)
         value = cells.read(index, active).unless(invalid_lanes(state, pointer))
         state.unwritten_shared |= bool(some(active & ~cells.written[index]))

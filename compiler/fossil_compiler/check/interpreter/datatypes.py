@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fossil_compiler.check.interpreter.values import Array, Scalar, Value, either
+from fossil_compiler.check.interpreter.values import Array, Scalar, Value, either, either_of_rows
 from fossil_compiler.check.workload import Dimension, Numeric
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.spirv.reader import Decorations
@@ -102,7 +102,9 @@ class Type:
         return mask
 
     def either(self, first: Value, second: Value) -> Value:
-        return either(first, second, self._rows_of("float"), self._rows_of("bool"))
+        if self.scalar.kind == "float":
+            return either(first, second)
+        return either_of_rows(first, second, self._rows_of("float"), self._rows_of("bool"))
 
     def stride(self, matrix: MatrixLayout) -> int:
         """The bytes from one element, column or component to the next."""

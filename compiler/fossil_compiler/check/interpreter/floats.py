@@ -132,9 +132,9 @@ class Arithmetic:
         """Of division and roots, which need be no better for doubles than for singles."""
         return max(self.unit, SINGLE.ulp)
 
-    def finish(self, centre: Array, error: Array) -> Value:
-        """Allow for underflow, the sign of zero and overflow."""
-        size, tiny = np.abs(centre), self.format.tiny
+    def finish(self, centre: Array, error: Array, size: Array | None = None) -> Value:
+        """Allow for underflow, the sign of zero and overflow. `size` is the centre's, if it is at hand."""
+        size, tiny = np.abs(centre) if size is None else size, self.format.tiny
         most, small = size + error, size - error < tiny
         if some(small):
             underflow = tiny * self.unit if self.denormals == "preserve" else tiny
@@ -223,12 +223,12 @@ class Arithmetic:
     def multiply(self, a: Value, b: Value) -> Value:
         centre, b_error = a.centre * b.centre, shown(b.error)
         a_error = b_error if a is b else shown(a.error)
-        error = np.abs(a.centre) * b_error + (np.abs(b.centre) + b_error) * a_error
-        bound = error + (np.abs(centre) + error) * self.unit
+        error, size = np.abs(a.centre) * b_error + (np.abs(b.centre) + b_error) * a_error, np.abs(centre)
+        bound = error + (size + error) * self.unit
         settled = np.maximum(a.error, b.error) < EXACT
         if some(settled) or some(centre) < centre.size:
             bound = np.where(self._short_product(centre, a, b, settled), error * HIDDEN, bound)
-        result = self.finish(centre, bound)
+        result = self.finish(centre, bound, size)
         return self._correctly_rounded(centre, result, a, b) if self.precise else result
 
     def _short_product(self, centre: Array, a: Value, b: Value, settled: Array) -> Array:
@@ -268,16 +268,17 @@ class Arithmetic:
         least = size - b.error
         error = (shown(a.error) + np.abs(centre) * b.error) / least
         bound = error + (np.abs(centre) + error) * (3.5 * self.rough_unit)
-        settled = (a.error < EXACT) & (b.error < EXACT)
-        by_power_of_two = settled & (np.frexp(size)[0] == 0.5) & self.format.short(centre)
-        of_zero = (a.centre == 0) & (a.error <= _CANCELLED)
-        bound = np.where(by_power_of_two | of_zero, error * HIDDEN, bound)
+        if some(settled := a.error < EXACT):
+            by_power_of_two = (b.error < EXACT) & (np.frexp(size)[0] == 0.5) & self.format.short(centre)
+            of_zero = (a.centre == 0) & (a.error <= _CANCELLED)
+            bound = np.where(settled & by_power_of_two | of_zero, error * HIDDEN, bound)
         usable = (least >= self.format.tiny) & (size + b.error <= 1 / self.format.tiny)
         return self.finish(centre, np.where(usable, bound, UNDEFINED))
 
     def approximate(self, value: Value, ulps: Array | float, absolute: Array | float = 0.0) -> Value:
-        error = value.error + (np.abs(value.centre) + value.error) * (ulps * self.rough_unit) + absolute
-        return self.finish(value.centre, error)
+        size = np.abs(value.centre)
+        error = value.error + (size + value.error) * (ulps * self.rough_unit) + absolute
+        return self.finish(value.centre, error, size)
 
     def minimum(self, a: Value, b: Value) -> Value:
         (a_low, a_high), (b_low, b_high) = a.bounds(), b.bounds()

@@ -286,16 +286,17 @@ def _texel_offsets(image: Image, coordinates: list[Array], level: Array) -> tupl
 
 def _read(state: State, instruction: Instruction) -> Value:
     operands = instruction.operands
-    coordinates, level, invalid = _address(
-        state, _image_type(state, operands[0]), operands[1], _options(operands[2:])
-    )
+    type_ = _image_type(state, operands[0])
+    coordinates, level, invalid = _address(state, type_, operands[1], _options(operands[2:]))
     result = undefined(4, state.lanes)
     for key, image, lanes in _images(state, operands[0]):
         texel = exact(texture.load(image, coordinates, level))
         if image.texels is not None and (memory := state.memory(key)):
             offsets, inside = _texel_offsets(image, coordinates, level)
             active = np.broadcast_to(lanes & inside & ~invalid, offsets.shape)
-            current = chosen(active, memory.read(offsets, 32, active), texel[: len(offsets)])
+            current = chosen(
+                active, memory.read(offsets, 32, active, not type_.storage), texel[: len(offsets)]
+            )
             # Vulkan lets alpha out of range be 0 or 1.
             texel = joined([current, texel[len(offsets) :].unless(~inside)])
         if image.samples > 1 and image.texels is None:

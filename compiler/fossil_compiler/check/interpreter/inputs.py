@@ -29,6 +29,8 @@ from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import Pipeline, VertexAttribute
 from fossil_compiler.spirv.reader import Instruction
 
+RASTERISER = 32
+"""The first location that no vertex shader writes."""
 RASTERISER_LOCATIONS = {
     "PointCoord": 32,
     "PrimitiveId": 33,

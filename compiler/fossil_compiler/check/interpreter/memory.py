@@ -82,19 +82,23 @@ class Cells:
         self._atomic = np.zeros(0, np.int8)  # which commutative operation made all the latest writes
         self._tally: Array | None = None
 
-    def read(self, index: Array, active: Array) -> Value:
+    def read(self, index: Array, active: Array, read_only: bool = False) -> Value:
+        """A read through a `read_only` variable may be moved, so it races with its own lane's writes."""
         value = Value(self.centre[index], self.error[index])
         if self.hazards is not None:
             cells, lanes = index[active], np.nonzero(active)[1]
-            racing = self._note_read(cells, lanes, self.hazards)
+            racing = self._note_read(cells, lanes, self.hazards, read_only)
             if racing.any():
                 value.error[active] = np.where(racing, UNDEFINED, value.error[active])
         return value
 
-    def _note_read(self, cells: Array, lanes: Array, hazards: Hazards) -> Array:
+    def _note_read(self, cells: Array, lanes: Array, hazards: Hazards, read_only: bool) -> Array:
         self._reads = self._reads or _Accesses(self.size, self.clock)
         self._reads.record(cells, lanes)
         racing = np.full(len(cells), hazards.spoiled)
+        if read_only:
+            self._reads.group[cells] = _SEVERAL
+            racing |= self.written[cells]
         if self._writes:
             racing |= np.logical_or(*self._writes.conflicts(cells, lanes))
         if len(hazards.reads):
@@ -197,10 +201,10 @@ class Storage:
             pieces.reshape(-1, pieces.shape[-1]).astype(np.float64), value.error.repeat(len(shifts), 0)
         )
 
-    def read(self, offsets: Array, bits: int, active: Array) -> Value:
+    def read(self, offsets: Array, bits: int, active: Array, read_only: bool = False) -> Value:
         """The integers of this width at byte offsets [row, lane]. Each of 64 bits gives two rows."""
         index, active = self._index(offsets, bits, active)
-        return self._joined(self.cells.read(index, active), index, bits)
+        return self._joined(self.cells.read(index, active, read_only), index, bits)
 
     def write(self, offsets: Array, bits: int, value: Value, active: Array) -> None:
         index, active = self._index(offsets, bits, active)

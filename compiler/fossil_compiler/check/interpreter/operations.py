@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fossil_compiler.check.interpreter.datatypes import Type
-from fossil_compiler.check.interpreter.floats import HALF, Arithmetic
+from fossil_compiler.check.interpreter.floats import HALF, SINGLE, Arithmetic
 from fossil_compiler.check.interpreter.integers import INTEGERS, packed, unpacked
 from fossil_compiler.check.interpreter.site import Operation, Site
 from fossil_compiler.check.interpreter.values import (
@@ -23,6 +23,7 @@ from fossil_compiler.check.interpreter.values import (
     from_bits,
     integer,
     joined,
+    some,
     to_bits,
     undefined,
     whole_numbers,
@@ -113,7 +114,7 @@ def select(site: Site, condition: Value, yes: Value, no: Value) -> Value:
     if 1 < len(condition) < len(yes):
         condition = condition[np.arange(len(yes)) // 2]
     result = chosen(condition.centre != 0, yes, no)
-    if condition.error.any():
+    if some(condition.error):
         result = chosen(condition.error > 0, site.type.either(yes, no), result)
         result = result.unless(condition.error == UNDEFINED)
     return result
@@ -181,6 +182,8 @@ def _to_float(signed: bool) -> Operation:
         numbers = exact(whole)
         if site.source_bits == 64:
             numbers = Value(numbers.centre, (numbers.centre != whole) * np.spacing(np.abs(numbers.centre)))
+        elif site.math.format is SINGLE and not some(numbers.centre.astype(np.float32) != numbers.centre):
+            return numbers.unless(a.error > 0)
         numbers = numbers.unless(a.error > 0)
         return chosen(a.centre == 0, numbers, site.math.convert(numbers, site.rounding))
 

@@ -60,6 +60,19 @@ class Variable:
         return self.decorations.get("DescriptorSet", (0,))[0], self.decorations.get("Binding", (0,))[0]
 
     @cached_property
+    def changes_in_place(self) -> bool:
+        """Otherwise a store replaces its whole value, which others may therefore share."""
+        return self.type.kind in ("array", "struct")
+
+    @cached_property
+    def read_only(self) -> bool:
+        """Of a buffer. Another variable in its binding may still write it."""
+        block = self.resource
+        is_uniform = self.storage == "Uniform" and "BufferBlock" not in block.decorations
+        by_members = bool(block.members) and all("NonWritable" in member for member in block.members)
+        return is_uniform or by_members or "NonWritable" in self.decorations
+
+    @cached_property
     def resource(self) -> Type:
         """The type of one descriptor, if this is a descriptor or an array of them."""
         resource = self.type

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ from fossil_compiler.spirv.reader import Instruction
 MAX_PRIVATE_SCALARS = 1 << 24
 MemoryKey = tuple[str, Descriptor]
 """The field of the workload that a resource is in, and its key there."""
+
+_shared_undefined = lru_cache(maxsize=32)(undefined)
 
 
 @dataclass(slots=True)
@@ -107,7 +109,7 @@ class State:
         self.undefined_address = False
         self.unwritten_shared = False
         self.registers = Registers(program, self.lanes)
-        self.private: dict[int, Value] = {}  # those of arrays and structures change in place
+        self.private: dict[int, Value] = {}
         self.shared: dict[int, Cells] = {}
         self.storage: dict[MemoryKey, Storage] = {}
         self.uniforms: dict[object, Value] = {}  # what all lanes loaded from one place that nothing writes
@@ -167,7 +169,8 @@ class State:
         if variable.initializer:
             self.private[variable.id] = self.registers[variable.initializer].copy()
         else:
-            self.private[variable.id] = undefined(variable.type.size, self.lanes)
+            make = undefined if variable.changes_in_place else _shared_undefined
+            self.private[variable.id] = make(variable.type.size, self.lanes)
 
     def shared_cells(self, variable: Variable) -> Cells:
         if variable.id not in self.shared:

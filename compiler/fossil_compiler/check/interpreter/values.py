@@ -102,7 +102,8 @@ class Value:
         return (self.centre.astype(np.int64) ^ sign) - sign
 
     def like(self, number: float) -> "Value":
-        return exact(np.full(self.centre.shape, number))
+        zeros = np.zeros(self.centre.shape)
+        return Value(zeros + number, zeros)
 
     def unless(self, undefined: Any) -> "Value":
         return Value(self.centre, np.where(undefined, UNDEFINED, self.error))
@@ -174,14 +175,19 @@ def between(low: Array, high: Array, *sources: Value) -> Value:
     return Value(centre, np.where(known, error, UNDEFINED))
 
 
-def either(first: Value, second: Value, floats: Array | bool = True, booleans: Array | bool = False) -> Value:
-    """One of two values. `floats` and `booleans` say which rows are of those kinds."""
+def either(first: Value, second: Value) -> Value:
+    """One of two floats."""
     low = np.minimum(first.centre - first.error, second.centre - second.error)
     high = np.maximum(first.centre + first.error, second.centre + second.error)
     hull = between(low, high, first, second)
-    error = np.where(hull.centre == 0, np.maximum(hull.error, SIGNLESS), hull.error)
-    discrete = np.where(error < EXACT, 0.0, np.where(booleans & (error < UNDEFINED), EITHER, UNDEFINED))
-    return Value(np.where(floats, hull.centre, first.centre), np.where(floats, error, discrete))
+    return Value(hull.centre, np.maximum(hull.error, SIGNLESS * (hull.centre == 0)))
+
+
+def either_of_rows(first: Value, second: Value, floats: Array, booleans: Array) -> Value:
+    """One of two values of any type. `floats` and `booleans` say which rows are of those kinds."""
+    hull = either(first, second)
+    open_ = np.where(booleans & (hull.error < UNDEFINED), EITHER, UNDEFINED)
+    return chosen(floats, hull, Value(first.centre, np.where(hull.error < EXACT, 0.0, open_)))
 
 
 def float_of_bits(bits: Array, width: int) -> Array:

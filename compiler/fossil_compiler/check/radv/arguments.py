@@ -6,7 +6,7 @@ module lists every layout that fits both the IR and the SPIR-V, the likeliest fi
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
 from fossil_compiler.check.radv.descriptors import is_dynamic
@@ -20,6 +20,8 @@ _MAX_LAYOUTS = 64
 Key = tuple[str, int]
 Option = tuple[int, tuple[Key, ...]]
 """A cost, which is 2 for each surprise, and the arguments that it stands for, an SGPR each."""
+_Picks = dict[tuple[int, ...], int]
+"""Choices of push constants, each with its cost."""
 
 _RING = (("ring_offsets", 0), ("ring_offsets", 1))
 _INLINE: list[Option] = [(0, (("push_constant", -1),))]  # as many as the other arguments leave room for
@@ -174,7 +176,8 @@ def _scalar_layouts(listing: Listing, usage: Usage, state: State) -> list[tuple[
         is_full = inline == _INLINE_WITH_POINTER or len(registers) >= _FEWEST_USER_SGPRS
         if pointer and (inline > _INLINE_WITH_POINTER or not (is_full or needs_memory)):
             continue
-        for extra, dwords in _inline_dwords(usage, len(places), pointer):
+        live = [each.live for each in registers[at : at + inline]]
+        for dwords, extra in _inline_dwords(usage, live, pointer).items():
             for place, dword in zip(places, dwords, strict=True):
                 keys[place] = "push_constant", dword
             layout = tuple(Argument(*key, place) for place, key in enumerate(keys) if registers[place].live)
@@ -182,27 +185,48 @@ def _scalar_layouts(listing: Listing, usage: Usage, state: State) -> list[tuple[
     return sorted(costs, key=costs.__getitem__)
 
 
-def _inline_dwords(usage: Usage, count: int, pointer: Register | None) -> list[tuple[int, tuple[int, ...]]]:
-    """The likeliest ways to pick the push constants that are in registers. RADV takes the lowest."""
+def _inline_dwords(usage: Usage, live: Sequence[bool], pointer: Register | None) -> _Picks:
+    """The likeliest ways to pick the push constants for the registers that are `live`.
+
+    RADV takes the lowest, in order. A dead register most likely holds one too, of which no use is left.
+    """
     first_loaded = min(pointer.offsets, default=None) if pointer else None
     pool = [dword for dword in sorted(usage.push_dwords) if first_loaded is None or 4 * dword < first_loaded]
-    passed_over = len(pool) < count  # as are those that have fewer than 32 bits or a computed index
-    best: list[list[tuple[int, tuple[int, ...]]]] = [[(int(passed_over), ())], *([] for _ in range(count))]
+    passed_over = len(pool) < sum(live)  # as are those that have fewer than 32 bits or a computed index
+    # By the number of registers that are accounted for.
+    best: list[_Picks] = [{(): int(passed_over)}, *({} for _ in live)]
+
+    def pass_dead_registers() -> None:
+        for size, is_live in enumerate(live):
+            if not is_live:
+                best[size + 1] = _cheapest(best[size + 1], _extended(best[size], 2))
+
+    pass_dead_registers()
     for dword in sorted(usage.push_dwords) if passed_over else pool:
-        likely = usage.push_dwords[dword]
-        for size in range(count, -1, -1):
-            is_loaded = pointer is not None and (size == count or passed_over or dword in usage.indexed)
-            skipping = 2 * (likely and not is_loaded)
-            kept = [
-                (cost + skipping, chosen)
-                for cost, chosen in best[size]
-                if is_loaded or dword not in usage.needed
-            ]
-            grown = (
-                [(cost + (not likely), (*chosen, dword)) for cost, chosen in best[size - 1]] if size else []
+        likely, needed = usage.push_dwords[dword], dword in usage.needed
+        for size in range(len(live), -1, -1):
+            is_loaded = pointer is not None and (
+                not any(live[size:]) or passed_over or dword in usage.indexed
             )
-            best[size] = sorted(kept + grown)[: _MAX_LAYOUTS + 1]
-    return best[count]
+            ways = [_extended(best[size], 2 * (likely and not is_loaded))] if is_loaded or not needed else []
+            if size and live[size - 1]:
+                ways.append(_extended(best[size - 1], not likely, dword))
+            elif size and not needed:
+                ways.append(best[size - 1])
+            best[size] = _cheapest(*ways)
+        pass_dead_registers()
+    return best[-1]
+
+
+def _extended(picks: _Picks, cost: int, *dwords: int) -> _Picks:
+    return {chosen + dwords: before + cost for chosen, before in picks.items()}
+
+
+def _cheapest(*ways: _Picks) -> _Picks:
+    merged: _Picks = {}
+    for cost, chosen in sorted((cost, chosen) for picks in ways for chosen, cost in picks.items()):
+        merged.setdefault(chosen, cost)
+    return dict(islice(merged.items(), _MAX_LAYOUTS + 1))
 
 
 def _vector_layouts(listing: Listing) -> list[tuple[Argument, ...]]:

@@ -44,7 +44,8 @@ class Colors:
             if location in targets and targets[location].packed
         )
 
-    def by_location(self, result: Result) -> Result:
+    def by_location(self, result: Result, has_two_sources: bool) -> Result:
+        """With static state, RADV uses the dual-source exports even if the shader has only one source."""
         exports = {("mrtz", 0, channel): export for channel, export in self._depth_channels(result).items()}
         for (kind, number, channel), export in result.exports.items():
             if kind != "mrtz" and number < len(self._locations):
@@ -54,7 +55,8 @@ class Colors:
                     and self._alpha_is_second(self._by_location.get(location))
                     and (kind, number, 3) not in result.exports
                 )
-                exports[kind, location, 3 if moved else channel] = export
+                target = "mrt" if self.pipeline.dual_source and not has_two_sources else kind
+                exports[target, location, 3 if moved else channel] = export
         return replace(result, exports=exports)
 
     def _depth_channels(self, result: Result) -> dict[int, Export]:

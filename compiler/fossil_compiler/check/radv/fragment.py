@@ -79,7 +79,7 @@ class FragmentStage:
             parameters = parameters | varyings.rasterised(self._listing, trial)
             driver = replace(guess, parameters=parameters, packed_targets=self._colors.packed)
             result = run_trial(reference, trial, guess.compiled, driver)
-            return result and self._colors.by_location(result)
+            return result and self._colors.by_location(result, reference.observer.has_two_sources)
 
         def attempt(guess: Guess, begun: list[Trial]) -> Verdict:
             for source in sources[1:]:

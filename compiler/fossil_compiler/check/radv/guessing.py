@@ -69,10 +69,10 @@ class Guesses:
                 yield Guess(listing, self._state, self._compiled(layout, mode), packing)
 
     def _layouts(self) -> Iterator[Layout]:
-        yield self._fitting[0]
-        narrowed = self._narrowed if len(self._fitting) > _FEW else []
-        rest = self._fitting[:_FEW] if narrowed else self._fitting
-        yield from (layout for layout in dict.fromkeys([*narrowed, *rest]) if layout != self._fitting[0])
+        likeliest = self._fitting[:_FEW]
+        yield from likeliest
+        if len(self._fitting) > _FEW:
+            yield from (layout for layout in self._narrowed or self._fitting if layout not in likeliest)
 
     @cached_property
     def _narrowed(self) -> list[Layout]:

@@ -12,6 +12,7 @@ from fossil_compiler.check.emulator.wave import F16_OVERFLOW_CLAMP
 NEAREST, UP, DOWN, TOWARD_ZERO = range(4)
 FLUSH_ALL = ~0xF0
 """ANDed into MODE by instructions that have no denormals."""
+_REMEMBERED = 1024
 
 
 class Format:
@@ -26,6 +27,7 @@ class Format:
         # By sign and exponent: the bits that flushing leaves.
         self._survivors = np.full(1 << width - self.fraction_bits, 2 * self.sign - 1, np.uint32)
         self._survivors[[0, len(self._survivors) // 2]] = self.sign
+        self._flushed: dict[bytes, Array] = {}
         self._shift = np.array(self.fraction_bits, np.uint32)
 
     def rounding(self, mode: int) -> int:
@@ -40,7 +42,15 @@ class Format:
         return narrow.view(self.type).astype(np.float64)
 
     def read(self, bits: Array, mode: int) -> Array:
-        return self.value(bits if mode & self.keeps_inputs else self.flush(bits))
+        if mode & self.keeps_inputs:
+            return self.value(bits)
+        key = bits.tobytes()  # most operands are constants, or were read a moment ago
+        if (known := self._flushed.get(key)) is None:
+            if len(self._flushed) == _REMEMBERED:
+                self._flushed.clear()
+            known = self._flushed[key] = self.value(self.flush(bits))
+            known.flags.writeable = False
+        return known
 
     def round(self, exact: Array, mode: int) -> Array:
         """The bits of a result, as uint32."""

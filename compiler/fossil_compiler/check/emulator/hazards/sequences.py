@@ -120,8 +120,8 @@ def _partial_forwarding(paths: _Paths) -> None:
 
     def reader(state: Pair, i: Instruction) -> Pair | None:
         writer, first, second, between = state
-        if i.format not in VALU:
-            return None if _awaits_valu(i) else state
+        if i.format not in VALU:  # ACO does not look through a whole further turn of a loop
+            return None if _awaits_valu(i) or i is writer else state
         if i.reads & first and i.reads & second:
             raise Fault("hazard", f"a VALU reads VGPRs from both sides of a write of EXEC ({writer})").at(i)
         first, second = first & ~i.writes, second & ~i.writes
