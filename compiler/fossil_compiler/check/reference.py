@@ -103,7 +103,7 @@ class _Search:
         }
         self.reached: set[object] = set()
         self.spent = 0
-        self.cut_off: list[int] = []
+        self.cut_off: dict[int, object] = {}  # by attempt, the place where it was
 
     def attempt(self, attempt: int, steps: int) -> bool:
         """Returns whether it reached anything new."""
@@ -124,7 +124,7 @@ class _Search:
                 self.zeroed.append(bound)
                 return self.attempt(attempt, steps)
             if isinstance(reason, OutOfSteps):
-                self.cut_off.append(attempt)
+                self.cut_off[attempt] = reason.place
                 self.spent += steps
             return False
         self.spent += outcome.steps
@@ -142,17 +142,22 @@ class _Search:
             reference.trials.append(Trial(attempt, workload, outcome))
         return bool(new)
 
+    def _is_always_long(self, attempts: int) -> bool:
+        """Two attempts show it if they were cut off at the same place, and otherwise three."""
+        needed = 2 if len(set(self.cut_off.values())) == 1 else 3
+        return len(self.cut_off) == attempts == needed
+
     def attempts(self) -> Iterator[tuple[int, int]]:
         trials = self.reference.trials
         for attempt in range(MAX_ATTEMPTS):
             if trials and (self.spent > BUDGET or (len(trials) >= MIN_TRIALS and self.goals <= self.reached)):
                 return
-            if not trials and (len(self.cut_off) == attempt == 3 or self.spent > 6 * STEPS):
+            if not trials and (self._is_always_long(attempt) or self.spent > 6 * STEPS):
                 break
             longest = max((trial.outcome.steps for trial in trials), default=STEPS)
             yield attempt, min(STEPS, 2000 + 4 * longest)
         if self.cut_off and not trials:
-            yield self.cut_off[0], LONG_STEPS if len(self.cut_off) == attempt else LONG_STEPS // 8
+            yield min(self.cut_off), LONG_STEPS if len(self.cut_off) == attempt else LONG_STEPS // 8
 
     def run(self) -> Reference:
         idle = 0

@@ -35,7 +35,7 @@ MAX_BUFFER_BYTES = 16 << 20
 _ADDRESS_STEP = 1 << 17
 _BUFFERS_PER_POINTER = 3
 _VERTICES = 48
-_SAMPLES, _IMAGE_SAMPLES = 4, 8
+_SAMPLES, _STORED_SAMPLES, _IMAGE_SAMPLES = 4, 8, 16
 _SAMPLE_POSITIONS = np.array([[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]]) / 16
 _FLOAT_CONTROLS = ("DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve", "FPFastMathDefault")
 
@@ -273,7 +273,7 @@ class Shaper:
         depth = (
             6 * (1 + type_.arrayed) if type_.dimension == "cube" else 9 if arrayed or dimension == "3d" else 1
         )
-        samples = _IMAGE_SAMPLES if type_.multisampled else 1
+        samples = (_STORED_SAMPLES if type_.storage else _IMAGE_SAMPLES) if type_.multisampled else 1
         has_texels = type_.storage or dimension == "buffer"
         levels = 1 if has_texels or type_.multisampled else 4 + variety % 2
         image = Image(descriptor, dimension, arrayed, type_.numeric, (width, height, depth), levels, samples)

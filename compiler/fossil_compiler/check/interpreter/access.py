@@ -121,7 +121,7 @@ def _chain(state: State, instruction: Instruction) -> Pointer | Value:
         if (
             id_ in program.constants
             and program.number(id_) < limit
-            and not program.constants[id_].error.any()
+            and not some(program.constants[id_].error)
         ):
             index = program.number(id_)
         else:
@@ -173,7 +173,7 @@ def distinct(state: State, keys: Array, valid: Array, may_diverge: bool) -> Iter
     """Each descriptor that the active lanes name, with its lanes. Undeclared divergence is undefined."""
     lanes = state.mask & valid
     present = keys[lanes]
-    if not np.array_equal(lanes, state.mask):
+    if some(lanes) != some(state.mask):
         state.undefined_address = True
         if not may_diverge:
             return
@@ -258,12 +258,12 @@ def _store_memory(state: State, pointer: Pointer, value: Value) -> None:
     for memory, lanes in memories(state, pointer):
         offsets, inside, outside = addresses(state, pointer, memory)
         missed = missed & ~lanes
-        if (lanes & state.live & ~inside & ~outside).any():
+        if some(lanes & state.live & ~inside & ~outside):
             memory.cells.spoil()
         for scalar, rows in pointer.type.rows.items():
             active = np.broadcast_to(lanes & inside & state.live, (len(rows), state.lanes))
             memory.write(offsets[rows], scalar.row_bits, encoded(state, scalar, value[rows]), active)
-    if missed.any():
+    if some(missed):
         raise Undecidable("a write through an undefined descriptor or address")
 
 
@@ -344,7 +344,7 @@ def store(state: State, pointer: Pointer, value: Value) -> None:
         value = value.unless(state.unsure)
     if variable.storage != "Workgroup":
         _store_memory(state, pointer, value)
-    elif (state.mask & invalid_lanes(state, pointer)).any():
+    elif some(state.mask & invalid_lanes(state, pointer)):
         raise Undecidable("a store past the end of a shared array")
     else:
         index, active = shared_index(state, pointer)
@@ -406,7 +406,7 @@ def _barrier(state: State, instruction: Instruction) -> None:
     if state.unsure is not None:
         raise Undecidable("a barrier that may or may not be reached")
     missing = state.mask.reshape(-1, state.group_size).any(1).repeat(state.group_size) & ~state.mask
-    if missing.any():
+    if some(missing):
         state.absent = missing if state.absent is None else state.absent | missing
     state.clock.epoch += state.mask
 

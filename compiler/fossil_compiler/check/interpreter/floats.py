@@ -52,6 +52,10 @@ class Format:
     def tiny(self) -> float:
         return 2.0 ** (self.lowest_exponent - 1)
 
+    @cached_property
+    def limits(self) -> tuple[Array, Array]:
+        return np.array(self.tiny), np.array(self.largest)
+
     def on_grid(self, numbers: Array, rounding: str) -> Array:
         """Round as if the exponent had no upper limit."""
         step = np.ldexp(1.0, np.maximum(np.frexp(numbers)[1], self.lowest_exponent) - self.precision)
@@ -96,6 +100,16 @@ def _hidden(value: Value) -> Array:
     return np.where(value.error < EXACT, value.error, 0.0)
 
 
+def _is_zero(value: Value) -> Array:
+    zero: Array = np.logical_not(value.centre) & (value.error <= _CANCELLED)
+    return zero
+
+
+def _is_multiple(numbers: Array, place: Array) -> Array:
+    whole: Array = np.rint(numbers / place) * place == numbers
+    return whole
+
+
 def relaxed(value: Value) -> Value:
     """A value that may or may not have been narrowed to f16. Doing this twice changes nothing."""
     low, high = value.bounds()
@@ -134,12 +148,12 @@ class Arithmetic:
 
     def finish(self, centre: Array, error: Array, size: Array | None = None) -> Value:
         """Allow for underflow, the sign of zero and overflow. `size` is the centre's, if it is at hand."""
-        size, tiny = np.abs(centre) if size is None else size, self.format.tiny
+        size, (tiny, largest) = np.abs(centre) if size is None else size, self.format.limits
         most, small = size + error, size - error < tiny
         if some(small):
-            underflow = tiny * self.unit if self.denormals == "preserve" else tiny
+            underflow = self.format.tiny * self.unit if self.denormals == "preserve" else tiny
             error = np.where(small, error + np.where(most < EXACT, SIGNLESS, underflow), error)
-        fits = most <= self.format.largest
+        fits = most <= largest
         return Value(centre, error if some(fits) == fits.size else np.where(fits, error, UNDEFINED))
 
     def moved(self, value: Value) -> Value:
@@ -204,7 +218,8 @@ class Arithmetic:
         settled = a.error + b.error < EXACT
         if some(settled):
             place = self._last_place(size, error)
-            settled &= (np.fmod(a.centre, place) == 0) & (np.fmod(b.centre, place) == 0)
+            settled &= _is_multiple(a.centre, place) & _is_multiple(b.centre, place)
+        if some(settled):
             bound = np.where(settled, (error + 2 * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
         result = self.finish(centre, bound)
         if not self.precise:
@@ -236,26 +251,25 @@ class Arithmetic:
         exact: Array = settled & short(centre)
         if self.format is DOUBLE:  # `centre` may be short only because it was rounded
             exact &= short(a.centre) & short(b.centre)
-        cancelled = exact & (a.error + b.error > _CANCELLED)
+        errors = a.error + b.error
+        cancelled = exact & (errors > _CANCELLED)
         if some(cancelled):
             exact &= ~cancelled | (short(a.centre, 2) & short(b.centre, 2))
         if some(exact) == exact.size:
             return exact
         if some(centre) < centre.size:
-            zero = [(factor.centre == 0) & (factor.error <= _CANCELLED) for factor in (a, b)]
-            exact |= (zero[0] | zero[1]) & (a.error + b.error < UNDEFINED)
+            exact |= (_is_zero(a) | _is_zero(b)) & (errors < UNDEFINED)
         return exact
 
     def total(self, terms: Value, count: Array | int | None = None) -> Value:
         """The sum along the first axis, in any order. `count` leaves out zeros that only pad it."""
         count = len(terms) if count is None else count
-        centre, size = terms.centre.sum(0), np.abs(terms.centre).sum(0)
-        error = shown(terms.error).sum(0)
-        bound = error + (size + error) * (np.maximum(count - 1, 0) * self.unit)
-        settled = terms.error.max(0) < EXACT
+        centre, size, error = map(np.add.reduce, (terms.centre, np.abs(terms.centre), shown(terms.error)))
+        bound = error + (size + error) * ((count - (count > 0)) * self.unit)
+        settled = np.maximum.reduce(terms.error) < EXACT
         if some(settled):
-            place = self._last_place(size, error)
-            settled &= ~np.fmod(terms.centre, place).any(0)
+            settled &= np.logical_and.reduce(_is_multiple(terms.centre, self._last_place(size, error)))
+        if some(settled):
             bound = np.where(settled, (error + count * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
         return self.finish(centre, bound)
 
@@ -270,8 +284,7 @@ class Arithmetic:
         bound = error + (np.abs(centre) + error) * (3.5 * self.rough_unit)
         if some(settled := a.error < EXACT):
             by_power_of_two = (b.error < EXACT) & (np.frexp(size)[0] == 0.5) & self.format.short(centre)
-            of_zero = (a.centre == 0) & (a.error <= _CANCELLED)
-            bound = np.where(settled & by_power_of_two | of_zero, error * HIDDEN, bound)
+            bound = np.where(settled & by_power_of_two | _is_zero(a), error * HIDDEN, bound)
         usable = (least >= self.format.tiny) & (size + b.error <= 1 / self.format.tiny)
         return self.finish(centre, np.where(usable, bound, UNDEFINED))
 

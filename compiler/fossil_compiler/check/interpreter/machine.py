@@ -115,13 +115,13 @@ class Machine:
         elsewhere = np.logical_or.reduce([frame.returned, *frame.waiting.values()])
         state.fork_depth = np.where(elsewhere, state.depth, inherited)
         unsure: Array = (state.fork_depth >= 0) & state.mask
-        return unsure if unsure.any() else None
+        return unsure if some(unsure) else None
 
     def _run(self, frame: _Frame, block: Block) -> None:
         state, registers = self.state, self.state.registers
         self.steps_left -= len(block.body) + len(block.phis) + 1
         if self.steps_left < 0:
-            raise OutOfSteps("the shader runs for too long")
+            raise OutOfSteps((block.label, self.steps_left))
         if block.label not in self.blocks and some(state.mask & state.live):
             self.blocks.add(block.label)
         # Lanes that have left a loop, or may have, keep the values of their last turn.

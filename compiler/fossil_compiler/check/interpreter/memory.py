@@ -88,7 +88,7 @@ class Cells:
         if self.hazards is not None:
             cells, lanes = index[active], np.nonzero(active)[1]
             racing = self._note_read(cells, lanes, self.hazards, read_only)
-            if racing.any():
+            if some(racing):
                 value.error[active] = np.where(racing, UNDEFINED, value.error[active])
         return value
 
@@ -113,7 +113,7 @@ class Cells:
         assert self.hazards is not None
         if self._reads:
             near, far = self._reads.conflicts(cells, lanes)
-            if near.any() or far.any():
+            if some(near) or some(far):
                 keys = np.union1d(
                     self.hazards.reads, np.concatenate([cells[far], self._timed(cells, lanes)[near]])
                 )

@@ -17,6 +17,7 @@ from fossil_compiler.check.interpreter.values import (
     Undecidable,
     Value,
     chosen,
+    some,
     undefined,
     whole_numbers,
 )
@@ -150,7 +151,7 @@ class State:
 
     def lose(self, lanes: Array, why: str) -> None:
         """Give up predicting these lanes."""
-        if lanes.any():
+        if some(lanes):
             if self.program.writes:
                 raise Undecidable(why)
             self.lost |= lanes

@@ -1,6 +1,8 @@
 """Values over lanes, each with what is known about it."""
 
+import inspect
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ EITHER = 1.0
 """The error of a boolean that the bounds do not decide."""
 SIGNLESS = 1e-300
 """The error of a zero that may have either sign."""
-EXACT = 1e-200
+EXACT = np.array(1e-200)
 """An error below this leaves only the sign of a zero open."""
 HIDDEN = 1e-250
 """An exact sum whose terms cancelled has, times this, the error that it would have if it were regrouped."""
@@ -21,7 +23,9 @@ SMALLEST_DOUBLE = 2.0**-200
 """Smaller doubles are treated as denormals, which keeps their errors apart from the marks above."""
 
 
-some = np.count_nonzero  # several times quicker than `any` on arrays this small
+# On arrays this small, numpy's time goes into starting each call. So the limits that most operations
+# compare with are arrays already, and `some` stands for `any`, without the dispatch to other array types.
+some: Callable[[Any], int] = inspect.unwrap(np.count_nonzero)
 
 
 class Undecidable(Exception):
@@ -29,7 +33,11 @@ class Undecidable(Exception):
 
 
 class OutOfSteps(Undecidable):
-    """The execution was cut off."""
+    """The execution was cut off. Two that took the same path have the same `place`."""
+
+    def __init__(self, place: tuple[int, int]) -> None:
+        super().__init__("the shader runs for too long")
+        self.place = place
 
 
 class Scalar(NamedTuple):

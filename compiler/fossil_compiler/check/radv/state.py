@@ -8,6 +8,8 @@ from fossil_compiler.check.rasteriser import Rasteriser
 from fossil_compiler.check.workload import Workload
 from fossil_compiler.interface import Pipeline, Stage
 
+_MAX_SAMPLES = 8  # of the images that RADV can make
+
 
 class LayoutBinding(NamedTuple):
     """A binding of the pipeline layout."""
@@ -36,7 +38,11 @@ class State:
     def constrain(self, workload: Workload, _attempt: int) -> Workload:
         """Makes a workload one that can occur under this state."""
         immutable = frozenset((each.set, each.binding) for each in self.bindings if each.immutable_samplers)
-        return self.rasteriser.constrain(replace(workload, immutable_samplers=immutable))
+        images = {
+            key: replace(image, samples=min(image.samples, _MAX_SAMPLES))
+            for key, image in workload.images.items()
+        }
+        return self.rasteriser.constrain(replace(workload, images=images, immutable_samplers=immutable))
 
 
 class Executable(NamedTuple):
