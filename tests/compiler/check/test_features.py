@@ -137,6 +137,16 @@ def test_stepping_a_variable_pointer():
     assert_matches(assembled("cs", STEPPED), ["gfx1030"])
 
 
+def test_the_distance_between_pointers():
+    body = """%steps = OpPtrDiff %uint %third %own %same = OpPtrEqual %bool %own %third
+        %word = OpSelect %uint %same %three %steps OpStore %own %word"""
+    text = STEPPED.replace("OpStore %own %lane", body).replace("%void =", "%bool = OpTypeBool %void =")
+    shader = assembled("cs", text)
+    trial = reference_for(Pipeline((shader,)), shader).trials[0]
+    words = trial.outcome.memory["buffers", (0, 0, 0)].cells.centre[6:14:2]
+    assert words.tolist() == [3, 2**32 - 1, 2**32 - 2, 2**32 - 3]
+
+
 @pytest.mark.parametrize("name", COOPERATIVE)
 def test_cooperation(name):
     assert_matches(glsl("cs", COOPERATIVE[name]))
