@@ -190,7 +190,8 @@ class Shaper:
             other = self._integers(count, "large") if style == "mixed" else random.integers(0, 1 << 32, count)
             return np.where(random.random(count) < 0.5, other, self._integers(count, "small"))
         if style == "round":
-            return random.choice([32, 64, 256], count)
+            # The second time, every length holds a whole block, of the largest that shaders commonly use.
+            return random.choice([256] if self.attempt // len(_SHAPES) == 1 else [32, 64, 256], count)
         if style == "sparse":
             return random.choice([0, 1, 1, 1, 256], count)
         ranges = {
