@@ -120,8 +120,9 @@ class _Companion:
             return spirv.finish()
         for variable in inputs:
             for pointer, scalar in self._pointers("Input", variable, spirv.constant(0)):
+                self._state = self._step()
                 for word in self._load_words(pointer, scalar):
-                    self._state = spirv.value("BitwiseXor", spirv.uint, self._step(), word)
+                    self._state = spirv.value("BitwiseXor", spirv.uint, self._state, word)
         for variable in outputs:
             self._write(self._pointers("Output", variable, invocation))
         for variable in self._own_outputs(outputs):
