@@ -44,20 +44,29 @@ def test_a_channel_that_the_attachment_lacks_is_dead_in_both_stages():
     assert len(fragment.starting("v_cvt_pkrtz")) == 1
 
 
+WIDE_FORMATS = range(110, 122)  # R64_UINT to R64G64B64A64_SFLOAT
+
+
+def attribute_type(key):
+    """Vulkan gives the channels that a 64-bit format lacks no default, so its variable must fit exactly."""
+    number_format, count = VERTEX_FORMATS[key].number_format, VERTEX_FORMATS[key].channels // 2
+    if key not in WIDE_FORMATS:
+        return {"uint": "uvec4", "sint": "ivec4"}.get(number_format, "vec4")
+    if count == 1:
+        return {"uint": "uint64_t", "sint": "int64_t", "float": "double"}[number_format]
+    return f"{number_format[0].replace('s', 'i')}64vec{count}"
+
+
 @pytest.mark.parametrize("gpu", ["gfx803", "gfx1030", "gfx1100"])
 def test_every_vertex_format_is_fetched(gpu):
-    kinds = {"uint": "uvec4", "sint": "ivec4"}
-    for kind in ("vec4", "uvec4", "ivec4"):
-        formats = [
-            key for key, each in VERTEX_FORMATS.items() if kinds.get(each.number_format, "vec4") == kind
-        ]
-        for first in range(0, len(formats), 16):
-            batch = list(enumerate(formats[first : first + 16]))
-            ports = "".join(
-                f"layout(location = {i}) in {kind} a{i}; layout(location = {i}) out {kind} b{i};\n"
-                for i, _ in batch
-            )
-            shader = glsl("vs", ports + "void main() {" + "".join(f"b{i} = a{i};" for i, _ in batch) + "}")
-            attributes = tuple(VertexAttribute(i, i % 2, 16 * i, key, i % 2 == 1) for i, key in batch)
-            [vertex] = codes(Pipeline((shader,), attributes), gpu)
-            assert sorted(vertex.launch.attributes) == sorted(attributes)
+    formats = list(VERTEX_FORMATS)
+    for first in range(0, len(formats), 15):
+        batch = [(2 * i, key, attribute_type(key)) for i, key in enumerate(formats[first : first + 15])]
+        ports = "".join(
+            f"layout(location = {i}) in {kind} a{i}; layout(location = {i}) out {kind} b{i};\n"
+            for i, _, kind in batch
+        )
+        shader = glsl("vs", ports + "void main() {" + "".join(f"b{i} = a{i};" for i, *_ in batch) + "}")
+        attributes = tuple(VertexAttribute(i, i // 2 % 2, 16 * i, key, i % 4 == 2) for i, key, _ in batch)
+        [vertex] = codes(Pipeline((shader,), attributes), gpu)
+        assert sorted(vertex.launch.attributes) == sorted(attributes)

@@ -25,7 +25,7 @@ def pipelines(sample):
 def test_every_pipeline_is_executed_and_matches(cli):
     finished = cli("verify", "--corpus", needs.shared("corpus/sascha-willems"), "--target", "vega10")
     assert finished.code == 0, finished.out
-    assert finished.out.startswith("vega10: 429 shaders, 389 compiled, 388 executed, 388 matched")
+    assert finished.out.startswith("vega10: 429 shaders, 389 compiled, 389 executed, 389 matched")
     assert all(" stage (" in line for line in finished.err.splitlines() if "not compiled" in line)
 
 

@@ -131,8 +131,8 @@ def draw(
     return execute(shader(target, code, launch), workload, driver=driver)
 
 
-def values(result, target=0, channel=0):
-    export = result.exports["mrt", target, channel]
+def values(result, target=0, channel=0, kind="mrt"):
+    export = result.exports[kind, target, channel]
     assert export.written[LIVE].all() and not export.poisoned[LIVE].any()
     return export.bits[LIVE]
 
@@ -204,4 +204,5 @@ def test_gfx1100_interleaves_the_two_blend_sources():
         v_cndmask_b32_e64_dpp v3, v0, v1, s[14:15] row_xmask:1
         exp dual_src_blend0 v2, off, off, off; exp dual_src_blend1 v3, off, off, off done"""
     result = draw("gfx1100", assemble("gfx1100", text))
-    assert np.array_equal([values(result, target).view(np.float32) for target in (0, 1)], WEIGHTS[:, LIVE])
+    sources = [values(result, source, kind="dual_src_blend").view(np.float32) for source in (0, 1)]
+    assert np.array_equal(sources, WEIGHTS[:, LIVE])
