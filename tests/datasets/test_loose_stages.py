@@ -37,7 +37,8 @@ def test_a_ray_tracing_shader_is_a_library_with_room_for_its_data(pipelines):
 
 
 def test_task_and_mesh_shaders_get_valid_companions(pipelines):
-    for name, others in {"cull.task": ["fs", "mesh"], "fed.mesh": ["fs", "task"]}.items():
+    needed = {"cull.task": ["fs", "mesh"], "fed.mesh": ["fs", "task"], "meshlet.frag": ["mesh"]}
+    for name, others in needed.items():
         companions = [stage for stage in pipelines[name].stages() if not stage.reported]
         assert [stage.name for stage in companions] == others
         for stage in companions:

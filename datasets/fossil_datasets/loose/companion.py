@@ -24,13 +24,15 @@ _MULTIPLIER = 0x9E3779B1
 _ONE_EIGHTH = 0x3E000000
 _INT = Type("Int", (32, 1))
 _FLOAT = Type("Float", (32,))
+_UINT = Type("Int", (32, 0))
+_UVEC3 = Type("Vector", element=_UINT, count=3)
 _VEC4 = Type("Vector", element=_FLOAT, count=4)
 _SEEDS = {
     "vs": ("VertexIndex", _INT),
     "tcs": ("InvocationId", _INT),
     "tes": ("TessCoord", Type("Vector", element=_FLOAT, count=3)),
     "fs": ("FragCoord", _VEC4),
-    **dict.fromkeys(("task", "mesh"), ("WorkgroupId", Type("Vector", element=Type("Int", (32, 0)), count=3))),
+    **dict.fromkeys(("task", "mesh"), ("WorkgroupId", _UVEC3)),
 }
 _DOMAIN_POINTS = {"Quads": 4, "Triangles": 3, "Isolines": 2}
 # Either tessellation stage may state these; the companion adds the first of a group that is missing.
@@ -46,6 +48,8 @@ def companions(shader: Shader) -> dict[str, bytes]:
     varyings = [
         v for v in shader.outputs if not v.has("BuiltIn") and v.decorations.get("Stream", (0,)) == (0,)
     ]
+    if shader.follows_mesh:
+        return {"mesh": _MeshFeeder("mesh", shader).build((), shader.inputs)}
     needed: dict[str, tuple[Sequence[Variable], Sequence[Variable]]] = {}
     if shader.stage in ("tcs", "gs", "fs"):
         needed["vs"] = (), shader.inputs
@@ -112,9 +116,7 @@ class _Companion:
     def build(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> bytes:
         spirv = self._spirv
         self._set_modes()
-        pointer, scalar = next(self._pointers("Input", _builtin(*_SEEDS[self._stage]), own=True))
-        [invocation] = self._load_words(pointer, scalar)
-        self._state = invocation
+        invocation = self._seed(*_SEEDS[self._stage])
         if self._stage in ("task", "mesh"):
             self._launch()
             return spirv.finish()
@@ -128,6 +130,10 @@ class _Companion:
         for variable in self._own_outputs(outputs):
             self._write(self._pointers("Output", variable, own=True))
         return spirv.finish()
+
+    def _seed(self, builtin: str, type: Type) -> int:
+        [self._state] = self._load_words(*next(self._pointers("Input", _builtin(builtin, type), own=True)))
+        return self._state
 
     def _launch(self) -> None:
         """A task payload passes through memory, where no driver follows it, so it is only declared."""
@@ -186,8 +192,7 @@ class _Companion:
             return
         type, decorations = self._type(variable.type), _copied(variable.decorations)
         outer = []
-        if variable.vertices and self._stage in ("tcs", "tes"):
-            points = patch_points(self._shader) if self._stage == "tcs" else MAX_PATCH_POINTS
+        if points := self._copies(storage, variable):
             type, outer = spirv.type("Array", type, spirv.constant(points)), [vertex]
         if self._stage == "fs" and storage == "Input":
             if any(scalar.kind == "Int" or scalar.width == 64 for _, scalar in leaves):
@@ -202,6 +207,12 @@ class _Companion:
             indices = [*outer, *map(spirv.constant, path)]
             pointer_type = spirv.pointer(storage, self._type(scalar))
             yield spirv.value("AccessChain", pointer_type, id, *indices) if indices else id, scalar
+
+    def _copies(self, storage: str, variable: Variable) -> int:
+        """The length of the array around a variable in this stage, or 0 if it has none."""
+        if not variable.vertices or self._stage not in ("tcs", "tes"):
+            return 0
+        return patch_points(self._shader) if self._stage == "tcs" else MAX_PATCH_POINTS
 
     def _type(self, type: Type) -> int:
         if type not in self._types:
@@ -264,6 +275,27 @@ class _Companion:
 
     def _output_bits(self, scalar: Type) -> int:
         return self._state
+
+
+class _MeshFeeder(_Companion):
+    """Each invocation writes a vertex and a primitive. With only one, a driver would make all inputs flat."""
+
+    _INVOCATIONS = 3
+
+    def build(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> bytes:
+        spirv, count = self._spirv, self._INVOCATIONS
+        self._set_modes()
+        spirv.modes.update(LocalSize=(count, 1, 1), OutputVertices=(count,), OutputPrimitivesEXT=(count,))
+        invocation = self._seed("LocalInvocationIndex", _UINT)
+        spirv.do("SetMeshOutputsEXT", spirv.constant(count), spirv.constant(count))
+        for variable in outputs:
+            self._write(self._pointers("Output", variable, invocation))
+        for variable in (*self._own_outputs(outputs), _builtin("PrimitiveTriangleIndicesEXT", _UVEC3)):
+            self._write(self._pointers("Output", variable, invocation, own=True))
+        return spirv.finish()
+
+    def _copies(self, storage: str, variable: Variable) -> int:
+        return self._INVOCATIONS if storage == "Output" else 0
 
 
 class _TameCompanion(_Companion):

@@ -54,7 +54,7 @@ def graphics_state(shader: Shader) -> Json:
             "attachments": [_blend(mask, dual_source) for _, mask in _color_targets(shader)],
         },
     }
-    if shader.stage not in ("task", "mesh"):
+    if shader.stage not in ("task", "mesh") and not shader.follows_mesh:
         state["vertexInputState"] = _vertex_input(shader)
         state["inputAssemblyState"] = {"flags": 0, "topology": _topology(shader), "primitiveRestartEnable": 0}
     if shader.stage in ("tcs", "tes"):

@@ -80,6 +80,11 @@ class Shader:
     ray_payload_bytes: int = 0
     hit_attribute_bytes: int = 0
 
+    @property
+    def follows_mesh(self) -> bool:
+        """Whether it reads a varying that only a mesh shader can write."""
+        return any(each.has("PerPrimitiveEXT") and not each.has("BuiltIn") for each in self.inputs)
+
 
 def kind_of(stage: str) -> str:
     """The kind of pipeline that holds the stage."""
