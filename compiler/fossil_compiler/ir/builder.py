@@ -43,6 +43,11 @@ class Scope(NamedTuple):
     writes: int
 
 
+def _is_unfolded(node: Node) -> bool:
+    """An operation on constants that is left to the hardware, as one on a NaN is."""
+    return all(arg.op is CONST for arg in node.args)
+
+
 class Builder:
     def __init__(self, function: Function, options: Options) -> None:
         self.function: Function = function
@@ -154,6 +159,8 @@ class Builder:
             if not matches(shape.args, args, bound, inner, self.uses):
                 continue
             if rule.switch and not getattr(self.options, rule.switch):
+                continue
+            if any(map(_is_unfolded, inner)):  # a rule that gathers constants would swap them for ever
                 continue
             precise = self.precise or any(node.precise for node in inner)
             if rule.gives_up:

@@ -94,7 +94,14 @@ def _pair(t: Context, instruction: Instruction, first: Value, second: Value) -> 
 
 def _ldexp(t: Context, instruction: Instruction) -> Value:
     b, pairs = t.b, zip(t.values[instruction.operands[0]], t.signed(instruction.operands[1]), strict=True)
-    return [as_float(b, _by_exponent(b, "fldexp", x, low(b, exponent)), x.bits) for x, exponent in pairs]
+
+    def word(exponent: Node) -> Node:
+        """Too large a one is undefined, but too small a one must give zero."""
+        if exponent.bits < 64:
+            return exponent
+        return low(b, integer(b, "imax", exponent, b.const(-(2**31), 64)))
+
+    return [as_float(b, _by_exponent(b, "fldexp", x, word(exponent)), x.bits) for x, exponent in pairs]
 
 
 def _most_significant(name: str) -> Callable[[Builder, Node], Node]:

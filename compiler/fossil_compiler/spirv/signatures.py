@@ -186,6 +186,13 @@ def _across_lanes(test: Test) -> Signature:
     return lambda result, scope, x, *rest: _alike(test)(result, x) and all(map(_integer, (scope, *rest)))
 
 
+def _combining(test: Test) -> Signature:
+    """A partitioned operation, which translation refuses, has a ballot in place of the cluster size."""
+    return lambda result, scope, x, *rest: _across_lanes(test)(
+        result, scope, x, *(type for type in rest if not _ballot(type))
+    )
+
+
 def _dot_product(result: Type, x: Type, y: Type, *sums: Type) -> bool:
     operands = _alike(integers)(x, y) and (x.size > 1 or x.width == 32)
     return bool(operands and _alike(_integer)(result, *sums))
@@ -280,10 +287,10 @@ SIGNATURES = _table(
         _spelt("GroupNonUniformBroadcast{}", "", "First"): _across_lanes(_small),
         _spelt("GroupNonUniformShuffle{}", "", "Xor", "Up", "Down"): _across_lanes(_small),
         _spelt("GroupNonUniform{}", "QuadBroadcast", "QuadSwap", "RotateKHR"): _across_lanes(_small),
-        _spelt("GroupNonUniform{}", "IAdd", "IMul", "SMin", "UMin", "SMax", "UMax"): _across_lanes(integers),
-        _spelt("GroupNonUniformBitwise{}", "And", "Or", "Xor"): _across_lanes(integers),
-        _spelt("GroupNonUniformLogical{}", "And", "Or", "Xor"): _across_lanes(booleans),
-        _spelt("GroupNonUniformF{}", "Add", "Mul", "Min", "Max"): _across_lanes(floats),
+        _spelt("GroupNonUniform{}", "IAdd", "IMul", "SMin", "UMin", "SMax", "UMax"): _combining(integers),
+        _spelt("GroupNonUniformBitwise{}", "And", "Or", "Xor"): _combining(integers),
+        _spelt("GroupNonUniformLogical{}", "And", "Or", "Xor"): _combining(booleans),
+        _spelt("GroupNonUniformF{}", "Add", "Mul", "Min", "Max"): _combining(floats),
         "SubgroupAllKHR SubgroupAnyKHR": _exactly(_boolean, _boolean),
         "GroupNonUniformQuadAllKHR GroupNonUniformQuadAnyKHR": _exactly(_boolean, _boolean),
         "SubgroupAllEqualKHR": _exactly(_boolean, _small),

@@ -260,6 +260,13 @@ def test_dot_products(body):
     assert_matches(assembly(body), ("gfx900", "gfx1030", "gfx1100"))
 
 
+def test_ldexp_takes_a_whole_64_bit_exponent():
+    body = """%x = OpConvertUToF %float %lane  %wide = OpUConvert %long %lane
+        %large = OpShiftLeftLogical %long %wide %lane  %exponent = OpSNegate %long %large
+        %scaled = OpExtInst %float %glsl Ldexp %x %exponent  %result = OpConvertFToS %uint %scaled"""
+    assert_matches(assembly(body, '%glsl = OpExtInstImport "GLSL.std.450"'), ("gfx803", "gfx1100"))
+
+
 FAST_MATH = """%x = OpBitcast %float %a  %y = OpBitcast %float %b  %product = OpFMul %float %x %y
     %sum = OpFAdd %float %product %x  %same = OpFAdd %float %sum %zero  %result = OpBitcast %uint %same"""
 

@@ -169,6 +169,8 @@ def test_nesting_up_to_the_limit_is_compiled():
 LACKING = {
     "fragment interlock": """#extension GL_ARB_fragment_shader_interlock : require
         void main() { beginInvocationInterlockARB(); endInvocationInterlockARB(); }""",
+    "PartitionedReduce": """#extension GL_NV_shader_subgroup_partitioned : require
+        shared uint n; void main() { n = subgroupPartitionedAddNV(n, uvec4(3)); }""",
     "65536 bytes of shared memory": "shared float f[20000]; void main() { f[0] = 1.0; }",
 }
 

@@ -275,11 +275,13 @@ def _frexp(site: Site, x: Value) -> Value:
 
 
 def _ldexp(site: Site, x: Value, exponent: Value) -> Value:
-    power = exponent.signed(site.sources[1].scalar.bits)
+    power = exponent.signed(site.sources[1].scalar.bits).clip(-(2**15), 2**15).astype(np.int32)
     least = site.math.format.lowest_exponent
-    invalid = (exponent.error > 0) | (power > 3 - least) | (power < least - 1)
+    invalid = (exponent.error > 0) | (power > 3 - least)
     power = np.where(invalid, 0, power)
-    return site.math.finish(np.ldexp(x.centre, power), np.ldexp(x.error, power)).unless(invalid)
+    centre, error = np.ldexp(x.centre, power), np.ldexp(x.error, power)
+    flushable = np.where(power < least - 1, np.abs(centre), 0)
+    return site.math.finish(centre, error + flushable).unless(invalid)
 
 
 def _pack_normalised(bits: int, signed: bool) -> Operation:
