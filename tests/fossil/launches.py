@@ -170,6 +170,25 @@ _RASTERISED = """#extension GL_EXT_fragment_shader_barycentric : enable
         c[0] = vec4(gl_BaryCoordEXT * vec3(v[0], v[1], v[2]), gl_ClipDistance[0] - gl_CullDistance[1]);
         c[1] = gl_FragCoord.z * textureGather(s, gl_BaryCoordNoPerspEXT.xy, 0.5);
     }"""
+# The depth export is dropped, and the stencil reference then takes 16 bits.
+_OWN_DEPTH = _COLOR % ("gl_FragDepth = gl_FragCoord.z;" + _STENCIL)
+# The sample is taken from the first active lane, although its quad has diverged.
+_UNIFORM_SAMPLE = (
+    _VARYING
+    + """layout(location = 0) out vec4 c;
+    layout(binding = 0) uniform sampler2D s; layout(binding = 1) uniform U { vec4 u; };
+    void main() { if (a.x < u.w) return; if (a.y < u.z) return; c = vec4(u.x, texture(s, u.xx).yzw); }"""
+)
+# More values are live than there are VGPRs, and a workgroup of one wave spills them to LDS.
+_SPILLS = "".join(
+    [
+        "layout(local_size_x = 64) in; layout(binding = 0) coherent buffer B { uvec4 v[]; }; void main() {",
+        *(f"uvec4 x{n} = v[gl_LocalInvocationIndex + {64 * n}];" for n in range(66)),
+        "memoryBarrierBuffer();",
+        *(f"v[gl_LocalInvocationIndex + {64 * n}] = x{65 - n};" for n in range(66)),
+        "}",
+    ]
+)
 _RGBA32_SFLOAT = 109
 
 
@@ -191,6 +210,7 @@ def fragment_exports():
     return [
         _fragment(_COLOR % (_STENCIL + _MASK)),
         _fragment(_COLOR % _DEPTH, covered=True),
+        _fragment(_OWN_DEPTH),
         _fragment(_DISCARDS, covered=True),
         _fragment(_DISCARDS, covered=True, wide=True),
     ]
@@ -199,4 +219,5 @@ def fragment_exports():
 def recent_features():
     """What Mesa 22 lacks, and what only later versions or gfx1100 take liberties with."""
     sources = [*WIDE_STAGES.items(), *LANE_MOVES.items(), ("vs", _CONSTANT), ("fs", _RASTERISED)]
+    sources += [("fs", _UNIFORM_SAMPLE), ("cs", _SPILLS)]
     return [pipeline_for(glsl(*each).spirv) for each in sources]

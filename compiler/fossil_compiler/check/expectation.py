@@ -27,7 +27,7 @@ from fossil_compiler.check.interpreter.values import (
     float_of_bits,
     integer,
 )
-from fossil_compiler.check.workload import WAVE, Export, ExportKey, Memory, Result, Workload
+from fossil_compiler.check.workload import WAVE, Export, ExportKey, Fragments, Memory, Result, Workload
 from fossil_compiler.interface import Launch, Pipeline
 
 _DEPTH_CHANNELS = {"FragDepth": 0, "FragStencilRefEXT": 1, "SampleMask": 2}
@@ -57,6 +57,10 @@ def name_of(slot: Slot) -> str:
         return slot.builtin + ("." + "xyzw"[slot.component] if slot.builtin == "Position" else "")
     second = " index 1" if slot.decorations.get("Index") == (1,) else ""
     return f"location {slot.location}{second}.{'xyzw'[slot.component]}"
+
+
+def _in_every_lane(bits: Array) -> Export:
+    return Export(bits, np.ones(WAVE, bool), np.zeros(WAVE, bool))
 
 
 class Observer:
@@ -286,11 +290,17 @@ class Comparison:
             return
         exports = self.result.exports
         key, packed = self.observer.export_of(slot, self.result, self._gfx)
-        self._export(slot, value, key, exports.get(key), packed)
+        self._export(slot, value, key, exports.get(key) or self._rasterised_depth(slot), packed)
         # If gfx1100 gets a depth export, it takes the alpha for coverage from that.
         has_depth_export = any(target == "mrtz" for target, _, _ in exports)
         if self._gfx >= 1100 and has_depth_export and self.observer.is_coverage_alpha(slot):
             self._export(slot, value, _COVERAGE_ALPHA, exports.get(_COVERAGE_ALPHA), note=" (for coverage)")
+
+    def _rasterised_depth(self, slot: Slot) -> Export | None:
+        """It stays if no depth is exported, so `gl_FragDepth = gl_FragCoord.z` needs no code."""
+        if slot.builtin != "FragDepth" or not isinstance(fragments := self.workload.invocations, Fragments):
+            return None
+        return _in_every_lane(fragments.position[2].astype(np.float32).view(np.uint32))
 
     def _varying(self, slot: Slot, value: Value) -> None:
         place = slot.location, slot.component
@@ -302,8 +312,7 @@ class Comparison:
         key = ("param", *divmod(varying.slot or 0, 4))
         export, half = self.result.exports.get(key), self.launch.varying_halves.get(place)
         if varying.slot is None:
-            bits = np.full(WAVE, varying.constant, np.uint32)
-            export = Export(bits, np.ones(WAVE, bool), np.zeros(WAVE, bool))
+            export = _in_every_lane(np.full(WAVE, varying.constant, np.uint32))
             self._export(slot, value, key, export, note=" (said to be constant)")
         elif export is not None and half is not None:
             # The bound of a relaxed value, and of no other, has room for this narrowing.

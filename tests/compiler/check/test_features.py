@@ -4,6 +4,7 @@ import pytest
 
 from fossil_compiler.check.interpreter.formats import VERTEX_FORMATS
 from fossil_compiler.check.reference import reference_for
+from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import ColorTarget, Pipeline, VertexAttribute
 from tests.compiler.check.kernels import (
     COOPERATIVE,
@@ -145,6 +146,15 @@ def test_the_distance_between_pointers():
     trial = reference_for(Pipeline((shader,)), shader).trials[0]
     words = trial.outcome.memory["buffers", (0, 0, 0)].cells.centre[6:14:2]
     assert words.tolist() == [3, 2**32 - 1, 2**32 - 2, 2**32 - 3]
+
+
+def test_a_null_pointer_is_named_as_lacking():
+    body = "%same = OpPtrEqual %bool %own %third %either = OpSelect %to_cell %same %null %own OpStore %either"
+    text = STEPPED.replace("OpStore %own", body)
+    text = text.replace("%buffer =", "%bool = OpTypeBool %null = OpConstantNull %to_cell %buffer =")
+    shader = assembled("cs", text)
+    with pytest.raises(Unsupported, match="null pointers"):
+        reference_for(Pipeline((shader,)), shader)
 
 
 @pytest.mark.parametrize("name", COOPERATIVE)

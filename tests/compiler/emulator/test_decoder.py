@@ -66,7 +66,7 @@ def candidates(format, n, chip):
         "EXP": [[0xF800000F if rdna else 0xC400000F, 0]],
         "DS": [
             [0xD8000000 | n << 17 + rdna, w]
-            for w in (0x401, 0x4000001, 0x80401, 0x8000401, 0xC080401, 0x4000000)
+            for w in (0x401, 0x4000001, 0x80401, 0x8000401, 0xC080401, 0x4000000, 0x400)
         ],
         "MUBUF": [[0xE0000000 | n << 18, w] for w in (buffer, 0)],
         "MTBUF": [

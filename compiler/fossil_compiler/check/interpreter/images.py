@@ -119,10 +119,9 @@ def _cube(math: Arithmetic, direction: Value, gradients: list[Value]) -> tuple[A
 def _quad_gradients(state: State, coordinates: Value) -> list[Value]:
     errors = coordinates.error.reshape(len(coordinates), -1, 4)
     differences = np.array([texture.quad_derivatives(row) for row in coordinates.centre])
+    lacking = ~state.has_derivative(coordinates)
     return [
-        Value(differences[:, axis], (errors[..., 0] + errors[..., axis + 1]).repeat(4, 1)).unless(
-            ~state.whole_quads()
-        )
+        Value(differences[:, axis], (errors[..., 0] + errors[..., axis + 1]).repeat(4, 1)).unless(lacking)
         for axis in (0, 1)
     ]
 

@@ -16,7 +16,6 @@ from fossil_compiler.check.interpreter.values import (
     F64,
     Array,
     Value,
-    chosen,
     double_of_words,
     exact,
     from_bits,
@@ -238,7 +237,7 @@ def _derivative(state: State, instruction: Instruction) -> Value:
         result = math.add(Value(np.abs(across.centre), across.error), Value(np.abs(down.centre), down.error))
     else:
         result = _difference(math, value, int(op.startswith("DPdy")), fine)
-    return result.unless(~state.whole_quads())
+    return result.unless(~state.has_derivative(value))
 
 
 def interpolate_at(state: State, name: str, operands: tuple[int, ...]) -> Value:
@@ -259,9 +258,7 @@ def interpolate_at(state: State, name: str, operands: tuple[int, ...]) -> Value:
             ).unless(invalid)
         centre = exact(fragments.barycentrics[f"{_mode(slot)}_center"])
         steps = [math.multiply(_difference(math, centre, axis, fine=True), offset[axis]) for axis in (0, 1)]
-        return chosen(
-            state.whole_quads(), math.total(joined([centre, *steps]).shaped(3, 2)), undefined(2, state.lanes)
-        )
+        return math.total(joined([centre, *steps]).shaped(3, 2)).unless(~state.has_derivative(centre))
 
     places = state.program.interface("Input")[pointer.variable]
     return picked(

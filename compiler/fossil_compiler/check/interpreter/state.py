@@ -67,8 +67,10 @@ class Registers(dict[int, Any]):
 
 def merged(mask: Array, new: Any, old: Any) -> Any:
     """`new` in the masked lanes and `old` in the others."""
-    if isinstance(new, Value):
+    if isinstance(new, Value) and isinstance(old, Value):
         return chosen(mask, new, old)
+    if isinstance(new, Value) or isinstance(old, Value):
+        raise Unsupported("null pointers, other than device addresses")
     if new.variable is not old.variable:
         raise Unsupported("pointers to different variables in one value")
     if all(isinstance(each.offset, int) and isinstance(each.element, int) for each in (new, old)) and (
@@ -213,10 +215,16 @@ class State:
             self.storage[key] = Storage(data, narrowest // 8, self.clock, hazards)
         return self.storage[key]
 
-    def whole_quads(self) -> Array:
-        """The lanes whose quads are all surely here, as a derivative needs."""
+    def has_derivative(self, value: Value) -> Array:
+        """The lanes whose quads are all surely here.
+
+        Vulkan asks for the whole primitive. That shows if all lanes have one value: a compiler may then
+        take the result from any lane, also from one whose quad is not whole.
+        """
         here = self.mask if self.unsure is None else self.mask & ~self.unsure
         whole: Array = here.reshape(-1, 4).all(1).repeat(4)
+        if some(self.mask & ~whole) and not some(np.ptp(value.centre[:, self.mask], axis=1)):
+            return np.zeros_like(whole)
         return whole
 
 

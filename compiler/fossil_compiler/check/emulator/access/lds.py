@@ -16,17 +16,8 @@ from fossil_compiler.check.emulator.access.transfer import (
     shape_of,
 )
 from fossil_compiler.check.emulator.alu.cross_lane import bind_lds_permute
-from fossil_compiler.check.emulator.instruction import (
-    M0,
-    V0,
-    Instruction,
-    NotModelled,
-)
-from fossil_compiler.check.emulator.lanes import (
-    DWORD,
-    WHOLE,
-    broadcast,
-)
+from fossil_compiler.check.emulator.instruction import M0, V0, Instruction, NotModelled
+from fossil_compiler.check.emulator.lanes import DWORD, LANE_IDS, WHOLE, broadcast
 from fossil_compiler.check.emulator.wave import Step, Wave
 
 
@@ -44,6 +35,22 @@ def _locator(instruction: Instruction, constant: int) -> Locate:
             limit = min(limit, *wave.defined_scalars(M0, 1, "LDS limit"))
         addresses = start[:, None] + BYTE_OFFSETS[:size]
         return Span(wave.outside.lds, addresses, wave.active[:, None] & (addresses < limit), True, lost)
+
+    return locate
+
+
+def _lane_locator(instruction: Instruction, constant: int) -> Locate:
+    """A word for each lane, from m0 on. ACO spills VGPRs there."""
+    instruction.read(M0)
+
+    def locate(wave: Wave, size: int) -> Span:
+        (base,) = wave.defined_scalars(M0, 1, "LDS address")
+        start = (base & 0xFFFF) + constant + size * LANE_IDS.astype(np.int64)
+        check_alignment(wave.exec, start, size)
+        addresses = start[:, None] + BYTE_OFFSETS[:size]
+        return Span(
+            wave.outside.lds, addresses, wave.active[:, None] & (addresses < wave.outside.lds_bytes), True
+        )
 
     return locate
 
@@ -87,7 +94,7 @@ def bind_lds(instruction: Instruction) -> Step:
         unit = shape.size * (64 if "st64" in name else 1)
         locators = [_locator(instruction, unit * bits(low, 8)) for low in (0, 8)]
         return counted(instruction, "lds", _pair(instruction, shape, locators, data, result))
-    locate = _locator(instruction, bits(0, 16))
+    locate = (_lane_locator if "addtid" in name else _locator)(instruction, bits(0, 16))
     if name.startswith("ds_read"):
         access = transfer.loader(instruction, result, shape, locate)
     elif name.startswith("ds_write"):

@@ -45,7 +45,7 @@ def _mode_register(i: Instruction) -> int:
 
 
 def _reads_m0_early(i: Instruction) -> int:
-    early_on_gfx900 = i.name.startswith("v_interp") and i.chip.name == "gfx900"
+    early_on_gfx900 = (i.name.startswith("v_interp") or "addtid" in i.name) and i.chip.name == "gfx900"
     return (i.name == "s_sendmsg" or early_on_gfx900) << M0
 
 
