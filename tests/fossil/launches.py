@@ -43,6 +43,7 @@ LOOSE = {
         void main() {
             float texel = texelFetch(image, ivec2(gl_FragCoord.xy), gl_SampleID).x;
             c = vec4(interpolateAtSample(a, 1).x, gl_SamplePosition.y, gl_SampleMaskIn[0], texel);
+            c.y += interpolateAtSample(a, gl_SampleID).y;
         }""",
     "gaps.frag": """layout(location = 0) in vec4 a;
         layout(location = 1) out vec2 b;

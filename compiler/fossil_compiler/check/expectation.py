@@ -23,6 +23,7 @@ from fossil_compiler.check.interpreter.values import (
     Array,
     Scalar,
     Value,
+    chosen,
     exact,
     float_of_bits,
     integer,
@@ -348,7 +349,9 @@ class Comparison:
                 export.bits & 0x7FFF == 0x7C00
             )
             export = export._replace(bits=export.bits - overflows)
-            scalar, value = F16, Arithmetic(HALF).convert(value, "RTZ")
+            # The instruction rounds toward zero, but a compiler may fold a constant to the nearest half.
+            any_way, toward_zero = (Arithmetic(HALF).convert(value, mode) for mode in (None, "RTZ"))
+            scalar, value = F16, chosen(any_way.error < UNDEFINED, any_way, toward_zero)
         width = 16 if slot.builtin in _SHORT_OUTPUTS else scalar.bits
         actual = _Actual(export.bits & (1 << width) - 1, export.poisoned)
         row = Value(value.centre[0], value.error[0])

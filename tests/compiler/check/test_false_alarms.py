@@ -102,3 +102,26 @@ def test_a_read_only_view_need_not_see_what_another_view_writes():
     meant, other = (Pipeline((glsl("cs", source % body),)) for body in ("a = 9; b = seen", "b = a; a = 9"))
     code = replace(compiled(other, "gfx1030")[0], shader=meant.shaders[0])
     assert [(each.status, each.message) for each in verify_pipeline(meant, [code])] == [("matched", "")]
+
+
+def matches_as(meant, other, **state):
+    """Whether the code of one fragment shader's body passes for another's."""
+    meant, other = (Pipeline((glsl("fs", FRAGMENT % body),), **state) for body in (meant, other))
+    code = replace(compiled(other, "gfx1030")[0], shader=meant.shaders[0])
+    [verdict] = verify_pipeline(meant, [code])
+    return {"matched": True, "mismatch": False}[verdict.status]
+
+
+@pytest.mark.parametrize(
+    ("half", "is_right"), [(0x34CB, False), (0x34CC, True), (0x34CD, True), (0x34CE, False)]
+)
+def test_a_packed_colour_may_be_rounded_either_way(half, is_right):
+    rounded = f"colour = vec4(unpackHalf2x16({half}).x);"
+    assert (
+        matches_as("colour = vec4(0.3);", rounded, color_targets=(ColorTarget(0, 0b1111, True),)) == is_right
+    )
+
+
+@pytest.mark.parametrize(("depth", "is_right"), [("gl_FragCoord.z", True), ("gl_FragCoord.z * 0.9", False)])
+def test_only_the_rasterisers_own_depth_needs_no_export(depth, is_right):
+    assert matches_as(f"colour = v; gl_FragDepth = {depth};", "colour = v;") == is_right

@@ -16,7 +16,9 @@ from fossil_compiler.check.interpreter.values import (
     F64,
     Array,
     Value,
+    chosen,
     double_of_words,
+    either,
     exact,
     from_bits,
     integer,
@@ -258,7 +260,11 @@ def interpolate_at(state: State, name: str, operands: tuple[int, ...]) -> Value:
             ).unless(invalid)
         centre = exact(fragments.barycentrics[f"{_mode(slot)}_center"])
         steps = [math.multiply(_difference(math, centre, axis, fine=True), offset[axis]) for axis in (0, 1)]
-        return math.total(joined([centre, *steps]).shaped(3, 2)).unless(~state.has_derivative(centre))
+        moved = math.total(joined([centre, *steps]).shaped(3, 2)).unless(~state.has_derivative(centre))
+        # For the sample that is being shaded, a compiler may take the rasteriser's own weights.
+        is_own = (offset.centre == fragments.sample_positions[fragments.sample_index].T - 0.5).all(0)
+        own = exact(fragments.barycentrics[f"{_mode(slot)}_sample"])
+        return chosen(is_own & fragments.per_sample, either(moved, own), moved)
 
     places = state.program.interface("Input")[pointer.variable]
     return picked(
