@@ -190,6 +190,18 @@ _SPILLS = "".join(
         "}",
     ]
 )
+# Half a vector is loaded from memory, although registers are left, and `n` is passed in one.
+_TRIMMED = """layout(push_constant) uniform P { vec4 size; int n; } p; layout(location = 0) out vec4 c;
+    void main() {
+        vec2 step = p.size.zw;
+        c = vec4(0);
+        for (int i = 0; i <= (p.n & 3); i++) c.xy += step * gl_FragCoord.xy;
+    }"""
+# HLSL's t0 and u0. The store is cut to the one channel that its format has.
+_ALIASED = """layout(local_size_x = 64) in;
+    layout(binding = 0, r32ui) uniform writeonly uimageBuffer u;
+    layout(binding = 0) uniform usamplerBuffer t;
+    void main() { int i = int(gl_LocalInvocationIndex); imageStore(u, i, texelFetch(t, i + 64).xxxx); }"""
 _RGBA32_SFLOAT = 109
 
 
@@ -220,5 +232,5 @@ def fragment_exports():
 def recent_features():
     """What Mesa 22 lacks, and what only later versions or gfx1100 take liberties with."""
     sources = [*WIDE_STAGES.items(), *LANE_MOVES.items(), ("vs", _CONSTANT), ("fs", _RASTERISED)]
-    sources += [("fs", _UNIFORM_SAMPLE), ("cs", _SPILLS)]
+    sources += [("fs", _UNIFORM_SAMPLE), ("cs", _SPILLS), ("fs", _TRIMMED), ("cs", _ALIASED)]
     return [pipeline_for(glsl(*each).spirv) for each in sources]

@@ -78,7 +78,7 @@ def test_every_kind_of_launch_matches(cli, every_launch, mesa, words, target):
 def test_fragment_exports_and_recent_features_match_on_gfx1100(cli, tmp_path):
     write_archive(tmp_path / "app.foz", launches.fragment_exports() + launches.recent_features())
     finished = cli("verify", needs.mesa26(), "--corpus", tmp_path, "--target", "navi31", "-j1")
-    assert summaries(finished) == ["navi31: 13 shaders, 13 compiled, 13 executed, 13 matched"], finished
+    assert summaries(finished) == ["navi31: 15 shaders, 15 compiled, 15 executed, 15 matched"], finished
 
 
 def test_the_real_faults_of_mesa_22_are_mismatches(cli, tmp_path):

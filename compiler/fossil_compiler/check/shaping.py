@@ -130,8 +130,9 @@ class Shaper:
                     workload.samplers += descriptors
                 if type_ := variable.resource.image:
                     images = getattr(workload, image_field(variable))
+                    replaces = descriptors[0] in images and self.random.random() < 0.5
                     for descriptor in descriptors:
-                        if descriptor not in images or self.random.random() < 0.5:
+                        if replaces or descriptor not in images:
                             images[descriptor] = self._image(descriptor, type_)
         # Filling one of these can add others.
         for element, pointer in enumerate(self._pointees):

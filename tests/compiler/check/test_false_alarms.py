@@ -24,6 +24,11 @@ REWRITINGS = {
     "regrouped constants": ("colour = x + 1 + 0.1;", "colour = x + 1.1;"),
     "distributed": ("colour = (x + 1) * 0.3;", "colour = fma(x, vec4(0.3), vec4(0.3));"),
     "a selection as a minimum": ("colour = mix(y, x, lessThan(x, y));", "colour = min(x, y);"),
+    "a narrowing that is widened again": ("colour = vec4(f16vec4(x)) - x;", "colour = vec4(0);"),
+    "an integer that passes through f16": (
+        "colour = vec4(f16vec4(ivec4(gl_FragCoord) + 2049)) - 2049;",
+        "colour = vec4(ivec4(gl_FragCoord));",
+    ),
     "mix spelt out": ("colour = mix(x, x.yzwx, v);", "colour = x * (1 - v) + x.yzwx * v;"),
 }
 

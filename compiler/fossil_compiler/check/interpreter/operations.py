@@ -176,6 +176,14 @@ def _to_integer(signed: bool) -> Operation:
     return run
 
 
+def _narrowed(site: Site, a: Value) -> Value:
+    """Mesa skips the rounding of a value that is widened again."""
+    narrow = site.math.convert(a, site.rounding)
+    if site.math.precise or site.rounding:
+        return narrow
+    return chosen(narrow.centre != a.centre, either(narrow, a), narrow)
+
+
 def _to_float(signed: bool) -> Operation:
     def run(site: Site, a: Value) -> Value:
         whole = a.signed(site.source_bits) if signed else a.centre
@@ -185,7 +193,7 @@ def _to_float(signed: bool) -> Operation:
         elif site.math.format is SINGLE and not some(numbers.centre.astype(np.float32) != numbers.centre):
             return numbers.unless(a.error > 0)
         numbers = numbers.unless(a.error > 0)
-        return chosen(a.centre == 0, numbers, site.math.convert(numbers, site.rounding))
+        return chosen(a.centre == 0, numbers, _narrowed(site, numbers))
 
     return run
 
@@ -194,10 +202,7 @@ def _to_float(signed: bool) -> Operation:
 def _convert(site: Site, a: Value) -> Value:
     if site.bits > site.source_bits:
         return site.math.sign_changed(a.centre, a)
-    narrow = site.math.convert(a, site.rounding)
-    if site.source_bits == 64 and not (site.math.precise or site.rounding):
-        return either(narrow, a)  # Mesa drops the narrowing of a double that is widened again
-    return narrow
+    return _narrowed(site, a)
 
 
 @operation("QuantizeToF16")

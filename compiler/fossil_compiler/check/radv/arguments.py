@@ -174,7 +174,9 @@ def _scalar_layouts(listing: Listing, usage: Usage, state: State) -> list[tuple[
         places = [place for place in range(at, at + inline) if registers[place].live]
         pointer = next((each for key, each in pairs if key[0] == "push_constants" and each.live), None)
         is_full = inline == _INLINE_WITH_POINTER or len(registers) >= _FEWEST_USER_SGPRS
-        if pointer and (inline > _INLINE_WITH_POINTER or not (is_full or needs_memory)):
+        if pointer and (
+            inline > _INLINE_WITH_POINTER or not (is_full or needs_memory or _trimmed(usage, pointer))
+        ):
             continue
         live = [each.live for each in registers[at : at + inline]]
         for dwords, extra in _inline_dwords(usage, live, pointer).items():
@@ -185,13 +187,19 @@ def _scalar_layouts(listing: Listing, usage: Usage, state: State) -> list[tuple[
     return sorted(costs, key=costs.__getitem__)
 
 
+def _trimmed(usage: Usage, pointer: Register) -> set[int]:
+    """Mesa 26 loads a vector whose first components are not read, although there may be registers for it."""
+    return {dword for load in pointer.loads if load.start in usage.inner for dword in load}
+
+
 def _inline_dwords(usage: Usage, live: Sequence[bool], pointer: Register | None) -> _Picks:
     """The likeliest ways to pick the push constants for the registers that are `live`.
 
     RADV takes the lowest, in order. A dead register most likely holds one too, of which no use is left.
     """
-    first_loaded = min(pointer.offsets, default=None) if pointer else None
-    pool = [dword for dword in sorted(usage.push_dwords) if first_loaded is None or 4 * dword < first_loaded]
+    trimmed = _trimmed(usage, pointer) if pointer else set()
+    loaded = [load.start for load in pointer.loads if load.start not in trimmed] if pointer else []
+    pool = [dword for dword in sorted(usage.push_dwords) if not loaded or dword < min(loaded)]
     passed_over = len(pool) < sum(live)  # as are those that have fewer than 32 bits or a computed index
     # By the number of registers that are accounted for.
     best: list[_Picks] = [{(): int(passed_over)}, *({} for _ in live)]
@@ -206,11 +214,11 @@ def _inline_dwords(usage: Usage, live: Sequence[bool], pointer: Register | None)
         likely, needed = usage.push_dwords[dword], dword in usage.needed
         for size in range(len(live), -1, -1):
             is_loaded = pointer is not None and (
-                not any(live[size:]) or passed_over or dword in usage.indexed
+                not any(live[size:]) or passed_over or dword in usage.indexed or dword in trimmed
             )
             ways = [_extended(best[size], 2 * (likely and not is_loaded))] if is_loaded or not needed else []
             if size and live[size - 1]:
-                ways.append(_extended(best[size - 1], not likely, dword))
+                ways.append(_extended(best[size - 1], not likely or dword in trimmed, dword))
             elif size and not needed:
                 ways.append(best[size - 1])
             best[size] = _cheapest(*ways)

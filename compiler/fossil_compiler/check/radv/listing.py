@@ -20,7 +20,7 @@ _ARGUMENT = re.compile(r"([sv])(\d+): ((?:\(\w+\))*)%(\d+):[sv]\[(\d+)")
 _TEMPORARY = re.compile(r"%(\d+)")
 _COPY = re.compile(r"^\s*s1: \S*%(\d+) = p_(?:parallelcopy|create_vector|as_uniform) (\S+)$", re.MULTILINE)
 _PAIR = re.compile(r"s2: \S*%(\d+) = p_create_vector (\S+), (\S+)$", re.MULTILINE)
-_SCALAR_LOAD = re.compile(r"= s_load_\w+ \S*%(\d+), (\S+)(,?)")
+_SCALAR_LOAD = re.compile(r"= s_load_[a-z]+(\d*) \S*%(\d+), (\S+)(,?)")
 _FRAGMENT_INPUT = re.compile(
     r"(\d+)(?:x(\d))?(?: \w+)? +\S+ = (?:intrinsic |@)load_(?:interpolated_|per_primitive_)?input\w* \(.*"
     r"base=(\d+),.* component=(\d),.* location=(\w+)"
@@ -35,7 +35,7 @@ class Register:
     size: int
     live: bool
     pointer: bool = False  # it is seen to be the low half of an address
-    offsets: set[int] = field(default_factory=set)  # of the scalar loads through it that have a constant one
+    loads: set[range] = field(default_factory=set)  # the dwords of each scalar load at a constant offset
 
 
 class Listing:
@@ -196,9 +196,10 @@ def _find_pointers(ir: str, arguments: dict[str, Register], address_high: int) -
         return operand
 
     addresses = defaultdict(list)
-    for address, offset, has_more in _SCALAR_LOAD.findall(ir):
+    for dwords, address, offset, has_more in _SCALAR_LOAD.findall(ir):
         if not has_more and re.fullmatch(r"\d+|0x[0-9a-f]+", constant := source(offset)):
-            addresses[address].append(int(constant, 0))
+            first = int(constant, 0) // 4
+            addresses[address].append(range(first, first + int(dwords or 1)))
     for address, low, high in _PAIR.findall(ir):
         temporary = _TEMPORARY.search(source(low))
         if (
@@ -207,4 +208,4 @@ def _find_pointers(ir: str, arguments: dict[str, Register], address_high: int) -
             and source(high) in (f"{address_high:#x}", str(address_high))
         ):
             arguments[temporary[1]].pointer = True
-            arguments[temporary[1]].offsets.update(addresses[address])
+            arguments[temporary[1]].loads.update(addresses[address])

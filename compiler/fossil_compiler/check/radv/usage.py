@@ -35,6 +35,7 @@ class Usage:
     push_dwords: dict[int, bool] = field(default_factory=dict)
     needed: set[int] = field(default_factory=set)  # the push constants that no correct code can do without
     indexed: set[int] = field(default_factory=set)  # those that are not known to be read whole and in place
+    inner: set[int] = field(default_factory=set)  # those in a vector, after its first component
     has_push_array: bool = False  # which may be indexed by way of a copy
     builtins: set[tuple[str, int]] = field(default_factory=set)  # with the component
     varyings: set[Place] = field(default_factory=set)
@@ -53,6 +54,7 @@ class Usage:
             bindings=dict.fromkeys(producer.bindings, False) | self.bindings,
             push_dwords=dict.fromkeys(producer.push_dwords, False) | self.push_dwords,
             indexed=producer.indexed | self.indexed,
+            inner=producer.inner | self.inner,
         )
 
 
@@ -62,7 +64,10 @@ def usage_of(reference: Reference) -> Usage:
     for variable in program.variables.values():
         if variable.storage in _DESCRIPTOR_STORAGE:
             usage.bindings[variable.binding] = True
-        usage.has_push_array |= variable.storage == "PushConstant" and _has_array(variable.type)
+        if variable.storage == "PushConstant":
+            usage.has_push_array |= _has_array(variable.type)
+            offsets = variable.type.offsets(MatrixLayout())
+            usage.inner.update(int(offsets[row]) // 4 for row in _inner_rows(variable.type))
     for variable, row, how, block in _rows_read(program):
         if variable.storage == "PushConstant":
             offset = int(variable.type.offsets(MatrixLayout())[row])
@@ -132,6 +137,14 @@ def _changed(pushed: bytes, dword: int) -> Iterator[bytes]:
 
 def _has_array(type_: Type) -> bool:
     return type_.kind == "array" or (type_.kind == "struct" and any(map(_has_array, type_.parts)))
+
+
+def _inner_rows(type_: Type, first: int = 0) -> Iterator[int]:
+    if type_.kind == "vector":
+        yield from range(first + 1, first + type_.size)
+    elif type_.kind in ("struct", "array", "matrix"):
+        for part, start in map(type_.part, range(max(type_.length, len(type_.parts)))):
+            yield from _inner_rows(part, first + start)
 
 
 def _bytes_of(type_: Type, row: int) -> int:
