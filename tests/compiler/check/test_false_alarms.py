@@ -130,3 +130,10 @@ def test_a_packed_colour_may_be_rounded_either_way(half, is_right):
 @pytest.mark.parametrize(("depth", "is_right"), [("gl_FragCoord.z", True), ("gl_FragCoord.z * 0.9", False)])
 def test_only_the_rasterisers_own_depth_needs_no_export(depth, is_right):
     assert matches_as(f"colour = v; gl_FragDepth = {depth};", "colour = v;") == is_right
+
+
+@pytest.mark.parametrize(("bits", "is_right"), [(0x3266, True), (0x3267, False)])
+def test_the_bits_of_a_narrowed_value_are_decided(bits, is_right):
+    """0.2 rounds to the same half either way."""
+    meant = "float x = 0.2; colour = vec4(float16BitsToUint16(float16_t(x)) & 1us);"
+    assert matches_as(meant, f"colour = vec4({bits & 1});") == is_right

@@ -23,6 +23,7 @@ from fossil_compiler.check.interpreter.values import (
     from_bits,
     integer,
     joined,
+    snapped,
     some,
     to_bits,
     undefined,
@@ -217,7 +218,7 @@ def _quantize(site: Site, a: Value) -> Value:
 def bitcast(site: Site, a: Value) -> Value:
     source, result = site.sources[0].scalar, site.type.scalar
     if source.kind == "float":
-        a = to_bits(a, source.bits)
+        a = to_bits(a if source.bits == 64 else snapped(a, source.bits), source.bits)
     if F64 in (source, result):
         a = a.unless(a.error > 0)  # the error of a half is not that of the whole
     before, after = min(source.bits, 32), min(result.bits, 32)

@@ -203,6 +203,13 @@ def float_of_bits(bits: Array, width: int) -> Array:
     return numbers
 
 
+def snapped(value: Value, width: int) -> Value:
+    """Exact where its range holds only one float of this width."""
+    nearest, (low, high) = value.centre.astype(FLOAT_TYPES[width]), value.bounds()
+    below, above = (np.nextafter(nearest, nearest.dtype.type(end)) for end in (-np.inf, np.inf))
+    return chosen((below < low) & (high < above) & (nearest != 0), exact(nearest), value)
+
+
 def to_bits(value: Value, width: int) -> Value:
     """The integer that holds a float's bits."""
     if width == 64:

@@ -218,7 +218,8 @@ def _inline_dwords(usage: Usage, live: Sequence[bool], pointer: Register | None)
             )
             ways = [_extended(best[size], 2 * (likely and not is_loaded))] if is_loaded or not needed else []
             if size and live[size - 1]:
-                ways.append(_extended(best[size - 1], not likely or dword in trimmed, dword))
+                doubt = (not likely or dword in trimmed) + (dword not in usage.read)
+                ways.append(_extended(best[size - 1], doubt, dword))
             elif size and not needed:
                 ways.append(best[size - 1])
             best[size] = _cheapest(*ways)

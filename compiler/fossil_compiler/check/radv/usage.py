@@ -35,6 +35,7 @@ class Usage:
     push_dwords: dict[int, bool] = field(default_factory=dict)
     needed: set[int] = field(default_factory=set)  # the push constants that no correct code can do without
     indexed: set[int] = field(default_factory=set)  # those that are not known to be read whole and in place
+    read: set[int] = field(default_factory=set)  # those that are not just beside one that is read
     inner: set[int] = field(default_factory=set)  # those in a vector, after its first component
     has_push_array: bool = False  # which may be indexed by way of a copy
     builtins: set[tuple[str, int]] = field(default_factory=set)  # with the component
@@ -54,6 +55,7 @@ class Usage:
             bindings=dict.fromkeys(producer.bindings, False) | self.bindings,
             push_dwords=dict.fromkeys(producer.push_dwords, False) | self.push_dwords,
             indexed=producer.indexed | self.indexed,
+            read=producer.read | self.read,
             inner=producer.inner | self.inner,
         )
 
@@ -76,6 +78,8 @@ def usage_of(reference: Reference) -> Usage:
                 usage.push_dwords[dword] = usage.push_dwords.get(dword) or (
                     how == "read" and block in blocks_run
                 )
+                if how != "beside":
+                    usage.read.add(dword)
                 if how == "indexed" or size < 4:
                     usage.indexed.add(dword)
         elif how != "beside":
