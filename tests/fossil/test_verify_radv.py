@@ -99,10 +99,28 @@ def test_real_pipelines_match(cli, mesa, target):
     assert summaries(finished) == [f"{target}: 12 shaders, 12 compiled, 12 executed, 12 matched"], finished
 
 
-def test_shaders_with_a_prolog_and_an_epilog_match(cli):
-    arguments = "--corpus", needs.shared("corpus/zink"), "--sample", "8", "--target", "navi21", "-j1"
+@pytest.mark.parametrize(
+    ("corpus", "target", "matched"),
+    [("zink", "navi21", 2), ("zink", "navi31", 2), ("libraries", "navi10", 10), ("libraries", "navi31", 10)],
+)
+def test_shaders_with_a_prolog_and_an_epilog_match(cli, corpus, target, matched):
+    arguments = "--corpus", needs.shared(f"corpus/{corpus}"), "--sample", "8", "--target", target, "-j1"
     finished = cli("verify", needs.mesa26(), *arguments)
-    assert (finished.code, "not executed" in finished.err) == (0, False), finished
+    assert f" {matched} executed, {matched} matched" in finished.out, finished
+
+
+def test_unwritten_shared_memory_can_prove_but_not_blame(cli, tmp_path, faulty):
+    source = """shared float sums[128];
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            sums[i] = v[i].y; barrier(); v[i].x = sums[i] - (sums[i + 64] + v[i].x);
+        }"""
+    arguments = "--corpus", corpus_of(tmp_path, {"sum.comp": BUFFER + source}), "--target", "vega10", "-j1"
+    assert summaries(cli("verify", "radv", *arguments)) == [
+        "vega10: 1 shader, 1 compiled, 1 executed, 1 matched"
+    ]
+    wrong = cli("verify", "faulty fault=negation", *arguments)
+    assert (wrong.code, "not executed: it reads unwritten shared memory" in wrong.err) == (2, True), wrong
 
 
 def test_stage_picks_shaders(cli, every_launch):

@@ -86,9 +86,8 @@ class _Search:
         seed: int,
         feed: Feed | None,
         subgroup_size: int,
-        may_zero_shared: bool,
     ) -> None:
-        self.may_zero_shared, self.zeroes_shared = may_zero_shared, False
+        self.zeroes_shared = False
         self.zeroed: list[Parameter] = []  # the bounds of loops that hold an endless one
         self.interpreter = Interpreter(shader, pipeline.attributes, subgroup_size)
         self.supplied, self.seed, self.feed = supplied, seed, feed
@@ -131,7 +130,7 @@ class _Search:
         if steps > STEPS:
             reference.problem = _NOTHING_DECIDED
         decided = reference.observer.decided(outcome)
-        if not decided and outcome.unwritten_shared and self.may_zero_shared and not self.zeroes_shared:
+        if not decided and outcome.unwritten_shared and not self.zeroes_shared:
             self.zeroes_shared = True
             return self.attempt(attempt, steps)
         if not decided and (not reference.silent or outcome.lost.all()):
@@ -177,12 +176,10 @@ def reference_for(
     seed: int = 0,
     feed: Feed | None = None,
     subgroup_size: int = WAVE,
-    may_zero_shared: bool = False,
 ) -> Reference:
     """`supplied` is what a linked vertex shader gives a fragment shader.
 
-    `may_zero_shared` is for a compiler that makes no use of shared memory starting undefined. A shader
-    that decides nothing because it reads such memory is then run with zeros there.
+    A shader that decides nothing because it reads unwritten shared memory is run with zeros there.
     """
     with np.errstate(all="ignore"):
-        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size, may_zero_shared).run()
+        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size).run()

@@ -56,9 +56,7 @@ class Verifier:
             if known == key and reference.holds_for(wave_size):
                 self._references.insert(0, self._references.pop(place))
                 return reference
-        reference = reference_for(
-            pipeline, shader.shader, supplied, self.seed, subgroup_size=wave_size, may_zero_shared=True
-        )
+        reference = reference_for(pipeline, shader.shader, supplied, self.seed, subgroup_size=wave_size)
         self._references = [(key, reference), *self._references[: _RECENT - 1]]
         return reference
 

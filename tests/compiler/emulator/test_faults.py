@@ -259,6 +259,9 @@ XOR_SWAP = "v_xor_b32 v3, v3, v0; v_xor_b32 v0, v3, v0; v_xor_b32 v3, v3, v0"
         ("v_mov_b32 v1, 0; v_lshrrev_b64 v[3:4], 0, v[1:2]", [0, 0]),
         (NULL_BUFFER + "buffer_load_dword v3, v9, s[4:7], 0 offen; s_waitcnt vmcnt(0)", [None, None]),
         (NULL_BUFFER + "buffer_load_dword v3, v0, s[4:7], 0 idxen; s_waitcnt vmcnt(0)", [0, 0]),
+        ("v_xor3_b32 v3, v0, s9, s9", [5, 6]),
+        ("v_xor3_b32 v3, v0, s9, s8", [None, None]),
+        ("s_mov_b32 s9, 7; s_mov_b32 s10, 0; .long 0xd7000003, 0x1280", [7, 7]),  # v_lshrrev_b64 of s[9:10]
         (XOR_SWAP, [5, 6]),
         (XOR_SWAP + "; v_mov_b32 v3, v0", [None, None]),
     ],

@@ -26,7 +26,16 @@ _Picks = dict[tuple[int, ...], int]
 _RING = (("ring_offsets", 0), ("ring_offsets", 1))
 _INLINE: list[Option] = [(0, (("push_constant", -1),))]  # as many as the other arguments leave room for
 _UNUSED = "unused", 0
-_POINTERS = {"set", "sets", "push_constants", "dynamic_buffers", "dynamic_starts", "vertex_buffers", "epilog"}
+_POINTERS = {
+    "set",
+    "sets",
+    "push_constants",
+    "dynamic_buffers",
+    "dynamic_starts",
+    "vertex_buffers",
+    "epilog",
+    "queries",
+}
 _MAX_DIRECT_SETS = 6
 _INLINE_WITH_POINTER = 8  # push constants in registers, if others are loaded
 _FEWEST_USER_SGPRS = 16
@@ -129,7 +138,8 @@ def _primitive_options(listing: Listing) -> list[list[Option]]:
     return [
         _maybe(listing.executable.mesa >= _NGG_LDS_LAYOUT, _UNUSED),
         _maybe(True, ("ngg_state", 0), likely=False),
-        _always(*_axes("culling", 5 * listing.culls)),
+        _maybe(listing.culls, *_axes("culling", 5)),  # LDS and a barrier may also pass the primitive's id
+        _maybe(listing.gfx >= 1100, ("queries", 0), likely=False),
     ]
 
 

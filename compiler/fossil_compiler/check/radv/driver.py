@@ -57,7 +57,7 @@ class Guess:
         )
         return Setup(
             scalars,
-            undefined=frozenset({"persp_pull_model", "primitive_id", "attribute", "epilog"}),
+            undefined=frozenset({"persp_pull_model", "primitive_id", "attribute", "epilog", "queries"}),
             vertex_values=_fetched(workload) if listing.has_prolog else {},
             culls=self.culling,
             parameters=self.parameters,

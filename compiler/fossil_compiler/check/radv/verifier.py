@@ -82,7 +82,12 @@ class PipelineCheck:
             return check(reference, guess.compiled, run)
 
         listing = self._subject("cs").listing
-        return first_match(Guesses(listing, reference, usage_of(reference), self._state), attempt)
+        try:
+            return first_match(Guesses(listing, reference, usage_of(reference), self._state), attempt)
+        except Mismatch:
+            if any(trial.workload.zeroed_shared for trial in reference.trials):
+                raise Unsure("it reads unwritten shared memory, and does not match if that is 0") from None
+            raise
 
     def _vertex_verdict(self) -> Verdict:
         """An export that is none of the SPIR-V's varyings is right if the fragment shader matches with it."""

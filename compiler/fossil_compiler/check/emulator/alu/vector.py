@@ -47,6 +47,7 @@ Evaluate = Callable[[Wave], tuple[Array, int]]
 """Gives a result and its poison, without writing it."""
 
 _FORMATS = {"f32": F32, "f16": F16}
+_INLINE_ZERO = 128
 _OMOD_FACTORS = (1.0, 2.0, 4.0, 0.5)
 
 
@@ -59,6 +60,10 @@ def bind_vector(instruction: Instruction) -> Step:
     form = read_form(instruction, operation.result, operation.sources)
     if name.startswith("v_cvt_f32_ubyte"):
         _select_byte(form.sources[0], int(name[-1]))
+    if name == "v_xor3_b32" and (twice := form.sources[1].code) == form.sources[2].code < EXEC:
+        # ACO ends a hazard with this read, which cancels even if the SGPR is undefined.
+        instruction.read(twice)
+        form.sources[1].code = form.sources[2].code = _INLINE_ZERO
     return bind_operation(instruction, operation, form)
 
 

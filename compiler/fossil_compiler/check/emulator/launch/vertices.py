@@ -55,7 +55,9 @@ def _of_vertices(hardware: Hardware, vertices: api.Vertices) -> dict[Key, api.Wo
 def _check_positions(hardware: Hardware, exports: list[Export]) -> None:
     check_done(exports, "position")
     first = next(export for export in exports if export_queue(export.target) == "position")
-    if hardware.chip.needs_valid_position and not first.valid_mask:
+    # The hang needs an export without `done`. Mesa relies on that where it has culled every primitive.
+    is_safe = first.valid_mask or (first.done and hardware.setup.culls)
+    if hardware.chip.needs_valid_position and not is_safe:
         raise Fault("launch", f"the first position export must have `vm`, or {hardware.chip} can hang")
 
 
@@ -155,6 +157,8 @@ class _PrimitiveShader:
             if primitives is None
             else primitives.written & (primitives.bits < _NULL_PRIMITIVE)
         )
+        if primitives is not None and hardware.setup.culls:
+            drawn &= primitives.bits != 0  # gfx1010 must export one, so it gets a triangle of one vertex
         if primitives is not None and np.array_equal(drawn, self._primitives > LANE_IDS):
             threads[self._lanes] = np.arange(self._count)
         elif not hardware.setup.culls:
