@@ -18,7 +18,7 @@ from pathlib import Path
 
 from fossil.backends.builtin.compiler import BuiltinCompiler
 from fossil.backends.state import compiler_pipeline
-from fossil_compiler.check.emulator import Fault, Instruction, decode
+from fossil_compiler.check.emulator import Fault, Instruction, NotModelled, decode
 from fossil_compiler.check.emulator.decoder import decode_one
 from fossil_compiler.check.expectation import Mismatch
 from fossil_compiler.check.reference import Reference
@@ -135,6 +135,8 @@ def mutants(
             )
             try:
                 check(reference, replace(shader, code=before + chance.choice(options) + after))
+            except NotModelled:
+                continue
             except Mismatch as mismatch:
                 if not TOO_EASY.search(str(mismatch)):
                     yield kind, str(instruction), True
