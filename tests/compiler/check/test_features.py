@@ -231,5 +231,5 @@ def test_shared_memory_is_zeroed_for_a_shader_that_needs_it():
         shared uint partial[8];
         void main() { partial[place & 1] = value; sum = partial[place & 1] + partial[place & 1 | 2]; }"""
     shader = glsl("cs", source)
-    assert reference_for(Pipeline((shader,)), shader).trials == []
+    assert reference_for(Pipeline((shader,)), shader).trials[0].workload.zeroed_shared
     assert_matches(shader, ["gfx1030"])

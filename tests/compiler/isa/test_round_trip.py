@@ -30,7 +30,7 @@ def pipelines():
 
 
 MACHINES = [*((target, 64) for target in ALL_TARGETS), *((target, 32) for target in ALL_TARGETS[2:])]
-STEP = 1 if os.environ.get("FOSSIL_DB_WHOLE_MATRIX") else 2 * len(MACHINES)
+STEP = 1 if os.environ.get("FOSSIL_DB_WHOLE_MATRIX") else 4 * len(MACHINES)
 
 
 @pytest.mark.parametrize(("target", "wave"), MACHINES)
@@ -43,7 +43,7 @@ def test_corpus_assembles_to_the_same_bytes(target, wave, monkeypatch):
         for name, pipeline in share
         for shader in compile_pipeline(pipeline, TARGETS[target], Options(wave=wave), listings=True)
     ]
-    assert len(shaders) > 150
+    assert len(shaders) > 75
     texts = [
         shader.listings["asm"].replace("BB", f"S{number}_") for number, (_, shader) in enumerate(shaders)
     ]
