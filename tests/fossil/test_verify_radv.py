@@ -107,6 +107,11 @@ def test_shaders_with_a_prolog_and_an_epilog_match(cli, corpus, target, matched)
     arguments = "--corpus", needs.shared(f"corpus/{corpus}"), "--sample", "8", "--target", target, "-j1"
     finished = cli("verify", needs.mesa26(), *arguments)
     assert f" {matched} executed, {matched} matched" in finished.out, finished
+    # The libraries have a mesh pipeline, which is not executed.
+    assert (finished.code, "not executed" in finished.err) == (
+        0,
+        corpus == "libraries" and target == "navi31",
+    )
 
 
 def test_unwritten_shared_memory_can_prove_but_not_blame(cli, tmp_path, faulty):

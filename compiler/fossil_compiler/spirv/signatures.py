@@ -188,9 +188,8 @@ def _across_lanes(test: Test) -> Signature:
 
 def _combining(test: Test) -> Signature:
     """A partitioned operation, which translation refuses, has a ballot in place of the cluster size."""
-    return lambda result, scope, x, *rest: _across_lanes(test)(
-        result, scope, x, *(type for type in rest if not _ballot(type))
-    )
+    fits = _across_lanes(test)
+    return lambda result, scope, x, *rest: fits(result, scope, x, *(t for t in rest if not _ballot(t)))
 
 
 def _dot_product(result: Type, x: Type, y: Type, *sums: Type) -> bool:

@@ -45,11 +45,11 @@ _TESSELLATION_MODES = (
 
 def companions(shader: Shader) -> dict[str, bytes]:
     """The SPIR-V of each other stage that a pipeline around `shader` needs."""
+    if shader.follows_mesh:
+        return {"mesh": _MeshFeeder("mesh", shader).build((), shader.inputs)}
     varyings = [
         v for v in shader.outputs if not v.has("BuiltIn") and v.decorations.get("Stream", (0,)) == (0,)
     ]
-    if shader.follows_mesh:
-        return {"mesh": _MeshFeeder("mesh", shader).build((), shader.inputs)}
     needed: dict[str, tuple[Sequence[Variable], Sequence[Variable]]] = {}
     if shader.stage in ("tcs", "gs", "fs"):
         needed["vs"] = (), shader.inputs

@@ -127,8 +127,8 @@ class Instruction:
     def _span(self, register: int, count: int) -> int:
         if register == NULL and self.chip.rdna:
             return 0
-        is_copy = self.chip.rdna and self.name == "v_lshrrev_b64"  # ACO gives it any two SGPRs
-        if register < V0 and register % min(count, 4) and not is_copy:
+        misaligned = register < V0 and register % min(count, 4)
+        if misaligned and not (self.chip.rdna and self.name == "v_lshrrev_b64"):  # ACO copies any two with it
             raise Fault("encoding", f"{count} registers from {register_name(register)} are not aligned")
         return registers(register, count)
 

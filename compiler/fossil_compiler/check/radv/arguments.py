@@ -208,8 +208,9 @@ def _inline_dwords(usage: Usage, live: Sequence[bool], pointer: Register | None)
     RADV takes the lowest, in order. A dead register most likely holds one too, of which no use is left.
     """
     trimmed = _trimmed(usage, pointer) if pointer else set()
-    loaded = [load.start for load in pointer.loads if load.start not in trimmed] if pointer else []
-    pool = [dword for dword in sorted(usage.push_dwords) if not loaded or dword < min(loaded)]
+    loads = pointer.loads if pointer else ()
+    first_loaded = min((load.start for load in loads if load.start not in trimmed), default=None)
+    pool = [dword for dword in sorted(usage.push_dwords) if first_loaded is None or dword < first_loaded]
     passed_over = len(pool) < sum(live)  # as are those that have fewer than 32 bits or a computed index
     # By the number of registers that are accounted for.
     best: list[_Picks] = [{(): int(passed_over)}, *({} for _ in live)]
