@@ -25,6 +25,8 @@ class CorpusEntry(TypedDict):
     pipelines: int
     unreadable: NotRequired[int]
     """How many of its shader files and archives could not be read."""
+    damaged: NotRequired[int]
+    """How many of its archives were read only in part, so that pipelines may be missing."""
 
 
 class CommitEntry(TypedDict):
@@ -49,6 +51,8 @@ class Metadata(TypedDict, total=False):
     """The configuration as it ran."""
     commit: CommitEntry
     """What the compiler was built from, if we built it."""
+    stale_build: str
+    """The build folder that the compiler came from, if that was older than its source."""
     targets: dict[str, TargetEntry]
     corpus: CorpusEntry
     statistics: list[StatisticEntry]
