@@ -192,20 +192,34 @@ class Capture:
     def __init__(self, parts: Sequence[Path], stack: ExitStack, warn: Callable[[str], None]) -> None:
         self._warn = warn
         self._archives = [stack.enter_context(foz.open_archive(part)) for part in parts]
-        self._places = self._index(set(Tag) - {Tag.LINK})
+        self.damaged: set[str] = set()
+        """The parts that may have held more than was found. It is complete once `items` has ended."""
+        self._places: dict[int, dict[bytes, int]] = {tag: {} for tag in Tag}
+        """The place of each entry: its offset, with the number of its part in the bits above."""
+        for number, archive in enumerate(self._archives):
+            for offset, tag, hash in archive.entries(partial(self._note_damage, archive.path)):
+                if tag in self._places and hash not in self._places[tag]:
+                    self._places[tag][hash] = number * _PART + offset
+                else:
+                    self._check_unused(tag, hash, number * _PART + offset)
         self._tables = {tag: [(t, self._places[t]) for t in named] for tag, named in _NAMED_BY.items()}
         self._nodes: dict[int, _Node] = {}
         self._failures: dict[int, str] = {}
         self._without_stages: set[int] = set()
 
-    def _index(self, tags: set[Tag]) -> dict[int, dict[bytes, int]]:
-        """The place of each entry: its offset, with the number of its part in the bits above."""
-        places = self._archives[0].index(tags, self._warn)
-        for number, archive in enumerate(self._archives[1:], 1):
-            for tag, offsets in archive.index(tags, self._warn).items():
-                for hash, offset in offsets.items():
-                    places[tag].setdefault(hash, number * _PART + offset)
-        return places
+    def _note_damage(self, path: str, state: str) -> None:
+        if path not in self.damaged:
+            self.damaged.add(path)
+            self._warn(
+                f"{path} {state}, so pipelines may be missing; copy or capture the archive again, "
+                "or keep what is left with `corpus pack`"
+            )
+
+    def _check_unused(self, tag: int, hash: bytes, place: int) -> None:
+        """An entry that nothing needs may be a pipeline under a damaged header."""
+        archive, offset = self._archives[place // _PART], place % _PART
+        if payload.contradicts(archive.opening(offset), tag, hash):
+            self._note_damage(archive.path, f"is damaged at byte {offset}")
 
     def items(self, source: str, app: str) -> Iterator[Item]:
         applications = self._places[Tag.APPLICATION]
@@ -214,7 +228,7 @@ class Capture:
         names = set()
         for tag, kind in KINDS.items():
             for hash, place in self._places[tag].items():
-                name = hash.decode("ascii", "backslashreplace")
+                name = hash.decode()
                 creator = creators.get(name, first_application)
                 if name in names:
                     name = f"{name}:{kind}"
@@ -232,6 +246,13 @@ class Capture:
                     yield Item(
                         source, app, name, kind, node.code_size, digest, CapturedPipeline(node, application)
                     )
+        self._check_all_unused()
+
+    def _check_all_unused(self) -> None:
+        for tag, places in self._places.items():
+            for hash, place in places.items():
+                if place not in self._nodes and place not in self._failures:
+                    self._check_unused(tag, hash, place)
 
     def modules(self) -> Iterator[Record]:
         for place in self._places[Tag.MODULE].values():
@@ -245,18 +266,25 @@ class Capture:
 
     def _creators(self) -> dict[str, int]:
         """The place of each object's application, for an archive that merges several."""
-        applications = {
-            hash.decode("latin-1"): place for hash, place in self._places[Tag.APPLICATION].items()
-        }
+        applications = {hash.decode(): place for hash, place in self._places[Tag.APPLICATION].items()}
         creators: dict[str, int] = {}
-        for place in self._index({Tag.LINK})[Tag.LINK].values():
+        unknown: dict[str, int] = {}
+        for place in self._places[Tag.LINK].values():
             try:
                 created, application = payload.decode_link(*self._read(place))
             except CorpusError as error:
                 self._warn(str(error))
+                self.damaged.add(self._archives[place // _PART].path)
                 continue
             if application in applications:
                 creators.setdefault(created, applications[application])
+            else:
+                unknown[created] = place
+        for created, place in unknown.items():
+            if created not in creators and any(
+                created.encode(errors="replace") in self._places[t] for t in KINDS
+            ):
+                self._note_damage(self._archives[place // _PART].path, "lacks the info of an application")
         return creators
 
     def _node(self, tag: int, place: int, depth: int = 0) -> _Node:
@@ -271,6 +299,9 @@ class Capture:
             children: tuple[_Node, ...] = ()
             if tag != Tag.MODULE:
                 entry, content = foz.unpack(archive.path, offset, stored)
+                if payload.contradicts(content, tag, entry.hash.encode()):
+                    self.damaged.add(archive.path)
+                    raise entry.damaged("its header is another entry's")
                 if depth > MAX_NESTING:
                     raise entry.damaged(f"its libraries form a cycle or nest more than {MAX_NESTING} deep")
                 if tag in KINDS:

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from fossil_datasets import foz, steam
 from fossil_datasets.capture import Capture, CapturedPipeline
@@ -15,7 +16,7 @@ from fossil_datasets.errors import CorpusError
 from fossil_datasets.includes import Includes
 from fossil_datasets.item import FileOrigin, Item, content_digest, read_file
 from fossil_datasets.loose.rules import SourceRule
-from fossil_datasets.names import app_name, source_name
+from fossil_datasets.names import app_name, is_numbered_part, source_name
 from fossil_datasets.walk import (
     MAX_NAMED,
     Found,
@@ -28,8 +29,14 @@ from fossil_datasets.walk import (
 
 BUNDLED = Path(__file__).parent / "bundled"
 
-CaptureIndex = tuple[list[Item], list[str]]
-"""The items of one capture, and the warnings about it."""
+
+class CaptureIndex(NamedTuple):
+    items: list[Item]
+    warnings: list[str]
+    damaged: int
+    """How many of the capture's parts may have held more."""
+
+
 Remember = Callable[[Sequence[Path], str, Callable[[], CaptureIndex]], CaptureIndex]
 
 _HASH_PREFIX = re.compile("[0-9a-f]{4,}")
@@ -47,6 +54,8 @@ class Corpus:
     """How many items there were before `sample` left some out."""
     unreadable: int = 0
     """How many archives, shader files and folders were passed over because they could not be read."""
+    damaged: int = 0
+    """How many archives were read only in part."""
 
     def digest(self) -> str:
         keys = (f"{item.source}\0{item.name}\0{item.digest}\n" for item in self.items)
@@ -153,7 +162,7 @@ def _corpus(paths: tuple[Path, ...], items: list[Item], omitted: Omissions, want
         where = ", ".join(map(str, paths or [BUNDLED]))
         causes = "".join(f"\n  {warning}" for warning in warnings[:MAX_NAMED])
         raise CorpusError(f"the corpus is empty: {where} holds no {wanted}; check --corpus{causes}")
-    return Corpus(paths, items, warnings, unreadable=omitted.unreadable)
+    return Corpus(paths, items, warnings, unreadable=omitted.unreadable, damaged=omitted.damaged)
 
 
 def _archive_items(
@@ -162,7 +171,8 @@ def _archive_items(
     items: list[Item] = []
     for source, parts in _captures(root, archives, omitted).items():
         index = partial(_index_capture, parts, source)
-        found, warnings = remember(parts, source, index) if remember else index()
+        found, warnings, damaged = remember(parts, source, index) if remember else index()
+        omitted.damaged += damaged
         # Outside the index, which does not notice a changed manifest.
         if folder := steam.capture_folder(parts[0].parent):
             game = printable(steam.game_name(folder.parent))
@@ -182,7 +192,7 @@ def _captures(root: Path, archives: list[Found], omitted: Omissions) -> dict[str
         base = min(root, in_steam.parent.parent, key=lambda path: len(path.parts)) if in_steam else root
         try:
             # The layer leaves an empty file if a game ends before it has recorded anything.
-            if in_steam and not file.path.stat().st_size:
+            if in_steam and is_numbered_part(file.path.name) and not file.path.stat().st_size:
                 continue
             with foz.open_archive(file.path) as archive:
                 if archive.is_capture():
@@ -199,4 +209,6 @@ def _captures(root: Path, archives: list[Found], omitted: Omissions) -> dict[str
 def _index_capture(parts: Sequence[Path], source: str) -> CaptureIndex:
     warnings: list[str] = []
     with ExitStack() as stack:
-        return list(Capture(parts, stack, warnings.append).items(source, app_name(source))), warnings
+        capture = Capture(parts, stack, warnings.append)
+        items = list(capture.items(source, app_name(source)))
+        return CaptureIndex(items, warnings, len(capture.damaged))

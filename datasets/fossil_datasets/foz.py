@@ -5,8 +5,9 @@ import os
 import re
 import struct
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,10 +22,16 @@ _ENTRY_HEADER = struct.Struct("<40s4I")
 _ENTRY_NAME = struct.Struct("<24s16sI")
 _ENTRY_SIZES = struct.Struct("<40x4I")
 _HEADER_BYTES = _ENTRY_HEADER.size
-_TAG = re.compile(rb"[0-9a-f]{24}")
-_BUCKET_INFO = 10
+_FIRST_ENTRY = len(MAGIC) + 1
+# JSON has no zero bytes, and neither varints nor zlib make 40 digits in a row, so no payload holds this.
+_HEADER = re.compile(rb"0000000000000000000000([0-9a-f]{2})([0-9a-f]{16})(.{4})[\1\2]\0\0\0.{8}", re.DOTALL)
 # Other programs fill the tag with part of a longer hash.
-_FIRST_FOREIGN_TAG = 1 << 32
+_FOREIGN_TAG = re.compile(rb"(?!(?:[1-9a-f]*0){16})[0-9a-f]{24}")
+_LINK, _BUCKET_INFO = 8, 10
+_ENTRIES_TO_JUDGE_BY = 7
+_WRITE_BUFFER_BYTES = 4096
+_MOST_UNFLUSHED_BUFFERS = 16
+_OPENING_BYTES = 128
 # Fossilize's own lists hold nothing for an object, a time stamp, or a module's identifier.
 _LARGEST_NOTE_BYTES = 32
 
@@ -53,40 +60,60 @@ class Archive:
 
     def is_capture(self) -> bool:
         """Whitelists, replay caches, Mesa's disk cache and Proton's videos use the same container."""
-        offset = len(MAGIC) + 1
-        while offset + _HEADER_BYTES <= len(self._data):
-            tag, _, stored_size = _ENTRY_NAME.unpack_from(self._data, offset)
-            if not _TAG.fullmatch(tag):
-                break
-            if int(tag, 16) != _BUCKET_INFO:
-                return int(tag, 16) < _FIRST_FOREIGN_TAG and stored_size > _LARGEST_NOTE_BYTES
-            offset += _HEADER_BYTES + stored_size
-        return True
+        if _FOREIGN_TAG.fullmatch(self._data[_FIRST_ENTRY : _FIRST_ENTRY + 24]):
+            return False
+        # Several entries decide, since one may be damaged.
+        offsets = (offset for offset, tag, _ in self.entries(lambda _: None) if tag != _BUCKET_INFO)
+        sizes = [_ENTRY_SIZES.unpack_from(self._data, at) for at in islice(offsets, _ENTRIES_TO_JUDGE_BY)]
+        notes = sum(max(stored, size) <= _LARGEST_NOTE_BYTES for stored, _, _, size in sizes)
+        return notes * 2 <= len(sizes)
 
-    def index(self, tags: Iterable[int], warn: Callable[[str], None]) -> dict[int, dict[bytes, int]]:
-        """The offset of the first complete entry with each tag and hash, from the headers alone."""
-        offsets: dict[int, dict[bytes, int]] = {tag: {} for tag in tags}
-        tables: dict[bytes, dict[bytes, int] | None] = {b"%024x" % tag: t for tag, t in offsets.items()}
-        data, read_name = self._data, _ENTRY_NAME.unpack_from
-        offset, end = len(MAGIC) + 1, len(data)
-        while offset + _HEADER_BYTES <= end:
-            tag, hash, stored_size = read_name(data, offset)
-            after = offset + _HEADER_BYTES + stored_size
-            if tag not in tables and _TAG.fullmatch(tag):
-                tables[tag] = None
-            if after > end or tag not in tables:
-                # A capture that ends with its program normally leaves half an entry. A size that
-                # reaches past the end although more entries follow is damage.
-                if tag not in tables or data.find(b"0" * 23, offset + _HEADER_BYTES) >= 0:
-                    warn(
-                        f"{self.path} is damaged at byte {offset}, and its last {end - offset} bytes are "
-                        "left out; copy or capture the archive again"
-                    )
-                break
-            if (table := tables[tag]) is not None:
-                table.setdefault(hash, offset)
-            offset = after
-        return offsets
+    def entries(self, on_damage: Callable[[str], None]) -> Iterator[tuple[int, int, bytes]]:
+        """The offset, tag and hash of each entry. `on_damage` hears of it if some may be missing.
+
+        Headers are searched for, because a damaged size would hide those that follow it.
+        """
+        data, end = self._data, len(self._data)
+        expected, damaged_at = _FIRST_ENTRY, 0
+        offset = _FIRST_ENTRY
+        header = _HEADER.search(data, expected)
+        while header:
+            if header.start() != expected:
+                damaged_at = damaged_at or min(expected, header.start())
+            offset, following = header.start(), _HEADER.search(data, header.end())
+            expected = header.end() + int.from_bytes(header[3], "little")
+            if following or expected <= end:
+                yield offset, int(header[1], 16), header[2]
+            header = following
+        if expected > end:
+            checksum = _ENTRY_SIZES.unpack_from(data, offset)[2]
+            if zlib.crc32(data[offset + _HEADER_BYTES :]) == checksum != 0:
+                damaged_at = damaged_at or offset
+        elif end - expected >= _HEADER_BYTES:
+            damaged_at = damaged_at or expected
+        if damaged_at or (expected != end and not self._ends_as_a_recording()):
+            on_damage(f"is damaged at byte {damaged_at}" if damaged_at else "is cut off")
+
+    def _ends_as_a_recording(self) -> bool:
+        """Whether the cut is that of a program which was killed, so that the file never held more.
+
+        Fossilize's layer flushes between objects and starts each with a link. Until the next flush,
+        only whole buffers reach the file. An interrupted copy ends on a block of the file instead.
+        """
+        end = len(self._data)
+        flushes = range(end - _WRITE_BUFFER_BYTES, 0, -_WRITE_BUFFER_BYTES)[:_MOST_UNFLUSHED_BUFFERS]
+        headers = filter(None, (_HEADER.match(self._data, offset) for offset in flushes))
+        return end % _WRITE_BUFFER_BYTES != 0 and any(int(header[1], 16) == _LINK for header in headers)
+
+    def opening(self, offset: int) -> bytes:
+        """The first bytes of an entry's payload, unchecked."""
+        stored_size, form, _, _ = _ENTRY_SIZES.unpack_from(self._data, offset)
+        start = offset + _HEADER_BYTES
+        stored = self._data[start : start + min(stored_size, 8 * _OPENING_BYTES)]
+        try:
+            return stored if form == _RAW else zlib.decompressobj().decompress(stored, _OPENING_BYTES)
+        except zlib.error:
+            return b""
 
     def entry(self, offset: int) -> Entry:
         return entry_of(self.path, offset, self._data[offset : offset + _HEADER_BYTES])

@@ -17,6 +17,11 @@ def source_name(archive: str) -> str:
     return _PART.sub("", archive)
 
 
+def is_numbered_part(archive: str) -> bool:
+    part = _PART.search(archive)
+    return bool(part and part[1])
+
+
 def app_name(source: str) -> str:
     """People call the source `x/bloom.f93c6e96adcd7946` `bloom`."""
     return _APPLICATION_HASH.sub("", source.rpartition("/")[2])

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import struct
 from types import TracebackType
 
@@ -17,6 +18,15 @@ _SHARES = [
     (bytes(group >> n for group in _GROUP), bytes(group << 7 - n & 0xFF for group in _GROUP))
     for n in range(4)
 ]
+_OPENING = re.compile(rb'\{\s*"version":\s*\d+,\s*"(\w+)":\s*\{\s*(?:"([0-9a-f]{16})")?')
+_TAGS = {section.encode(): tag for tag, sections in SECTIONS.items() for section in sections}
+_TAGS |= {b"applicationInfo": Tag.APPLICATION, b"link": Tag.LINK}
+
+
+def contradicts(payload: bytes, tag: int, hash: bytes) -> bool:
+    """Whether a payload starts like another entry's. No checksum covers a header's tag and hash."""
+    opening = _OPENING.match(payload)
+    return opening is not None and (_TAGS.get(opening[1], tag) != tag or opening[2] not in (None, hash))
 
 
 class MalformedAsDamage:

@@ -1,5 +1,6 @@
 """Steam's shader cache: `steamapps/shadercache/NUMBER/fozpipelinesv6/`, and what lies around it."""
 
+import os
 import re
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def without_other_files(folder: Path, children: list[Path]) -> list[Path]:
     if folder.parent.name == "shadercache" or any(map(_CAPTURE_FOLDER.fullmatch, names)):
         return [child for child in children if not _BESIDE_A_CAPTURE.fullmatch(child.name)]
     if capture_folder(folder):
-        return [child for child in children if child.suffix == ".foz" or child.is_dir()]
+        return [child for child in children if child.suffix.lower() == ".foz" or not os.path.isfile(child)]
     return [child for child in children if not _MANIFEST.fullmatch(child.name)]
 
 

@@ -32,6 +32,8 @@ class Omissions:
     warnings: list[str] = field(default_factory=list)
     unreadable: int = 0
     """Files and folders that may hold shaders, as opposed to those that are something else."""
+    damaged: int = 0
+    """Archives that were read only in part."""
 
     def warn(self, text: str) -> None:
         self.warnings.append(text)

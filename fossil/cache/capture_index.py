@@ -48,19 +48,19 @@ def kept_index(
 ) -> CaptureIndex:
     """`index()` for the archives `parts`, unless they were indexed before by this `version` of our code."""
 
-    def packed() -> tuple[list[Any], list[bytes], list[str]]:
-        items, warnings = index()
+    def packed() -> tuple[list[Any], list[bytes], list[str], int]:
+        items, warnings, damaged = index()
         origins = [item.origin for item in items]
         blocks = [
             zlib.compress(pickle.dumps(origins[start : start + _ORIGINS_PER_BLOCK]), 1)
             for start in range(0, len(items), _ORIGINS_PER_BLOCK)
         ]
-        return [item[:_ORIGIN] for item in items], blocks, warnings
+        return [item[:_ORIGIN] for item in items], blocks, warnings, damaged
 
-    fields, blocks, warnings = remembered(parts, f"index of {source}", version, packed)
+    fields, blocks, warnings, damaged = remembered(parts, f"index of {source}", version, packed)
     origins = (_PackedOrigin(block, position) for block in blocks for position in range(_ORIGINS_PER_BLOCK))
     items = [Item._make((*each, origin, *_DEFAULTS)) for each, origin in zip(fields, origins, strict=False)]
-    return items, warnings
+    return CaptureIndex(items, warnings, damaged)
 
 
 def with_plain_origins(corpus: Corpus) -> Corpus:

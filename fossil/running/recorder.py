@@ -96,6 +96,7 @@ class Recorder:
                 "digest": corpus_digest,
                 "pipelines": len(corpus.items),
                 "unreadable": corpus.unreadable,
+                "damaged": corpus.damaged,
             },
             "statistics": describe(table.column_names[len(FIXED_COLUMNS) : -1], backend.statistic_order),
             "rows": len(table),

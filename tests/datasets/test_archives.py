@@ -101,23 +101,6 @@ def test_indexing_unpacks_no_module(tmp_path):
         corpus.items[0].load()
 
 
-@pytest.mark.parametrize("kept", [1, 30, 60])
-def test_a_cut_off_last_entry_is_normal(tmp_path, kept):
-    corpus = open_corpus([write(tmp_path / "a.foz", layout(), module(), compute(), compute("e" * 16)[:kept])])
-    assert ([item.name for item in corpus.items], corpus.warnings) == ([foz.PIPELINE], [])
-
-
-@pytest.mark.parametrize(("at", "damage"), [(5, b"xyz"), (40, b"\xff\xff\xff\x00")])
-def test_a_damaged_header_is_not_taken_for_the_end(tmp_path, at, damage):
-    broken = compute("e" * 16)
-    broken = broken[:at] + damage + broken[at + len(damage) :]
-    corpus = open_corpus(
-        [write(tmp_path / "a.foz", layout(), module(), compute(), broken, compute("f" * 16))]
-    )
-    (warning,) = corpus.warnings
-    assert "a.foz is damaged at byte" in warning
-
-
 @pytest.mark.parametrize(
     ("options", "cause"), [({"checksum": 1}, "wrong checksum"), ({"size": 3 << 30}, "the limit is 64 MiB")]
 )

@@ -27,6 +27,7 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _PRAGMA = re.compile(r"#\s*pragma\s+shader_stage\s*\(\s*(\w+)\s*\)")
 _HLSL_ENTRY = re.compile(r"\b(([vhdgpc]s)_?main|main_?([vhdgpc]s))\s*\(", re.IGNORECASE)
 _HLSL_WORDS = re.compile(r":\s*SV_\w+|\[\s*numthreads\s*\(|\bcbuffer\s|:\s*register\s*\(", re.IGNORECASE)
+_MAIN = re.compile(r"\bmain\s*\(")
 _VERSION = re.compile(r"#\s*version\b")
 _VERSION_LINE = re.compile(rb"^[ \t]*#[ \t]*version.*\n", re.MULTILINE)
 _SYSTEM_INCLUDE = re.compile(rb"^([ \t]*#[ \t]*include[ \t]*)<([^>\n]+)>", re.MULTILINE)
@@ -66,6 +67,10 @@ def entries(path: Path, source: bytes, options: SourceOptions) -> list[Entry]:
         word = pragma[1]
     stage = options.stage or STAGES.get(word)
     return [Entry(stage, options.entry or "main", is_hlsl)] if stage else []
+
+
+def has_main(source: bytes) -> bool:
+    return bool(_MAIN.search(_COMMENT.sub(" ", source.decode("latin-1"))))
 
 
 def _is_hlsl(path: Path, text: str) -> bool:

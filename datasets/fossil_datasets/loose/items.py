@@ -40,6 +40,10 @@ class _OnlyIncluded(CorpusError):
     """A source without a stage, which is most likely a header."""
 
 
+class _WithoutStage(_OnlyIncluded):
+    """One that has an entry point, and so may be a shader that goes unmeasured."""
+
+
 class _Shader(NamedTuple):
     """The fields of an item that follow from a file's content."""
 
@@ -82,7 +86,7 @@ def loose_items(
             except _OnlyIncluded as error:
                 folders = (folder for rule in rules for folder in rule.options.include)
                 if file.named or not any(map(file.path.resolve().is_relative_to, folders)):
-                    omitted.pass_over([file], error, unreadable=False)
+                    omitted.pass_over([file], error, unreadable=isinstance(error, _WithoutStage))
                 continue
             except CorpusError as error:
                 omitted.pass_over([file], error)
@@ -113,7 +117,7 @@ def _source_shaders(path: Path, root: Path, options: SourceOptions, program: str
         raise CorpusError(f"{path} is empty")
     entries = glslang.entries(path, source, options)
     if not entries:
-        raise _OnlyIncluded(
+        raise (_WithoutStage if glslang.has_main(source) else _OnlyIncluded)(
             f"{path} names no stage; unless it is only included, give it a name like NAME.frag{path.suffix}, "
             'or say stage = "frag" under [[shaders]] in fossil.toml'
         )
