@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
-from fossil.analysis.comparing import compare_runs
+from fossil.analysis.comparing import compare_runs, refuse_foreign
 from fossil.analysis.explain.choice import choose
 from fossil.analysis.explain.explanation import Explanation, explained
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
@@ -67,8 +67,12 @@ class Comparison:
         selection = Selection(stats=[stats] if isinstance(stats, str) else stats)
         return comparison_figure(self._narrowed(selection), Chart(chart), label, top, bool(stats))
 
-    def explain(self, shader: str | None = None, *, target: str | None = None) -> Explanation:
+    def explain(
+        self, shader: str | None = None, *, target: str | None = None, trust: bool = False
+    ) -> Explanation:
         """Compile one shader again on both sides. It is named or chosen as for `fossil-db explain`."""
+        if not trust:
+            refuse_foreign([self._compared.before, self._compared.after], "trust=True")
         compared = self._narrowed(Selection(targets=[target] if target else ()))
         return explained(compared, choose(compared, shader), RunOptions())
 

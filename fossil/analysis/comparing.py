@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +20,7 @@ from fossil.results.comparisons import (
 )
 from fossil.system.garbage import collection_paused
 from fossil_reports.errors import ReportError
+from fossil_reports.words import printable
 
 if TYPE_CHECKING:
     from fossil.config.configuration import Configuration
@@ -47,15 +47,18 @@ def result_files(named: Sequence[Path] | None, *, for_a_gate: bool = False) -> S
 
 def is_foreign(run: Run) -> bool:
     """Whether compiling its shaders again would run something that this user has not run here."""
-    return bool(run.metadata.get("words")) and not ran_here(
-        run.metadata, run.frame["target"].dropna().unique()
-    )
+    targets = [each if isinstance(each, str) else "" for each in run.frame["target"].unique()]
+    return bool(run.metadata.get("words")) and not ran_here(run.metadata, targets)
 
 
-def mention_foreign(runs: Sequence[Run]) -> None:
-    """For the commands whose purpose is to compile again."""
-    for run in filter(is_foreign, dict.fromkeys(runs)):
-        note(f"note: {run.name} was not made in this folder, and names {shlex.join(run.metadata['words'])}")
+def refuse_foreign(runs: Sequence[Run], consent: str = "--trust") -> None:
+    """Before anything is compiled again from what a run stores."""
+    if foreign := [run for run in dict.fromkeys(runs) if is_foreign(run)]:
+        named = "".join(f"\n  {run.name}: {printable(' '.join(run.metadata['words']))}" for run in foreign)
+        raise UserError(
+            "a run can name any program, and you have not run this in this folder, "
+            f"on its corpus and targets:{named}\nIf you trust it, add {consent}"
+        )
 
 
 def load_runs(

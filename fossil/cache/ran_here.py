@@ -8,6 +8,7 @@ from pathlib import Path
 from fossil.cache.identity import digest_of
 from fossil.folders import cache_folder
 from fossil_reports.metadata import Metadata
+from fossil_reports.targets import target_name
 
 
 def record_run(metadata: Metadata) -> None:
@@ -18,11 +19,16 @@ def record_run(metadata: Metadata) -> None:
 
 
 def ran_here(metadata: Metadata, targets: Iterable[str]) -> bool:
-    return all(map(os.path.exists, _receipts(metadata, targets)))
+    receipts = list(_receipts(metadata, targets))
+    return bool(receipts) and all(map(os.path.exists, receipts))
 
 
 def _receipts(metadata: Metadata, targets: Iterable[str]) -> Iterator[Path]:
     """The folder, the corpus and the target count too: `command run='sh {input}'` runs what they name."""
     corpus = metadata["corpus"]["paths"] if "corpus" in metadata else None
     for target in targets:
-        yield cache_folder() / "ran" / digest_of(os.getcwd(), metadata.get("words"), corpus, target)
+        yield (
+            cache_folder()
+            / "ran"
+            / digest_of(os.getcwd(), metadata.get("words"), corpus, target_name(target))
+        )

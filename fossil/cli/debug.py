@@ -1,12 +1,12 @@
 """`debug`: one pipeline in the foreground."""
 
-import shlex
 import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fossil.cli.options import TrustOption
 from fossil.errors import UserError
 
 
@@ -41,10 +41,11 @@ def debug(
     target: Annotated[
         str | None, typer.Option("--target", metavar="GPU", help="Which of the run's chips.")
     ] = None,
+    trust: TrustOption = False,
 ) -> None:
     """Compile one pipeline in the foreground, with the compiler's own output."""
     from fossil.analysis import debugging
-    from fossil.analysis.comparing import is_foreign, result_files
+    from fossil.analysis.comparing import refuse_foreign, result_files
     from fossil.config.fossil_toml import split_option
     from fossil.config.run_options import RunOptions
     from fossil.messages import note
@@ -70,10 +71,8 @@ def debug(
     else:
         runs = [load_results(path) for path in result_files(files)]
         run = runs[0 if before else -1]
-        if not configuration and is_foreign(run):
-            note(
-                f"note: {run.name} was not made in this folder, and names {shlex.join(run.metadata['words'])}"
-            )
+        if not configuration and not trust:
+            refuse_foreign([run])
         subject = debugging.from_runs(
             runs, run, wanted, configuration, RunOptions(corpus=corpus, targets=targets)
         )

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import compare_runs, load_runs, mention_foreign
+from fossil.analysis.comparing import compare_runs, load_runs, refuse_foreign
 from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
-from fossil.cli.options import TimeoutOption
+from fossil.cli.options import TimeoutOption, TrustOption
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
 from fossil.messages import wants_colour
@@ -62,6 +62,7 @@ def explain(
     stats: report.StatsOption = None,
     apps: report.AppsOption = None,
     stage: report.StageOption = None,
+    trust: TrustOption = False,
 ) -> None:
     """Show why one shader changed: statistics, opcodes and an assembly diff."""
     from fossil.analysis.explain import text
@@ -77,7 +78,8 @@ def explain(
     request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
     comparison = compare_runs(*runs, request.selection)
     options = RunOptions(corpus=corpus, timeout=timeout)
-    mention_foreign(runs)
+    if not trust:
+        refuse_foreign(runs)
     if everything:
         tables = (
             "\n".join(opcode_changes(comparison, each, options, listing)) for each in comparison.targets
@@ -99,6 +101,7 @@ def explain(
     again += ["--target", pair[1][0]] if pair[0][0] == pair[1][0] != "" else []
     again += [word for path in corpus or () for word in ("--corpus", str(path))]
     again += ["--listing", listing] if listing else []
+    again += ["--trust"] if trust else []
     again += ["--exact"] if exact else []
     again += ["--context", str(context)] if context != _CONTEXT else []
     print(f"\nTo see this again: {printable(shlex.join(again))}")

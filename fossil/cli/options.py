@@ -39,6 +39,9 @@ NoCacheOption = Annotated[
 SchedulerOption = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Compile on this Dask cluster.")
 ]
+TrustOption = Annotated[
+    bool, typer.Option("--trust", help="Run a stored configuration that you have not run in this folder.")
+]
 SampleOption = Annotated[
     int | None,
     typer.Option("--sample", metavar="N", help="Compile only N pipelines, the same ones each time."),

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import load_runs, mention_foreign
+from fossil.analysis.comparing import load_runs, refuse_foreign
 from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.explain import MovedCorpusOption, shader_and_files
-from fossil.cli.options import TimeoutOption
+from fossil.cli.options import TimeoutOption, TrustOption
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.folders import check_writable
 
@@ -44,6 +44,7 @@ def reduce(
     target: report.TargetFilterOption = None,
     apps: report.AppsOption = None,
     stage: report.StageOption = None,
+    trust: TrustOption = False,
 ) -> None:
     """Shrink one shader while it still breaks a rule, crashes the compiler or fails verify."""
     from fossil.analysis.reduction import command
@@ -56,7 +57,8 @@ def reduce(
         words.append(words[-1])
     wanted, files = shader_and_files(words, "reduce")
     runs = load_runs(files)
-    mention_foreign(runs)
+    if not trust:
+        refuse_foreign(runs)
     selection = ReportRequest(apps=apps, stage=stage, target=target).selection
     options = RunOptions(corpus=corpus, timeout=timeout, cache=False)
     command.reduce(runs, fault, wanted, selection, options, output, time_limit)
