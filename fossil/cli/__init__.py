@@ -15,6 +15,7 @@ from typer.core import TyperCommand
 from fossil.errors import UserError
 from fossil.messages import note
 from fossil.results.comparisons import mark_attempt
+from fossil.system.children import interrupt_on_termination
 from fossil.system.garbage import collect_seldom
 from fossil_compiler.errors import CompileError
 from fossil_datasets.errors import CorpusError
@@ -113,8 +114,18 @@ def _invoke(words: list[str]) -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Always ends in SystemExit: 0 done, 1 a rule or a check failed, 2 anything else went wrong."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    signals: list[int] = []
     if arguments is None:
         collect_seldom()
+        signals = interrupt_on_termination()
+    try:
+        _report_errors(words)
+    finally:
+        if signals:
+            sys.exit(128 + signals[0])
+
+
+def _report_errors(words: list[str]) -> None:
     try:
         _invoke(words)
     except BrokenPipeError:

@@ -13,21 +13,20 @@ import hashlib
 import json
 import os
 import shutil
-import signal
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from fossil.config.fossil_toml import Recipe
 from fossil.errors import UserError
 from fossil.revisions.git import SHALLOW, Commit, GitError, Repository, neutral_environment
+from fossil.system.children import Child
 from fossil.system.libraries import linked_libraries
 
 # The outer shell's standard input is our lock. If we are killed, it holds the lock until the orphaned build
 # ends, yet no daemon that the build starts (sccache) inherits it.
-_HOLDING_THE_LOCK = ("sh", "-c", 'sh -c "$1" </dev/null; exit $?', "sh")
+_HOLDING_THE_LOCK = ("sh", "-c", 'trap : TERM; sh -c "$1" </dev/null; exit $?', "sh")
 _SECONDS_TO_STOP = 10
 
 
@@ -50,20 +49,16 @@ class Build:
         with self._log.open("ab", buffering=0) as output:
             output.write(f"$ {command}\n".encode())
             self._last_start = output.tell()
-            process = subprocess.Popen(
+            with Child(
                 [*_HOLDING_THE_LOCK, command],
+                grace=_SECONDS_TO_STOP,
                 cwd=self._worktree,
                 env=environment,
                 stdin=self._lock,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,
-            )
-        try:
-            status = process.wait()
-        except BaseException:
-            _stop(process)
-            raise
+            ) as process:
+                status = process.wait()
         if status:
             raise BuildError(f"`{command}` ended with status {status}")
 
@@ -205,16 +200,6 @@ class Builder:
             log.write_text(f"{complaint}\n{error}\n", encoding="utf-8", errors="replace")
             cure = SHALLOW if self.repository.is_shallow() else "Check the name, or fetch it."
             raise UserError(f"{complaint} in {self.repository.root}. {cure} Log: {log}") from None
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """Interrupt first: make and ninja then delete their half-written files."""
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_SECONDS_TO_STOP)
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
 
 
 def digest(*parts: object) -> str:

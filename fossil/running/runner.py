@@ -64,8 +64,16 @@ def run_all(configurations: Sequence[Configuration], options: RunOptions) -> lis
     return runs
 
 
-def run_task(configuration: Configuration, options: RunOptions, task: Task[Value]) -> list[TaskResult[Value]]:
-    """Perform a task on each item, as safely as a compilation. Nothing is cached."""
+def run_task(
+    configuration: Configuration,
+    options: RunOptions,
+    task: Task[Value],
+    check: Callable[[Item, Value], None] | None = None,
+) -> list[TaskResult[Value]]:
+    """Perform a task on each item, as safely as a compilation. Nothing is cached.
+
+    `check` sees each value as it arrives, and ends the work by raising.
+    """
     with prepared([configuration], options) as ([side], pool):
         items = side.corpus.items
         key = side.backend.work_key
@@ -78,6 +86,8 @@ def run_task(configuration: Configuration, options: RunOptions, task: Task[Value
 
         def deliver(lane: Lane, job: Job, reply: Reply[Value]) -> None:
             replies[lane, key(job.item)] = reply
+            if check and not isinstance(reply.result, Failure):
+                check(job.item, reply.result)
 
         _execute(Work(list(targets), task, options.timeout, deliver), pool, options)
     return [

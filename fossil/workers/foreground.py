@@ -2,9 +2,7 @@
 
 import pickle
 import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fossil.backends.base import Compiler, Row
 from fossil.backends.programs import show_programs
 from fossil.errors import UserError
+from fossil.system.children import Child, scratch_folder
 from fossil.system.processes import describe_exit
 from fossil_datasets import File, Pipeline
 
@@ -26,12 +25,12 @@ _BOOTSTRAP = (
 
 def compile_in_foreground(spec: "WorkerSpec", content: Pipeline | File, under: Sequence[str]) -> list[Row]:
     """Raises UserError if the process ends without an answer."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         Path(folder, "request").write_bytes(
             pickle.dumps((spec.compiler, spec.target, dict(spec.options), content))
         )
-        command = [*under, spec.python, "-S", "-c", _BOOTSTRAP, folder, *spec.python_path, *sys.path]
-        with subprocess.Popen(command, env=spec.whole_environment()) as process:
+        command = [*under, spec.python, "-S", "-c", _BOOTSTRAP, str(folder), *spec.python_path, *sys.path]
+        with Child(command, env=spec.whole_environment(), start_new_session=False) as process:
             # Ctrl-C reaches the whole foreground, and a debugger takes it to mean "stop here".
             handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if under else None
             try:

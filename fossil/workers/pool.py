@@ -8,19 +8,19 @@ import os
 import pickle
 import resource
 import select
-import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from fossil.cache.identity import Identity, digest_of, is_harmless
 from fossil.errors import UserError
+from fossil.system.children import Child, scratch_folder
 from fossil.system.output import cause_of_failure, contents
 from fossil.system.processes import describe_exit
 from fossil.system.stopwatch import wait_within
@@ -32,11 +32,11 @@ START_TIMEOUT = 120
 SPARE_WORKERS = 4
 _EXIT_SECONDS = 10
 _RELOADS = 3
-_FILES_PER_WORKER = 4
+_FILES_PER_WORKER = 3
 # Without `site` the interpreter starts in half the time; the parent passes its own module path instead.
 _BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[5:]; "
-    "from fossil.workers.worker import serve; serve(*map(int, sys.argv[1:5]))"
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from fossil.workers.worker import serve; serve(*map(int, sys.argv[1:4]))"
 )
 
 
@@ -106,21 +106,22 @@ class Worker:
         self.alive = True
         self._identity: Identity | None = None
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        (requests, to_worker), (from_worker, replies), (lifeline, held) = os.pipe(), os.pipe(), os.pipe()
+        (requests, to_worker), (from_worker, replies) = os.pipe(), os.pipe()
         self._writer = open(to_worker, "wb")  # noqa: SIM115
         self._reader = open(from_worker, "rb")  # noqa: SIM115
-        self._lifeline = open(held, "wb")  # noqa: SIM115
-        inherited = (requests, replies, lifeline)
+        self._cleanup = ExitStack()
+        # A compiler that is killed cannot remove its temporary files.
+        temporary = self._cleanup.enter_context(scratch_folder())
+        inherited = (requests, replies)
         arguments = [*map(str, (*inherited, time.time_ns())), *spec.python_path, *sys.path]
         try:
-            self._process = subprocess.Popen(
+            self._process = Child(
                 [spec.python, "-S", "-c", _BOOTSTRAP, *arguments],
-                env=spec.whole_environment(),
+                env={**spec.whole_environment(), "TMPDIR": str(temporary), **spec.environment},
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=inherited,
-                start_new_session=True,
             )
         finally:
             for descriptor in inherited:
@@ -161,13 +162,13 @@ class Worker:
         """Safe from any thread: whoever waits for the worker sees it die."""
         if self.alive:
             self.alive = False
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.end()
 
     def close(self) -> None:
-        self.kill()
-        self._process.wait()
-        for file in (self._writer, self._reader, self._lifeline, self._log):
+        self.alive = False
+        self._process.close()
+        self._cleanup.close()
+        for file in (self._writer, self._reader, self._log):
             with suppress(BrokenPipeError):
                 file.close()
 

@@ -6,9 +6,7 @@ It imports no pandas, since it starts again after every crash.
 import os
 import pickle
 import resource
-import signal
 import sys
-import threading
 import time
 import traceback
 from contextlib import suppress
@@ -54,11 +52,10 @@ def unreadable(error: CorpusError) -> Failure:
     return Failure("unsupported" if isinstance(error, UnsupportedShaderError) else "error", str(error))
 
 
-def serve(requests: int, replies: int, lifeline: int, started_ns: int) -> None:
+def serve(requests: int, replies: int, started_ns: int) -> None:
     collect_seldom()
-    for descriptor in (requests, replies, lifeline):
+    for descriptor in (requests, replies):
         os.set_inheritable(descriptor, False)
-    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(OSError):
         # When memory runs out, the kernel should take a worker and not the run.
@@ -80,12 +77,6 @@ def serve(requests: int, replies: int, lifeline: int, started_ns: int) -> None:
         while reader.peek():
             answers = _answers(compiler, pickle.load(reader))
             send(None if watch.sees_a_change() else answers)
-
-
-def _die_with_parent(lifeline: int) -> None:
-    """The pipe closes however the parent ends. The process group holds a compiler's children too."""
-    os.read(lifeline, 1)
-    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 class _Watch:

@@ -62,6 +62,17 @@ def test_what_was_not_searched_is_said(cli, tmp_path):
         assert (done.code, message in done.err) == (2, True)
 
 
+def test_a_pattern_that_backtracks_is_refused_at_the_first_listing(cli):
+    Path("in").mkdir()
+    for number in range(8):
+        Path(f"in/{number}").write_text(f'{{"assembly": "s_nop {"1" * 60}"}}')
+    Path("log.sh").write_text('echo >>compiled; cat "$1"')
+    words = ["command run='sh log.sh {input}'", "--corpus", "in", "-j", 1, "--timeout", 2]
+    done = cli("grep", r"(\d+)+x", *words)
+    assert (done.code, done.out, "the pattern backtracks" in done.err) == (2, "", True)
+    assert len(Path("compiled").read_text()) <= 2
+
+
 def test_mad16_turns_multiplies_and_adds_into_fused_ones(cli):
     corpus = ["--corpus", BUNDLED / "ml.foz", "--sample", 4, "-j", 1]
     assert cli("compare", "builtin mad16=off", "builtin", *corpus).code == 0

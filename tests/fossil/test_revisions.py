@@ -130,7 +130,7 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupted_build_keeps_nothing_and_is_done_again(cli, toy, interruption):
     hold, pid_file = toy.folder / "hold", toy.folder / "pid"
     hold.touch()
@@ -152,15 +152,26 @@ def test_an_interrupted_build_keeps_nothing_and_is_done_again(cli, toy, interrup
             process.send_signal(interruption)
             assert "Traceback" not in process.stderr.read()
         assert not list(toy.folder.glob("our cache/builds/*/kept/*"))
-        if interruption == signal.SIGINT:
-            wait_until(lambda: not is_running(int(pid_file.read_text())))
-        else:
-            with start() as second:
-                assert "Waiting for another build" in second.stderr.readline(), "the orphan still builds"
-                second.kill()
+        wait_until(lambda: not is_running(int(pid_file.read_text())))
     finally:
         hold.unlink()
     assert "Instrs: 100 -> 90 " in cli("compare", "toy rev=main~", "toy rev=main").out
+
+
+def test_two_commands_take_turns_at_a_worktree(toy, tmp_path):
+    hold, started = toy.folder / "hold", toy.folder / "started"
+    hold.touch()
+    toy.change("toy: slow to build", f"touch '{started}'; while [ -e '{hold}' ]; do sleep 0.1; done")
+    command = [sys.executable, "-m", "fossil", "run", "toy rev=main"]
+    with subprocess.Popen(command, cwd=tmp_path) as first:
+        try:
+            wait_until(started.exists)
+            second = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+            assert "Waiting for another build" in second.stderr.readline()
+        finally:
+            hold.unlink()
+        second.communicate()
+    assert (first.returncode, second.returncode, len(toy.take("built"))) == (0, 0, 1)
 
 
 def is_running(pid):

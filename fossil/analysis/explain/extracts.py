@@ -1,6 +1,7 @@
 """Reading listings in the workers, so that a corpus's worth of text never has to be in one process."""
 
 import re
+import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +14,9 @@ from fossil.workers.tasks import Task, Value
 Listings = dict[str, str]
 """Texts by name, in pass order."""
 Pick = Callable[[Listings], Sequence[str]]
+
+# On top of a search's own allowance. A pattern that does not backtrack needs a hundredth of it.
+_SECONDS_PER_CHARACTER = 5e-6
 
 
 class Extracted(NamedTuple, Generic[Value]):
@@ -62,11 +66,22 @@ class Matches(NamedTuple):
     times: int
     lines: int
     text: str
+    gave_up: bool = False
 
 
-def find_matches(pattern: re.Pattern[str], keep_text: bool, listing: str) -> Matches:
+def find_matches(pattern: re.Pattern[str], keep_text: bool, seconds: float, listing: str) -> Matches:
     """In the lines that `explain` shows: without comments, encodings and addresses."""
     lines = code_lines(listing)
     text = "".join(f"{line}\n" for line in lines)
-    times = sum(bool(match[0]) for match in pattern.finditer(text))
+    signal.signal(signal.SIGVTALRM, _give_up)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds + _SECONDS_PER_CHARACTER * len(text))
+        times = sum(bool(match[0]) for match in pattern.finditer(text))
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    except TimeoutError:
+        return Matches(0, len(lines), "", gave_up=True)
     return Matches(times, len(lines), text if keep_text and times else "")
+
+
+def _give_up(*_: object) -> None:
+    raise TimeoutError

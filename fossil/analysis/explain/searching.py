@@ -20,6 +20,9 @@ from fossil_datasets import Item
 from fossil_reports.stages import is_stage
 from fossil_reports.words import counted, listing, printable
 
+# Of CPU time, for one listing.
+_SEARCH_SECONDS = 2
+
 
 class Hit(NamedTuple):
     name: str
@@ -67,9 +70,9 @@ def search(
     keep_text: bool,
 ) -> list[Search]:
     pick = partial(called, listing_name) if listing_name else partial(last_with_code, 1)
-    task = Extract(partial(find_matches, pattern, keep_text), pick)
+    task = Extract(partial(find_matches, pattern, keep_text, min(_SEARCH_SECONDS, options.timeout / 4)), pick)
     searches: dict[str, Search] = {}
-    for target, item, result in run_task(configuration, options, task):
+    for target, item, result in run_task(configuration, options, task, _refuse_backtracking):
         searches.setdefault(target, Search(target)).add(item, result, stages)
     for each in searches.values():
         each.hits.sort(key=lambda hit: (hit.matches.lines, hit.name))
@@ -81,6 +84,14 @@ def search(
             )
             raise UserError(f"nothing was searched{f' on {each.target}' if each.target else ''}: {cause}")
     return list(searches.values())
+
+
+def _refuse_backtracking(item: Item, result: Extracted[Matches]) -> None:
+    if any(each and each.gave_up for listings in result.values.values() for each in listings.values()):
+        raise UserError(
+            f"the pattern backtracks too much: it did not get through {printable(item.label)}. "
+            "Avoid a repeat inside a repeat, such as (.*)+, or make the inner one possessive: .*+"
+        )
 
 
 def search_lines(found: Search, top: int | None, sample: int | None) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from fossil.analysis.verification import require_verifiable, verify_corpus
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note, wants_colour
+from fossil.system.children import scratch_folder
 from fossil_reports.gates import Rule
 from fossil_reports.run import Run
 from fossil_reports.selection import Selection
@@ -37,7 +37,7 @@ def reduce(
     output: Path,
     seconds: float,
 ) -> None:
-    """After Ctrl-C the best so far is written and described, and the interruption is passed on."""
+    """After Ctrl-C or SIGTERM the best so far is written and described, and the interruption is passed on."""
     found = cases(runs, fault, wanted, selection)
     used = runs[1:] if fault == CRASH or runs[0] is runs[1] else runs
     with _private_cache():
@@ -69,7 +69,8 @@ def reduce(
 @contextmanager
 def _private_cache() -> Iterator[None]:
     earlier = os.environ.get("FOSSIL_DB_CACHE")
-    with tempfile.TemporaryDirectory() as os.environ["FOSSIL_DB_CACHE"]:
+    with scratch_folder() as folder:
+        os.environ["FOSSIL_DB_CACHE"] = str(folder)
         try:
             yield
         finally:

@@ -7,14 +7,13 @@ so that a step costs one compilation on a warm worker, and not the start of a Py
 import os
 import select
 import shutil
-import signal
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fossil.errors import UserError
+from fossil.system.children import Child, output_of, scratch_folder
 from fossil.system.output import cause_of_failure
 
 Test = Callable[[bytes], bool]
@@ -41,17 +40,15 @@ def require_program(names: Sequence[str], package: str) -> str:
 
 def is_valid_spirv(module: bytes) -> bool:
     command = ["spirv-val", "--target-env", "vulkan1.3", _LAYOUT, "-"]
-    return not subprocess.run(command, input=module, capture_output=True).returncode
+    return output_of(command, module) is not None
 
 
 def reduce_spirv(best: Callable[[], bytes], test: Test) -> None:
     """One round. `test` sees every candidate, and `best` gives the smallest that has passed it."""
     for passes in _CLEANUPS:
-        done = subprocess.run(
-            ["spirv-opt", _LAYOUT, *passes, "-", "-o", "-"], input=best(), capture_output=True
-        )
-        if not done.returncode and done.stdout != best():
-            test(done.stdout)
+        cleaned = output_of(["spirv-opt", _LAYOUT, *passes, "-", "-o", "-"], best())
+        if cleaned is not None and cleaned != best():
+            test(cleaned)
     with _folder("in.spv", best()) as folder:
         limit = f"--step-limit={2**31}"
         _serve(["spirv-reduce", _LAYOUT, limit, "in.spv", "-o", "out.spv", "--", "./test"], folder, test)
@@ -64,8 +61,7 @@ def reduce_llvm(program: str, suffix: str, best: Callable[[], bytes], test: Test
 
 @contextmanager
 def _folder(name: str, content: bytes) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="fossil-db-reduce-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         (folder / name).write_bytes(content)
         (folder / "test").write_text(_SCRIPT)
         (folder / "test").chmod(0o700)
@@ -81,16 +77,15 @@ def _serve(command: list[str], folder: Path, test: Test) -> None:
             stack.enter_context((folder / name).open("r+b", 0)) for name in ("asked", "answered")
         )
         log = stack.enter_context((folder / "log").open("wb"))
-        process = subprocess.Popen(
+        process = Child(
             command,
             cwd=folder,
             env=os.environ | {"TMPDIR": str(folder)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=log,
-            start_new_session=True,
         )
-        stack.callback(_end, process)
+        stack.enter_context(process)
         steps = 0
         while process.poll() is None:
             if select.select([asked], [], [], _POLL_SECONDS)[0]:
@@ -103,9 +98,3 @@ def _serve(command: list[str], folder: Path, test: Test) -> None:
     if not steps:
         cause = cause_of_failure((folder / "log").read_bytes())
         raise UserError(f"{Path(command[0]).name} cannot read the shader: {cause or 'it gave no reason'}")
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

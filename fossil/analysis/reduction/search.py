@@ -20,7 +20,7 @@ class _OutOfTime(Exception):
 
 @dataclass
 class Search:
-    """`best` always has the fault, so that it can be stopped at any moment."""
+    """`best` always has the fault and is saved, so that the search can be killed at any moment."""
 
     trial: Trial
     parts: list[Part]
@@ -55,7 +55,6 @@ class Search:
             raise _OutOfTime
         if now > self._reported + _REPORT_SECONDS:
             self._reported = now
-            self.save(self.best)
             note(
                 f"{sum(self.sizes())} {part.unit} after {self.steps} steps, {self._deadline - now:.0f} s left"
             )
@@ -75,4 +74,5 @@ class Search:
             return False
         if part.size(code) <= part.size(self._code(part)):
             self.best, self.symptom = candidate, symptom
+            self.save(candidate)
         return True
