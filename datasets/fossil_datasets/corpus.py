@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -56,6 +56,10 @@ class Corpus:
     """How many archives, shader files and folders were passed over because they could not be read."""
     damaged: int = 0
     """How many archives were read only in part."""
+    files: Sequence[Path] = ()
+    """All that were found, whether or not they gave an item."""
+    game_numbers: Mapping[str, str] = field(default_factory=dict)
+    """For each of Steam's sources. Unlike the game's name, it needs no manifest."""
 
     def digest(self) -> str:
         keys = (f"{item.source}\0{item.name}\0{item.digest}\n" for item in self.items)
@@ -91,7 +95,8 @@ class Corpus:
         """The same `count` items on every machine. A larger sample contains every smaller one."""
         if count >= len(self.items):
             return self
-        ranks = [hashlib.sha256(f"{item.app}/{item.name}".encode()).digest() for item in self.items]
+        names = (f"{self.game_numbers.get(item.source, item.app)}/{item.name}" for item in self.items)
+        ranks = [hashlib.sha256(name.encode()).digest() for name in names]
         chosen = sorted(range(len(ranks)), key=ranks.__getitem__)[:count]
         return replace(self, items=[self.items[i] for i in sorted(chosen)], sampled_from=len(self.items))
 
@@ -118,7 +123,7 @@ def open_corpus(
     omitted = Omissions()
     root, files = find_files(given or [BUNDLED], omitted)
     archives = [file for file in files if file.suffix == ".foz"]
-    items = _archive_items(root, archives, omitted, remember)
+    items, game_numbers = _archive_items(root, archives, omitted, remember)
     if others := [file for file in files if file.suffix != ".foz"]:
         # Imported here, since every worker and report imports this package and few need reflection.
         from fossil_datasets.loose.items import is_shader, loose_items
@@ -126,7 +131,8 @@ def open_corpus(
         shaders = [file for file in others if is_shader(file, rules)]
         report_strays(sorted(set(others) - set(shaders)), _SHADER_FILES, omitted)
         items += loose_items(root, shaders, rules, omitted)
-    return _corpus(given, items, omitted, f"usable {_SHADER_FILES} files")
+    corpus = _corpus(given, items, omitted, f"usable {_SHADER_FILES} files")
+    return replace(corpus, files=[file.path for file in files], game_numbers=game_numbers)
 
 
 def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:
@@ -167,20 +173,22 @@ def _corpus(paths: tuple[Path, ...], items: list[Item], omitted: Omissions, want
 
 def _archive_items(
     root: Path, archives: list[Found], omitted: Omissions, remember: Remember | None
-) -> list[Item]:
+) -> tuple[list[Item], dict[str, str]]:
     items: list[Item] = []
+    game_numbers = {}
     for source, parts in _captures(root, archives, omitted).items():
         index = partial(_index_capture, parts, source)
         found, warnings, damaged = remember(parts, source, index) if remember else index()
         omitted.damaged += damaged
         # Outside the index, which does not notice a changed manifest.
         if folder := steam.capture_folder(parts[0].parent):
-            game = printable(steam.game_name(folder.parent))
+            game = printable(steam.game_name(folder.parent, omitted.warn))
+            game_numbers[source] = printable(folder.parent.name)
             found = [item._replace(app=game) for item in found]
         items += found
         for warning in warnings:
             omitted.warn(warning)
-    return items
+    return items, game_numbers
 
 
 def _captures(root: Path, archives: list[Found], omitted: Omissions) -> dict[str, list[Path]]:

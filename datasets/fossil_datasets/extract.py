@@ -1,10 +1,11 @@
 """Pulling SPIR-V modules out of a program, a library or an archive."""
 
 import mmap
+import os
 import re
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from fossil_compiler.spirv import reader
 from fossil_datasets import foz
 from fossil_datasets.capture import Capture
 from fossil_datasets.errors import CorpusError
-from fossil_datasets.item import content_digest
+from fossil_datasets.item import content_digest, read_file
 
 # The magic number, version 1.x, any generator and bound, schema 0, and the first OpCapability.
 _HEADER = re.compile(rb"\x03\x02\x23\x07\0.\x01\0.{8}\0{4}\x11\0\x02\0", re.DOTALL)
@@ -38,13 +39,25 @@ def extract(path: Path, folder: Path, warn: Callable[[str], None]) -> list[Path]
             warn(f"passed over a module of {len(spirv)} bytes in {path}: {error}")
             continue
         target = folder / f"{digest}{f'.{stages.pop()}' if len(stages) == 1 else ''}.spv"
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(spirv)
-        except OSError as error:
-            raise CorpusError(f"cannot write {target}: {error.strerror}") from None
+        if not os.path.lexists(target):
+            _write_whole(target, spirv)
+        elif read_file(target) != spirv:
+            raise CorpusError(f"{target} is already there, with other content; give -o another folder")
         written.append(target)
     return written
+
+
+def _write_whole(target: Path, spirv: bytes) -> None:
+    partial = target.with_name(f".{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(spirv)
+        partial.replace(target)
+    except OSError as error:
+        raise CorpusError(f"cannot write {target}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
 
 
 def find_modules(path: Path, warn: Callable[[str], None]) -> Iterator[bytes]:

@@ -16,6 +16,9 @@ from fossil_datasets.errors import CorpusError
 MAGIC = b"\x81FOSSILIZEDB\0\0\0"
 VERSIONS = (5, 6)
 MAX_ENTRY_BYTES = 64 << 20
+MAX_EXPANSION = 100
+"""Of an entry that unpacks to more than `SMALL_ENTRY_BYTES`."""
+SMALL_ENTRY_BYTES = 2 << 20
 
 _RAW, _ZLIB = 1, 2
 _ENTRY_HEADER = struct.Struct("<40s4I")
@@ -124,6 +127,10 @@ class Archive:
         if size > MAX_ENTRY_BYTES or stored_size > MAX_ENTRY_BYTES:
             raise self.entry(offset).damaged(
                 f"it declares {max(size, stored_size)} bytes, and the limit is {MAX_ENTRY_BYTES >> 20} MiB"
+            )
+        if size > max(SMALL_ENTRY_BYTES, MAX_EXPANSION * stored_size):
+            raise self.entry(offset).damaged(
+                f"it declares {size} bytes, and the limit is {MAX_EXPANSION} times its stored size"
             )
         stored = self._data[offset : offset + _HEADER_BYTES + stored_size]
         if checksum and zlib.crc32(stored[_HEADER_BYTES:]) != checksum:

@@ -1,6 +1,7 @@
 """The unit of work: a small reference to a pipeline or a file, which a worker loads."""
 
 import hashlib
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, NoReturn, Protocol
@@ -94,10 +95,22 @@ def content_digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:32]
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise CorpusError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise CorpusError(f"{path} is not a regular file")
+        if status.st_size > limit:
+            raise CorpusError(f"{path} is larger than the limit of {limit >> 20} MiB")
         return path.read_bytes()
     except OSError as error:
         raise CorpusError(f"cannot read {path}: {error.strerror}") from None
+
+
+def file_identity(path: Path) -> tuple[int, int] | None:
+    """Equal for every name of a file. None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

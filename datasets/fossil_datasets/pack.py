@@ -11,7 +11,8 @@ from typing import BinaryIO, NamedTuple
 from fossil_datasets import foz
 from fossil_datasets.capture import CapturedPipeline
 from fossil_datasets.errors import CorpusError
-from fossil_datasets.item import Item, content_digest
+from fossil_datasets.item import Item, content_digest, file_identity
+from fossil_datasets.names import source_name
 from fossil_datasets.payload import encode_document, encode_record
 from fossil_datasets.pipeline import Key, Pipeline, Tag
 
@@ -29,13 +30,22 @@ def pack(
 ) -> dict[Path, int]:
     """Write one archive if `output` ends in `.foz`, else a folder with an archive per source.
 
-    Never overwrites a file in `keep`. Returns the number of pipelines in each archive.
+    Never overwrites a file in `keep`, or another part of its capture.
+    Returns the number of pipelines in each archive.
     """
     archives = {output: items} if output.suffix.lower() == ".foz" else _by_source(items, output, warn)
+    files = {file_identity(path) for path in keep}
+    captures = {_capture_of(path) for path in keep if path.suffix.lower() == ".foz"}
     for path in archives:
-        if path.resolve() in keep:
+        # A folder that is still to be made hides the file from the system: `new/../a.foz`.
+        identity = file_identity(Path(os.path.realpath(path)))
+        if identity and (identity in files or _capture_of(path) in captures):
             raise CorpusError(f"{path} is part of the corpus being packed; give -o another path")
     return _write_archives({path: _packed(group, warn) for path, group in archives.items()})
+
+
+def _capture_of(archive: Path) -> str:
+    return source_name(os.path.join(os.path.realpath(archive.parent), archive.name))
 
 
 def _packed(items: Sequence[Item], warn: Callable[[str], None]) -> Iterator[_Packed]:

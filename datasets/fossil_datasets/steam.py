@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 from fossil_datasets.errors import CorpusError
@@ -14,6 +16,9 @@ _BESIDE_A_CAPTURE = re.compile(
     r"|(DXVK_state|VKD3D_shader)_cache|downloads|swarm|state_.*\.patch"
 )
 _MANIFEST = re.compile(r"appmanifest_\d+\.acf.*|libraryfolders?\.vdf")
+_MAX_MANIFEST_BYTES = 1 << 20
+_MAX_LIBRARIES = 256
+_MAX_NAME_LENGTH = 256
 
 
 def without_other_files(folder: Path, children: list[Path]) -> list[Path]:
@@ -36,25 +41,28 @@ def capture_folder(path: Path) -> Path | None:
     return Path(*path.parts[:depth]) if depth else None
 
 
-def game_name(game: Path) -> str:
+def game_name(game: Path, warn: Callable[[str], None]) -> str:
     """For `shadercache/NUMBER`: the name in the game's manifest, else the number."""
-    steamapps = [game.parent.parent, game.resolve().parent.parent]
+    steamapps = dict.fromkeys([game.parent.parent, game.resolve().parent.parent])
     # A Steam Deck keeps the cache on its own disk when the game is on a card.
-    libraries = [path for each in steamapps for path in _values(each / "libraryfolders.vdf", "path")]
-    for folder in (*steamapps, game.parent, *(Path(library, "steamapps") for library in libraries)):
-        for name in _values(folder / f"appmanifest_{game.name}.acf", "name")[:1]:
+    libraries = [path for each in steamapps for path in _values(each / "libraryfolders.vdf", "path", warn)]
+    for folder in dict.fromkeys((*steamapps, game.parent, *(Path(each, "steamapps") for each in libraries))):
+        for name in _values(folder / f"appmanifest_{game.name}.acf", "name", warn)[:1]:
             # A slash would read as the end of the application in APP/PIPELINE/STAGE.
-            words = "".join(c if c.isprintable() else " " for c in name.replace("/", "-")).split()
-            if words:
+            name = name[:_MAX_NAME_LENGTH].replace("/", "-")
+            if words := "".join(c if c.isprintable() else " " for c in name).split():
                 return " ".join(words)
     return game.name
 
 
-def _values(path: Path, key: str) -> list[str]:
+def _values(path: Path, key: str, warn: Callable[[str], None]) -> list[str]:
     """Steam's files are lines of `"key" "value"`, with backslashes before quotes and backslashes."""
-    try:
-        text = read_file(path).decode(errors="replace")
-    except CorpusError:
+    if not os.path.exists(path):
         return []
-    values = re.findall(rf'(?<!\S)"{key}"[ \t]+"((?:[^"\\]|\\.)*)"', text, re.IGNORECASE)
-    return [re.sub(r'\\(["\\])', r"\1", value) for value in values]
+    try:
+        text = read_file(path, _MAX_MANIFEST_BYTES).decode(errors="replace")
+    except CorpusError as error:
+        warn(f"{error}, so a game may go by its number")
+        return []
+    found = re.finditer(rf'(?<![^\s{{])"{key}"[ \t]+"((?:[^"\\\n]|\\.)*+)"', text, re.IGNORECASE)
+    return [re.sub(r'\\(["\\])', r"\1", match[1]) for match in islice(found, _MAX_LIBRARIES)]

@@ -110,12 +110,11 @@ def pack_command(
 ) -> None:
     """Write shaders, or pipelines out of a corpus, as an archive for fossilize-replay."""
     opened = _open(paths, corpus)
-    inputs = opened.archives()
     if pipeline:
         opened = opened.select(pipeline)
     if sample:
         opened = opened.sample(sample)
-    for archive, count in pack(opened.items, output, warn, keep=inputs).items():
+    for archive, count in pack(opened.items, output, warn, keep=opened.files).items():
         typer.echo(f"{archive}: {_count(count, 'pipeline')}")
 
 

@@ -150,3 +150,29 @@ def test_packing_never_overwrites_its_input(cli, tmp_path):
     for output in ("a.1.foz", "."):
         assert "part of the corpus" in cli("corpus", "pack", "a.1.foz", "-o", output).err
     assert (tmp_path / "a.1.foz").read_bytes() == before
+
+
+@pytest.mark.parametrize("output", ["c", "link", "c/a.1.foz", "new/../c"])
+@pytest.mark.parametrize("given", ["c", "c/a.2.foz"])
+def test_packing_never_overwrites_a_part_without_pipelines(cli, tmp_path, given, output):
+    before = write(tmp_path / "c/a.1.foz", module(spirv(2), "e" * 16)).read_bytes()
+    write(tmp_path / "c/a.2.foz")
+    (tmp_path / "link").symlink_to("c")
+    assert "part of the corpus" in cli("corpus", "pack", given, "--sample", 1, "-o", output).err
+    assert (tmp_path / "c/a.1.foz").read_bytes() == before
+
+
+def test_packing_never_overwrites_an_archive_that_it_cannot_read(cli, tmp_path):
+    write(tmp_path / "c/a.foz")
+    (tmp_path / "c/newer.foz").write_text("of a later version")
+    assert cli("corpus", "pack", "c", "-o", "c/newer.foz").code == 2
+    assert (tmp_path / "c/newer.foz").read_text() == "of a later version"
+
+
+def test_extracting_never_overwrites_its_input(cli, tmp_path):
+    (tmp_path / "binary").write_bytes(spirv())
+    assert [cli("corpus", "extract", "binary", "-o", "out").code for _ in range(2)] == [0, 0]
+    (module_file,) = (tmp_path / "out").iterdir()
+    module_file.write_bytes(spirv() + b"and more")
+    assert "already there" in cli("corpus", "extract", module_file, "-o", "out").err
+    assert module_file.read_bytes() == spirv() + b"and more"

@@ -125,3 +125,23 @@ def test_a_damaged_archive_of_a_game_is_not_hidden(tmp_path):
 
 def test_fossilizes_csv_names_the_same_source():
     assert source_name(f"/s/shadercache/7/fozpipelinesv6/{BUCKET}/a.1.foz") == "/s/shadercache/7"
+
+
+def test_a_sample_does_not_depend_on_the_manifest(tmp_path):
+    write(game(tmp_path, 7) / "fozpipelinesv6/more.foz", *(compute(f"{n:016x}") for n in range(1, 40)))
+    without = [item.name for item in open_corpus([tmp_path]).sample(5).items]
+    manifest(tmp_path, 7, b"Seven")
+    assert [item.name for item in open_corpus([tmp_path]).sample(5).items] == without
+
+
+@pytest.mark.parametrize(
+    ("text", "warned"),
+    [('"path" "/a\0b"', False), (f'"path" "/{"a" * 5000}"', False), ('"1" {' * 300_000, True)],
+    ids=["NUL", "long path", "nested"],
+)
+def test_an_odd_list_of_libraries(tmp_path, text, warned):
+    game(tmp_path, 7)
+    (tmp_path / "libraryfolders.vdf").write_text(text)
+    corpus = open_corpus([tmp_path])
+    assert corpus.items[0].app == "7"
+    assert ["limit of 1 MiB" in warning for warning in corpus.warnings] == [True] * warned

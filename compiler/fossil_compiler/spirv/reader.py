@@ -13,6 +13,7 @@ from fossil_compiler.spirv.operands import SHAPES, parameters_needed
 MAGIC = 0x07230203
 MAX_BOUND = 0x3FFFFF  # the specification's universal limit
 _HEADER_WORDS = 5
+_MAX_GROUP = 32  # each target gets a copy
 
 STAGES = {
     "Vertex": "vs",
@@ -237,12 +238,19 @@ def _declare(module: Module, instruction: Instruction) -> None:
         module.modes.setdefault(operands[0], []).append(mode)
     elif op == "GroupDecorate":
         for target in operands[1:]:
-            module.decorations.setdefault(target, {}).update(module.decorations.get(operands[0], {}))
+            module.decorations.setdefault(target, {}).update(_group(module, instruction))
     elif op == "GroupMemberDecorate":
         for key in zip(operands[1::2], operands[2::2], strict=False):
-            module.member_decorations.setdefault(key, {}).update(module.decorations.get(operands[0], {}))
+            module.member_decorations.setdefault(key, {}).update(_group(module, instruction))
     elif op not in ("MemoryModel", "DecorationGroup") and not _is_non_semantic(module, instruction):
         module.declarations.append(instruction)
+
+
+def _group(module: Module, instruction: Instruction) -> Decorations:
+    group = module.decorations.get(instruction.operands[0], {})
+    if len(group) > _MAX_GROUP:
+        raise Unsupported(f"a group of more than {_MAX_GROUP} decorations")
+    return group
 
 
 def _is_non_semantic(module: Module, instruction: Instruction) -> bool:

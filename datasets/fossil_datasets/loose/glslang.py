@@ -2,10 +2,12 @@
 
 import codecs
 import re
+import resource
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from fossil_datasets.item import read_file
 from fossil_datasets.loose.rules import STAGE_WORDS, STAGES, SourceOptions
 
 TIMEOUT_SECONDS = 60
+MAX_MEMORY_BYTES = 1 << 30
 MISSING = "GLSL and HLSL need glslang; install it (Debian: glslang-tools) or give .spv files"
 _NO_VERSION = (
     "it has no #version line, which GLSL needs. If it is HLSL, add .hlsl to its name, "
@@ -94,11 +97,15 @@ def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str
         copy.write_bytes(_as_glslc_reads_it(read_file(path)))
         command += ["-S", entry.stage, *language, f"-I{path.parent}", *options, "-o", str(output), str(copy)]
         try:
-            done = subprocess.run(command, capture_output=True, errors="replace", timeout=TIMEOUT_SECONDS)
+            done = _run_within_limits(command)
         except subprocess.TimeoutExpired:
             raise CorpusError(f"glslang did not finish {path} in {TIMEOUT_SECONDS} s") from None
         except OSError as error:
             raise CorpusError(f"cannot run {glslang}: {error.strerror}") from None
+        if "bad_alloc" in done.stderr:
+            raise CorpusError(
+                f"glslang needs over {MAX_MEMORY_BYTES >> 20} MiB for {path}; does a header include itself?"
+            )
         # For HLSL this is only a warning, and the result is an empty shader.
         if "Entry point not found" in done.stdout:
             raise CorpusError(f"{path} has no function named {entry.function}")
@@ -110,6 +117,21 @@ def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str
                 cause = _NO_VERSION
             raise CorpusError(f"glslang rejects {'' if cause.startswith(str(path)) else f'{path}: '}{cause}")
         return output.read_bytes()
+
+
+def _run_within_limits(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """glslang expands includes and macros without end."""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace"
+    ) as process:
+        try:
+            with suppress(ProcessLookupError, PermissionError):  # It has ended, or has a lower limit.
+                resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+            output, errors = process.communicate(timeout=TIMEOUT_SECONDS)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
 def _as_glslc_reads_it(source: bytes) -> bytes:
