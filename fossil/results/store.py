@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from fossil.errors import UserError
 from fossil.folders import write_file
+from fossil.results.expansion import MAX_EXPANSION, TooLarge, read_within_limit
 from fossil_reports.metadata import Metadata
 from fossil_reports.sources import shown_names
 from fossil_reports.statistics import FIXED_COLUMNS
@@ -119,7 +120,7 @@ def _read_intact(data: bytes, skipped: Sequence[str]) -> pa.Table:
         place, view = data.rfind(stored), memoryview(data)
         if stored != _checksum(view[:place], view[place + len(stored) :]):
             raise ValueError("the checksum differs")
-    table = file.read([name for name in file.schema_arrow.names if name not in skipped])
+    table = read_within_limit(data, file, [name for name in file.schema_arrow.names if name not in skipped])
     table.validate(full=stored is None)
     return table
 
@@ -138,7 +139,12 @@ def load(path: Path, skipped: Sequence[str] = ()) -> "Run":
         version = metadata.get("format_version", FORMAT_VERSION) if isinstance(metadata, dict) else None
         if version in (FORMAT_VERSION, None):
             msgspec.convert(metadata, Metadata)
-    except (OSError, pa.ArrowException, ValueError, msgspec.ValidationError):
+    except TooLarge:
+        raise UserError(
+            f"{path} unpacks to more than the limit of {MAX_EXPANSION} times its size. If it is a run, "
+            "save it again with pandas' `to_parquet(compression=None, use_dictionary=False)`"
+        ) from None
+    except (OSError, pa.ArrowException, ValueError, KeyError, RecursionError, msgspec.ValidationError):
         raise UserError(f"{path} is damaged or cut off; make it again with `fossil-db run`") from None
     if missing := [name for name in FIXED_COLUMNS if name not in (*table.column_names, *skipped)]:
         raise UserError(f"{path} is not a fossil-db run: it lacks the columns {', '.join(missing)}")

@@ -68,7 +68,9 @@ class Metadata(TypedDict, total=False):
     decimals: int
     """How many digits of a fraction an imported file has kept."""
     doubts: list[str]
-    """What an importer could not be sure of, a sentence each."""
+    """Why results of an imported file may be missing or wrong, a sentence each."""
+    notes: list[str]
+    """What an importer passed over that is no result, a sentence each."""
     miscompiles: list[str]
     """What `compare --verify` found wrong with this run's code, a sentence each."""
     ignored: list[str]

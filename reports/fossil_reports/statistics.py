@@ -141,7 +141,7 @@ _NAMES = {
 } | {column.casefold(): name for column, name in _DRIVER_COLUMNS.items()}
 _SPELT_TODAY = _NAMES | {other: name for name, others in _OTHER_SPELLINGS.items() for other in others}
 _PRINTED = {"VMEMScore": "VMEM", "SMEMScore": "SMEM"}
-_OCCUPANCY = {"maxwaves", "max waves", "waves", "threads", "thread count", "vrt threads", "max warps/sm"}
+_OCCUPANCY = {"maxwaves", "threads", "thread count", "vrt threads", "max warps/sm"}
 _MORE_IS_BETTER = _OCCUPANCY | {"vmemscore", "smemscore", "vopd", "max dispatch width", "subgroup size"}
 
 
@@ -153,7 +153,7 @@ class Statistic:
     @classmethod
     def named(cls, name: str) -> "Statistic":
         """With the direction that we know for it; less is better for one that we have never seen."""
-        return cls(name, name.casefold() in _MORE_IS_BETTER)
+        return cls(name, meaning(name) in _MORE_IS_BETTER)
 
     @property
     def printed(self) -> str:
@@ -161,7 +161,7 @@ class Statistic:
 
     @property
     def is_occupancy(self) -> bool:
-        return self.name.casefold() in _OCCUPANCY
+        return meaning(self.name) in _OCCUPANCY
 
     @property
     def is_spill(self) -> bool:

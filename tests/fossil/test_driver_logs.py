@@ -1,8 +1,11 @@
 """shader-db's logs from each kind of driver. The lines follow the format strings in Mesa 26's source."""
 
+from contextlib import suppress
+
 import pytest
 
 from fossil.results.importers import load_results
+from fossil_reports.errors import ReportError
 from tests.needs import shared
 
 RADEONSI = (
@@ -80,3 +83,85 @@ def test_reports_on_logs(cli, case, affected, change):
     done = cli("report", folder / "before.log", folder / "after.log", "--format", "block")
     assert f"Totals from {affected} affected" in done.out
     assert change in done.out
+
+
+def real_log(name):
+    return load_results(shared(f"opengl/expected/{name}.log"))
+
+
+def test_no_real_log_is_doubted():
+    logs = list(shared("opengl/expected").glob("*.log"))
+    assert len(logs) > 20
+    assert [doubt for path in logs for doubt in load_results(path).metadata["doubts"]] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "occupancy"),
+    [
+        ("zink-a750", "Max Waves Per Core"),
+        ("zink-navi31", "Subgroups per SIMD"),
+        ("zink-172", "Max warps/SM"),
+    ],
+)
+def test_occupancy_under_a_drivers_long_name(name, occupancy):
+    assert [each.name for each in real_log(name).statistics if each.is_occupancy and each.more_is_better] == [
+        occupancy
+    ]
+
+
+def test_a_fall_in_occupancy_breaks_a_gate(cli):
+    folder = shared("faults/open/log-direction")
+    assert cli("report", folder / "before.log", folder / "after.log", "--fail-on", "MaxWaves>0").code == 1
+
+
+def test_zink_on_radv_has_a_code_hash(cli, tmp_path):
+    original = shared("opengl/expected/zink-navi31.log")
+    (tmp_path / "after.log").write_text(original.read_text().replace("2301686138 Hash", "5 Hash", 1))
+    assert "Totals from 1 (1.64% of 61)" in cli("report", original, "after.log", "--format", "block").out
+
+
+def test_intels_code_size_is_the_compacted_one():
+    assert real_log("iris-tgl").frame["bytes"].iloc[[0, -1]].tolist() == [240, 28112]
+
+
+def test_nouveaus_older_numbers_for_stages(log):
+    lines = (f"type: {stage}, gpr: 9, inst: 31" for stage in (0, 1, 0, 2, 1))
+    assert list(log(*lines).frame["stage"]) == ["vs", "fs", "vs#2", "gs", "fs#2"]
+
+
+def test_a_thread_whose_seconds_are_negative_still_ends_a_run(log):
+    assert len(log(*["FS shader: 5 inst", "Thread 0 took -1.20 seconds"] * 2).frame) == 1
+
+
+@pytest.mark.parametrize("name", ["iris-tgl", "radeonsi-navi31", "nouveau-e4", "zink-navi31"])
+def test_a_log_that_is_cut_inside_a_line_is_refused_or_doubted(tmp_path, name):
+    log = shared(f"opengl/expected/{name}.log").read_text()
+    lines = [line for line in log.splitlines(True) if " - " in line]
+    whole, last = "".join(lines[:2]), lines[2].strip()
+    for text in (
+        *(whole + last[:kept] for kept in range(1, len(last) - 1, 11)),
+        *(whole + last[lost:] + "\n" for lost in range(last.index(" - ") + 3, len(last) // 2, 5)),
+    ):
+        (tmp_path / "log").write_text(text)
+        with suppress(ReportError):
+            assert load_results(tmp_path / "log").metadata["doubts"], text
+
+
+@pytest.mark.parametrize(
+    ("ending", "doubt"),
+    [
+        ("b - FS shader:\n", "1 damaged result, first on line 3"),
+        ("b - FS shader: 1o inst\n", "1 damaged result"),
+        ("b - FS shadep: 10 inst\n", "1 damaged result"),
+        ("Thread 0 took 1.00 seconds\nb - FS shader: 1 inst\n", "results after its last `Thread` line"),
+        ("\n => CRASHED <= while processing these shaders:\n", "1 skipped or failed program"),
+        ("ERROR: b failed to compile:\nSKIP: c requires GLSL 430\n", "2 skipped or failed programs"),
+        ("b - FS shader: 1 inst", ""),
+        ("Thread 0 took 1.00 seconds", ""),
+    ],
+)
+def test_signs_that_a_log_lacks_results(tmp_path, ending, doubt):
+    (tmp_path / "log").write_text("a - VS shader: 3 inst\na - FS shader: 5 inst\n" + ending)
+    assert [doubt in each for each in load_results(tmp_path / "log").metadata["doubts"]] == [True] * bool(
+        doubt
+    )

@@ -78,13 +78,16 @@ def test_a_csv_as_people_keep_it(load, content):
 @pytest.mark.parametrize("save", [str, *SAVED_AGAIN.values()], ids=["clean", *SAVED_AGAIN])
 def test_a_log_as_people_keep_it(load, save):
     run = load(save(LOG))
-    assert records(run) == [["shaders/my game", "my game", "1.shader_test", "fs_simd8", 10, 3, 4, 1.5, 7]]
+    assert records(run) == [
+        ["shaders/my game", "my game", "1.shader_test", "fs_simd8", 10, 3, 4, 1.5, 7, 128]
+    ]
     assert [each.name for each in run.statistics] == [
         "instructions",
         "spills",
         "fills",
         "cycles",
         "preamble inst",
+        "bytes",
     ]
 
 
@@ -110,8 +113,29 @@ def test_a_last_line_that_may_be_cut_is_doubted(load):
     assert "does not end in a newline" in load(CSV[:-1]).metadata["doubts"][0]
 
 
+def test_a_column_of_remarks_is_no_doubt(load):
+    metadata = load(SPREADSHEETS["notes"]).metadata
+    assert (metadata["doubts"], "'Notes' has no numbers" in metadata["notes"][0]) == ([], True)
+
+
+def test_a_replay_that_wrote_only_its_header_is_doubted(load):
+    (doubt,) = load(CSV + HEADER + CSV).metadata["doubts"]
+    assert "a header without rows on line 4" in doubt
+
+
+def test_a_remark_may_have_several_lines(load):
+    assert records(load(SPREADSHEETS["notes"].replace("look at this", '"look,\nhere"'))) == records(load(CSV))
+
+
 THIRD = "f/x.foz,COMPUTE,aaaaaaaaaaaaaaaa,compute,1,2,3\n"
 REFUSED = {
+    "line 2: a quote is not closed": SPREADSHEETS["notes"].replace(",look", ',"look'),
+    "line 1: cannot read '10 inst, 12 inst'": "a - FS shader: 10 inst, 12 inst\n",
+    "unpacks to more than the limit of 100 times": gzip.compress(b"\n" * (9 << 20)),
+    "has 3003 columns": "a - FS shader: " + ", ".join(f"1 s{n}" for n in range(3000)),
+    "has 3007 columns": HEADER[:-1] + "".join(f",s{n}" for n in range(3000)) + "\n",
+    "share few of its 1503 columns": "".join(f"{n} - FS shader: 1 s{n}\n" for n in range(1500)),
+    "has 1001 different headers": "".join(f"{HEADER[:-1]},s{n}\n" for n in range(1001)),
     "line 3, Pipeline hash: '1.23E.57' is a hash rounded": CSV.replace("1234567890123e45", "1.23E+57"),
     "line 2, Pipeline hash: .* lost digits": CSV.replace(",0123", ",123") + THIRD,
     "line 2, Hash: '4E.09' is a hash formatted": CSV.replace("4000000000", "4E+09"),
@@ -185,3 +209,10 @@ def test_ray_tracing_stages_are_numbered_within_each_replay(load, again):
 def test_two_replays_of_a_ray_tracing_pipeline_must_agree(load):
     with pytest.raises(ReportError, match=r"line 3 and line 5 give different results .*/miss#2"):
         load(RAYS_HEADER + rays(100, "miss,5", "miss,4") + rays(200, "miss,5", "miss,3"))
+
+
+def test_sorted_ray_tracing_stages_are_doubted(load):
+    rows = rays(100, *SHADERS) + rays(100, *SHADERS).replace("1" * 16, "2" * 16)
+    assert load(RAYS_HEADER + rows).metadata["doubts"] == []
+    (doubt,) = load(RAYS_HEADER + "".join(sorted(rows.splitlines(True)))).metadata["doubts"]
+    assert "was sorted" in doubt

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from fossil_reports.errors import ReportError
 from fossil_reports.run import Run
 
 MAX_TEXT_BYTES = 1 << 30
+MAX_EXPANSION = 100
+_SMALL_TEXT_BYTES = 8 << 20
 _PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
 _OTHER_FILES = {
     b"\x81FOSSILIZEDB": "a Fossilize archive, not results. Compile it with `fossil-db run CONFIG --corpus`",
@@ -30,7 +33,9 @@ def load_results(path: Path, unneeded: Sequence[str] = ()) -> Run:
                 from fossil.results import store
 
                 return store.load(path, unneeded)
-            data = (gzip.open(file) if start.startswith(_GZIP) else file).read(MAX_TEXT_BYTES + 1)  # noqa: SIM115
+            data = file.read(MAX_TEXT_BYTES + 1)
+        if data.startswith(_GZIP):
+            data = _unpacked(data, path)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ReportError(f"{path} is a damaged gzip file ({error}). Copy or make it again") from None
     except OSError as error:
@@ -38,6 +43,17 @@ def load_results(path: Path, unneeded: Sequence[str] = ()) -> Run:
             f"cannot read {path}: {error.strerror}. Name a Parquet run, a Fossilize CSV or a shader-db log"
         ) from None
     return _parse(data, str(path))
+
+
+def _unpacked(packed: bytes, path: Path) -> bytes:
+    limit = max(_SMALL_TEXT_BYTES, MAX_EXPANSION * len(packed))
+    data = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(min(limit, MAX_TEXT_BYTES) + 1)
+    if len(data) > limit:
+        raise ReportError(
+            f"{path} unpacks to more than the limit of {MAX_EXPANSION} times its size. "
+            "If it really holds results, unpack it first"
+        )
+    return data
 
 
 def _parse(data: bytes, name: str) -> Run:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fossil.results.importers.csv_values import BadCell, code_hashes, has_numbers, numbers, pipeline_hashes
-from fossil.results.importers.rows import cut_short, imported_run
+from fossil.results.importers.rows import check_shape, cut_short, imported_run
 from fossil_datasets import source_name
 from fossil_reports.errors import ReportError
 from fossil_reports.metadata import Metadata
@@ -23,17 +23,21 @@ from fossil_reports.statistics import FIXED_COLUMNS, code_hash_column, describe,
 from fossil_reports.words import printable
 
 _KEYS = {"Database": "source", "Pipeline hash": "pipeline", "Executable name": "stage"}
-_HEADER = re.compile(rb"pipeline hash|executable name", re.IGNORECASE)
+_HEADER = re.compile(rb'(?im)(?:^|[,;\t])[ "]*+(pipeline hash|executable name)[ "]*+(?:[,;\t]|$)')
 _HEADER_WITHIN = 1 << 16
+_MAX_LAYOUTS = 1000
 _DURATION = "pso duration (ns)"
 _PRINTED_DECIMALS = 6
 _BLANK = ' \t,;"'
+_TEXT = re.compile(rb'[^ \t,;"\n]')
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.float64(): pd.Float64Dtype()}
 
 
 def has_header(data: bytes) -> bool:
     found = _HEADER.search(data, 0, _HEADER_WITHIN)
-    return found is not None and any(mark in _line_at(data, found.start())[2] for mark in (b",", b";", b"\t"))
+    return found is not None and any(
+        mark in _line_at(data, found.start(1))[2] for mark in (b",", b";", b"\t")
+    )
 
 
 def _line_at(data: bytes, position: int) -> tuple[int, int, bytes]:
@@ -64,7 +68,7 @@ class _Layout:
         return self.data.count(b"\n", 0, position) + 1
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each row with its line number: slow, and only for messages."""
+        """Each row with its line number: slow, and so not for a file as Fossilize wrote it."""
         first, counted_to = 1, 0
         for start, end in self.spans:
             first += self.data.count(b"\n", counted_to, start)
@@ -82,12 +86,15 @@ class _Layout:
 
 
 def parse(data: bytes, name: str) -> Run:
-    doubts = cut_short(name, data.endswith(b"\n"))
+    doubts = [] if data.endswith(b"\n") else [cut_short(name)]
+    notes: list[str] = []
     try:
         if not data.isascii():
             data.decode()
         layouts = _layouts(data, name)
-        tables = [_table(layout, name, doubts) for layout in layouts]
+        titles = {title for layout in layouts for title in layout.cells(layout.header)}
+        check_shape(name, data.count(b"\n"), len(titles), len(data))
+        tables = [_table(layout, name, notes) for layout in layouts]
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ReportError(f"{name}, line {line}: not UTF-8. Save the file as UTF-8") from None
@@ -111,10 +118,20 @@ def parse(data: bytes, name: str) -> Run:
             row -= len(table)
         raise IndexError(row)
 
+    if empty := [
+        start for layout in layouts for start, end in layout.spans if not _TEXT.search(data, start, end)
+    ]:
+        line = layouts[0].line_number(min(empty) - 1)
+        doubts.append(
+            f"{printable(name)} has a header without rows on line {line}, so a replay may have failed"
+        )
+    if _has_lost_its_order(frame):
+        doubts.append(f"{printable(name)} was sorted, so repeated ray-tracing stages may be paired wrongly")
     metadata: Metadata = {
         "statistics": describe(column for column in frame.columns if column not in FIXED_COLUMNS),
         "decimals": _PRINTED_DECIMALS,
         "doubts": doubts,
+        "notes": notes,
     }
     return imported_run(frame, metadata, name, line_of)
 
@@ -134,10 +151,22 @@ def _repeats_numbered(frame: pd.DataFrame, layout: _Layout) -> pd.DataFrame:
     return frame.assign(stage=frame["stage"].mask(repeated, frame["stage"] + "#" + place.astype(str)))
 
 
+def _has_lost_its_order(frame: pd.DataFrame) -> bool:
+    """Only their order tells a pipeline's `miss` shaders apart."""
+    stages = [stage for stage in frame["stage"].unique() if is_ray_tracing(stage)]
+    if not any(stage.endswith("#2") for stage in stages):
+        return False
+    rays = frame[frame["stage"].isin(stages)]
+    kinds = rays["stage"].str.replace(r"#\d+$", "", regex=True)
+    groups = kinds.groupby([rays["source"], rays["pipeline"]])
+    mixed = [group for _, group in groups if group.nunique() > 1]
+    return len(mixed) > 1 and all(group.is_monotonic_increasing for group in mixed)
+
+
 def _layouts(data: bytes, name: str) -> list[_Layout]:
     found = _HEADER.search(data)
     assert found is not None
-    marker, position = found[0], found.start()
+    marker, position = found[1], found.start(1)
     headers = []
     while position >= 0:
         start, end, line = _line_at(data, position)
@@ -148,6 +177,8 @@ def _layouts(data: bytes, name: str) -> list[_Layout]:
     for (start, end, header), stop in zip(headers, stops, strict=True):
         layouts.setdefault(header, _Layout(data, start, header)).spans.append((end, stop))
 
+    if len(layouts) > _MAX_LAYOUTS:
+        raise ReportError(f"{name} has {len(layouts)} different headers, and the limit is {_MAX_LAYOUTS}")
     first = next(iter(layouts.values()))
     for number, title in enumerate(data[: first.header_at].decode().split("\n"), 1):
         if sum(map(bool, first.cells(title))) > len(_KEYS):
@@ -160,6 +191,7 @@ def _layouts(data: bytes, name: str) -> list[_Layout]:
 def _columns(layout: _Layout, name: str) -> dict[str, tuple[int, str]]:
     """For each column of the run: its place in the header and what it is called there."""
     titles = layout.cells(layout.header)
+    check_shape(name, 0, len(titles), 0)
     keys = {title.casefold(): column for title, column in _KEYS.items()} | {_DURATION: "compile_ms"}
     hashed = code_hash_column(titles)
     columns: dict[str, tuple[int, str]] = {}
@@ -182,7 +214,7 @@ def _columns(layout: _Layout, name: str) -> dict[str, tuple[int, str]]:
     return columns
 
 
-def _table(layout: _Layout, name: str, doubts: list[str]) -> pa.Table:
+def _table(layout: _Layout, name: str, notes: list[str]) -> pa.Table:
     columns = _columns(layout, name)
     cells = _read(layout, name, [place for place, _ in columns.values()])
     converted = {}
@@ -194,7 +226,7 @@ def _table(layout: _Layout, name: str, doubts: list[str]) -> pa.Table:
             if column == "compile_ms":
                 continue
             if column not in FIXED_COLUMNS and not is_known(title) and not has_numbers(values):
-                doubts.append(printable(f"{name}: the column {title!r} has no numbers and is left out"))
+                notes.append(printable(f"{name}: the column {title!r} has no numbers and is left out"))
                 continue
             raise ReportError(
                 f"{name}, line {layout.line_of(error.row)}, {printable(title)}: {error}"
@@ -257,7 +289,19 @@ def _read(layout: _Layout, name: str, places: list[int]) -> pa.Table:
                     f"{name}, line {number}: the header has {width} columns and this row {count}. {cure}"
                 ) from None
         raise ReportError(f"{name} is not readable as CSV: {printable(str(error)[:200])}") from None
+    if b'"' in body:
+        _check_quotes(layout, name, width)
     if all(column.null_count for column in table.columns):
         filled = pc.is_valid(pc.coalesce(*table.columns))
         return table.filter(filled)
     return table
+
+
+def _check_quotes(layout: _Layout, name: str, width: int) -> None:
+    """A quote that is left open takes the rows after it into its cell."""
+    opened_on = 0
+    for number, line in layout.lines():
+        if opened_on and line.count(layout.delimiter) >= width - 1:
+            raise ReportError(f"{name}, line {opened_on}: a quote is not closed before the next row")
+        if line.count('"') % 2 and (opened_on or re.search(f'(^|{layout.delimiter})"', line)):
+            opened_on = 0 if opened_on else number

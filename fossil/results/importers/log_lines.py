@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from fossil_reports.figures import Number
 from fossil_reports.stages import stage_name
-from fossil_reports.statistics import FIXED_COLUMNS, SUBGROUP_SIZE, statistic_name
+from fossil_reports.statistics import FIXED_COLUMNS, SUBGROUP_SIZE, code_hash_column, statistic_name
 
 _COMMON = re.compile(r"(.+) - (.+?) shader:\s+(.*)")
 _AMOUNTS = re.compile(r"-?\d[-+\d.,:eE]*")
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?([eE][-+]?\d{1,2})?")
+_COMPACTED = re.compile(r"compacted \d+ to (.*)")
 
 _RADEONSI, _NOUVEAU = " - Shader Stats: ", " - type: "
 _NAME_AND_VALUE = re.compile(r"([A-Za-z][\w ]{0,40}): (-?\d{1,18})(?:,? |,?$)")
 _STAGE_AND_WAVE = re.compile(r"\((\w+), W(\d+)\)$")
 _RADEONSI_NAMES = {"Max Waves": "MaxWaves"}
 _RADEONSI_STAGES = {"PS": "FS", "TS": "task", "MS": "mesh"}
-_NOUVEAU_STAGES = dict(enumerate(("vs", "tcs", "tes", "gs", "fs", "cs")))
 # The size of the shader's entry in the disk cache, which says nothing about its code.
 _NOT_OF_THE_CODE = "cached"
 
@@ -25,7 +25,9 @@ _NOT_OF_THE_CODE = "cached"
 class Result(NamedTuple):
     path: str
     stage: str
-    values: dict[str, Number]
+    """nouveau's is a number, such as `type 4`."""
+    values: dict[str, Number | str]
+    """The statistics, and `code_hash` if the line has one."""
 
 
 def read_line(line: str) -> Result | None:
@@ -47,7 +49,10 @@ def _common(line: str) -> Result | None:
     path, stage, fields = match.groups()
     if " shader:" in path:
         raise ValueError(path.rpartition(", ")[2][:60])
-    values = {key: value for field in fields.split(", ") for key, value in _field(field)}
+    pairs = [pair for field in fields.split(", ") for pair in _field(field)]
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        raise ValueError(fields[-60:])
     return Result(path, stage_name(stage), values) if values else None
 
 
@@ -55,7 +60,7 @@ def _radeonsi(line: str) -> Result:
     """`PATH - Shader Stats: SGPRS: 24 Code Size: 400 (PS, W64)`. Older versions name no stage."""
     path, _, text = line.partition(_RADEONSI)
     ending = _STAGE_AND_WAVE.search(text)
-    values: dict[str, Number] = {
+    values: dict[str, Number | str] = {
         _RADEONSI_NAMES.get(word) or statistic_name(word) or word: value
         for word, value in _named_values(text[: ending.start()] if ending else text).items()
     }
@@ -70,10 +75,12 @@ def _nouveau(line: str) -> Result:
     path, _, text = line.partition(_NOUVEAU)
     found = _named_values(f"type: {text}")
     stage = found.pop("type")
-    values: dict[str, Number] = {_name(word): n for word, n in found.items() if word != _NOT_OF_THE_CODE}
+    values: dict[str, Number | str] = {
+        _name(word): n for word, n in found.items() if word != _NOT_OF_THE_CODE
+    }
     if not values:
         raise ValueError(text)
-    return Result(path, _NOUVEAU_STAGES.get(stage, f"type {stage}"), values)
+    return Result(path, f"type {stage}", values)
 
 
 def _named_values(text: str) -> dict[str, int]:
@@ -88,9 +95,14 @@ def _named_values(text: str) -> dict[str, int]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _field(field: str) -> tuple[tuple[str, Number], ...]:
+def _field(field: str) -> tuple[tuple[str, Number | str], ...]:
     """The statistics in `3:4 spills:fills`; none in prose such as `scheduled with mode top-down`."""
-    amounts, _, names = field.strip().partition(" ")
+    field = field.strip()
+    if compacted := _COMPACTED.match(field):
+        field = compacted[1]
+    amounts, _, names = field.partition(" ")
+    if code_hash_column([names]) and amounts.isdecimal():
+        return (("code_hash", amounts),)
     if not _AMOUNTS.fullmatch(amounts) or (names and statistic_name(names) is None):
         return ()
     keys = [key.strip() for key in names.rstrip(".,").split(":")]

@@ -13,7 +13,20 @@ from fossil_reports.run import Run
 from fossil_reports.statistics import FIXED_COLUMNS
 from fossil_reports.words import printable
 
+MAX_COLUMNS = 2000
+_FEW_CELLS = 1 << 20
 _KEY = ["source", "pipeline", "stage"]
+
+
+def check_shape(name: str, rows: int, columns: int, text_bytes: int) -> None:
+    """Every row gets a cell for each statistic that any row has, so a table can far outgrow its text."""
+    if columns > MAX_COLUMNS:
+        raise ReportError(f"{name} has {columns} columns, and the limit is {MAX_COLUMNS}")
+    if rows * columns > max(_FEW_CELLS, 4 * text_bytes):
+        raise ReportError(
+            f"{name} has {rows} rows that share few of its {columns} columns, and the limit is 4 cells "
+            "for each byte. Split it by driver"
+        )
 
 
 def imported_run(frame: pd.DataFrame, metadata: Metadata, name: str, line_of: Callable[[int], int]) -> Run:
@@ -56,10 +69,6 @@ def _without_repeats(
     return frame[~repeats].reset_index(drop=True)
 
 
-def cut_short(name: str, ends_in_newline: bool) -> list[str]:
+def cut_short(name: str) -> str:
     """Fossilize and shader-db end every line, so the last number of a file that does not may lack digits."""
-    return (
-        []
-        if ends_in_newline
-        else [f"{printable(name)} does not end in a newline: is its last line complete?"]
-    )
+    return f"{printable(name)} does not end in a newline, so it may be cut off"
