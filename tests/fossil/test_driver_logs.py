@@ -38,6 +38,11 @@ def test_radeonsi(log):
     assert {each.name for each in run.statistics if each.more_is_better} >= {"MaxWaves"}
 
 
+def test_radeonsis_last_line_needs_no_newline(tmp_path):
+    (tmp_path / "log").write_text(f"a - {RADEONSI_26} (VS, W32)\na - {RADEONSI_26} (PS, W64)")
+    assert load_results(tmp_path / "log").metadata["doubts"] == []
+
+
 def test_nouveau(log):
     run = log(
         "type: 0, local: 16, shared: 0, gpr: 9, inst: 31, bytes: 336, cached: 1204",

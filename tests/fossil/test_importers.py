@@ -45,6 +45,7 @@ SAVED_AGAIN = {
     "bom": lambda text: "\ufeff" + text,
     "blank lines": lambda text: "\n" + text.replace("\n", "\n\n  \n"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "through grep": lambda text: text.replace("shader", "\x1b[01;31m\x1b[Kshader\x1b[m\x1b[K"),
     "twice": lambda text: text + text,
     "no last newline": lambda text: text[:-1],
 }

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ MAX_TEXT_BYTES = 1 << 30
 MAX_EXPANSION = 100
 _SMALL_TEXT_BYTES = 8 << 20
 _PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
+_COLOUR = re.compile(rb"\x1b\[[\d;]*[mK]")
 _OTHER_FILES = {
     b"\x81FOSSILIZEDB": "a Fossilize archive, not results. Compile it with `fossil-db run CONFIG --corpus`",
     b"PK\x03\x04": "a workbook or a zip archive. Save the results as CSV",
@@ -69,6 +71,8 @@ def _parse(data: bytes, name: str) -> Run:
             f"{name} has zero bytes: it is damaged, UTF-16 or not text. Save the results as UTF-8"
         )
     data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\x1b" in data:
+        data = _COLOUR.sub(b"", data)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if fossilize_csv.has_header(data):

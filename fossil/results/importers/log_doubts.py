@@ -10,9 +10,10 @@ from fossil_reports.words import counted, printable
 # `run` prints these on standard error, which some logs include.
 _NOT_COMPILED = re.compile(r"ERROR: |SKIP: |=> CRASHED <=")
 _START_OF_A_RESULT = re.compile(
-    r" - [\w +]{1,40} shader:\s*(?:$|\S*\d\w* [A-Za-z(])| - Shader Stats| - type:"
+    r" - [\w +]{1,40} shader:\s*+(?:$|\S{0,20}\d\w{0,20} [A-Za-z(])| - Shader Stats| - type:"
 )
-_COUNT = re.compile(r"(?:^|[:,] +)[\d.:]+ ([^,]{1,60})(?=,|$)")
+_COUNT = re.compile(r"(?:^|[:,] ++)[\d.:]++ ([^,]{1,60})(?=,|$)")
+_RADEONSI_ENDING = re.compile(r", W\d+\)$")
 _NAMED_COUNTS = re.compile(r"\w: \d+,? (?:SGPRS|VGPRS|Code Size|Max Waves|gpr|inst|bytes): \d")
 
 
@@ -49,9 +50,11 @@ def _is_part_of_a_result(line: str, words: set[str]) -> bool:
 
 
 def _is_complete(line: str, rows: Sequence[Mapping[str, object]]) -> bool:
-    """A last result is if it ends in the name of a statistic, and has those of the result before it."""
+    """A last result is if it ends in a name or radeonsi's stage, and has the statistics of the one before."""
     if line.startswith("Thread "):
         return True
     if len(rows) < 2 or rows[-1].keys() != rows[-2].keys():
         return False
+    if _RADEONSI_ENDING.search(line):
+        return True
     return any(line.rstrip(".").endswith((f" {word}", f":{word}")) for word in ("inst", *rows[-1]))

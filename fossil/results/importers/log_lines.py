@@ -8,7 +8,8 @@ from fossil_reports.figures import Number
 from fossil_reports.stages import stage_name
 from fossil_reports.statistics import FIXED_COLUMNS, SUBGROUP_SIZE, code_hash_column, statistic_name
 
-_COMMON = re.compile(r"(.+) - (.+?) shader:\s+(.*)")
+_UP_TO_THE_LAST_STAGE = re.compile(r"(.*) shader:\s")
+_STAGE_AND_FIELDS = re.compile(r" - (.+?) shader:\s+(.*)")
 _AMOUNTS = re.compile(r"-?\d[-+\d.,:eE]*")
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?([eE][-+]?\d{1,2})?")
 _COMPACTED = re.compile(r"compacted \d+ to (.*)")
@@ -43,10 +44,13 @@ def read_line(line: str) -> Result | None:
 
 def _common(line: str) -> Result | None:
     """`PATH - FS shader: 10 inst, 3:4 spills:fills`"""
-    match = _COMMON.match(line)
-    if match is None:
+    # One pattern for all of it would take quadratic time.
+    head = _UP_TO_THE_LAST_STAGE.match(line)
+    path = head[1].rpartition(" - ")[0] if head else ""
+    match = _STAGE_AND_FIELDS.match(line, len(path))
+    if not path or match is None:
         return None
-    path, stage, fields = match.groups()
+    stage, fields = match.groups()
     if " shader:" in path:
         raise ValueError(path.rpartition(", ")[2][:60])
     pairs = [pair for field in fields.split(", ") for pair in _field(field)]

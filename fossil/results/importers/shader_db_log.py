@@ -15,7 +15,7 @@ from fossil_reports.metadata import Metadata
 from fossil_reports.run import Run
 from fossil_reports.statistics import FIXED_COLUMNS, describe
 
-_THREAD = re.compile(r"Thread (\S+) took (-?\d{1,18}(?:\.\d+)?) seconds")
+_THREAD = re.compile(r"Thread (\S++) took (-?\d{1,18}(?:\.\d+)?) seconds")
 _NOUVEAU_STAGES = ("vs", "tcs", "tes", "gs", "fs", "cs")
 _OLDER_NOUVEAU_STAGES = ("vs", "fs", "gs", "tcs", "tes", "cs")
 
