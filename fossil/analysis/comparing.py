@@ -88,14 +88,20 @@ def load_runs(
 def as_configured(run: Run) -> Run:
     """With the names and directions that fossil.toml gives its statistics."""
     from fossil_reports.overrides import overridden, parse_overrides
+    from fossil_reports.run import with_numeric_statistics
 
-    overrides = parse_overrides(load_settings().statistics)
+    run, overrides = with_numeric_statistics(run), parse_overrides(load_settings().statistics)
     return overridden(run, overrides) if overrides else run
 
 
 def compare_runs(before: Run, after: Run, selection: Selection, heading: str | None = None) -> Comparison:
     from fossil_reports.comparer import compare
 
+    if before is not after and (folder := after.metadata.get("stale_build")):
+        raise ReportError(
+            f"{after.name} was made while {printable(folder)} was out of date, so it may lack your edit. "
+            "Build, and make the run again"
+        )
     comparison = compare(as_configured(before), as_configured(after), selection)
     return replace(comparison, heading=heading or load_settings().heading)
 

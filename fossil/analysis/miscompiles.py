@@ -2,19 +2,22 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from fossil.analysis.verification import Checked, Findings, by_reason, is_verifiable, narrowed, verify_corpus
+import pyarrow as pa
+
+from fossil.analysis.explain.choice import keys
+from fossil.analysis.verification import Checked, by_reason, is_verifiable, narrowed, verify_corpus
 from fossil.config.configuration import Configuration
 from fossil.config.run_options import RunOptions
+from fossil.errors import UserError
 from fossil.messages import note
+from fossil.results.store import Results
 from fossil_compiler.check.verdict import Verdict
+from fossil_reports.comparison import Comparison
+from fossil_reports.metadata import MATCHED, MISCOMPILED, UNCHECKED, VERDICT
 from fossil_reports.words import counted, printable
-
-if TYPE_CHECKING:
-    from fossil.results.store import Results
 
 PipelineKey = tuple[str, str, str]
 """Target, source and pipeline."""
@@ -24,60 +27,67 @@ _SHOWN = 20
 
 
 @dataclass
-class Proof:
-    """What became of the affected shaders of one target."""
+class Affected:
+    """One affected shader, and what became of it."""
 
-    proved: int = 0
-    miscompiles: list[tuple[str, Checked]] = field(
-        default_factory=list
-    )  # the affected shader, and what failed
-    unchecked: list[tuple[str, str]] = field(default_factory=list)  # the reason and the shader
-
-    @property
-    def affected(self) -> int:
-        return self.proved + len(self.miscompiles) + len(self.unchecked)
+    name: str
+    row: int
+    """In AFTER."""
+    verdict: str = UNCHECKED
+    reason: str = ""
+    """Why it was not checked."""
+    failure: Checked | None = None
+    """The stage that shows its miscompile."""
 
 
 def verify_affected(
-    configurations: Sequence[Configuration], runs: Sequence["Results"], options: RunOptions
-) -> list[str]:
-    """Says on standard error what was proved. Gives a caution for each target with a miscompile."""
+    configurations: Sequence[Configuration], comparison: Comparison, options: RunOptions
+) -> dict[str, list[Affected]]:
+    """By target. Says on standard error what is miscompiled, and why shaders were not checked."""
     before, after = configurations
-    affected = _affected(*runs)
-    if not affected:
-        note("No shader is affected, so there is nothing to verify.")
-        return []
-    if not is_verifiable(after):
-        note(f"The code of {after.backend} cannot be executed, so nothing is verified.")
-        return []
-    new = _verdicts(after, options, list(affected))
-    suspect = [key for key in affected if any(_is(each, "mismatch") for each in new.get(key, {}).values())]
-    old = _verdicts(before, options, suspect) if is_verifiable(before) else None
-    proofs: dict[str, Proof] = defaultdict(Proof)
-    for key, stages in affected.items():
-        _judge(proofs[key[0]], key, stages, None if old is None else old.get(key, {}), new.get(key, {}))
-    for target, proof in proofs.items():
-        _tell(target, proof, after, options)
-    return [
-        f"The change miscompiles {counted(len(proof.miscompiles), 'shader')} on {target}"
-        for target, proof in proofs.items()
-        if proof.miscompiles
-    ]
+    pipelines: dict[tuple[PipelineKey, PipelineKey], dict[str, Affected]] = defaultdict(dict)
+    by_target: dict[str, list[Affected]] = defaultdict(list)
+    for target in comparison.targets:
+        rows = target.affected_rows
+        named = zip(keys(comparison, target, rows), target.names(rows), target.after_rows[rows], strict=True)
+        for (old_key, new_key), name, row in named:
+            pipelines[old_key[:3], new_key[:3]][new_key[3]] = shader = Affected(name, int(row))
+            by_target[new_key[0]].append(shader)
+    if is_verifiable(after):
+        new = _verdicts(after, options, [key for _, key in pipelines])
+        suspect = [old for old, key in pipelines if any(_is(each, "mismatch") for each in new[key].values())]
+        controls = _verdicts(before, options, suspect) if is_verifiable(before) else None
+        for (old, key), stages in pipelines.items():
+            _judge(stages, None if controls is None else controls[old], new[key])
+    for name, shaders in by_target.items():
+        for line in _told(name, shaders, after, options):
+            note(line)
+    return by_target
 
 
-def _code_hashes(results: "Results") -> dict[tuple[str, ...], str]:
-    columns = results.table.select(["target", "source", "pipeline", "stage", "code_hash"]).to_pydict()
-    return {tuple(key): code for *key, code in zip(*columns.values(), strict=True) if code}
+def with_verdicts(after: Results, by_target: dict[str, list[Affected]]) -> Results:
+    """So that every later report says what was checked."""
+    verdicts: list[str | None] = [None] * len(after.table)
+    cautions = []
+    for target, shaders in by_target.items():
+        for shader in shaders:
+            verdicts[shader.row] = shader.verdict
+        if count := sum(shader.verdict == MISCOMPILED for shader in shaders):
+            cautions.append(f"The change miscompiles {counted(count, 'shader')} on {target}")
+    table = after.table.append_column(VERDICT, pa.array(verdicts, pa.string()))
+    return Results(table, {**after.metadata, "miscompiles": cautions} if cautions else after.metadata)
 
 
-def _affected(old: "Results", new: "Results") -> dict[PipelineKey, list[str]]:
-    """The stages of each pipeline that have new code."""
-    before = _code_hashes(old)
-    affected = defaultdict(list)
-    for (target, source, pipeline, stage), code in _code_hashes(new).items():
-        if before.get((target, source, pipeline, stage)) != code:
-            affected[target, source, pipeline].append(stage)
-    return affected
+def require_checked(comparison: Comparison) -> None:
+    """A verification that checked nothing has not passed, unless the code is known to be the same."""
+    omissions = [target.omissions for target in comparison.targets]
+    counts = [each.verification for each in omissions if each.verification]
+    if any(each.matched or each.miscompiled for each in counts):
+        return
+    if any(each.unchecked for each in counts):
+        raise UserError("--verify checked no affected shader, for the reasons above")
+    if any(each.unhashed or each.unseen_constants for each in omissions):
+        raise UserError("--verify checked no shader, since the code hashes cannot tell which are affected")
 
 
 def _verdicts(
@@ -86,8 +96,7 @@ def _verdicts(
     """Of every stage, since a linked stage can show its neighbour's fault."""
     verdicts: Verdicts = defaultdict(dict)
     wanted = narrowed(options, (key[1:] for key in pipelines))
-    by_target: list[Findings] = verify_corpus(configuration, wanted) if pipelines else []
-    for findings in by_target:
+    for findings in verify_corpus(configuration, wanted) if pipelines else []:
         for each in findings.checked:
             verdicts[findings.target, each.item.source, each.item.name][each.verdict.stage] = each
     return verdicts
@@ -97,9 +106,7 @@ def _is(checked: Checked | None, status: str) -> bool:
     return checked is not None and checked.verdict.status == status
 
 
-def _judge(
-    proof: Proof, key: PipelineKey, stages: list[str], old: dict[str, Checked] | None, new: dict[str, Checked]
-) -> None:
+def _judge(stages: dict[str, Affected], old: dict[str, Checked] | None, new: dict[str, Checked]) -> None:
     """`old` is None if BEFORE is a back end that cannot serve as the control."""
     broken = {
         stage: each
@@ -108,16 +115,14 @@ def _judge(
     }
     # Code that did not change can only have been broken by the code that did.
     elsewhere = next(iter(broken.values())) if broken and not broken.keys() & stages else None
-    for stage in stages:
+    for stage, shader in stages.items():
         own = new.get(stage)
-        name = own.name if own else "/".join((*key[1:], stage))
         if failure := broken.get(stage) or elsewhere:
-            proof.miscompiles.append((name, failure))
+            shader.verdict, shader.failure = MISCOMPILED, failure
         elif _is(own, "matched"):
-            proof.proved += 1
+            shader.verdict = MATCHED
         else:
-            control = (old or {}).get(stage)
-            proof.unchecked.append((f"not checked: {_reason(own and own.verdict, control)}", name))
+            shader.reason = _reason(own and own.verdict, (old or {}).get(stage))
 
 
 def _reason(verdict: Verdict | None, control: Checked | None) -> str:
@@ -130,17 +135,17 @@ def _reason(verdict: Verdict | None, control: Checked | None) -> str:
     return f"the check crashed: {verdict.message}" if verdict.status == "crash" else verdict.message
 
 
-def _tell(target: str, proof: Proof, after: Configuration, options: RunOptions) -> None:
-    counts = [(len(proof.miscompiles), "miscompiled"), (len(proof.unchecked), "not checked")]
-    rest = "".join(f", {count} {what}" for count, what in counts if count)
-    note(f"{target}: {proof.proved} of {counted(proof.affected, 'affected shader')} proved{rest}")
-    for line in by_reason(target, proof.unchecked):
-        note(line)
-    for name, failure in proof.miscompiles[:_SHOWN]:
-        through = "" if name == failure.name else f"its {failure.verdict.stage} now gives "
-        corpus = [word for path in options.corpus or () for word in ("--corpus", str(path))]
+def _told(target: str, shaders: list[Affected], after: Configuration, options: RunOptions) -> Iterator[str]:
+    never = f"the code of {after.backend} cannot be executed"
+    unchecked = [each for each in shaders if each.verdict == UNCHECKED]
+    yield from by_reason(target, [(f"not checked: {each.reason or never}", each.name) for each in unchecked])
+    failures = [(each.name, each.failure) for each in shaders if each.failure]
+    corpus = [word for path in options.corpus or () for word in ("--corpus", str(path))]
+    for name, failure in failures[:_SHOWN]:
+        stage = failure.verdict.stage
+        through = "" if name.endswith(f"/{stage}") else f"its {stage} now gives "
         words = ["fossil-db", "verify", after.text, *corpus, "--target", target, "--shader", failure.name]
-        note(printable(f"{target} {name}: miscompile: {through}{failure.verdict.message}"))
-        note(printable(f"  {shlex.join(words)}"))
-    if more := len(proof.miscompiles[_SHOWN:]):
-        note(f"{target}: {counted(more, 'more miscompile')}; `fossil-db verify` lists all")
+        yield printable(f"{target} {name}: miscompile: {through}{failure.verdict.message}")
+        yield printable(f"  {shlex.join(words)}")
+    if more := len(failures[_SHOWN:]):
+        yield f"{target}: {counted(more, 'more miscompile')}; `fossil-db verify` lists all"

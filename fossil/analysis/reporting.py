@@ -15,9 +15,10 @@ from fossil.messages import note, wants_colour, warn
 from fossil_reports.choices import PICTURE_SUFFIXES, Format, Listing, Rank
 from fossil_reports.errors import ReportError
 from fossil_reports.headings import check_heading
+from fossil_reports.words import printable
 
 if TYPE_CHECKING:
-    from fossil_reports.comparison import Comparison
+    from fossil_reports.comparison import Comparison, TargetComparison
     from fossil_reports.run import Run
     from fossil_reports.selection import Selection
 
@@ -78,10 +79,9 @@ class ReportRequest:
     def selection(self) -> Selection:
         from fossil_reports.selection import Selection
 
-        targets = _words("--target", self.target)
-        return Selection(
-            _words("--apps", self.apps), _words("--stage", self.stage), _words("--stats", self.stats), targets
-        )
+        _words("--apps", self.apps)  # Only the results can tell which commas are part of a name.
+        stages, stats = _words("--stage", self.stage), _words("--stats", self.stats)
+        return Selection(self.apps or (), stages, stats, _words("--target", self.target))
 
     def checking(self, options: RunOptions) -> RunOptions:
         """The options, for a run that is refused early if it will lack a statistic that is named here."""
@@ -127,14 +127,15 @@ def report_on_files(files: Sequence[Path] | None, request: ReportRequest, diffs:
             "If you trust them, add --diffs"
         )
         diffs = False
-    return present(*runs, replace(request, diffs=diffs is not False))
+    return present(request.comparer()(*runs), replace(request, diffs=diffs is not False))
 
 
-def present(before: Run, after: Run, request: ReportRequest) -> bool:
+def present(comparison: Comparison, request: ReportRequest) -> bool:
     """Print or write the report. False if it breaks a rule."""
+    from fossil_reports.caveats import caveats
+    from fossil_reports.findings import findings
     from fossil_reports.gates import check, parse_rules
 
-    comparison = request.comparer()(before, after)
     failures = check(parse_rules(request.fail_on or ()), comparison)
     text = render(comparison, request)
     if request.file is None:
@@ -142,8 +143,10 @@ def present(before: Run, after: Run, request: ReportRequest) -> bool:
         sys.stdout.flush()
     else:
         write_file(request.file, text.encode(errors="backslashreplace"))
-    if request.chosen_format in _PLAIN_TEXT and not request.list:
-        _print_findings(comparison)
+    if request.list or request.chosen_format is Format.csv:  # These have no room for them.
+        _note_each(comparison, lambda target: caveats(target.omissions))
+    elif request.chosen_format in _PLAIN_TEXT:
+        _note_each(comparison, lambda target: [finding.worded() for finding in findings(target)])
     for failure in failures:
         note(str(failure))
     return not failures
@@ -189,12 +192,8 @@ def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
     return f"{text.rstrip()}\n\n{ranked}" if ranked else text
 
 
-def _print_findings(comparison: Comparison) -> None:
-    from fossil_reports.findings import compile_time, findings
-    from fossil_reports.words import printable
-
+def _note_each(comparison: Comparison, notes: Callable[[TargetComparison], list[str]]) -> None:
     for target in comparison.targets:
         where = f" ({printable(target.target)})" if len(comparison.targets) > 1 else ""
-        for text in [*(finding.worded() for finding in findings(target)), compile_time(target)]:
-            if text:
-                note(f"note{where}: {text}")
+        for text in notes(target):
+            note(f"note{where}: {text}")

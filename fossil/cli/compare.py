@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import run_both
+from fossil.analysis.comparing import compare_runs, run_both
 from fossil.analysis.reporting import ReportRequest, present
 from fossil.cli.options import (
     CONFIGURATION_HELP,
@@ -31,12 +31,13 @@ def compare(
     verify: Annotated[
         bool,
         typer.Option(
-            "--verify", help="Also execute the affected shaders; exit 1 if the change miscompiles one."
+            "--verify",
+            help="Also execute the affected shaders. Exit 1 for a miscompile, and 2 if none was checked.",
         ),
     ] = False,
 ) -> None:
     """Compile a corpus with two configurations, store both runs and print what changed."""
-    from fossil.analysis.miscompiles import verify_affected
+    from fossil.analysis.miscompiles import require_checked, verify_affected, with_verdicts
     from fossil.analysis.verification import require_verifiable
     from fossil.revisions.resolving import build_configuration
 
@@ -53,17 +54,21 @@ def compare(
     try:
         folder = save_comparison(old, new)
     except OSError:  # The disk has filled up meanwhile, and the report need not be lost too.
-        present(old.to_run(), new.to_run(), request)
+        present(request.comparer()(old.to_run(), new.to_run()), request)
         raise
     try:
-        miscompiles = verify_affected(configurations, (old, new), options) if verify else []
-        if miscompiles:  # So that `report` does not print the block without them.
-            new.metadata["miscompiles"] = miscompiles
+        if verify:
+            selected = compare_runs(old.to_run(), new.to_run(), request.selection)
+            new = with_verdicts(new, verify_affected(configurations, selected, options))
             new.save(folder / AFTER)
-        passed = present(old.to_run(), new.to_run(), request)
+        comparison = request.comparer()(old.to_run(), new.to_run())
+        passed = present(comparison, request)
     finally:  # after a misspelt filter or rule too, `report` can take it from here
         note(f"Both runs are in {folder}")
-    if miscompiles:
+    if "miscompiles" in new.metadata:
         note("Verification failed, so these numbers may come from wrong code.")
-    if miscompiles or not passed:
         raise typer.Exit(1)
+    if not passed:
+        raise typer.Exit(1)
+    if verify:
+        require_checked(comparison)

@@ -1,18 +1,16 @@
-"""What a reader of the totals must know. Standard error is not pasted, so these lines go into the block."""
+"""The omissions in words. Standard error is not pasted, so these lines go into the block."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-import pandas as pd
-
-from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import number
-from fossil_reports.statistics import SUBGROUP_SIZE
+from fossil_reports.omissions import Omissions, Verification
 from fossil_reports.words import counted, listing, printable
 
 CAVEAT = re.compile(
-    r"(Not in the totals|Not compared|Not shown|Only|Subgroup size changed|Caution): .*|From a .*\d.*"
+    r"(Verified|Not in the totals|Not compared|Not shown|Only|Subgroup size changed|Caution): .*"
+    r"|From a .*\d.*"
 )
 """Every line that `caveats` gives, for finding the end of a block in a commit message."""
 
@@ -21,95 +19,97 @@ _FAILURES = ("crash", "timeout", "error", "unsupported")
 _MOST_NAMES = 30
 
 
-def caveats(comparison: Comparison, target: TargetComparison, quote: Quote = printable) -> list[str]:
+def caveats(omissions: Omissions, quote: Quote = printable) -> list[str]:
     """None for a whole corpus that compiled on both sides. `quote` is applied to users' text."""
+    hidden = listing(map(quote, omissions.hidden), _MOST_NAMES)
     parts = {
-        "Not in the totals": ", ".join(_left_out(comparison, target)),
-        "Not compared": "; ".join(_uncompared(comparison, target, quote)),
-        "Not shown": _hidden(comparison, target, quote),
-        "Subgroup size changed": _subgroup_sizes(target),
-        "Only": "; ".join(_filters(comparison, quote)),
+        "Verified": verified(omissions.verification) if omissions.verification else "",
+        "Not in the totals": ", ".join(_left_out(omissions)),
+        "Not compared": "; ".join(_uncompared(omissions, quote)),
+        "Not shown": f"changes in {hidden}" if omissions.hidden else "",
+        "Subgroup size changed": _subgroup_sizes(omissions),
+        "Only": "; ".join(_filters(omissions, quote)),
     }
     return [
         *(f"{topic}: {text}" for topic, text in parts.items() if text),
-        *_parts_of_the_corpus(comparison),
-        *(f"Caution: {doubt[0].lower()}{doubt[1:]}" for doubt in comparison.doubts),
+        *_parts_of_the_corpus(omissions),
+        *(f"Caution: {quote(doubt)}" for doubt in (*omissions.doubts, *omissions.miscompiles)),
     ]
 
 
-def _left_out(comparison: Comparison, target: TargetComparison) -> Iterator[str]:
-    if len(target.lost):
-        yield f"{counted(len(target.lost), 'shader')} lost{_outcomes(target.lost)}"
-    if len(target.gained):
-        yield f"{counted(len(target.gained), 'shader')} gained"
-    if len(target.edited):
-        yield f"{counted(len(target.edited), 'shader')} whose input differs"
-    if len(target.failed):
-        pipelines = counted(len(target.failed), "pipeline")
-        yield f"{pipelines} that neither side compiled{_outcomes(target.failed)}"
-    corpora = filter(None, (run.metadata.get("corpus") for run in (comparison.before, comparison.after)))
-    if unreadable := max((corpus.get("unreadable", 0) for corpus in corpora), default=0):
-        yield counted(unreadable, "unreadable file")
+def verified(verification: Verification) -> str:
+    rest = ((verification.miscompiled, "miscompiled"), (verification.unchecked, "not checked"))
+    text = f"{verification.matched} of {counted(sum(verification), 'affected shader')} matched"
+    return text + "".join(f", {count} {what}" for count, what in rest if count)
 
 
-def _outcomes(rows: pd.DataFrame) -> str:
-    counts = rows["outcome"].value_counts()
-    reasons = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _FAILURES if outcome in counts)
+def _left_out(omissions: Omissions) -> Iterator[str]:
+    if count := omissions.lost.total():
+        yield f"{counted(count, 'shader')} lost{_outcomes(omissions.lost)}"
+    if count := omissions.gained.total():
+        yield f"{counted(count, 'shader')} gained"
+    if count := omissions.edited:
+        yield f"{counted(count, 'shader')} whose input differs"
+    if count := omissions.unshared:
+        yield f"{counted(count, 'shader')} or more, lacking or edited in some run"
+    if count := omissions.failed.total():
+        nobody = "neither side" if omissions.runs == 2 else "no run"
+        yield f"{counted(count, 'pipeline')} that {nobody} compiled{_outcomes(omissions.failed)}"
+    yield from unread_files(omissions)
+
+
+def unread_files(omissions: Omissions) -> Iterator[str]:
+    if omissions.unreadable:
+        yield counted(omissions.unreadable, "unreadable file")
+    if omissions.damaged:
+        yield f"parts of {counted(omissions.damaged, 'damaged archive')}"
+
+
+def _outcomes(counts: Counter[str]) -> str:
+    reasons = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _FAILURES if counts[outcome])
     return f" ({reasons})" if reasons else ""
 
 
-def _uncompared(comparison: Comparison, target: TargetComparison, quote: Quote) -> Iterator[str]:
-    for side in ("BEFORE", "AFTER"):
-        if names := [name for name, owner in target.one_sided.items() if owner == side]:
-            yield f"{listing(map(quote, names), _MOST_NAMES)} (only {side.lower()})"
-    for count in dict.fromkeys(target.incomplete.values()):
-        names = [name for name, missing in target.incomplete.items() if missing == count]
-        yield f"{listing(map(quote, names), _MOST_NAMES)} (on one side only in {counted(count, 'shader')})"
-    runs = comparison.before, comparison.after
-    if ignored := dict.fromkeys(name for run in runs for name in run.metadata.get("ignored", ())):
-        yield f"{listing(map(quote, ignored), _MOST_NAMES)} (ignored in fossil.toml)"
-    # Other tools' files and users' scripts seldom have hashes, and those who use them know that.
-    hashes_expected = all(run.metadata.get("words", [])[:1] not in ([], ["command"]) for run in runs)
-    if hashes_expected and not target.affected_count and target.unhashed_count:
-        yield f"the code of {counted(target.unhashed_count, 'shader')} (no code hash)"
+def _uncompared(omissions: Omissions, quote: Quote) -> Iterator[str]:
+    if omissions.target:
+        yield f"this target ({omissions.target})"
+    yield from uncompared_statistics(omissions, quote)
+    if omissions.ignored:
+        yield f"{listing(map(quote, omissions.ignored), _MOST_NAMES)} (ignored in fossil.toml)"
+    yield from uncompared_code(omissions)
 
 
-def _hidden(comparison: Comparison, target: TargetComparison, quote: Quote) -> str:
-    if not comparison.selection.stats:
-        return ""
-    names = [
-        measure.statistic.printed
-        for measure in target.measures.values()
-        if len(measure.moved) and measure not in target.shown and measure.statistic.name != SUBGROUP_SIZE
-    ]
-    return f"changes in {listing(map(quote, names), _MOST_NAMES)}" if names else ""
+def uncompared_statistics(omissions: Omissions, quote: Quote = printable) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, uncompared in omissions.statistics.items():
+        by_reason.setdefault(uncompared.reason, []).append(quote(name))
+    return (f"{listing(names, _MOST_NAMES)} ({reason})" for reason, names in by_reason.items())
 
 
-def _subgroup_sizes(target: TargetComparison) -> str:
+def uncompared_code(omissions: Omissions) -> Iterator[str]:
+    if omissions.unhashed:
+        yield f"the code of {counted(omissions.unhashed, 'shader')} (no code hash)"
+    if omissions.unseen_constants:
+        yield f"the constant data of {counted(omissions.unseen_constants, 'shader')} (not in the code hash)"
+
+
+def _subgroup_sizes(omissions: Omissions) -> str:
     """Waves of 32 and of 64 lanes are different units, so MaxWaves moves though the occupancy may not."""
-    measure = target.measures.get(SUBGROUP_SIZE)
-    if measure is None:
-        return ""
-    moves = Counter(
-        zip(*(side[measure.moved].tolist() for side in (measure.before, measure.after)), strict=True)
-    )
     return ", ".join(
         f"{number(before)} -> {number(after)} in {counted(count, 'shader')}"
-        for (before, after), count in moves.most_common()
+        for (before, after), count in omissions.subgroup_sizes.most_common()
     )
 
 
-def _filters(comparison: Comparison, quote: Quote) -> Iterator[str]:
-    selection = comparison.selection
+def _filters(omissions: Omissions, quote: Quote) -> Iterator[str]:
+    selection = omissions.selection
     for noun, names in (("application", selection.apps), ("stage", selection.stages)):
         if names:
             yield f"{noun}{'s' * (len(names) > 1)} {listing(map(quote, names), len(names))}"
 
 
-def _parts_of_the_corpus(comparison: Comparison) -> Iterator[str]:
-    if sample := comparison.sample:
+def _parts_of_the_corpus(omissions: Omissions) -> Iterator[str]:
+    if sample := omissions.sample:
         yield f"From a sample of {sample['pipelines']} of the corpus's {sample['of']} pipelines"
-    for run in (comparison.after, comparison.before):
-        if len(run.frame) < (rows := run.metadata.get("rows", 0)):
-            yield f"From a selection of {len(run.frame)} of the run's {rows} rows"
-            return
+    if omissions.kept_rows:
+        yield "From a selection of {} of the run's {} rows".format(*omissions.kept_rows)

@@ -1,48 +1,50 @@
 """Making the comparison of two runs."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from fossil_reports.caveats import uncompared_statistics
+from fossil_reports.code_hashes import CodeHashes, PairedCode
 from fossil_reports.comparison import Comparison, TargetComparison, name_order
 from fossil_reports.errors import ReportError
+from fossil_reports.figures import Number
 from fossil_reports.measure import Mask, Measure, Rows, column_values
-from fossil_reports.metadata import INPUT_DIGEST
-from fossil_reports.pairing import Match, Pairing, Side, shared_text_codes
+from fossil_reports.metadata import MATCHED, MISCOMPILED, VERDICT
+from fossil_reports.omissions import Omissions, RunOmissions, Verification
+from fossil_reports.one_replay import spread
+from fossil_reports.paired_statistics import paired_statistics, statistics_of_both
+from fossil_reports.pairing import Match, Pairing, Side
 from fossil_reports.run import Run
 from fossil_reports.selection import EVERYTHING, Selection, require
-from fossil_reports.statistics import OF_ASSEMBLY, meaning
+from fossil_reports.statistics import SUBGROUP_SIZE, meaning
 from fossil_reports.targets import target_name
-from fossil_reports.words import counted, listing, printable
+from fossil_reports.words import listing, printable
 
 
 def compare(before: Run, after: Run, selection: Selection = EVERYTHING) -> Comparison:
     """Pair the shaders of two runs. Raises `ReportError` unless at least one pair was compared."""
+    after = spread(after, before)
+    before = spread(before, after)
     pairing = Pairing(compiled_side(before), compiled_side(after))
     comparer = _Comparer(pairing, selection)
     targets = [comparer.target(*names) for names in comparer.target_pairs()]
     if not any(len(target.shaders) for target in targets):
         raise ReportError(_why_nothing_pairs(pairing, selection, targets))
     comparer.require_picked(targets)
-    doubts = _corpus_doubts(before, after)
-    comparer.warnings += [doubt[0].lower() + doubt[1:] for doubt in doubts]
-    doubts += after.metadata.get("miscompiles", ())
-    return Comparison(
-        before, after, targets, list(dict.fromkeys(comparer.warnings)), selection, doubts=doubts
-    )
+    warnings = dict.fromkeys(warning for target in targets for warning in _warnings(target))
+    return Comparison(before, after, targets, list(warnings))
 
 
-def _corpus_doubts(before: Run, after: Run) -> list[str]:
-    """Without a digest for each row, only the whole corpus's can tell that a shader was edited."""
-    old, new = before.metadata, after.metadata
-    if "corpus" not in old or "corpus" not in new or old["corpus"]["digest"] == new["corpus"]["digest"]:
-        return []
-    if old.get("sample") != new.get("sample") or (
-        INPUT_DIGEST in before.frame and INPUT_DIGEST in after.frame
-    ):
-        return []
-    return ["The runs' corpora differ, so an edited shader may count as the compiler's change"]
+def _warnings(target: TargetComparison) -> Iterator[str]:
+    omissions = target.omissions
+    yield from omissions.doubts
+    if omissions.target:
+        yield f"not compared: the target {printable(target.target)} ({omissions.target})"
+    yield from (f"not compared: {each}" for each in uncompared_statistics(omissions))
 
 
 def compiled_side(run: Run) -> Side:
@@ -78,30 +80,17 @@ def _why_nothing_pairs(pairing: Pairing, selection: Selection, targets: list[Tar
 
 class _Comparer:
     def __init__(self, pairing: Pairing, selection: Selection) -> None:
-        self.pairing, self.selection = pairing, selection
+        sides = [(pairing.before, pairing.shown_before), (pairing.after, pairing.shown_after)]
+        self.pairing, self.selection = pairing, selection.resolved(sides)
         self.before, self.after = pairing.before.run, pairing.after.run
-        self.warnings = [
-            doubt for run in (self.before, self.after) for doubt in run.metadata.get("doubts", ())
-        ]
-        self.selected = selection.rows(
-            [(pairing.before, pairing.shown_before), (pairing.after, pairing.shown_after)]
-        )
-        old = {statistic.name: statistic for statistic in self.before.statistics}
-        self.statistics = self.after.statistics
-        self.statistics += [old[name] for name in old if name not in self.after.frame]
-        hashes = self.before.code_hashes, self.after.code_hashes
-        self.of_assembly = [
-            each.astype("string").str.startswith(OF_ASSEMBLY).to_numpy(bool, na_value=False)
-            for each in hashes
-        ]
-        self.code = np.split(shared_text_codes(*hashes), [len(self.before.frame)])
-        # A text file keeps a few digits of a fraction, and must still equal the run that it was printed from.
-        decimals = [
-            run.metadata["decimals"] for run in (self.before, self.after) if "decimals" in run.metadata
-        ]
-        self.decimals = decimals[0] if len(decimals) == 1 else None
+        self.selected = self.selection.rows(sides)
+        self.statistics = statistics_of_both(self.before, self.after)
+        self.code_hashes = CodeHashes(self.before, self.after)
+        runs = [RunOmissions.of(self.before), RunOmissions.of(self.after)]
+        self.omissions = Omissions(selection=self.selection).with_runs(runs, after=runs[1])
 
     def target_pairs(self) -> list[tuple[str, str]]:
+        """Each side's name for a target. One that a side lacks is there too, with no shader in common."""
         old, new = self.pairing.before.targets.values, self.pairing.after.targets.values
         self.selection.check_targets(new + old)
         old, new = (list(filter(self.selection.takes_target, names)) for names in (old, new))
@@ -113,58 +102,60 @@ class _Comparer:
                 f"{listing(filter(None, old + new))}. Pick one with --target"
             )
         earlier = {target_name(name): name for name in old}
-        common = [(earlier[target_name(name)], name) for name in new if target_name(name) in earlier]
-        if not common:
+        pairs = [(earlier.pop(target_name(name), name), name) for name in new]
+        if len(earlier) == len(old):
             raise ReportError(
                 "the runs have no target in common: "
                 f"BEFORE has {listing(self.pairing.before.targets.values)} "
                 f"and AFTER has {listing(self.pairing.after.targets.values)}"
             )
-        for side, names in (("BEFORE", old), ("AFTER", new)):
-            if alone := [name for name in names if not any(name in pair for pair in common)]:
-                self.warnings.append(f"targets that only {side} has are not compared: {listing(alone)}")
-        return common
+        return pairs + [(name, name) for name in earlier.values()]
 
     def target(self, old: str, new: str) -> TargetComparison:
         match = self._selected(self.pairing.match(old, new))
-        measures, one_sided, incomplete = self._measures(match)
-        code = self.code[0][match.before], self.code[1][match.after]
-        # A hash of the assembly says nothing about one of the binary.
-        code[0][self.of_assembly[0][match.before] != self.of_assembly[1][match.after]] = -1
-        hashed = (code[0] >= 0) & (code[1] >= 0)
-        if len(hashed) and not measures and not hashed.any():
+        measures, uncompared = paired_statistics(self.pairing, match, self.statistics)
+        code = self.code_hashes.paired(match.before, match.after)
+        if len(match.after) and not measures and not code.hashed.any():
             raise ReportError(
                 f"the runs have no statistic in common: {self.before.name} has "
                 f"{listing(each.name for each in self.before.statistics)} and {self.after.name} has "
                 f"{listing(each.name for each in self.after.statistics)}. "
                 "[statistics] in fossil.toml can give two columns one name"
             )
-        affected = hashed & (code[0] != code[1])
+        affected = code.changed
         for measure in measures.values():
             affected[measure.moved] = True
-        shaders = self.pairing.after.shaders(match.after, self.pairing.shown_after)
-        shaders["source_before"] = self.pairing.before.sources.renamed(match.before, {})
+        pairing = self.pairing
+        shaders = pairing.after.shaders(match.after, pairing.shown_after)
+        shaders["source_before"] = pairing.before.sources.renamed(match.before, {})
+        lines = self.selection.lines([each.statistic for each in measures.values()])
+        lost = _unpaired(pairing.before.shaders(match.lost, pairing.shown_before), self.after, match.lost_to)
+        gained = pairing.after.shaders(match.gained, pairing.shown_after)
+        gained = _unpaired(gained, self.before, match.gained_from)
+        failed, edited = self._failed(match), self._of_both_sides(match.edited)
+        omissions = replace(
+            self._with_unseen_code(code, affected),
+            lost=_outcomes(lost),
+            gained=_outcomes(gained),
+            failed=_outcomes(failed),
+            edited=len(edited),
+            target=self._only_side(old, new),
+            statistics=uncompared,
+            hidden=self.selection.hidden(each.statistic for each in measures.values() if len(each.moved)),
+            subgroup_sizes=_transitions(measures.get(SUBGROUP_SIZE)),
+            verification=self._verification(match.after[affected]),
+        )
         return TargetComparison(
             target=f"{old} -> {new}" if old and new and target_name(old) != target_name(new) else new or old,
             shaders=shaders,
             affected=affected,
             measures=measures,
-            shown=[
-                measures[each.name]
-                for each in self.selection.lines([each.statistic for each in measures.values()])
-            ],
-            lost=_unpaired(
-                self.pairing.before.shaders(match.lost, self.pairing.shown_before), self.after, match.lost_to
-            ),
-            gained=_unpaired(
-                self.pairing.after.shaders(match.gained, self.pairing.shown_after),
-                self.before,
-                match.gained_from,
-            ),
-            failed=self._failed(match),
-            edited=self._of_both_sides(match.edited),
-            one_sided=one_sided,
-            incomplete=incomplete,
+            shown=[measures[each.name] for each in lines],
+            lost=lost,
+            gained=gained,
+            failed=failed,
+            edited=edited,
+            omissions=omissions,
             code=code,
             # Fossilize times a compilation in another way than we do.
             compile_seconds=self._compile_seconds(match) if bool(old) == bool(new) else None,
@@ -215,54 +206,30 @@ class _Comparer:
             failed[column] = pd.concat(said, ignore_index=True).fillna("")
         return failed
 
-    def _measures(self, match: Match) -> tuple[dict[str, Measure], dict[str, str], dict[str, int]]:
-        """With the statistics that are one-sided, and those that are incomplete."""
-        measures, one_sided, incomplete = {}, {}, {}
-        earlier = self._earlier_names(match)
-        for statistic in (each for each in self.statistics if each.name not in earlier.values()):
-            before, has_before = _values(
-                self.before, earlier.get(statistic.name, statistic.name), match.before
-            )
-            after, has_after = _values(self.after, statistic.name, match.after)
-            present = has_before & has_after
-            if has_before.any() != has_after.any():
-                one_sided[statistic.name] = "BEFORE" if has_before.any() else "AFTER"
-            elif halves := int(np.count_nonzero(has_before != has_after)):
-                incomplete[statistic.name] = halves
-                self.warnings.append(
-                    f"{printable(statistic.name)} is missing on one side for {counted(halves, 'shader')}, "
-                    "which its sums leave out"
-                )
-            if not present.any():
-                continue
-            common = np.result_type(before, after)
-            if common.kind == "O" and "f" in (before.dtype.kind, after.dtype.kind):
-                common = np.dtype(np.float64)
-            before, after = before.astype(common, copy=False), after.astype(common, copy=False)
-            if common.kind == "f" and self.decimals is not None:
-                before, after = (
-                    np.array([round(x, self.decimals) for x in xs.tolist()]) for xs in (before, after)
-                )
-            if not present.all():
-                before[~present] = after[~present] = 0
-            measures[statistic.name] = Measure(statistic, before, after, present)
-        for side in ("BEFORE", "AFTER"):
-            if names := [name for name, owner in one_sided.items() if owner == side]:
-                self.warnings.append(
-                    f"statistics that only {side} has are not compared: {listing(names, 30)}"
-                )
-        return measures, one_sided, incomplete
+    def _only_side(self, old: str, new: str) -> str:
+        if old not in self.pairing.before.targets.values:
+            return "only after"
+        return "" if new in self.pairing.after.targets.values else "only before"
 
-    def _earlier_names(self, match: Match) -> dict[str, str]:
-        """BEFORE's names for those of this target's statistics that AFTER calls otherwise."""
-        if self.before.frame.columns.equals(self.after.frame.columns):
-            return {}
-        old, new = (
-            [each.name for each in run.statistics if run.frame[each.name].notna().to_numpy()[rows].any()]
-            for run, rows in ((self.before, match.before), (self.after, match.after))
+    def _with_unseen_code(self, code: PairedCode, affected: Mask) -> Omissions:
+        """A block that shows changes claims nothing about the rest, unless it had hashes for only some."""
+        has_hashes = (code.before >= 0).any() or (code.after >= 0).any()
+        # Other tools' files and users' scripts seldom have hashes, and those who use them know that.
+        of_drivers = all(
+            run.metadata.get("words") and not run.is_of_a_script for run in (self.before, self.after)
         )
-        spare = {meaning(name): name for name in old if name not in new}
-        return {name: spare.pop(meaning(name)) for name in new if name not in old and meaning(name) in spare}
+        unhashed = int(np.count_nonzero(~affected & ~code.hashed)) if has_hashes or of_drivers else 0
+        if affected.any():
+            return replace(self.omissions, unhashed=unhashed if code.hashed.any() else 0)
+        unseen_constants = int(np.count_nonzero(code.hashed & ~code.whole))
+        return replace(self.omissions, unhashed=unhashed, unseen_constants=unseen_constants)
+
+    def _verification(self, affected_rows: Rows) -> Verification | None:
+        if VERDICT not in self.after.frame:
+            return None
+        verdicts = Counter(self.after.frame[VERDICT].take(affected_rows).dropna())
+        matched, miscompiled = verdicts[MATCHED], verdicts[MISCOMPILED]
+        return Verification(matched, miscompiled, len(affected_rows) - matched - miscompiled)
 
     def _compile_seconds(self, match: Match) -> tuple[float, float] | None:
         if self.before.metadata.get("cached") or self.after.metadata.get("cached"):
@@ -280,10 +247,12 @@ class _Comparer:
         return round(float(before[timed].sum()) / 1000, 6), round(float(after[timed].sum()) / 1000, 6)
 
 
-def _values(run: Run, name: str, rows: Rows) -> tuple[Any, Mask]:
-    if name not in run.frame or not pd.api.types.is_numeric_dtype(run.frame[name].dtype):
-        return np.zeros(len(rows), np.int64), np.zeros(len(rows), bool)
-    return column_values(run.frame[name], rows)
+def _outcomes(shaders: pd.DataFrame) -> Counter[str]:
+    return Counter(shaders["outcome"].tolist())
+
+
+def _transitions(measure: Measure | None) -> Counter[tuple[Number, Number]]:
+    return Counter(map(measure.values, measure.moved.tolist())) if measure else Counter()
 
 
 def _unpaired(shaders: pd.DataFrame, other: Run, reasons: Rows) -> pd.DataFrame:

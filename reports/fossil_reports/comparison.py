@@ -1,17 +1,16 @@
 """Two runs, paired and summed once. Every format, plot and rule reads the result."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from fossil_reports.code_hashes import PairedCode
 from fossil_reports.figures import relative_change
 from fossil_reports.measure import Mask, Measure, Rows, Total
-from fossil_reports.metadata import Sample
+from fossil_reports.omissions import Omissions
 from fossil_reports.run import Run
-from fossil_reports.selection import Selection
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +33,8 @@ class TargetComparison:
     """A row for each pipeline that neither side compiled: the names, `outcome` and `message`."""
     edited: pd.DataFrame
     """The names of the shaders whose input differs between the runs."""
-    one_sided: dict[str, str]
-    """The statistics that only one side has, each with `BEFORE` or `AFTER`."""
-    incomplete: dict[str, int]
-    """The statistics that some shaders have on one side only, each with how many."""
-    code: tuple[Rows, Rows]
-    """A number for each side's code hash, -1 without one."""
+    omissions: Omissions
+    code: PairedCode
     compile_seconds: tuple[float, float] | None
     """None unless both sides were really timed."""
     before_rows: Rows
@@ -49,11 +44,6 @@ class TargetComparison:
     @cached_property
     def affected_count(self) -> int:
         return int(self.affected.sum())
-
-    @property
-    def unhashed_count(self) -> int:
-        """The shaders that count as unaffected although their code could not be compared."""
-        return int((~self.affected & ((self.code[0] < 0) | (self.code[1] < 0))).sum())
 
     @cached_property
     def affected_rows(self) -> Rows:
@@ -118,18 +108,9 @@ class Comparison:
     after: Run
     targets: list[TargetComparison]
     warnings: list[str]
-    """What could not be compared."""
-    selection: Selection
+    """For standard error: what could not be compared, and may have a cure."""
     heading: str | None = None
     """The user's template for the heading of each block."""
-    doubts: Sequence[str] = ()
-    """What else a reader of the numbers must know, a sentence each."""
-
-    @property
-    def sample(self) -> Sample | None:
-        """The smaller one, where the runs are different samples."""
-        samples = filter(None, (run.metadata.get("sample") for run in (self.after, self.before)))
-        return min(samples, key=lambda sample: sample["pipelines"], default=None)
 
     @property
     def shaders(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fossil_reports.comparison import TargetComparison, shader_names
-from fossil_reports.figures import number, percent, signed, transition
+from fossil_reports.figures import number, signed, transition
 from fossil_reports.measure import Measure, Rows
 from fossil_reports.rankings import highest
 from fossil_reports.words import counted, printable
@@ -47,17 +47,9 @@ def findings(target: TargetComparison) -> list[Finding]:
     return [finding for search in searches for finding in search(target)]
 
 
-def compile_time(target: TargetComparison) -> str | None:
-    if target.compile_seconds is None or min(target.compile_seconds) < 0.005:  # it would print as 0.00
-        return None
-    before, after = target.compile_seconds
-    change = f"{before:.2f} s -> {after:.2f} s ({percent(before, after)})"
-    return f"Compile time (noisy, one run of each side): {change}."
-
-
 def distinct_changes(target: TargetComparison) -> int | None:
     """How many different pairs of code the affected shaders are; None without code hashes."""
-    before, after = (code[target.affected] for code in target.code)
+    before, after = target.code.before[target.affected], target.code.after[target.affected]
     if (before < 0).any() or (after < 0).any():
         return None
     return len(pd.unique(before * (after.max(initial=0) + 1) + after))

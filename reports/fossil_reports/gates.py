@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fossil_reports.caveats import uncompared_code, uncompared_statistics, unread_files
 from fossil_reports.choices import Rank
 from fossil_reports.comparison import Comparison, TargetComparison, shader_names
 from fossil_reports.errors import ReportError
@@ -17,7 +18,7 @@ from fossil_reports.formats.block import total_line
 from fossil_reports.measure import Measure, Rows
 from fossil_reports.rankings import highest, ranked, smallest_affected
 from fossil_reports.selection import require
-from fossil_reports.statistics import Statistic
+from fossil_reports.statistics import Statistic, find
 from fossil_reports.words import counted, listing, printable
 
 _RULE = re.compile(
@@ -95,16 +96,21 @@ def _parse(text: str) -> Rule:
 def check(rules: Sequence[Rule], comparison: Comparison) -> list[Failure]:
     """Each broken rule, per target. Raises where the rules would hold only for want of something compared."""
     compared = [measure.statistic for target in comparison.targets for measure in target.measures.values()]
+    # Code that could not be compared hides nothing from a rule on a statistic.
+    code_matters = any(rule.subject == "affected" for rule in rules)
     failures, blind_spots = [], []
     for rule in rules:
-        name = rule.statistic and require(rule.statistic, compared).name
+        if rule.statistic:
+            require(rule.statistic, compared)
         for target in comparison.targets:
-            if not name:
+            if rule.subject == "unmeasured":
+                failures.append(_check_unmeasured(rule, target, code_matters))
+            elif not rule.statistic:
                 failures.append(_check_count(rule, target))
-            elif name in target.measures:
+            elif measure := measure_for(rule, target):
                 test = _check_shaders if rule.scope == "shader" else _check_total
-                failures.append(test(rule, target, target.measures[name]))
-            if cause := _blind_spot(rule, name, target):
+                failures.append(test(rule, target, measure))
+            if cause := _blind_spot(rule, target):
                 where = f" on {printable(target.target)}" if target.target else ""
                 blind_spots.append(f"cannot check {rule.text!r}{where}: {cause}")
     if blind_spots and not any(failures):
@@ -112,16 +118,24 @@ def check(rules: Sequence[Rule], comparison: Comparison) -> list[Failure]:
     return [failure for failure in failures if failure]
 
 
-def _blind_spot(rule: Rule, name: str | None, target: TargetComparison) -> str | None:
-    """Why a rule that holds may hide a change. Another vendor's statistic does not concern the target."""
+def measure_for(rule: Rule, target: TargetComparison) -> Measure | None:
+    """Each vendor spells a statistic in its own way, and another vendor's does not concern the target."""
+    statistic = find(rule.subject, (each.statistic for each in target.measures.values()))
+    return target.measures[statistic.name] if statistic else None
+
+
+def _blind_spot(rule: Rule, target: TargetComparison) -> str | None:
+    """Why a rule that holds may hide a change."""
+    omissions = target.omissions
     if not len(target.shaders) and rule.subject not in ("lost", "gained", "unmeasured"):
-        return "no shader compiled on both sides"
-    unpaired = [*target.one_sided, *target.incomplete]
-    if name in unpaired:
-        return f"some shaders have {name!r} on one side only"
-    if rule.subject == "affected" and unpaired and target.unhashed_count:
+        cure = ". Leave the target out with --target" if omissions.target else ""
+        return f"no shader compiled on both sides{cure}"
+    if rule.statistic and (lacking := find(rule.statistic, map(Statistic, omissions.statistics))):
+        reason = omissions.statistics[lacking.name].reason
+        return f"{lacking.name!r} is not in every shader of both runs ({reason})"
+    if rule.subject == "affected" and omissions.statistics and (~target.affected & ~target.code.hashed).any():
         return (
-            f"there are no code hashes, and only one side has {listing(unpaired)}. "
+            f"there are no code hashes, and only one side has {listing(omissions.statistics)}. "
             "[statistics] in fossil.toml can give two columns one name, or ignore one"
         )
     return None
@@ -132,29 +146,44 @@ def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:
         count, base = target.affected_count, len(target.shaders)
         offenders = target.names(smallest_affected(target, _OFFENDERS))
     else:
-        unpaired = {
-            "lost": [target.lost],
-            "gained": [target.gained],
-            "unmeasured": [target.failed, target.edited],
-        }
-        count = sum(map(len, unpaired[rule.subject]))
-        base = len(target.shaders) + count
-        offenders = [line for shaders in unpaired[rule.subject] for line in _named(shaders, rule)][
-            :_OFFENDERS
-        ]
+        shaders = target.lost if rule.subject == "lost" else target.gained
+        count, base = len(shaders), len(target.shaders) + len(shaders)
+        offenders = (
+            _with_reasons(shaders) if rule.subject == "lost" else shader_names(shaders.head(_OFFENDERS))
+        )
     if not rule.exceeded(count, base):
         return None
     return Failure(rule, target.target, f"{counted(count, 'shader')} {rule.subject}", offenders, count)
 
 
-def _named(shaders: pd.DataFrame, rule: Rule) -> list[str]:
+def _check_unmeasured(rule: Rule, target: TargetComparison, code_matters: bool) -> Failure | None:
+    """All that the comparison left out, unless the user chose that or another rule names it."""
+    omissions = target.omissions
+    # Nobody knows how many shaders these stand for, so no limit allows them.
+    unbounded = [*unread_files(omissions), *omissions.doubts]
+    if omissions.target:
+        unbounded.append(f"the whole target ({omissions.target})")
+    untried = target.gained[target.gained["outcome"].isin(["missing", "timeout"])]
+    left_out = len(target.failed) + len(target.edited) + len(untried)
+    in_part = [each.shaders for each in omissions.statistics.values()]
+    if code_matters:
+        in_part.append(omissions.unhashed + omissions.unseen_constants)
+    count = left_out + max(in_part, default=0)
+    if not unbounded and not rule.exceeded(count, len(target.shaders) + left_out):
+        return None
+    summary = "; ".join([f"{counted(count, 'shader')} unmeasured"] * bool(count) + unbounded)
+    causes = [*uncompared_statistics(omissions), *(uncompared_code(omissions) if code_matters else ())]
+    named = [
+        *_with_reasons(target.failed),
+        *(f"{name}: its input differs" for name in shader_names(target.edited.head(_OFFENDERS))),
+        *(f"{line} in BEFORE" for line in _with_reasons(untried)),
+    ]
+    return Failure(rule, target.target, summary, causes + named[:_OFFENDERS], len(causes) + left_out)
+
+
+def _with_reasons(shaders: pd.DataFrame) -> list[str]:
     first = shaders.head(_OFFENDERS)
-    names = shader_names(first)
-    if rule.subject == "gained":
-        return names
-    if "outcome" not in first:
-        return [f"{name}: its input differs" for name in names]
-    reasons = zip(names, first["outcome"], first["message"], strict=True)
+    reasons = zip(shader_names(first), first["outcome"], first["message"], strict=True)
     return [f"{name}: {outcome} {message}".strip() for name, outcome, message in reasons]
 
 

@@ -3,7 +3,10 @@
 from typing import NotRequired, TypedDict
 
 INPUT_DIGEST = "input_digest"
-"""The last column of a run. Imported results and older runs lack it."""
+"""The column after a run's statistics. Imported results and older runs lack it."""
+VERDICT = "verdict"
+"""A further column, if verification was asked for. The affected shaders have a value in it."""
+MATCHED, MISCOMPILED, UNCHECKED = "matched", "miscompiled", "not checked"
 
 
 class StatisticEntry(TypedDict):
@@ -67,6 +70,8 @@ class Metadata(TypedDict, total=False):
     """The compile time of an imported run whose rows have none."""
     decimals: int
     """How many digits of a fraction an imported file has kept."""
+    one_replay: bool
+    """Whether an imported file is from one call of fossilize-replay, which writes no pipeline twice."""
     doubts: list[str]
     """Why results of an imported file may be missing or wrong, a sentence each."""
     notes: list[str]

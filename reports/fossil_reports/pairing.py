@@ -146,7 +146,7 @@ class Pairing:
     def _in_both_parts(self, old: Rows, new: Rows) -> tuple[Rows, Rows]:
         """What a sample has left out is neither lost nor gained."""
         samples = [side.run.metadata.get("sample") for side in (self.before, self.after)]
-        if samples[0] == samples[1]:
+        if samples[0] == samples[1] or not len(old) or not len(new):
             return old, new
         return (
             old[self._row_of(old, 0, new) >= 0] if samples[1] else old,

@@ -68,7 +68,7 @@ def culprits(target: TargetComparison, count: int) -> list[int]:
     """
     found: dict[object, int] = {}
     for row in _most_readable_first(target):
-        code = target.code[0].item(row), target.code[1].item(row)
+        code = target.code.before.item(row), target.code.after.item(row)
         found.setdefault(row if -1 in code else code, row)
         if len(found) == count:
             break

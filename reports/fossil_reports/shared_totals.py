@@ -1,20 +1,25 @@
 """Many runs, summed over the shaders that they all share. Only a few are in memory at a time."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
+from fossil_reports.caveats import caveats
 from fossil_reports.errors import ReportError
 from fossil_reports.figures import Number
-from fossil_reports.measure import Mask, Rows, column_values, exact_sum
-from fossil_reports.metadata import INPUT_DIGEST, Sample
+from fossil_reports.measure import Mask, Rows, Values, column_values, exact_sum
+from fossil_reports.metadata import INPUT_DIGEST
+from fossil_reports.omissions import Omissions, RunOmissions, Uncompared
+from fossil_reports.paired_statistics import count_blanks
 from fossil_reports.pairing import Pairing, Side
 from fossil_reports.run import Run
 from fossil_reports.selection import Selection, require
 from fossil_reports.sources import shown_names
-from fossil_reports.statistics import FIXED_COLUMNS, KEY_COLUMNS, meaning
+from fossil_reports.statistics import FIXED_COLUMNS, KEY_COLUMNS, SUBGROUP_SIZE, meaning
 from fossil_reports.targets import target_name
 from fossil_reports.trend import Course, Trend
 from fossil_reports.words import counted, listing, printable
@@ -53,7 +58,7 @@ def trends(read: Read, count: int, selection: Selection, by_time: bool = False) 
             track.sum_again(number, run)
     if all(len(track.points) < 2 for track in tracks.values()):
         raise ReportError("a trend needs at least two runs for one target")
-    found = [track.trend(name, by_time) for name, track in tracks.items()]
+    found = [track.trend(name, by_time, count) for name, track in tracks.items()]
     for wanted in selection.stats:
         require(wanted, [course.statistic for trend in found for course in trend.courses])
     return found
@@ -75,28 +80,38 @@ class _Point:
     created: str
     rows: Rows
     """For each of the first run's shaders its row here, or -1."""
+    omissions: RunOmissions
     totals: dict[str, Number] = field(default_factory=dict)
     narrowings: int = 0
     """How often the shared shaders had become fewer when `totals` were taken."""
+    nulls: dict[str, int] = field(default_factory=dict)
+    """For each statistic, how many of the shared shaders have no value."""
+    subgroup_sizes: Values | None = None
 
 
 class _Track:
     """One target. Each run is summed as it is read, and again if a later one lacks a shader."""
 
     def __init__(self, first: Side, target: str, selection: Selection) -> None:
-        self._first, self._target, self._selection = first, target, selection
-        [selected] = selection.rows([(first, shown_names(first.apps))])
-        self._rows = np.flatnonzero(selected & first.compiled & first.targets.equal_to(target))
+        sides = [(first, shown_names(first.apps))]
+        self._first, self._target, self._selection = first, target, selection.resolved(sides)
+        [selected] = selection.rows(sides)
+        selected &= first.targets.equal_to(target)
+        self._rows = np.flatnonzero(selected & first.compiled)
         self._shared: Mask = np.ones(len(self._rows), bool)
         self._statistics = first.run.statistics
-        self._present = {each.name: self._shared.copy() for each in self._statistics}
-        self._meanings = set(map(meaning, self._present))
-        self._others: dict[str, None] = {}
+        columns = {each.name: first.run.frame[each.name] for each in self._statistics}
+        present = {name: column_values(column, self._rows)[1] for name, column in columns.items()}
+        self._present = {name: mask for name, mask in present.items() if mask.any()}
+        """For each statistic of the first run, the shaders that have it in every run."""
+        self._ever_present = {name: mask.copy() for name, mask in self._present.items()}
+        self._others: dict[str, None] = dict.fromkeys(first.run.vanished)
+        """The statistics that the first run has for no shader."""
         self._narrowings = 0
-        self._most = 0
-        self._corpora: set[str] = set()
-        self._lacks_digests = False
-        self._sample: Sample | None = None
+        failures = first.run.frame[selected & ~first.compiled].drop_duplicates(["source", "pipeline"])
+        self._failed = failures["outcome"]
+        self._most_others = 0
+        """The most shaders and failed pipelines that a run has besides those of the first."""
         self._last = first.run
         self.points: list[_Point] = []
 
@@ -104,15 +119,9 @@ class _Track:
         run = side.run
         rows = self._rows_in(side, target)
         self._last = run
-        self._sample = self._sample or run.metadata.get("sample")
-        if "corpus" in run.metadata:
-            self._corpora.add(run.metadata["corpus"]["digest"])
-            self._lacks_digests |= INPUT_DIGEST not in run.frame
-        self._most = max(self._most, int((side.compiled & side.targets.equal_to(target)).sum()))
         self._narrow(self._shared, rows >= 0)
-        added = (each.name for each in run.statistics if meaning(each.name) not in self._meanings)
-        self._others |= dict.fromkeys(added)
-        self.points.append(_Point(number, label_of(run, target), run.metadata.get("created", ""), rows))
+        created = run.metadata.get("created", "")
+        self.points.append(_Point(number, label_of(run, target), created, rows, RunOmissions.of(run)))
         self._sum(self.points[-1], run)
 
     def outdated(self) -> list[_Point]:
@@ -123,35 +132,56 @@ class _Track:
             if point.number == number:
                 self._sum(point, run)
 
-    def trend(self, target: str, by_time: bool) -> Trend:
+    def trend(self, target: str, by_time: bool, all_runs: int) -> Trend:
         points = sorted(self.points, key=lambda point: point.created) if by_time else self.points
         where = f" on {printable(target)}" if target else ""
         if not (count := int(self._shared.sum())):
             raise ReportError(f"no shader compiled from the same input in every run{where}")
-        kept = [each for each in self._statistics if (self._present[each.name] & self._shared).any()]
-        lines = self._selection.lines(kept)
+        summed = [name for name, mask in self._present.items() if (mask & self._shared).any()]
+        kept = [each for each in self._statistics if each.name in summed]
+        courses = {each: Course(each, [point.totals[each.name] for point in points]) for each in kept}
+        omissions = Omissions(
+            failed=Counter(self._failed.tolist()),
+            unshared=len(self._rows) - count + self._most_others,
+            target=f"in only {len(points)} of {all_runs} runs" if len(points) < all_runs else "",
+            statistics=dict(self._uncompared(points)),
+            hidden=self._selection.hidden(each for each in kept if courses[each].moves),
+            selection=self._selection,
+            subgroup_sizes=self._subgroup_changes(points),
+        )
         return Trend(
             target,
             [point.label for point in points],
-            [Course(each, [point.totals[each.name] for point in points]) for each in lines],
+            [courses[each] for each in self._selection.lines(kept)],
             f"the {counted(count, 'shader')} that all {counted(len(points), 'run')} share",
-            list(self._caveats(count, {each.name for each in kept})),
+            caveats(omissions.with_runs([point.omissions for point in points])),
         )
 
-    def _caveats(self, count: int, kept: set[str]) -> Iterator[str]:
-        apps, stages = self._selection.apps, self._selection.stages
-        if apps or stages:
-            yield f"Only: {listing([*apps, *stages], len(apps) + len(stages))}"
-        if (left_out := (len(self._rows) if apps or stages else self._most) - count) > 0:
-            yield f"Not in the totals: {counted(left_out, 'shader')} or more, lacking or edited in some run"
-        if self._sample:
-            yield f"From a sample of the corpus's {self._sample['of']} pipelines"
-        if self._lacks_digests and len(self._corpora) > 1:
-            yield "Caution: the runs' corpora differ, so an edited shader may count as the compiler's change"
-        frame = self._first.run.frame
-        own = (name for name in self._present if frame[name].take(self._rows).notna().any())
-        if partial := [name for name in (*own, *self._others) if name not in kept]:
-            yield f"Not compared: {listing(partial, 30)} (not in every run)"
+    def _uncompared(self, points: Sequence[_Point]) -> Iterator[tuple[str, Uncompared]]:
+        shared, stages = self._shared, self._first.stages.codes[self._rows]
+        everywhere = Uncompared("not in every run", int(shared.sum()))
+        for name, ever in self._ever_present.items():
+            summed, ever = self._present[name][shared], ever[shared]
+            blanks = 0 if self._first.run.is_of_a_script else count_blanks(ever, stages[shared])
+            if not summed.any():
+                yield name, everywhere
+            elif missing := int(np.count_nonzero(ever & ~summed)) + blanks:
+                # The other nulls are those of stages that never have the statistic.
+                usual = np.count_nonzero(~ever) - blanks
+                names = dict.fromkeys(point.omissions.name for point in points if point.nulls[name] > usual)
+                yield (
+                    name,
+                    Uncompared(f"missing for {counted(missing, 'shader')} in {listing(names, 3)}", missing),
+                )
+        yield from ((name, everywhere) for name in self._others)
+
+    def _subgroup_changes(self, points: Sequence[_Point]) -> Counter[tuple[Number, Number]]:
+        changes: Counter[tuple[Number, Number]] = Counter()
+        sizes = [point.subgroup_sizes for point in points if point.subgroup_sizes is not None]
+        for before, after in pairwise(sizes):
+            moved = self._shared & (before != after) & (before > 0) & (after > 0)
+            changes.update(zip(before[moved].tolist(), after[moved].tolist(), strict=True))
+        return changes
 
     def _rows_in(self, side: Side, target: str) -> Rows:
         if not self.points:
@@ -160,7 +190,13 @@ class _Track:
         last, frame = self._last.frame, side.run.frame
         if all(name in last and name in frame and last[name].equals(frame[name]) for name in _PAIRED_BY):
             return self.points[-1].rows
-        match = Pairing(self._first, side).match(self._target, target)
+        pairing = Pairing(self._first, side)
+        match = pairing.match(self._target, target)
+        _, selected = self._selection.rows([(self._first, pairing.shown_before), (side, pairing.shown_after)])
+        failures = pairing.one_per_pipeline(1, match.failed[1][selected[match.failed[1]]])
+        others = int(selected[match.gained].sum()) + max(len(failures) - len(self._failed), 0)
+        self._most_others = max(self._most_others, others)
+        self._failed = self._failed[~self._failed.index.isin(match.gained_from)]
         twins = np.full(len(self._first.compiled), -1)
         twins[match.before] = match.after
         return twins[self._rows]
@@ -173,13 +209,21 @@ class _Track:
     def _sum(self, point: _Point, run: Run) -> None:
         respelt = {meaning(each.name): each.name for each in run.statistics}
         for name, mask in self._present.items():
-            column = name if name in run.frame else respelt.get(meaning(name))
+            column = name if run.has_statistic(name) else respelt.get(meaning(name))
             if column is None:
                 mask[:] = False
                 continue
             values, present = column_values(run.frame[column], point.rows)
+            point.nulls[name] = int(np.count_nonzero(self._shared & ~present))
+            self._ever_present[name] |= present
             self._narrow(mask, present)
             point.totals[name] = exact_sum(values[mask & self._shared])
+            if name == SUBGROUP_SIZE:
+                point.subgroup_sizes = values.astype(np.int16)
+        known = set(map(meaning, self._present))
+        for name in (each.name for each in run.statistics if meaning(each.name) not in known):
+            if (column_values(run.frame[name], point.rows)[1] & self._shared).any():
+                self._others[name] = None
         point.narrowings = self._narrowings
 
 

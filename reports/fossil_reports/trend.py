@@ -7,10 +7,12 @@ from itertools import accumulate
 from math import inf, isclose
 from typing import NamedTuple
 
+from fossil_reports.caveats import caveats
 from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import Number, percent, relative_change, signed
 from fossil_reports.measure import Total
 from fossil_reports.statistics import Statistic
+from fossil_reports.words import listing
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,15 @@ class Trend:
     courses: list[Course]
     basis: str
     """Which shaders are summed."""
-    caveats: Sequence[str] = ()
+    caveats: Sequence[str]
+    """What `caveats` makes of the omissions."""
+
+    @property
+    def without_moves(self) -> str:
+        """What to say if no course moves."""
+        if self.caveats:
+            return "What could be summed did not change. What is left out above may have."
+        return "No total changed."
 
     @cached_property
     def moving(self) -> list[Course]:
@@ -96,7 +106,22 @@ def along_steps(base: str, steps: Sequence[tuple[str, Comparison]]) -> list[Tren
         for target in comparison.targets:
             targets.setdefault(target.target, [None] * len(steps))[place] = target
     labels = [base, *(label for label, _ in steps)]
-    return [Trend(name, labels, _added_up(each), "all shaders") for name, each in targets.items()]
+    return [
+        Trend(name, labels, _added_up(each), "all shaders", _caveats_along(each))
+        for name, each in targets.items()
+    ]
+
+
+def _caveats_along(steps: list[TargetComparison | None]) -> list[str]:
+    """Each line once, with the numbers of the runs that it is about unless it is about all."""
+    numbers: dict[str, list[int]] = {}
+    for number, step in enumerate(steps, 2):
+        for line in caveats(step.omissions) if step else ():
+            numbers.setdefault(line, []).append(number)
+    return [
+        line if len(own) == len(steps) else f"{line}, at {listing(map(str, own))}"
+        for line, own in numbers.items()
+    ]
 
 
 def _added_up(steps: list[TargetComparison | None]) -> list[Course]:

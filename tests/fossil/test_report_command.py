@@ -51,7 +51,7 @@ def test_results_pair_across_radvs_renaming_of_stages(cli):
     result = cli("report", *expected("mesa22-navi10.csv", "mesa25-navi10.csv"))
     assert "of 418) affected" in result.out
     assert "Not in the totals: 2 shaders lost\nNot compared: VALU, " in result.out
-    assert "only AFTER has are not compared: VALU, SALU, VMEM, SMEM, VOPD" in result.err
+    assert "not compared: VALU, SALU, VMEM, SMEM, VOPD, Inputs, Outputs (only after)" in result.err
 
 
 def store(source, path, **metadata):

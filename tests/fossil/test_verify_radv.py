@@ -143,7 +143,7 @@ def test_planted_faults_are_miscompiles_that_can_be_shown_again(cli, tmp_path, f
     corpus = corpus_of(tmp_path / "app", ARITHMETIC)
     finished = compare(cli, "radv", "faulty fault=negation,rule", corpus)
     assert finished.code == 1
-    assert "vega10: 0 of 2 affected shaders proved, 2 miscompiled\n" in finished.err
+    assert "\nVerified: 0 of 2 affected shaders matched, 2 miscompiled\n" in finished.out
     assert "Caution: the change miscompiles 2 shaders on vega10" in finished.out
     assert cli("report").out == finished.out
     pattern = r"vega10 app/larger.spv/cs: miscompile: (buffer .* expected .* got .*)\n  fossil-db (.*)"
@@ -157,17 +157,34 @@ def test_a_fault_on_both_sides_is_not_blamed_on_the_change(cli, tmp_path, faulty
     corpus = corpus_of(tmp_path / "app", ARITHMETIC)
     finished = compare(cli, "faulty fault=rule", "faulty fault=wait", corpus)
     assert finished.code == 1
-    assert "vega10: 0 of 2 affected shaders proved, 1 miscompiled, 1 not checked\n" in finished.err
+    assert "\nVerified: 0 of 2 affected shaders matched, 1 miscompiled, 1 not checked\n" in finished.out
     assert "1 not checked: it fails on both sides (app/larger.spv/cs)" in finished.err
     assert re.search(r"difference.spv/cs: miscompile: v_sub_f32 .*wait", finished.err)
 
 
-def test_a_fix_is_proved_and_an_unknown_opcode_is_no_miscompile(cli, tmp_path, faulty):
+def test_a_fix_matches_and_an_unknown_opcode_is_no_miscompile(cli, tmp_path, faulty):
     corpus = corpus_of(tmp_path / "app", ARITHMETIC)
     finished = compare(cli, "faulty fault=negation", "faulty fault=opcode", corpus)
     assert finished.code == 0
-    assert "vega10: 1 of 2 affected shaders proved, 1 not checked\n" in finished.err
+    assert "\nVerified: 1 of 2 affected shaders matched, 1 not checked\n" in finished.out
     assert "the emulator cannot run it" in finished.err
+
+
+def test_a_verification_that_checked_nothing_does_not_pass(cli, tmp_path, faulty):
+    corpus = corpus_of(tmp_path / "app", ARITHMETIC)
+    unknown = compare(cli, "radv", "faulty fault=opcode", corpus)
+    assert (unknown.code, "--verify checked no affected shader" in unknown.err) == (2, True)
+    assert unknown.out.endswith("Verified: 0 of 1 affected shader matched, 1 not checked\n")
+    same = compare(cli, "radv", "radv", corpus)
+    assert (same.code, same.out.splitlines()[-1]) == (0, "Verified: 0 of 0 affected shaders matched")
+
+
+def test_another_vendors_code_is_not_verified(cli, tmp_path):
+    sides = needs.mesa26(), f"{needs.mesa26()} IR3_SHADER_DEBUG=nopreamble,spillall"
+    corpus = needs.shared("captures/dxvk")
+    finished = cli("compare", *sides, "--corpus", corpus, "--target", "a750", "--verify", "-j1")
+    assert finished.code == 2
+    assert re.search(r"Verified: 0 of (\d+) affected shaders? matched, \1 not checked", finished.out)
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,14 @@ from fossil_reports.gates import check, parse_rules
 from fossil_reports.headings import check_heading
 from fossil_reports.overrides import overridden, parse_overrides
 from fossil_reports.selection import Selection
+from fossil_reports.statistics import describe
 from tests.reports.runs import changes, failure, run, shader
 
 STEADY = shader("steady", Instrs=5, code_hash="1", input_digest="s")
 
 
 def said(comparison):
-    lines = caveats(comparison, comparison.targets[0])
+    lines = caveats(comparison.targets[0].omissions)
     assert all(CAVEAT.fullmatch(line) for line in lines), "--amend must know each line"
     assert block(comparison).endswith("".join(f"{line}\n" for line in lines))
     return lines
@@ -108,14 +109,86 @@ def test_a_statistic_that_cannot_be_paired():
     with pytest.raises(ReportError, match="cannot check 'affected' on navi10: there are no code hashes"):
         broken(comparison, "affected")
     assert broken(comparison, "LDS>0") == []
+    assert broken(comparison, "unmeasured") == ["1 shader unmeasured"]
     assert broken(compare(run(STEADY), run(STEADY | {"Bundles": 60})), "affected") == [], "the hashes tell"
 
 
 def test_a_statistic_that_some_shaders_lack_on_one_side():
     comparison = changes(Instrs=[(1, 1), (1, 1)], Spills=[(0, 0), (None, 9)])
     assert said(comparison) == ["Not compared: Spills (on one side only in 1 shader)"]
-    with pytest.raises(ReportError, match="on one side only"):
+    with pytest.raises(ReportError, match="on one side only in 1 shader"):
         broken(comparison, "Spills>0")
+
+
+def test_a_statistic_that_both_sides_lack():
+    comparison = changes(Instrs=[(1, 1), (None, None)])
+    assert said(comparison) == ["Not compared: Instrs (missing on both sides in 1 shader)"]
+    by_stage = run(shader("p", Instrs=1, Quads=1), shader("p", stage="vs", Instrs=1))
+    assert said(compare(by_stage, by_stage)) == [], "only fragment shaders have it"
+    emptied = run(STEADY | {"LDS": None}, rows=1, statistics=describe(["Instrs", "LDS", "VGPRs"]))
+    assert said(compare(emptied, emptied)) == ["Not compared: VGPRs, LDS (on neither side)"]
+
+
+@pytest.mark.parametrize(("rule", "order"), [("lost", 1), ("gained", -1)])
+def test_a_target_that_one_side_lacks(rule, order):
+    comparison = compare(*[run(STEADY, STEADY | {"target": "dg2"}), run(STEADY)][::order])
+    side = "before" if rule == "lost" else "after"
+    assert block(comparison).split("\n\n")[1].splitlines() == [
+        "fossil-db (dg2):",
+        "No shader compiled on both sides.",
+        f"Not in the totals: 1 shader {rule}",
+        f"Not compared: this target (only {side})",
+    ]
+    assert broken(comparison, rule) == [f"1 shader {rule}"]
+    assert broken(comparison, "unmeasured>9")[0].endswith(f"the whole target (only {side})")
+    for blind in ("affected", "Instrs>0", "shader:Instrs>0"):
+        with pytest.raises(ReportError, match="Leave the target out with --target"):
+            broken(comparison, blind)
+    assert said(compare(comparison.before, comparison.after, Selection(targets=["navi10"]))) == []
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [({"unreadable": 2}, "2 unreadable files"), ({"damaged": 1}, "parts of 1 damaged archive")],
+)
+def test_no_limit_allows_a_file_that_was_not_read(counts, words):
+    side = run(STEADY, corpus={"paths": [], "digest": "d", "pipelines": 1, **counts})
+    assert said(compare(side, side)) == [f"Not in the totals: {words}"]
+    assert broken(compare(side, side), "unmeasured>100") == [words]
+
+
+def test_a_shader_that_before_never_tried_is_unmeasured():
+    after = run(STEADY, *(shader(name, Instrs=1) for name in ("new", "slow", "mended")))
+    comparison = compare(run(STEADY, failure("slow", "timeout"), failure("mended")), after)
+    assert broken(comparison, "unmeasured") == ["2 shaders unmeasured"]
+
+
+def test_a_hash_of_the_assembly_does_not_show_equal_constants():
+    side, whole = (run(shader("p", Instrs=1, code_hash=f"{kind}:1")) for kind in ("asm", "code"))
+    assert said(compare(side, side)) == ["Not compared: the constant data of 1 shader (not in the code hash)"]
+    assert broken(compare(side, side), "affected,unmeasured") == ["1 shader unmeasured"]
+    assert broken(compare(side, side), "Instrs>0,unmeasured") == []
+    assert said(compare(whole, whole)) == []
+    assert said(compare(side, whole)) == ["Not compared: the code of 1 shader (no code hash)"]
+
+
+def test_each_vendor_has_its_own_name_for_a_rules_statistic():
+    def side(registers):
+        nvidia = shader("p", target="ga102", **{"Number of GPRs": registers})
+        return run(shader("p", target="g13g", GPRs=8), nvidia)
+
+    for rule in ("GPRs>0", "total:GPRs>0", "Number of GPRs>0"):
+        assert broken(compare(side(10), side(13)), rule) == ["Number of GPRs: 10 -> 13 (+30.00%)"]
+
+
+def test_an_application_may_have_a_comma_in_its_name():
+    side = run(*(STEADY | {"source": app, "app": app} for app in ("Papers, Please", "Papers", "Doom")))
+    for wanted, apps in (
+        ("Papers, Please", ["Papers, Please"]),
+        ("Doom,Papers, P*", ["Doom", "Papers, Please"]),
+        ("Papers, Doom", ["Doom", "Papers"]),
+    ):
+        assert compare(side, side, Selection(apps=[wanted])).targets[0].apps[0] == apps
 
 
 def test_an_ignored_statistic():

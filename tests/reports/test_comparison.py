@@ -96,8 +96,11 @@ def test_a_run_against_itself_has_no_affected_shader(results):
     compiled = sum(row["outcome"] == "ok" for row in results.values())
     _, totals, *rest = block(comparison).splitlines()
     assert totals == f"Totals from 0 (0.00% of {compiled}) affected shaders:"
-    assert ["neither side compiled" in line for line in rest] == [True] * (compiled < len(results))
-    assert comparison.warnings == []
+    hashes = {row["code_hash"] is None for row in results.values() if row["outcome"] == "ok"}
+    assert any("neither side compiled" in line for line in rest) == (compiled < len(results))
+    assert any("no code hash" in line for line in rest) == (len(hashes) == 2)
+    assert all("neither side compiled" in line or line.startswith("Not compared: ") for line in rest)
+    assert all("missing on both sides" in warning for warning in comparison.warnings)
 
 
 def test_fractions_that_cancel_have_no_line():
@@ -140,9 +143,11 @@ def test_each_target_has_a_block():
     assert block(comparison, "fp16") == (
         "fossil-db (fp16, navi10):\nTotals from 0 (0.00% of 1) affected shaders:\n\n"
         "fossil-db (fp16, fiji):\nTotals from 1 (100.00% of 1) affected shaders:\n"
-        "Instrs: 10 -> 20 (+100.00%)\n"
+        "Instrs: 10 -> 20 (+100.00%)\n\n"
+        "fossil-db (fp16, navi21):\nNo shader compiled on both sides.\n"
+        "Not in the totals: 1 shader gained\nNot compared: this target (only after)\n"
     )
-    assert comparison.warnings == ["targets that only AFTER has are not compared: navi21"]
+    assert comparison.warnings == ["not compared: the target navi21 (only after)"]
 
 
 def test_a_target_where_nothing_compiled_is_not_zero_affected():
@@ -176,13 +181,13 @@ def test_two_gpus_are_named_in_the_heading():
 def test_scores_never_pair_with_counts():
     comparison = compare(run(shader("a", Instrs=1, VMEMScore=500)), run(shader("a", Instrs=1, VMEM=2)))
     assert comparison.targets[0].affected_count == 0
-    assert [warning.rpartition(" ")[2] for warning in comparison.warnings] == ["VMEMScore", "VMEM"]
+    assert comparison.warnings == ["not compared: VMEMScore (only before)", "not compared: VMEM (only after)"]
 
 
 def test_a_missing_value_is_not_zero():
     comparison = changes(Instrs=[(10, None), (10, 9)], VGPRs=[(4, 8), (4, 4)])
     assert "Instrs: 10 -> 9 (-10.00%)" in block(comparison)
-    assert "Instrs is missing on one side for 1 shader" in comparison.warnings[0]
+    assert "Instrs (on one side only in 1 shader)" in comparison.warnings[0]
     assert comparison.shaders["Instrs before"].isna().tolist() == [True, False]
 
 

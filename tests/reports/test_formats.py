@@ -8,10 +8,11 @@ from markdown_it import MarkdownIt
 from fossil_reports.choices import Listing, Rank
 from fossil_reports.comparer import compare
 from fossil_reports.figures import percent, share
-from fossil_reports.findings import compile_time, findings
+from fossil_reports.findings import findings
 from fossil_reports.formats.block import block, total_line
 from fossil_reports.formats.csv import as_csv
 from fossil_reports.formats.full import full
+from fossil_reports.formats.html import summary
 from fossil_reports.formats.json import as_json
 from fossil_reports.formats.lists import extremes, listed, rankings
 from fossil_reports.formats.markdown import markdown
@@ -155,12 +156,14 @@ def test_compile_time_counts_a_pipeline_once_and_never_from_the_cache():
             *(shader("a", stage=s, Instrs=1, compile_ms=milliseconds) for s in ("vs", "fs")), **metadata
         )
 
-    assert "1.00 s -> 1.50 s (+50.00%)" in compile_time(compare(timed(1000), timed(1500)).targets[0])
+    comparison = compare(timed(1000), timed(1500))
+    assert json.loads(as_json(comparison))["targets"][0]["compile_seconds"] == {"before": 1, "after": 1.5}
+    texts = markdown(comparison) + shader_db(comparison) + summary.notes(comparison)
+    assert "time" not in texts, "one sample of each side shows nothing"
     imported = run(shader("a", target="", Instrs=1, compile_ms=5))
-    assert compile_time(compare(imported, timed(1500)).targets[0]) is None
+    assert compare(imported, timed(1500)).targets[0].compile_seconds is None
     cached = compare(timed(1000, cached=1), timed(1500))
     assert cached.targets[0].compile_seconds is None
-    assert "time" not in markdown(cached) + shader_db(cached)
 
 
 def mixed():

@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import threading
-from dataclasses import replace
 from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -285,7 +284,9 @@ def test_totals_are_exact_for_fractions_huge_and_missing_values(mouse):
 
 
 def test_every_target_at_a_glance(reader):
-    comparison = replace(two_vendors(), doubts=["Verification failed"])
+    comparison = two_vendors()
+    comparison.after.metadata["miscompiles"] = ["Verification failed"]
+    comparison = compare(comparison.before, comparison.after)
     reader.open(comparison)
     assert reader.page.title() == "mesa rev=main → mesa rev=mine · fossil-db"
     assert reader.box("#glance")["bottom"] < WIDE["height"] / 2
@@ -297,7 +298,7 @@ def test_every_target_at_a_glance(reader):
     ]
     assert reader.texts("#glance .better + ul a") == ["1 gained", "Instrs -4.29%", "Instrs -18.33%"]
     assert reader.texts("#glance .caveats li") == [
-        line for target in comparison.targets for line in caveats(comparison, target)
+        line for target in comparison.targets for line in caveats(target.omissions)
     ]
     signs = [
         reader.find(f"#shaders td.{way}").evaluate("(cell) => getComputedStyle(cell, '::before').content")[1]

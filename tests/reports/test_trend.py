@@ -125,4 +125,32 @@ def test_a_sample_and_a_corpus_that_may_have_been_edited_are_mentioned():
         return run(shader("p", Instrs=1), corpus=corpus, sample={"pipelines": 1, "of": 9})
 
     sample, caution = followed(old("a"), old("b"))[0].caveats
-    assert (sample, "corpora differ" in caution) == ("From a sample of the corpus's 9 pipelines", True)
+    assert (sample, "corpora differ" in caution) == ("From a sample of 1 of the corpus's 9 pipelines", True)
+
+
+@pytest.mark.parametrize("nulls", [1, 2])
+@pytest.mark.parametrize("place", range(3))
+def test_nulls_in_one_run_do_not_make_a_rise_no_change(place, nulls):
+    values = [[100, 5], [100, 5], [142, 5]]
+    values[place][:nulls] = [None] * nulls
+    text = as_table(followed(*(night(*each) for each in values)), 1)
+    reason = "missing for 1 shader in the run" if nulls == 1 else "not in every run"
+    assert f"Not compared: Instrs ({reason})" in text
+    assert "No total changed" not in text
+
+
+def test_a_trend_has_the_cautions_of_its_runs():
+    def nightly(size, **metadata):
+        return run(shader("p", VGPRs=1, **{"Subgroup size": size}), failure("never"), **metadata)
+
+    corpus = {"paths": [], "digest": "d", "pipelines": 2, "unreadable": 1}
+    miscompiled = nightly(32, miscompiles=["The change miscompiles 2 shaders on navi10"], stale_build="build")
+    [trend, lone] = followed(nightly(64, corpus=corpus), miscompiled, nightly(32), night(1, target="dg2"))
+    assert trend.caveats == [
+        "Not in the totals: 1 pipeline that no run compiled (1 crash), 1 unreadable file",
+        "Not compared: this target (in only 3 of 4 runs)",
+        "Subgroup size changed: 64 -> 32 in 1 shader",
+        "Caution: the run comes from a build that was out of date",
+        "Caution: in the run, the change miscompiles 2 shaders on navi10",
+    ]
+    assert "No total changed" not in as_table([lone], 1)

@@ -50,7 +50,7 @@ def opcode_changes(
         yield "  the same counts on both sides, in every shader"
     if without := len(pairs) - names.total():
         yield f"Not counted: {counted(without, 'affected shader')} without a listing on both sides"
-    yield from caveats(comparison, target)
+    yield from caveats(target.omissions)
 
 
 def _shared_listing(before: Counts, after: Counts, wanted: str | None) -> str | None:

@@ -83,7 +83,7 @@ def assembly_diffs(comparison: Comparison, top: int | None = None, budget: int =
 
 def _identity(target: TargetComparison, row: int) -> Hashable:
     """A hash that stayed the same while statistics moved is not trusted to stand for the code."""
-    before, after = target.code[0].item(row), target.code[1].item(row)
+    before, after = target.code.before.item(row), target.code.after.item(row)
     return target.target, row if -1 in (before, after) or before == after else (before, after)
 
 

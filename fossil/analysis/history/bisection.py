@@ -36,6 +36,8 @@ def bisect(history: History, rules: Sequence[Rule], compare: Compare) -> Verdict
     good, base = _first_measured(range(len(commits)), history.measure_working, commits)
     bad, tip = _first_measured(range(len(commits) - 1, good, -1), history.measure, commits)
     judge = _Judge(base.results.to_run(), rules, compare)
+    if broken := judge.whole(judge.base)[0]:
+        raise UserError(f"there is nothing to bisect, since {base.commit.short} is bad itself:\n{broken[0]}")
     failures, suspects = judge.whole(tip.results.to_run())
     if not failures:
         raise UserError(
@@ -124,4 +126,8 @@ def _restricted(results: Results, suspects: Suspects, whole: Results) -> Results
     if len(items) < size:
         metadata["sample"] = {"pipelines": len(items), "of": size}
     metadata["rows"] = int(kept.sum())
-    return Results(results.table.filter(kept), metadata)
+    table = results.table.filter(kept)
+    metadata["statistics"] = [
+        each for each in metadata["statistics"] if table[each["name"]].null_count < len(table)
+    ]
+    return Results(table, metadata)

@@ -104,7 +104,7 @@ class Series:
 
 def changes_nothing(comparison: Comparison) -> bool:
     """Only a complete comparison can show that."""
-    return not any(target.affected_count or caveats(comparison, target) for target in comparison.targets)
+    return not any(target.affected_count or caveats(target.omissions) for target in comparison.targets)
 
 
 def statistics_text(comparison: Comparison, label: str | None) -> str:
@@ -113,7 +113,6 @@ def statistics_text(comparison: Comparison, label: str | None) -> str:
 
 
 def amend_messages(walked: Series, label: str | None) -> None:
-
     commits = walked.history.commits[1:]
     statistics = {
         step.commit.id: statistics_text(step.comparison, label) for step in walked.steps if step.is_alone
@@ -133,7 +132,6 @@ def amend_messages(walked: Series, label: str | None) -> None:
 
 def passes(walked: Series, fail_on: list[str]) -> bool:
     """Whether every step and the total keep the rules."""
-
     rules = parse_rules(fail_on)
     checked = [(step.title, step.comparison) for step in walked.steps]
     checked += [("the total", walked.total)] if len(checked) > 1 else []

@@ -10,11 +10,11 @@ from fossil.analysis.comparing import compare_runs
 from fossil.analysis.explain.choice import has_parts
 from fossil.errors import UserError
 from fossil_reports.comparison import TargetComparison, shader_names
-from fossil_reports.gates import Rule, offenders, parse_rules
+from fossil_reports.gates import Rule, measure_for, offenders, parse_rules
 from fossil_reports.pairing import Side
 from fossil_reports.rankings import culprits
 from fossil_reports.run import Run
-from fossil_reports.selection import Selection, require
+from fossil_reports.selection import Selection
 from fossil_reports.sources import shown_names
 from fossil_reports.statistics import Statistic
 from fossil_reports.words import listing
@@ -101,10 +101,9 @@ def _breaking(runs: tuple[Run, Run], target: TargetComparison, rule: Rule) -> It
     elif rule.subject == "affected":
         rows = dict.fromkeys([*culprits(target, 1), *target.affected_rows.tolist()])
         yield from _cases(target.shaders.take(list(rows)), targets, runs[1])
-    elif target.measures:
-        statistic = require(rule.subject, [each.statistic for each in target.measures.values()])
-        rows_over = offenders(rule, target, target.measures[statistic.name], len(target.shaders))
-        yield from _cases(target.shaders.take(rows_over), targets, runs[1], statistic)
+    elif measure := measure_for(rule, target):
+        rows_over = offenders(rule, target, measure, len(target.shaders))
+        yield from _cases(target.shaders.take(rows_over), targets, runs[1], measure.statistic)
 
 
 def _cases(

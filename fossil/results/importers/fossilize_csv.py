@@ -132,8 +132,13 @@ def parse(data: bytes, name: str) -> Run:
         "decimals": _PRINTED_DECIMALS,
         "doubts": doubts,
         "notes": notes,
+        "one_replay": len(layouts) == len(layouts[0].spans) == 1 and _has_each_pipeline_once(frame),
     }
     return imported_run(frame, metadata, name, line_of)
+
+
+def _has_each_pipeline_once(frame: pd.DataFrame) -> bool:
+    return bool(frame.drop_duplicates(["source", "pipeline"])["pipeline"].is_unique)
 
 
 def _repeats_numbered(frame: pd.DataFrame, layout: _Layout) -> pd.DataFrame:

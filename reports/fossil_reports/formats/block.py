@@ -16,7 +16,7 @@ _BLUE, _RED, _PLAIN = "\x1b[34m", "\x1b[31m", "\x1b[0m"
 def block(comparison: Comparison, label: str | None = None, colour: bool = False) -> str:
     """A heading and the affected shaders' totals for each target."""
     return "\n".join(
-        lines([heading(comparison, target, label), *affected_totals(comparison, target, colour)])
+        lines([heading(comparison, target, label), *affected_totals(target, colour)])
         for target in comparison.targets
     )
 
@@ -38,14 +38,14 @@ def heading(comparison: Comparison, target: TargetComparison, label: str | None)
     return filled_heading(comparison.heading, title, several=len(comparison.targets) > 1)
 
 
-def affected_totals(comparison: Comparison, target: TargetComparison, colour: bool = False) -> list[str]:
+def affected_totals(target: TargetComparison, colour: bool = False) -> list[str]:
     compared, affected = len(target.shaders), target.affected_count
     first = (
         f"Totals from {affected} ({share(affected, compared)} of {compared}) affected shaders:"
         if compared
         else "No shader compiled on both sides."
     )
-    return [first, *total_lines(target.totals(), colour), *caveats(comparison, target)]
+    return [first, *total_lines(target.totals(), colour), *caveats(target.omissions)]
 
 
 def total_lines(totals: list[Total], colour: bool = False) -> list[str]:

@@ -21,9 +21,8 @@ def as_csv(comparison: Comparison, rank: Rank = Rank.relative, top: int | None =
     tables = []
     for target in comparison.targets:
         rows = target.affected_rows if top is None else _ranked_rows(target, rank, top)
-        code = [side[rows] for side in target.code]
         columns = _names(target, target.shaders.take(rows), "affected")
-        columns["code_changed"] = pa.array(code[0] != code[1], mask=(code[0] < 0) | (code[1] < 0))
+        columns["code_changed"] = pa.array(target.code.changed[rows], mask=~target.code.hashed[rows])
         for measure in target.shown:
             before, after = arrow_values(measure, rows)
             columns |= {f"{measure.statistic.name} before": before, f"{measure.statistic.name} after": after}

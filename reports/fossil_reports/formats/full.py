@@ -22,7 +22,7 @@ def full(comparison: Comparison, label: str | None = None, colour: bool = False)
             text.append(heading(comparison, target, label))
         overall = target.overall_totals()
         text += ["Totals:", *total_lines(overall, colour), ""]
-        text += [*affected_totals(comparison, target, colour), ""]
+        text += [*affected_totals(target, colour), ""]
         if len(target.shaders):
             text += [*_table(target, overall, colour), ""]
     return lines(text)

@@ -31,14 +31,14 @@ def as_json(
         "label": label,
         "before": comparison.before.title,
         "after": comparison.after.title,
-        "sample": comparison.sample,
+        "sample": comparison.targets[0].omissions.sample,
         "warnings": comparison.warnings,
     }
     pieces = [_left_open(head, "targets")]
     for place, target in enumerate(comparison.targets):
         pieces += [
             ",\n" if place else "",
-            _left_open(_summary(target, rank, top) | {"caveats": caveats(comparison, target)}, "shaders"),
+            _left_open(_summary(target, rank, top), "shaders"),
             *_shaders(target),
             "\n]}",
         ]
@@ -51,7 +51,7 @@ def _left_open(members: dict[str, object], last: str) -> str:
 
 
 def _summary(target: TargetComparison, rank: Rank, top: int | None) -> dict[str, object]:
-    seconds = target.compile_seconds
+    seconds, verification = target.compile_seconds, target.omissions.verification
     statistics = []
     for measure, overall in zip(target.shown, target.overall_totals(), strict=True):
         total = target.total(measure)
@@ -81,6 +81,8 @@ def _summary(target: TargetComparison, rank: Rank, top: int | None) -> dict[str,
         "gained": _records(target.gained),
         "edited": _records(target.edited),
         "never_compiled": _records(target.failed),
+        "verified": verification and verification._asdict(),
+        "caveats": caveats(target.omissions),
     }
 
 
@@ -102,6 +104,7 @@ def _ranking(target: TargetComparison, measure: Measure, rows: Rows) -> list[dic
 def _shaders(target: TargetComparison) -> Iterator[str]:
     """A line per affected shader. Built by columns: as dictionaries they take five times the comparison."""
     affected = target.affected_rows
+    code_changes = np.where(target.code.hashed, target.code.changed, 2)
     for start in range(0, len(affected), _ROWS_AT_ONCE):
         rows = affected[start : start + _ROWS_AT_ONCE]
         key = [
@@ -109,8 +112,7 @@ def _shaders(target: TargetComparison) -> Iterator[str]:
             for name in _KEY
             for piece in (f'"{name}":', _quoted(pa.array(target.shaders[name].array.take(rows))), ",")
         ]
-        old, new = (code[rows] for code in target.code)
-        code = pa.array(["false", "true", "null"]).take(np.where((old < 0) | (new < 0), 2, old != new))
+        code = pa.array(["false", "true", "null"]).take(code_changes[rows])
         changes = [_changes(measure, rows) for measure in target.moving]
         joined = pc.binary_join_element_wise("", *changes, "", null_handling="replace")
         members = pc.ascii_ltrim(joined, ",")

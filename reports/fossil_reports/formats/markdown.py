@@ -7,7 +7,7 @@ from fossil_reports.caveats import caveats
 from fossil_reports.choices import Rank
 from fossil_reports.comparison import Comparison, TargetComparison
 from fossil_reports.figures import number, percent
-from fossil_reports.findings import compile_time, findings
+from fossil_reports.findings import findings
 from fossil_reports.formats.block import affected_totals, heading, lines, target_title
 from fossil_reports.formats.lists import change_cells
 from fossil_reports.measure import Total
@@ -33,12 +33,12 @@ def _target(comparison: Comparison, target: TargetComparison, label: str | None,
         title = f"fossil-db ({code(name)})" if name else "fossil-db"
     parts = [
         [f"### {title}"],
-        affected_totals(comparison, target)[:1],
+        affected_totals(target)[:1],
     ]
     if target.moving:
         header = ["Statistic", "Before", "After", "Change", "Helped", "Hurt"]
         parts.append(_table(header, 1, (_total_cells(target.total(measure)) for measure in target.moving)))
-    parts += [[f"**{caveat}**"] for caveat in caveats(comparison, target, code)]
+    parts += [[f"**{caveat}**"] for caveat in caveats(target.omissions, code)]
     if found := findings(target):
         parts.append([f"- {finding.worded(code)}" for finding in found])
     for hurt, kind in ((True, "regressions"), (False, "improvements")):
@@ -50,8 +50,6 @@ def _target(comparison: Comparison, target: TargetComparison, label: str | None,
         if rows:
             table = _table(["Statistic", "Shader", "Before", "After", "Delta", "Change"], 2, rows)
             parts += [[f"<details><summary>Largest {kind} ({rank})</summary>"], table, ["</details>"]]
-    if timing := compile_time(target):
-        parts.append([f"_{timing}_"])
     return "\n".join(map(lines, parts))
 
 

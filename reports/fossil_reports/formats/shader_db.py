@@ -1,6 +1,7 @@
 """The summary that shader-db prints for OpenGL drivers: helped, HURT, intervals and a verdict."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -30,8 +31,9 @@ def shader_db(comparison: Comparison, label: str | None = None) -> str:
         for measure in _without_changed_loops(target):
             text += [*_section(measure), ""]
         text += [f"LOST:   {len(target.lost)}", f"GAINED: {len(target.gained)}"]
-        text += caveats(comparison, replace(target, lost=target.lost[:0], gained=target.gained[:0]))
-        if target.compile_seconds:
+        text += caveats(replace(target.omissions, lost=Counter(), gained=Counter()))
+        # The logs' own sums, which shader-db's report ends with.
+        if target.compile_seconds and "cpu_seconds" in comparison.after.metadata:
             text += ["", f"Total CPU time (seconds): {_change(*target.compile_seconds)}"]
         texts.append(lines(text))
     return "\n".join(texts)

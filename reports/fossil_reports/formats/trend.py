@@ -43,7 +43,7 @@ def as_table(trends: Sequence[Trend], marked: int) -> str:
 def _text(trend: Trend, marked: int) -> list[str]:
     text = [title(trend), *trend.caveats, ""]
     if not trend.moving:
-        return [*text, "No total changed."]
+        return [*text, trend.without_moves]
     cells = _cells(trend, marked)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     text += [f"{'  '.join(map(str.rjust, row[:-1], widths))}  {row[-1]}".rstrip() for row in cells]
@@ -71,7 +71,9 @@ def as_page(trends: Sequence[Trend], marked: int) -> str:
 
     body = []
     for trend in trends:
-        body.append(f"<h2>{escape(title(trend))}</h2>{trend_svg(trend, marked)}")
+        body.append(f"<h2>{escape(title(trend))}</h2>")
+        body += [f"<p><b>{escape(line)}</b></p>" for line in trend.caveats]
+        body.append(trend_svg(trend, marked))
         if trend.moving:
             head, *rows = _cells(trend, marked)
             table = _row(head, "th") + "".join(_row(row, "td") for row in rows)

@@ -71,11 +71,11 @@ class _Page:
     ) -> None:
         self.target, self.chart, self.named = target, chart, named
         self.measures = target.moving if in_given_order else by_concern(target)
-        count = affected_totals(comparison, target)[0].removeprefix("Totals from ").rstrip(":")
+        count = affected_totals(target)[0].removeprefix("Totals from ").rstrip(":")
         self.title = [
             f"{shortened(heading(comparison, target, label), 50)} {count}",
             f"{shortened(comparison.before.title, 44)}  →  {shortened(comparison.after.title, 44)}",
-            *(shortened(caveat, 110) for caveat in caveats(comparison, target)),
+            *(shortened(caveat, 110) for caveat in caveats(target.omissions)),
         ]
 
     def _first(self, count: int) -> list[Measure]:

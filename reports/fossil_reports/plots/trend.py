@@ -61,7 +61,7 @@ def _draw_target(part: SubFigure, trend: Trend, marked: int) -> None:
     heading = [shortened(line, 150) for line in (title(trend), *trend.caveats, _KEY)]
     part.suptitle("\n".join(heading), x=0.01, ha="left", size=11)
     if not trend.moving:
-        part.text(0.5, 0.4, "No total changed.", ha="center", size=14, color=FAINT)
+        part.text(0.5, 0.4, trend.without_moves, ha="center", size=14, color=FAINT)
         return
     panels, names = part.subfigures(2, 1, height_ratios=_heights(trend, marked), squeeze=False).flat
     columns = min(len(trend.moving), _COLUMNS)

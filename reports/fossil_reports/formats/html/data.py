@@ -89,7 +89,7 @@ def _statuses(target: TargetComparison) -> "pd.Categorical[str]":
         "better": better,
         "other": moved,
         "code": target.affected,
-        "unhashed": (target.code[0] < 0) | (target.code[1] < 0),
+        "unhashed": ~target.code.whole,
         "unchanged": np.ones(len(moved), bool),
     }
     codes = np.argmax(list(first_that_holds.values()), axis=0)

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 from fossil_reports.caveats import caveats
 from fossil_reports.comparison import Comparison, TargetComparison, shader_names
 from fossil_reports.figures import number, percent, share
-from fossil_reports.findings import Finding, compile_time, findings
+from fossil_reports.findings import Finding, findings
 from fossil_reports.measure import Total
 from fossil_reports.words import counted, printable
 
@@ -54,7 +54,7 @@ def glance(comparison: Comparison) -> str:
         if target.affected_count and not any(total.changed for total in totals):
             sides.append("<p>No total that is shown changed.</p>")
         name = _link(text(target.target or "All shaders"), target)
-        limits = _bullets([escape(line) for line in caveats(comparison, target)], "caveats")
+        limits = _bullets([escape(line) for line in caveats(target.omissions)], "caveats")
         rows.append(
             f'<div class="target"><div><h3>{name}</h3><p class="extent">{_extent(target)}</p></div>'
             f"<div>{''.join(sides)}{limits}</div></div>"
@@ -83,9 +83,12 @@ def _extent(target: TargetComparison) -> str:
     if target.affected_count:
         return f"{target.affected_count} of {compared} affected ({share(target.affected_count, compared)})"
     shaders = counted(compared, "compared shader")
-    if target.unhashed_count:
-        unknown = f"The code of {target.unhashed_count} could not be compared"
+    if unseen := int((~target.code.whole).sum()):
+        wholly = " wholly" if target.code.hashed.all() else ""
+        unknown = f"The code of {unseen} could not be{wholly} compared"
         return f"<b>No change in the statistics</b> of {shaders}. {unknown}"
+    if caveats(target.omissions):
+        return f"No change in {shaders}, <b>but see what is left out</b>"
     return f"<b>No change</b> in {shaders}"
 
 
@@ -123,8 +126,6 @@ def notes(comparison: Comparison) -> str:
     parts = [_bullets([f"Warning: {text(warning)}" for warning in comparison.warnings], "caveats")]
     for target in comparison.targets:
         items = [_finding(target, each) for each in findings(target) if each.kind != "lost"]
-        if timing := compile_time(target):
-            items.append(f'<span class="faint">{escape(timing)}</span>')
         if items:
             parts.append(_heading(comparison, target) + _bullets(items, "findings"))
     return f'<section id="notes"><h2>Notes</h2>{"".join(parts)}</section>' if any(parts) else ""

@@ -22,7 +22,7 @@ const STATUSES = {
     rank: 8,
     group: "unchanged",
     label: "same statistics",
-    meaning: "Its statistics are unchanged. It has no code hash, so its code was not compared.",
+    meaning: "Its statistics are unchanged. It has no code hash, or one that may miss its constant data.",
   },
   unchanged: { rank: 9, group: "unchanged", label: "unchanged", meaning: "Unchanged: the same code and statistics." },
 };
