@@ -35,8 +35,9 @@ def compare(before: Run, after: Run, selection: Selection = EVERYTHING) -> Compa
     if not any(len(target.shaders) for target in targets):
         raise ReportError(_why_nothing_pairs(pairing, selection, targets))
     comparer.require_picked(targets)
-    warnings = dict.fromkeys(warning for target in targets for warning in _warnings(target))
-    return Comparison(before, after, targets, list(warnings))
+    warnings = [note for run in (before, after) for note in run.metadata.get("notes", ())]
+    warnings += [warning for target in targets for warning in _warnings(target)]
+    return Comparison(before, after, targets, list(dict.fromkeys(warnings)))
 
 
 def _warnings(target: TargetComparison) -> Iterator[str]:

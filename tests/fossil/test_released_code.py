@@ -55,6 +55,7 @@ def test_the_released_compiler_takes_loose_shaders(release, cli):
 def test_a_comparison_that_the_release_stored_is_reported_and_explained(release, cli):
     block = run_release(release, "compare", f"{needs.radv()} ACO_DEBUG=noopt", needs.radv(), *CORPUS)
     assert cli("report").out == block
-    explained = cli("explain")
+    assert cli("explain").code == 2, "that release kept no record of what its user ran"
+    explained = cli("explain", "--trust")
     assert explained.code == 0, explained.err
     assert "Opcodes:" in explained.out
