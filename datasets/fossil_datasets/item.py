@@ -18,6 +18,7 @@ class File:
 
     path: Path
     data: bytes
+    includes: tuple["File", ...] = ()
 
 
 class Origin(Protocol):
@@ -80,12 +81,11 @@ class FileOrigin:
     includes: tuple["FileOrigin", ...] = ()
 
     def load(self) -> File:
-        for header in self.includes:
-            header.load()
+        includes = tuple(header.load() for header in self.includes)
         data = read_file(self.path)
         if content_digest(data) != self.digest:
             raise CorpusError(f"{self.path} changed during the run; run again")
-        return File(self.path, data)
+        return File(self.path, data, includes)
 
     def stage_names(self) -> list[str]:
         return []

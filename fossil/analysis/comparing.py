@@ -111,7 +111,7 @@ def run_both(configurations: Sequence[Configuration], options: RunOptions) -> tu
     from fossil.running.summary import require_results
 
     check_runs_folder()
-    old, new = run_all(configurations, options)
+    old, new = run_all(configurations, options, judges_the_last=True)
     require_results(old)
     require_results(new)
     _warn_if_nothing_differed(configurations, old, new)

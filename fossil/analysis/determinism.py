@@ -9,8 +9,11 @@ from fossil_reports.words import printable
 _PIPELINE = ["target", "source", "pipeline"]
 
 
-def unstable_shaders(first: Results, second: Results) -> list[str]:
-    """A line for each shader that differs between two runs of one configuration, with what differs."""
+def unstable_shaders(first: Results, second: Results) -> tuple[list[str], int, int]:
+    """A line for each shader that differs between two runs of one configuration, with what differs.
+
+    Then how many shaders compiled, and how many pipelines are unchecked because they timed out.
+    """
     frames = [results.to_run().frame for results in (first, second)]
     # A timeout says nothing about the code.
     late = pd.MultiIndex.from_frame(pd.concat(frames).query("outcome == 'timeout'")[_PIPELINE])
@@ -26,4 +29,4 @@ def unstable_shaders(first: Results, second: Results) -> list[str]:
         differing = [name for name, equal in zip(columns, row, strict=True) if not equal]
         what = "outcome" if "outcome" in differing else ", ".join(differing)
         lines.append(printable(f"{names[source]}/{pipeline}/{stage} ({target}): {what}"))
-    return lines
+    return lines, int((frames[0]["outcome"] == "ok").sum()), len(late.unique())

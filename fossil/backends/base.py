@@ -69,6 +69,8 @@ class Description:
     """The `target` column, where the compiler decides it and not the user."""
     folders: Sequence[Path] = ()
     """Those in which a new file could join `files`."""
+    own_files: Sequence[Path] | None = None
+    """Those to search for the variables that it reads. By default all that are not the system's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +137,10 @@ class Backend:
     """Whether its Compiler has `verify`."""
     cacheable = True
     """False where `Compiler.describe` cannot name all that the results depend on."""
+    variables: ClassVar[str] = ""
+    """A pattern for the inherited variables that its compilers read. A cluster is sent these."""
+    runs_other_programs = False
+    """Whether the compiler is a script, which may start programs that `Compiler.describe` does not name."""
     batch: ClassVar[int] = 1
     """How many quick pipelines a worker may get at once. After a crash all of them are compiled again."""
     has_fixed_statistics: ClassVar[bool] = True

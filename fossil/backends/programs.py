@@ -1,5 +1,6 @@
 """Compilers that are programs: finding one, what it consists of, and running it without a shell."""
 
+import codecs
 import os
 import re
 import shlex
@@ -43,11 +44,36 @@ def program_files(arguments: Sequence[str]) -> dict[str, Path]:
     if not program.is_file():
         raise UserError(f"{program} does not exist where the worker runs")
     files = parts_of_program(program, "program")
-    for place, argument in enumerate(arguments[1:], 1):
+    for place, argument in enumerate(with_response_files(arguments[1:]), 1):
         for name in (argument, argument.partition("=")[2], argument.removeprefix("@")):
             if os.path.isfile(name):
                 files |= parts_of_program(Path(name), f"argument {place}")
     return files
+
+
+def with_response_files(arguments: Sequence[str]) -> list[str]:
+    """Each `@FILE` is followed by the arguments in it, to any depth."""
+    found, seen = [], set()
+    pending = list(reversed(arguments))
+    while pending:
+        found.append(argument := pending.pop())
+        file = argument[1:]
+        if argument.startswith("@") and os.path.isfile(file) and os.path.realpath(file) not in seen:
+            seen.add(os.path.realpath(file))
+            for word in reversed(_response_words(Path(file).read_bytes())):
+                # Some programs look for a nested one beside the file that names it.
+                beside = os.path.join(os.path.dirname(file), word[1:])
+                pending += dict.fromkeys([f"@{beside}", word]) if word.startswith("@") else [word]
+    return found
+
+
+def _response_words(data: bytes) -> list[str]:
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16", "replace") if is_wide else os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
+    try:
+        return shlex.split(text)
+    except ValueError:  # LLVM forgives an open quote.
+        return [word.strip("'\"") for word in text.split()]
 
 
 def parts_of_program(path: Path, label: str) -> dict[str, Path]:

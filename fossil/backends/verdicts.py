@@ -2,33 +2,25 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
-import fossil_compiler
 from fossil.backends.base import VerifyRequest
 from fossil.cache.database import open_cache
+from fossil.cache.identity import digest_of
+from fossil.cache.own_code import imported_digest
 from fossil_compiler.check.verdict import Verdict
-
-
-def _sources() -> Iterator[bytes]:
-    """All that a verdict depends on, besides its shader."""
-    yield version("numpy").encode()
-    root = Path(fossil_compiler.__file__).parent
-    files = [path for path in (root / "check").rglob("*") if path.suffix in (".py", ".txt")]
-    files += [path for path in (root / "spirv").iterdir() if path.stem in ("reader", "enums", "grammar")]
-    yield from (path.read_bytes() for path in sorted(files))
 
 
 class _VerdictCache:
     def __init__(self, seed: int) -> None:
         self._open = ExitStack()  # for the life of the worker
         self._cache = self._open.enter_context(open_cache(required=False))
-        key = hashlib.sha256(b"".join(_sources()) + b"%d" % seed).hexdigest()
+        key = digest_of(imported_digest("fossil_compiler.check"), version("numpy"), sys.version, seed)
         self._number = self._cache.register(key, f"verify (seed {seed})") if self._cache else 0
 
     def verdicts(self, facts: object, verify: Callable[[], list[Verdict]]) -> list[Verdict]:

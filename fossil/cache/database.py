@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fossil.cache.file_memos import forget_memos
+from fossil.cache.identity import digest_of
 from fossil.errors import UserError
 from fossil.folders import cache_folder
 
@@ -32,6 +33,8 @@ _TIMINGS_BATCH = 200
 # The key, index and page overhead of a result.
 _ROW_BYTES = 120
 _SUM_BYTES = 4
+# Enough to see that a variable has changed, and too few to confirm a guess at a password.
+_HINT_DIGITS = 4
 # Any other error says that the file is damaged.
 _CIRCUMSTANCES = ("BUSY", "LOCKED", "FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "NOMEM", "PROTOCOL")
 _SCHEMA = f"""
@@ -94,8 +97,9 @@ class Cache:
         self._keys[number] = key
         return number
 
-    def changed_parts(self, compiler: int, name: str, parts: Mapping[str, str]) -> list[str]:
+    def changed_parts(self, compiler: int, name: str, values: Mapping[str, object]) -> list[str]:
         """For a new key, the parts in which it differs from the last one that was used under this name."""
+        parts = {part: digest_of(value)[:_HINT_DIGITS] for part, value in values.items()}
         earlier = self._execute(
             "SELECT id, parts FROM key_parts JOIN compilers ON id = compiler "
             "WHERE name = ? ORDER BY used DESC",

@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fossil.cache.file_memos import remembered
@@ -25,7 +25,9 @@ _HARMLESS = re.compile(
     # CI and batch systems
     r"|CI|(CI|GITLAB|FF|GITHUB|ACTIONS|RUNNER|BUILDKITE|CIRCLE|JENKINS|HUDSON|KUBERNETES|SLURM|PBS|DASK)_.*"
     r"|BUILD_(ID|NUMBER|TAG|URL|DISPLAY_NAME)|RUN_.*_URL|JOB_(NAME|BASE_NAME|URL)|EXECUTOR_NUMBER|NODE_NAME"
-    r"|(.*_)?(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY|JWT|JWT_FILE)"
+    # Credentials
+    r"|(.*_)?(TOKEN|SECRET|(API|ACCESS|SECRET|PRIVATE)_KEY|JWT|JWT_FILE|CREDENTIALS)|.*PASS(WORD|WD|PHRASE)"
+    r"|(?i:(https?|ftp|all|no)_proxy)"
 )
 
 
@@ -42,6 +44,9 @@ class Identity:
     target: str
     digests: Mapping[str, str]
     """Of each file, by label, and of our own code."""
+    files: Sequence[Path] = field(default=(), compare=False)
+    own_files: Sequence[Path] = field(default=(), compare=False)
+    """Those of `files` that are the compiler itself, and not the system's libraries or interpreters."""
 
     def difference(self, other: "Identity") -> str | None:
         """In words; None if the two are one compiler."""
@@ -56,14 +61,14 @@ def digest_of(*facts: object) -> str:
 
 
 def digest_files(files: Mapping[str, Path], loaded_since_ns: int) -> dict[str, str]:
-    digests = {label: _file_digest(path) for label, path in files.items()}
+    digests = {label: file_digest(path) for label, path in files.items()}
     for path in files.values():
         if loaded_since_ns < path.stat().st_ctime_ns <= time.time_ns():
             raise UserError(f"{path} changed while it was being loaded; let the build finish, then run again")
     return digests
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     return remembered([path], "digest", "sha256", lambda: _hash(path))
 
 

@@ -5,7 +5,7 @@ import marshal
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 from importlib.util import cache_from_source, find_spec
 from pathlib import Path
@@ -42,16 +42,52 @@ def _files(folder: Path) -> list[Path]:
 
 def _digest(folder: Path) -> str:
     files = _files(folder)
+    return remembered(files, "package", "sha256", lambda: _hash(folder, files))
+
+
+def _hash(folder: Path, files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(
+            os.fsencode(str(file).removeprefix(str(folder))) + hashlib.sha256(file.read_bytes()).digest()
+        )
+    return digest.hexdigest()[:32]
+
+
+def imported_digest(part: str) -> str:
+    """Of a part of a package, all of the package that it imports, and the data files beside those."""
+    package, *inner = part.split(".")
+    folder = _folder(package)
+    files = _files(folder)
 
     def compute() -> str:
-        digest = hashlib.sha256()
-        for file in files:
-            digest.update(
-                os.fsencode(str(file).removeprefix(str(folder))) + hashlib.sha256(file.read_bytes()).digest()
-            )
-        return digest.hexdigest()[:32]
+        reached: set[Path] = set()
+        pending = [file for file in files if file.is_relative_to(folder.joinpath(*inner))]
+        while pending:
+            if (file := pending.pop()) not in reached and file.is_file():
+                reached.add(file)
+                pending += _imported(file, folder) if file.suffix == ".py" else ()
+        places = {file.parent for file in reached}
+        reached.update(file for file in files if file.suffix != ".py" and file.parent in places)
+        return _hash(folder, sorted(reached))
 
-    return remembered(files, "package", "sha256", compute)
+    return remembered(files, f"imports of {part}", "sha256", compute)
+
+
+def _imported(source: Path, package: Path) -> Iterator[Path]:
+    """The files that it may import. What a package defers to a function is for that function's callers."""
+    import ast
+
+    tree = ast.parse(source.read_bytes())
+    for node in tree.body if source.name == "__init__.py" else ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                path = source.parents[level - 1] if level else package.parent
+                for name in filter(None, f"{module}.{alias.name}".split(".")):
+                    path /= name
+                    if path.is_relative_to(package):
+                        yield from (path.with_suffix(".py"), path / "__init__.py")
 
 
 def source_that_does_not_run(python_path: Iterable[str] = ()) -> Path | None:

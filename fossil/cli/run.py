@@ -51,11 +51,17 @@ def run(
     require_results(first)
     if check_determinism:
         from fossil.analysis.determinism import unstable_shaders
+        from fossil_reports.words import counted
 
-        unstable = unstable_shaders(first, again[0])
+        unstable, checked, late = unstable_shaders(first, again[0])
         if unstable:
             print(f"Shaders that differ between two compilations: {len(unstable)}", *unstable, sep="\n")
             raise typer.Exit(1)
-        print(f"All {first.outcomes()['ok']} shaders compiled to the same result twice.")
+        if late:
+            raise UserError(
+                f"{checked} shaders compiled to the same result twice, but {counted(late, 'pipeline')} "
+                "timed out and went unchecked. Raise --timeout"
+            )
+        print(f"All {checked} shaders compiled to the same result twice.")
     elif output is None:
         note("The run was not stored; pass -o RUN.parquet to keep it.")

@@ -21,6 +21,7 @@ from typing import IO
 from fossil.config.fossil_toml import Recipe
 from fossil.errors import UserError
 from fossil.revisions.git import SHALLOW, Commit, GitError, Repository, neutral_environment
+from fossil.revisions.toolchain import toolchain
 from fossil.system.children import Child
 from fossil.system.libraries import linked_libraries
 
@@ -76,6 +77,7 @@ class Builder:
             self.repository = Repository.containing(recipe.repository)
         except GitError as error:
             raise UserError(f"the repository of {recipe.name} cannot be used: {error}") from None
+        self.toolchain = toolchain([*recipe.setup, *recipe.build], self.repository.root)
         self.folder = self.folder_in(builds.absolute())
         self.worktree = self.folder / "tree"
         self._logs = self.folder / "logs"
@@ -102,8 +104,10 @@ class Builder:
         return kept
 
     def folder_in(self, builds: Path) -> Path:
-        """Other commands get another worktree: a build system need not notice that its flags changed."""
-        return builds / digest(str(self.repository.root), self.recipe.setup, self.recipe.build)
+        """Other commands or tools get another worktree: a build system need not notice the change."""
+        return builds / digest(
+            str(self.repository.root), self.recipe.setup, self.recipe.build, self.toolchain
+        )
 
     def kept_folder(self, tree: str) -> Path:
         return self.folder / "kept" / f"{tree[:16]}-{digest(self.recipe.artifacts)[:4]}"

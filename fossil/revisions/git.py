@@ -1,11 +1,13 @@
 """The user's git repository. Nothing here writes to its checkout or index."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from fossil.errors import UserError
@@ -25,7 +27,9 @@ _LOCATION_VARIABLES = (
 _PLAIN_INDEX = (
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"),
     *("-c", "submodule.recurse=false", "-c", f"core.hooksPath={os.devnull}"),
+    *("-c", "core.ignoreStat=false", "-c", "index.sparse=false"),
 )
+_INDEX_ENTRY = re.compile(r"^(\w) (\d+ \w+ 0)\t([^\0]+)\0 +ctime: (\d+):(\d+)$", re.MULTILINE)
 # Untracked files that are our own input and output, and no part of a compiler.
 _NOT_SOURCE = ("fossil-runs/", "fossil.toml", "*.foz", "*.parquet")
 SHALLOW = "It is a shallow clone: run `git fetch --unshallow`, or in GitLab CI set GIT_DEPTH to 0."
@@ -114,26 +118,41 @@ class Repository:
 
     def snapshot(self, objects: Path) -> str:
         """Write the working tree as it is now into the object folder `objects`, and return the tree's id."""
-        status = self.git("status", "--porcelain=v2", "--untracked-files=no", "--ignore-submodules=untracked")
-        for fields in (line.split(maxsplit=8) for line in status.splitlines()):
-            if fields[2].startswith("S") and "M" in fields[2]:
-                raise UserError(
-                    f"the submodule {fields[-1]} has uncommitted changes. Commit them there first."
-                )
         excluded = (f"--exclude={pattern}" for pattern in _NOT_SOURCE)
         untracked = self.git("ls-files", "-z", "--others", "--exclude-standard", *excluded).split("\0")
-        files = "".join(f"{name}\0" for name in untracked if name and not name.endswith("/"))
+        return self._tree(objects, [name for name in untracked if name and not name.endswith("/")])
+
+    def _tree(self, objects: Path, untracked: Sequence[str]) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             index = Path(scratch, "index")
             if self.git_path("index").exists():
                 # With its time stamp, by which git tells which entries it can trust.
                 shutil.copy2(self.git_path("index"), index)
-            env = self._private(index, objects)
-            self.git(
-                "-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}", "add", "-u", env=env
-            )
-            self.git(*_PLAIN_INDEX, "update-index", "--add", "-z", "--stdin", stdin=files, env=env)
-            return self.git(*_PLAIN_INDEX, "write-tree", env=env)
+            git = partial(self.git, *_PLAIN_INDEX, env=self._private(index, objects))
+            entries = _INDEX_ENTRY.findall(git("ls-files", "-z", "--stage", "-t", "--debug"))
+            for _, details, name, _, _ in entries:
+                if details.startswith("160000") and (self.root / name / ".git").exists():
+                    inner = Repository(self.root / name)
+                    if inner._tree(objects, ()) != inner.commit("HEAD").tree:
+                        raise UserError(
+                            f"the submodule {name} has uncommitted changes. Commit them there first."
+                        )
+            git("update-index", "-z", "--index-info", stdin="".join(self._to_read_again(entries)))
+            git("add", "-u")
+            git("update-index", "--add", "-z", "--stdin", stdin="".join(f"{name}\0" for name in untracked))
+            return git("write-tree")
+
+    def _to_read_again(self, entries: list[tuple[str, ...]]) -> Iterator[str]:
+        """Entered anew, an entry loses its marks and its times. git compares only whole seconds of those."""
+        is_sparse = self.git("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+        for tag, details, name, seconds, nanoseconds in entries:
+            try:
+                changed = divmod(os.lstat(os.path.join(self.root, name)).st_ctime_ns, 10**9)
+            except OSError:
+                changed = None
+            is_left_out = is_sparse and tag == "S" and changed is None
+            if changed != (int(seconds), int(nanoseconds)) and not is_left_out:
+                yield f"{details}\t{name}\0"
 
     def check_out(self, tree: str, folder: Path, index: Path, objects: Path) -> None:
         """Make `folder` hold `tree`. Files that stay the same keep their time stamps; untracked ones stay."""

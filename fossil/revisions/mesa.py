@@ -93,7 +93,7 @@ class MesaBuilder(Builder):
         super().__init__(recipe, builds, note)
 
     def folder_in(self, builds: Path) -> Path:
-        key = digest(str(self.repository.root), *self.recipe.setup, *self.recipe.build)
+        key = digest(str(self.repository.root), *self.recipe.setup, *self.recipe.build, self.toolchain)
         return self._serving(builds / f"mesa-{key}{'-assertions' * self._assertions}", "", "set-up")
 
     def kept_folder(self, tree: str) -> Path:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fossil.backends.base import Row, failed
 from fossil.cache.database import Cache
 from fossil.cache.identity import Identity
+from fossil.cache.named_files import MAX_BYTES, MAX_ENTRIES
 from fossil.running.sides import Side
 from fossil.version import __version__
 from fossil.workers.pool import WorkerSpec
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 # An error may be a full disk's or a killed child's, which a program's exit status does not tell.
 _LASTING = ("ok", "unsupported")
 _PARTS_NAMED = 6
+# Looking at the files that variables name gets one part in so many of the time.
+_LOOKING_SHARE = 20
 
 
 class Recorder:
@@ -36,6 +39,14 @@ class Recorder:
         self._cache = cache
         self._started = time.time()
         self._cached = 0
+        self._held: list[tuple[int, str, bytes]] = []
+        self._next_look = 0.0
+        self.uncached: str | None = None
+        """Why the results are not kept, although they could be for this back end."""
+        if too_large := sorted({name for named in side.named_files for name in named.too_large}):
+            limits = f"{MAX_ENTRIES} files or {MAX_BYTES >> 30} GiB"
+            self.uncached = f"{listing(too_large)} names over {limits}" if keep_results else None
+            keep_results = False
         items = side.corpus.items
         self._table = TableBuilder(items, [identity.target for _, identity in side.compilers])
         # Identical pipelines are compiled once: the first stands for its repeats.
@@ -71,9 +82,24 @@ class Recorder:
         encoded = encode(rows or failed("unsupported", "the compiler reported no shader"), reply.milliseconds)
         key = self._side.backend.work_key(item)
         if number and not isinstance(reply.result, Failure) and all(row.outcome in _LASTING for row in rows):
-            self._cache.store(number, key, encoded)
+            self._held.append((number, key, encoded))
+            if time.monotonic() >= self._next_look:
+                self.store_held()
         self._cache.store_timing(self._side.backend.configuration.backend, item.digest, reply.milliseconds)
         self._place(target, key, encoded)
+
+    def store_held(self) -> None:
+        """A result is stored once the files that variables name are seen to be still those of its key."""
+        held, self._held = self._held, []
+        if not held:
+            return
+        started = time.monotonic()
+        changed = sorted({name for named in self._side.named_files for name in named.changed()})
+        self._next_look = started + _LOOKING_SHARE * (time.monotonic() - started)
+        if changed:
+            self.uncached = f"the files that {listing(changed)} names changed during the run"
+        for result in () if changed else held:
+            self._cache.store(*result)
 
     def finish(self) -> "Results":
         from fossil.results.store import Results
@@ -104,6 +130,8 @@ class Recorder:
         }
         if backend.configuration.commit:
             metadata["commit"] = backend.configuration.commit
+        if stale := self._side.stale_build:
+            metadata["stale_build"] = str(stale.folder)
         if corpus.sampled_from:
             metadata["sample"] = {"pipelines": len(corpus.items), "of": corpus.sampled_from}
         return Results(table, metadata)

@@ -10,10 +10,11 @@ from fossil.cache.file_memos import forget_memos
 from fossil.cache.ran_here import record_run
 from fossil.config.configuration import Configuration
 from fossil.config.run_options import RunOptions
+from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil.running.probe import check_statistics
 from fossil.running.recorder import Recorder
-from fossil.running.sides import prepared
+from fossil.running.sides import Side, prepared
 from fossil.running.summary import summary
 from fossil.workers.pool import Pool
 from fossil.workers.progress import progress_bar
@@ -33,10 +34,17 @@ class TaskResult(NamedTuple, Generic[Value]):
     result: Value | Failure
 
 
-def run_all(configurations: Sequence[Configuration], options: RunOptions) -> list["Results"]:
+def run_all(
+    configurations: Sequence[Configuration], options: RunOptions, *, judges_the_last: bool = False
+) -> list["Results"]:
     """A run for each configuration. They share the cores, and never a worker."""
     limit = size_limit()
     with prepared(configurations, options) as (sides, pool), open_cache(required=False) as cache:
+        if judges_the_last and (stale := sides[-1].stale_build):
+            raise UserError(
+                f"{stale}. So AFTER is not the compiler of your source. Build it, then compare again"
+            )
+        _mention_stale_builds(sides, options)
         check_statistics(sides, pool, options)
         if options.cache and (outdated := sides[0].outdated):
             warn(f"not using the cache: {outdated} has changed since Python loaded it. Start Python again")
@@ -49,7 +57,13 @@ def run_all(configurations: Sequence[Configuration], options: RunOptions) -> lis
         def deliver(lane: Lane, job: Job, reply: Reply[list[Row]]) -> None:
             owners[lane].add(lane, job.item, reply)
 
-        _execute(Work(list(owners), Compile(), options.timeout, deliver), pool, options)
+        try:
+            _execute(Work(list(owners), Compile(), options.timeout, deliver), pool, options)
+        finally:
+            for recorder in recorders:
+                recorder.store_held()
+        for cause in dict.fromkeys(recorder.uncached for recorder in recorders if recorder.uncached):
+            warn(f"these results are not cached: {cause}")
         forget_memos()
         evicted = cache.trim(limit)
         if any(key in evicted for recorder in recorders for key in recorder.keys):
@@ -75,6 +89,7 @@ def run_task(
     `check` sees each value as it arrives, and ends the work by raising.
     """
     with prepared([configuration], options) as ([side], pool):
+        _mention_stale_builds([side], options)
         items = side.corpus.items
         key = side.backend.work_key
         distinct = {key(item): item for item in items}.values()
@@ -95,6 +110,12 @@ def run_task(
         for lane, target in targets.items()
         for item in items
     ]
+
+
+def _mention_stale_builds(sides: Sequence[Side], options: RunOptions) -> None:
+    for stale in dict.fromkeys(side.stale_build for side in sides if not options.quiet):
+        if stale:
+            note(f"note: {stale}. Its compiler runs as it was last built")
 
 
 def _execute(work: Work[Value], pool: Pool, options: RunOptions) -> None:

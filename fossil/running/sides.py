@@ -1,22 +1,28 @@
 """Getting configurations ready to run: their back ends, compilers and corpora."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
 from fossil import backends
 from fossil.backends.base import Backend
 from fossil.cache.identity import Identity, is_harmless
+from fossil.cache.named_files import NamedFiles
 from fossil.cache.own_code import source_that_does_not_run
 from fossil.config.configuration import Configuration
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
-from fossil.messages import warn
+from fossil.messages import note, warn
+from fossil.revisions.staleness import StaleBuild, stale_build
 from fossil.running.corpora import users_corpus
+from fossil.running.sending import for_a_cluster
+from fossil.running.variables import with_what_it_reads
 from fossil.system.garbage import collection_paused
 from fossil.workers.pool import SPARE_WORKERS, Pool, WorkerSpec
 from fossil_datasets import Corpus
@@ -30,8 +36,14 @@ class Side:
     corpus: Corpus
     compilers: list[tuple[WorkerSpec, Identity]]
     """One for each target."""
+    named_files: list[NamedFiles]
+    """Likewise."""
     outdated: Path | None
     """A file of ours whose digest is not that of the running code, so that no cache key can be trusted."""
+
+    @cached_property
+    def stale_build(self) -> StaleBuild | None:
+        return stale_build(file for _, identity in self.compilers for file in identity.files)
 
 
 def worker_spec(backend: Backend, target: str) -> WorkerSpec:
@@ -51,7 +63,7 @@ def worker_spec(backend: Backend, target: str) -> WorkerSpec:
 def prepared(
     configurations: Sequence[Configuration], options: RunOptions
 ) -> Iterator[tuple[list[Side], Pool]]:
-    settings = load_settings()
+    started_ns, settings = time.time_ns(), load_settings()
     chosen = [backends.create(each) for each in configurations]
     specs = [
         [worker_spec(backend, target) for target in backend.targets(options.targets or settings.targets)]
@@ -71,10 +83,27 @@ def prepared(
             patterns = tuple(backend.file_patterns())
             if patterns not in corpora:
                 corpora[patterns] = open_side_corpus(patterns, options, remember=not outdated)
-            sides.append(
-                Side(backend, corpora[patterns], [(spec, pool.identify(spec)) for spec in own], outdated)
-            )
+            side = Side(backend, corpora[patterns], [], [], outdated)
+            for started in own:
+                identity = pool.identify(started)
+                spec, named = with_what_it_reads(backend, started, identity, started_ns)
+                if options.scheduler:
+                    spec = for_a_cluster(backend, spec, identity, side.corpus, pool, options.timeout)
+                side.compilers.append((spec, identity))
+                side.named_files.append(named)
+            sides.append(side)
+        if options.scheduler and not options.quiet:
+            _name_what_stays(sides)
         yield sides, pool
+
+
+def _name_what_stays(sides: Sequence[Side]) -> None:
+    sent = {name for side in sides for spec, _ in side.compilers for name in spec.environment}
+    if kept := sorted(name for name in os.environ if name not in sent and not is_harmless(name)):
+        note(
+            f"note: the cluster compiles without these variables: {', '.join(kept)}. "
+            "To send one, write it in the configuration"
+        )
 
 
 def open_side_corpus(patterns: Sequence[str], options: RunOptions, remember: bool = True) -> Corpus:

@@ -33,6 +33,12 @@ def linked_libraries(*programs: Path) -> list[Path]:
     return [Path(path) for path in paths]
 
 
+def is_of_the_system(path: Path) -> bool:
+    """Whether it is an installed binary, such as the C library or an interpreter."""
+    folders = ("/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", sys.base_prefix)
+    return any(map(path.resolve().is_relative_to, folders)) and is_native(path)
+
+
 def is_native(library: Path) -> bool:
     """Whether it exists, and is for this process's word size and processor."""
     try:

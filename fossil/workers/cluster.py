@@ -7,18 +7,21 @@ one row there too. It is sent the shaders themselves and needs no shared file sy
 import logging
 import os
 import pickle
+import re
 import threading
 import time
 from collections import deque
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fossil.cache.named_files import NamedFiles
 from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil.workers.pool import SPARE_WORKERS, CompilerDiffers, Pool
 from fossil.workers.schedule import Job, Lane, Work
 from fossil.workers.worker import Reply, Request, unreadable
-from fossil_datasets import CorpusError
+from fossil_datasets import CorpusError, File
 
 if TYPE_CHECKING:
     from distributed import Client, Future, Worker
@@ -32,6 +35,7 @@ _BATCHES_PER_THREAD = 3
 _ATTEMPTS = 5
 _POLL_SECONDS = 1.0
 _IDLE_SECONDS = 30
+_NAMES_AN_OUTPUT = re.compile(r"(^|_)(DUMP|LOG|OUT|OUTPUT|CAPTURE|TRACE)(_|$)")
 
 _pools: dict[str, Pool] = {}
 _pools_lock = threading.Lock()
@@ -55,6 +59,17 @@ def _compile_batch(run: str, payload: bytes) -> list[Reply[Any]] | _Refusal:
 
     worker = get_worker()
     spec, identity, requests, timeout = pickle.loads(payload)
+    inputs = tuple(
+        (name, spec.environment[name], digest)
+        for name, digest in spec.named_files.items()
+        if not _NAMES_AN_OUTPUT.search(name)
+    )
+    if differing := _other_files(run, inputs):
+        return _Refusal(worker.address, f"for {spec.label} it has other files where {differing} points")
+    for header in (each for _, content in requests if isinstance(content, File) for each in content.includes):
+        # The compiler's include path could lead to this one, and not to our copy.
+        if header.path.is_file() and header.path.read_bytes() != header.data:
+            return _Refusal(worker.address, f"it has another {header.path}")
     with _pools_lock:
         if run not in _pools:
             _pools[run] = Pool(worker.state.nthreads + SPARE_WORKERS)
@@ -67,6 +82,13 @@ def _compile_batch(run: str, payload: bytes) -> list[Reply[Any]] | _Refusal:
         return _Refusal(worker.address, f"for {spec.label} it has {error.difference}")
     except UserError as error:
         return _Refusal(worker.address, str(error))
+
+
+@lru_cache
+def _other_files(run: str, inputs: tuple[tuple[str, str, str], ...]) -> str | None:
+    """On a Dask worker, once in a run: a variable whose files are not the client's."""
+    found = NamedFiles({name: value for name, value, _ in inputs}, time.time_ns()).digests
+    return next((name for name, _, digest in inputs if found.get(name) != digest), None)
 
 
 def _release_when_abandoned(run: str, worker: "Worker") -> None:

@@ -30,6 +30,8 @@ from fossil.workers.worker import Failure, Reply, Request
 START_TIMEOUT = 120
 # Beyond one for each core, so that a core can often change sides without starting a process.
 SPARE_WORKERS = 4
+# What an isolated worker takes from the machine that it runs on.
+OF_THE_MACHINE = ("HOME", "USER", "LOGNAME", "TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "FOSSIL_DB_CACHE")
 _EXIT_SECONDS = 10
 _RELOADS = 3
 _FILES_PER_WORKER = 3
@@ -52,6 +54,10 @@ class WorkerSpec:
     """Every variable that can matter. The harmless ones come from the machine that runs the worker."""
     python_path: tuple[str, ...]
     start_advice: str
+    named_files: Mapping[str, str] = field(default_factory=dict)
+    """The digest of what each variable names."""
+    is_isolated: bool = False
+    """Whether it gets only a few of the harmless variables: a cluster's must not reach the compiler."""
     owner: bytes = field(default_factory=lambda: os.urandom(16))
     """Two sides never share a worker, even when their configurations are equal."""
 
@@ -61,25 +67,23 @@ class WorkerSpec:
         return self.environment.get("FOSSIL_DB_PYTHON") or sys.executable
 
     def whole_environment(self) -> dict[str, str]:
-        return {
-            **{name: value for name, value in os.environ.items() if is_harmless(name)},
-            **self.environment,
-        }
+        takes = OF_THE_MACHINE.__contains__ if self.is_isolated else is_harmless
+        return {**{name: value for name, value in os.environ.items() if takes(name)}, **self.environment}
 
     def cache_key(self, identity: Identity) -> str:
         return digest_of(self.compiler, self.key_parts(identity))
 
-    def key_parts(self, identity: Identity) -> dict[str, str]:
-        """Under names for people. The values are digests, since a variable's may be secret."""
-        parts = {
+    def key_parts(self, identity: Identity) -> dict[str, object]:
+        """Under names for people. A variable's value may be secret, so none of them is for storing."""
+        return {
             "the target": (self.target, identity.target),
             "the compiler's version": identity.compiler,
             "the device": identity.device,
             **{f"the option {name}=": value for name, value in self.options.items()},
             **{f"the variable {name}": value for name, value in self.environment.items()},
+            **{f"the files that {name} names": digest for name, digest in self.named_files.items()},
             **{f"the content of {label}": digest for label, digest in identity.digests.items()},
         }
-        return {name: digest_of(value) for name, value in parts.items()}
 
 
 class CompilerDiffers(UserError):

@@ -21,6 +21,7 @@ from fossil.cache.identity import Identity, digest_files
 from fossil.cache.own_code import own_digests
 from fossil.errors import UserError
 from fossil.system.garbage import collect_seldom
+from fossil.system.libraries import is_of_the_system
 from fossil.workers.tasks import Task, Value
 from fossil_datasets import CorpusError, File, Item, Pipeline, UnsupportedShaderError
 
@@ -88,7 +89,10 @@ class _Watch:
         self._files, self._folders = states(found.files.values()), states(found.folders)
         self._modules, self._own_code = len(sys.modules), own_digests()
         digests = digest_files(found.files, started_ns) | self._own_code
-        self.identity = Identity(found.compiler, found.device, found.target or compiler.target, digests)
+        files = list(dict.fromkeys(path.absolute() for path in found.files.values()))
+        own = found.own_files or [path for path in files if not is_of_the_system(path)]
+        target = found.target or compiler.target
+        self.identity = Identity(found.compiler, found.device, target, digests, files, own)
 
     def sees_a_change(self) -> bool:
         """Whether the last answer may have come from other files than those of `identity`."""

@@ -14,9 +14,12 @@ import pandas as pd
 import pytest
 
 import fossil
+import fossil_compiler
 import fossil_datasets
 from fossil.cache import database, file_memos, own_code
+from fossil.cache.identity import digest_of
 from fossil.errors import UserError
+from tests import needs
 
 # Every part of the set-up shows in a statistic of its own.
 SCRIPT = """\
@@ -158,6 +161,96 @@ def test_a_scripts_interpreter_is_a_part_of_it(setup):
     assert setup.run().attrs["cached"] == 0
 
 
+@pytest.mark.parametrize("value", ["table/cost", "table", "none:table", "-O2 --table=table/cost"])
+@pytest.mark.parametrize("inherited", [False, True])
+def test_the_files_that_a_variable_names(setup, monkeypatch, value, inherited):
+    setup.write("read.sh", 'echo "{\\"Cost\\": $(cat table/cost)}" # from $TABLE')
+    words = "command run='sh read.sh {input}' glob=*.hlsl depends=read.sh"
+    if inherited:
+        monkeypatch.setenv("TABLE", value)
+    for cost, cached in ((1, 0), (2, 0), (1, 2)):
+        setup.write("table/cost", cost)
+        run = fossil.run(words if inherited else f"{words} 'TABLE={value}'", "corpus", jobs=1)
+        assert (run["Cost"].tolist(), run.attrs["cached"]) == ([cost] * 2, cached)
+
+
+def test_a_named_folder_that_changes_or_is_huge_is_not_cached(setup, monkeypatch, capsys):
+    from fossil.cache import named_files
+
+    def run():
+        found = fossil.run(f"{setup.configuration} DUMP_PATH=dump", "corpus", jobs=1)
+        assert set(found["outcome"]) == {"ok"}
+        return found.attrs["cached"]
+
+    setup.write("dump/old", 1)
+    setup.write("hook", "touch ~/dump/new")
+    assert run() == 0
+    assert "the files that DUMP_PATH names changed during the run" in capsys.readouterr().err
+    (setup.home / "dump/new").unlink()
+    monkeypatch.setenv("NOT_READ", str(setup.home))
+    assert [run(), run()] == [0, 2]
+    monkeypatch.setattr(named_files, "MAX_ENTRIES", 1)
+    assert [run(), run()] == [0, 0]
+    assert "not cached: DUMP_PATH names over" in capsys.readouterr().err
+
+
+def test_mesa_reads_a_replaced_module(setup):
+    def run(variable):
+        return fossil.run(f"{needs.mesa26()} {variable}=modules", "a.comp", jobs=1)["Instrs"].item()
+
+    def dumped(expression):
+        head = "#version 450\nlayout(binding = 0) buffer B { float f[]; };\n"
+        setup.write("a.comp", f"{head}void main() {{ f[0] = {expression}; }}")
+        shutil.rmtree("modules", ignore_errors=True)
+        os.mkdir("modules")
+        return run("MESA_SPIRV_DUMP_PATH"), max(Path("modules").iterdir(), key=os.path.getmtime)
+
+    needs.program("glslangValidator")
+    long, module = dumped("sin(f[1]) * f[2]")
+    replacement = module.read_bytes()
+    short, module = dumped("1.0")
+    assert run("MESA_SPIRV_READ_PATH") == short < long
+    module.write_bytes(replacement)
+    assert run("MESA_SPIRV_READ_PATH") == long
+
+
+def test_a_harmless_variable_that_the_script_asks_for(setup, monkeypatch):
+    setup.write("stats.sh", SCRIPT.replace("LEVEL", "CI_LEVEL"))
+    for level in (1, 2):
+        monkeypatch.setenv("CI_LEVEL", str(level))
+        assert setup.run()["Variable"].tolist() == [level] * 2
+
+
+def test_nested_response_files(setup):
+    words = f"llc path={needs.program('llc-22')} args=@outer"
+    corpus = Path(__file__).with_name("llvm-ir") / "mixed-precision.ll"
+    setup.write("outer", "'@an inner'")
+    found = []
+    for flag in ("-O2", "-O0"):
+        setup.write("an inner", flag)
+        found.append(fossil.run(words, corpus, jobs=1)["Instrs"].sum())
+    assert found[0] < found[1]
+    setup.write("an inner", "-mcpu=gfx900 @outer")
+    with pytest.raises(UserError, match="cannot have -mcpu"):
+        fossil.run(words, corpus)
+
+
+def test_the_verdicts_key_has_all_that_the_checkers_import_and_no_pass(tmp_path):
+    copy = tmp_path / "fossil_compiler"
+    shutil.copytree(Path(fossil_compiler.__file__).parent, copy)
+
+    def python(program):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path), "FOSSIL_DB_CACHE": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).split()
+
+    keys = []
+    for name in ("opt/__init__.py", "pipeline.py", "spirv/operands.py", "errors.py"):
+        with (copy / name).open("a") as file:
+            file.write("\n")
+        keys += python("from fossil.backends.verdicts import _VerdictCache; print(_VerdictCache(0)._number)")
+    assert keys[0] == keys[1] != keys[2] != keys[3]
+
+
 def test_a_damaged_result_is_compiled_again(setup):
     expected = setup.run()
     flip_a_digit(random.Random(0))
@@ -207,7 +300,9 @@ def test_a_miss_names_what_differs(setup, monkeypatch, capsys):
     setup.run()
     err = capsys.readouterr().err
     assert "since its last run: the content of compiler/lib/version, the variable JOB_NONCE" in err
-    assert b"private words" not in database.database_path().read_bytes()
+    stored = database.database_path().read_bytes()
+    assert b"private words" not in stored
+    assert digest_of("private words").encode() not in stored, "it would confirm a guess"
     setup.run()
     assert "not in the cache" not in capsys.readouterr().err
 

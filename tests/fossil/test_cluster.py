@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -115,6 +116,70 @@ def test_workers_need_the_compiler_but_not_the_corpus(cluster, toy, tmp_path, ca
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 2)
     with pytest.raises(UserError, match="lost the Dask scheduler"):
         fossil.run(toy.configuration, toy.corpus, scheduler=cluster.address)
+
+
+def test_a_cluster_gets_no_secret_and_gives_no_other_rows(cluster, tmp_path, monkeypatch, capsys):
+    from distributed import Client
+
+    secrets = ("PGPASSWORD", "SECRET_KEY", "https_proxy", "DATABASE_URL", "AMD_LICENCE", "MESA_CI_LOGIN")
+    for name in secrets:
+        monkeypatch.delenv(name, raising=False)
+    cluster.add_workers({"CI_LEVEL": "7"})
+    for name in secrets:
+        monkeypatch.setenv(name, "hunter2")
+    (home := tmp_path / "client").mkdir()
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("FOSSIL_DB_CACHE", str(home / "cache"))
+    sent, submit = [], Client.submit
+    monkeypatch.setattr(
+        Client, "submit", lambda *given, **named: sent.append(given[-1]) or submit(*given, **named)
+    )
+
+    def remote(words, corpus="a.in"):
+        return fossil.run(words, corpus, scheduler=cluster.address, output="run.parquet")
+
+    archive = needs.shared("corpus/sascha-willems/bloom.f93c6e96adcd7946.1.foz")
+    plain = fossil.run(needs.radv(), archive)
+    with monkeypatch.context() as shell:
+        shell.setenv("ACO_DEBUG", "noopt")
+        shell.setenv("radv_invariant_geom", "true")
+        same_rows(remote("radv", archive), changed := fossil.run("radv", archive))
+    assert changed["code_hash"].tolist() != plain["code_hash"].tolist()
+    assert "without these variables: AMD_LICENCE, " in capsys.readouterr().err
+
+    Path("a.in").touch()
+    Path("inner.sh").write_text('echo "{\\"Level\\": 1$LEVEL$CI_LEVEL}"')
+    Path("outer.sh").write_text(f"sh {home}/inner.sh")
+    direct, hidden = (f"command run='sh {home}/{name}.sh {{input}}'" for name in ("inner", "outer"))
+    assert remote(hidden)["Level"].tolist() == [1], "the worker's own CI_LEVEL stays out"
+    monkeypatch.setenv("LEVEL", "2")
+    with pytest.raises(UserError, match="names LEVEL"):
+        remote(direct)
+    with pytest.raises(UserError, match=r"another result for .* without LEVEL"):
+        remote(hidden)
+    assert remote(f"{hidden} LEVEL=2")["Level"].tolist() == [12]
+
+    Path("table").write_text("here")
+    (tmp_path / "table").write_text("on the worker")
+    with pytest.raises(UserError, match="other files where TABLE points"):
+        remote(f"{hidden} LEVEL=2 TABLE=table")
+
+    stored = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    assert sent and not any(b"hunter2" in data for data in (*sent, *stored))
+    assert "hunter2" not in capsys.readouterr().err + str(fossil.load("run.parquet").attrs)
+
+
+def test_a_worker_without_the_corpus_gets_a_shaders_includes(tmp_path):
+    from fossil.backends.command.backend import CommandCompiler
+    from fossil_datasets import open_files
+
+    (corpus := tmp_path / "corpus/inner").mkdir(parents=True)
+    (corpus / "a.hlsl").write_text('#include "../cost.h"')
+    (corpus / "../cost.h").write_text('{"Instrs": 5}')
+    content = open_files([corpus.parent], ["*.hlsl"]).items[0].load()
+    shutil.rmtree(corpus.parent)
+    compiler = CommandCompiler("", {"run": """sh -c 'cat "${0%/*}/../cost.h"' {input}"""})
+    assert compiler.compile(content)[0].statistics == {"Instrs": 5}
 
 
 def test_no_scheduler_at_the_address(toy, cli, monkeypatch):

@@ -60,6 +60,69 @@ def test_without_rev_it_is_the_working_tree_as_it_is_now(cli, toy):
     assert "Instrs: 100 -> 60 " in cli("compare", "toy rev=HEAD", "toy").out
 
 
+@pytest.mark.parametrize(
+    "hiding", ["--assume-unchanged", "--skip-worktree", "ignoreStat", "fsmonitor", "times"]
+)
+def test_an_edit_that_git_overlooks_is_in_the_working_tree(cli, toy, hiding):
+    costs = toy.root / "costs"
+    os.utime(costs, (1, 1))
+    toy.git("update-index", "--refresh")
+    if hiding.startswith("--"):
+        toy.git("update-index", hiding, "costs")
+    elif hiding == "ignoreStat":
+        toy.git("config", "core.ignoreStat", "true")
+        toy.change("toy: marked as it is added", b=201)
+    elif hiding == "fsmonitor":
+        toy.git("config", "core.fsmonitor", "printf 'token\\0' #")
+        toy.git("status"), toy.git("status")
+    else:
+        toy.git("config", "core.trustctime", "false")
+    costs.write_text(costs.read_text().replace("a 100", "a 700"))
+    if hiding == "times":
+        os.utime(costs, (1, 1))
+    assert toy.git("status", "--porcelain") == ""
+    untouched = toy.files()
+    assert "Instrs: 100 -> 700 " in cli("compare", "toy rev=HEAD", "toy").out
+    assert toy.files() == untouched
+
+
+@pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
+def test_what_a_sparse_checkout_leaves_out_is_not_deleted(cli, toy, index):
+    (toy.root / "far").mkdir()
+    (toy.root / "far/table").touch()
+    toy.change("toy: a table", "test -f far/table || exit 1")
+    toy.git("sparse-checkout", "set", "--cone", index, "near")
+    assert not (toy.root / "far").exists()
+    toy.edit("test -f far/table || exit 1", a=70)
+    assert "Instrs: 100 -> 70 " in cli("compare", "toy rev=HEAD", "toy").out
+
+
+def test_both_sides_are_built_with_one_toolchain(cli, toy, monkeypatch):
+    def use(cost):
+        (toy.folder / "my-cc").write_text(f"echo {cost}")
+        (toy.folder / "my-cc").chmod(0o755)
+
+    use(1)
+    monkeypatch.setenv("CC", str(toy.folder / "my-cc"))
+    # As Meson reads them, where no command shows it.
+    build = 'sed -i "s/^a .*/a $($(printenv CC))$(printenv CFLAGS)$LEVEL/" costs'
+    toy.change("toy: depends on its tools", build)
+    changes = [
+        lambda: None,
+        lambda: use(2),
+        lambda: monkeypatch.setenv("CC", "echo 3"),
+        lambda: monkeypatch.setenv("CFLAGS", "4"),
+        lambda: monkeypatch.setenv("LEVEL", "5"),
+    ]
+    for number, change in enumerate(changes):
+        change()
+        toy.edit(f"{build} # {number}")
+        assert "Totals from 0 " in cli("compare", "toy rev=HEAD", "toy").out
+        assert len(toy.take("built")) == 2
+    monkeypatch.setenv("UNRELATED", "1")
+    assert (cli("compare", "toy rev=HEAD", "toy").code, toy.take("built")) == (0, [])
+
+
 def test_a_named_configuration_from_a_linked_worktree_inside_a_hook(cli, toy, monkeypatch):
     toy.git("worktree", "add", "-q", "-b", "topic", toy.folder / "linked")
     (toy.folder / "linked/costs").write_text("a 1\nb 200\nc 300\nd 400\n")
@@ -78,6 +141,7 @@ def test_submodules_are_at_the_revisions_own_commit(cli, toy):
         toy.change(f"toy: library {cost}", 'sed -i "s/^a .*/a $(cat library/cost)/" costs')
     assert "Instrs: 11 -> 12 " in cli("compare", "toy rev=HEAD~", "toy rev=HEAD").out
 
+    library.git("update-index", "--assume-unchanged", "cost")
     (library.root / "cost").write_text("13")
     assert "the submodule library has uncommitted changes" in cli("run", "toy", "-o", "x.parquet").err
 

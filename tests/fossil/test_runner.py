@@ -172,6 +172,10 @@ def test_check_determinism_names_what_differs(toy, cli):
     done = cli(*arguments)
     assert done.code == 1
     assert done.out.splitlines()[1:] == ["corpus/c.toy/fs (navi10): code_hash, VGPRs"]
+    for path in (toy.corpus / "c.toy", toy.home / "once"):
+        path.unlink()
+    done = cli(*arguments)
+    assert (done.code, done.out, "1 pipeline timed out" in done.err) == (2, "", True)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

@@ -27,6 +27,7 @@ class Command(Backend):
     summary = "Any program that prints a JSON object of statistics for a file"
     compiler = "fossil.backends.command.backend:CommandCompiler"
     has_fixed_statistics = False
+    runs_other_programs = True
     doctor_options = ("run=true {input}",)
 
     def __init__(self, configuration: Configuration) -> None:
@@ -96,11 +97,14 @@ class CommandCompiler(Compiler[File]):
 
 @contextmanager
 def _on_disk(content: File) -> Iterator[str]:
-    """The file in its own folder, where its includes are; on a cluster's worker, a copy."""
-    if content.path.is_file() and content.path.read_bytes() == content.data:
+    """The file in its own folder; on a cluster's worker, a copy with its includes around it."""
+    files = (content, *content.includes)
+    if all(file.path.is_file() and file.path.read_bytes() == file.data for file in files):
         yield str(content.path.absolute())
         return
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, content.path.name)
-        copy.write_bytes(content.data)
-        yield str(copy)
+        copies = [Path(folder + os.path.abspath(file.path)) for file in files]
+        for copy, file in zip(copies, files, strict=True):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(file.data)
+        yield str(copies[0])

@@ -11,7 +11,13 @@ from pathlib import Path
 from fossil.backends.base import TARGETS, Backend, Compiler, Description, KnownTarget, Listing, Row, failed
 from fossil.backends.llc import triples
 from fossil.backends.llc.output import Function, read_functions
-from fossil.backends.programs import ProgramError, find_program, program_files, run_program
+from fossil.backends.programs import (
+    ProgramError,
+    find_program,
+    program_files,
+    run_program,
+    with_response_files,
+)
 from fossil.config.configuration import Configuration
 from fossil.config.fossil_toml import split_option
 from fossil.errors import UserError
@@ -32,6 +38,7 @@ class Llc(Backend):
     summary = "LLVM's AMDGPU back end, on .ll and .bc files"
     how_to_get = "Install LLVM (Debian: llvm), or name one of its versions with path=llc-19."
     compiler = "fossil.backends.llc.backend:LlcCompiler"
+    variables = r"LLVM_.*"
 
     def __init__(self, configuration: Configuration) -> None:
         super().__init__(configuration)
@@ -45,8 +52,9 @@ class Llc(Backend):
             raise UserError(f"there is no program {name!r}. {cure}")
         self.options["path"] = program
         with open(program, "rb") as file:
-            self.cacheable = file.read(2) != b"#!"  # We cannot see which llc a script calls.
-        for argument in split_option("args", self.options.get("args", "")):
+            self.runs_other_programs = file.read(2) == b"#!"
+        self.cacheable = not self.runs_other_programs  # We cannot see which llc a script calls.
+        for argument in with_response_files(split_option("args", self.options.get("args", ""))):
             flag = argument.lstrip("-").partition("=")[0]
             if argument.startswith("-") and flag in _OUR_FLAGS:
                 raise UserError(
@@ -78,7 +86,9 @@ class LlcCompiler(Compiler[File]):
         self._processor = TARGETS.get(target, target)
         self._program = options["path"]
         self._arguments = split_option("args", options.get("args", ""))
-        self._given_triple = "".join(_TRIPLE_ARGUMENT.findall(" ".join(self._arguments))[-1:])
+        self._given_triple = "".join(
+            _TRIPLE_ARGUMENT.findall(" ".join(with_response_files(self._arguments)))[-1:]
+        )
 
     @cached_property
     def _banner(self) -> str:

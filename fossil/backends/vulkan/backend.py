@@ -23,6 +23,10 @@ class Vulkan(Backend):
     summary = "Any Vulkan driver with VK_KHR_pipeline_executable_properties"
     compiler = "fossil.backends.vulkan.compiler:VulkanCompiler"
     batch = 32
+    variables = (
+        r"(?i)(MESA|NIR|VK|DRI|DRIRC|DRM_SHIM|GALLIUM|RUST|RADV|ACO|AMD|AMDGPU|ANV|INTEL|TU|IR3|FD|NVK|NAK|NOUVEAU"
+        r"|HK|AGX|ASAHI|PAN|PANVK|BIFROST|V3D|PVR|PCO|LP|LVP|__GL|__NV)_.*"
+    )
 
     def __init__(self, configuration: Configuration) -> None:
         super().__init__(configuration)

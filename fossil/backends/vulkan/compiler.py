@@ -84,7 +84,11 @@ class VulkanCompiler(Compiler[Pipeline]):
             )
         target = self.target or _target_of(self._gpu)
         return Description(
-            self._gpu.driver, self._gpu.name, libraries | drirc.files_in_effect(drivers), target
+            self._gpu.driver,
+            self._gpu.name,
+            libraries | drirc.files_in_effect(drivers),
+            target,
+            own_files=drivers,
         )
 
     def compile(self, content: Pipeline) -> list[Row]:
