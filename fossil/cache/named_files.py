@@ -28,7 +28,7 @@ class NamedFiles:
         self._variables = dict(variables)
         self._states: dict[str, object] = {}
         self.digests: dict[str, str] = {}
-        """Of the variables that name something."""
+        """Empty for a variable that names no file."""
         self.too_large: list[str] = []
         self._changed: set[str] = set()
         for name, value in variables.items():
@@ -39,8 +39,7 @@ class NamedFiles:
             self._states[name] = files, found
             if any(state and since_ns < state[-1] <= time.time_ns() for state in found):
                 self._changed.add(name)
-            if files:
-                self.digests[name] = digest_of([(str(file), _digest(file)) for file in files])
+            self.digests[name] = digest_of([(str(file), _digest(file)) for file in files]) if files else ""
 
     def changed(self) -> list[str]:
         for name in self._states.keys() - self._changed:

@@ -88,6 +88,8 @@ def prepared(
                 identity = pool.identify(started)
                 spec, named = with_what_it_reads(backend, started, identity, started_ns)
                 if options.scheduler:
+                    for name in named.too_large:
+                        warn(f"{name} names too many files to check that the cluster has the same")
                     spec = for_a_cluster(backend, spec, identity, side.corpus, pool, options.timeout)
                 side.compilers.append((spec, identity))
                 side.named_files.append(named)

@@ -81,7 +81,7 @@ class WorkerSpec:
             "the device": identity.device,
             **{f"the option {name}=": value for name, value in self.options.items()},
             **{f"the variable {name}": value for name, value in self.environment.items()},
-            **{f"the files that {name} names": digest for name, digest in self.named_files.items()},
+            **{f"the files that {name} names": digest for name, digest in self.named_files.items() if digest},
             **{f"the content of {label}": digest for label, digest in identity.digests.items()},
         }
 

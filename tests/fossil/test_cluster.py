@@ -159,8 +159,7 @@ def test_a_cluster_gets_no_secret_and_gives_no_other_rows(cluster, tmp_path, mon
         remote(hidden)
     assert remote(f"{hidden} LEVEL=2")["Level"].tolist() == [12]
 
-    Path("table").write_text("here")
-    (tmp_path / "table").write_text("on the worker")
+    (tmp_path / "table").write_text("only on the worker")
     with pytest.raises(UserError, match="other files where TABLE points"):
         remote(f"{hidden} LEVEL=2 TABLE=table")
 
