@@ -45,7 +45,11 @@ class CountAll(Task[Counts]):
         try:
             compiled = [each.compile_shaders(compiler_pipeline(content)) for each in ours]
             inputs = model_inputs(
-                content, (rows, listings), compiler.all_listings, compiler.target, compiler.major_version
+                compiler.as_compiled(content),
+                (rows, listings),
+                compiler.all_listings,
+                compiler.target,
+                compiler.major_version,
             )
         except CompileError:
             return {}

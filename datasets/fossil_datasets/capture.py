@@ -21,6 +21,7 @@ from fossil_datasets.item import Broken, Item, content_digest
 from fossil_datasets.payload import MalformedAsDamage
 from fossil_datasets.pipeline import (
     COMPANION,
+    GRAPHICS_FORM,
     KINDS,
     NULL_HANDLE,
     STAGE_NAMES,
@@ -313,6 +314,8 @@ class Capture:
             self._failures[place] = str(error)
             self._warn(str(error))
             raise
+        if tag == Tag.GRAPHICS and COMPANION.encode() in content:
+            content += GRAPHICS_FORM.encode()
         # Fossilize's own hash will not do: fossilize-opt changes modules and keeps their hashes.
         digest = sha256(b"".join([content, *[child.digest for child in children]])).digest()
         node = self._nodes[place] = _Node(

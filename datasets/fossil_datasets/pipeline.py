@@ -11,6 +11,11 @@ NULL_HANDLE = "0" * 16
 # The entry point of stages that exist only to complete a loose shader's pipeline. Being part of
 # the SPIR-V, the mark survives in an archive.
 COMPANION = "fossil_db_companion"
+# In a loose shader's pipeline library, the companions that a whole pipeline would also need.
+OTHER_STAGES = "otherStages"
+# A part of the input digest of every pipeline with companions. Change it whenever they or the way to
+# compile them change, or else a comparison with a stored run blames the compiler.
+GRAPHICS_FORM = "as a library"
 
 STAGE_NAMES = {
     0x1: "vs",
@@ -78,6 +83,8 @@ class Record:
     def stage_infos(self) -> list[Json]:
         if self.tag is Tag.COMPUTE:
             return [self.info["stage"]]
+        if OTHER_STAGES in self.info:
+            return sorted([*self.info["stages"], *self.info[OTHER_STAGES]], key=lambda stage: stage["stage"])
         return list(self.info.get("stages", ()))
 
     def libraries(self) -> list[str]:

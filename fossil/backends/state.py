@@ -7,6 +7,7 @@ from fossil_compiler import interface
 from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import ColorTarget, VertexAttribute
 from fossil_datasets import NULL_HANDLE, CorpusError, Json, Pipeline, Stage, Tag
+from fossil_datasets.loose.linking import as_linked
 
 STAGES = ("vs", "fs", "cs")
 _STAGE_WORDS = {
@@ -68,6 +69,7 @@ def reported_stages(content: Pipeline) -> list[Stage]:
 
 def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
     """Raises Unsupported for a pipeline with other stages than vertex, fragment and compute."""
+    content = as_linked(content)
     stages = reported_stages(content)
     for stage in stages:
         if stage.name not in STAGES:

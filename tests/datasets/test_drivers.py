@@ -25,8 +25,8 @@ def samples(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("driver", [needs.radv, needs.mesa25])
-def test_inputs_and_outputs_stay_alive(driver, samples):
+@pytest.mark.parametrize(("driver", "primitive_id"), [(needs.radv, 0), (needs.mesa25, 1)])
+def test_inputs_and_outputs_stay_alive(driver, primitive_id, samples):
     options = RunOptions(
         corpus=[samples / "wide.vert.spv", samples / "half.frag.spv"], targets=["vega10"], jobs=1
     )
@@ -39,23 +39,10 @@ def test_inputs_and_outputs_stay_alive(driver, samples):
     exported = [
         operand for line in re.findall(r"exp param\d+ ([^;]*)", vertex) for operand in line.split(",")
     ]
-    assert sum("v" in operand for operand in exported) == 3 + 1 + 2 + 1 + 4
+    assert sum("v" in operand for operand in exported) == 3 + 1 + 2 + 1 + 4 + primitive_id
     assert len(re.findall(r"v_interp_p2", fragment)) == 2
     assert "v_cvt_f32_f64" in fragment
     assert "9e3779b1" not in (vertex + fragment).lower(), "a companion's arithmetic moved across"
-
-
-def test_mesa_26_moves_arithmetic_on_inputs_into_the_companion(tmp_path):
-    """docs/corpora.md states this limit."""
-    (tmp_path / "sum.frag").write_text(
-        "#version 450\nlayout(location = 0) in vec4 a;\nlayout(location = 1) in vec4 b;\n"
-        "layout(location = 0) out vec4 color;\nvoid main() { color = a * 3.0 + b; }\n"
-    )
-    options = RunOptions(corpus=[tmp_path / "sum.frag"], targets=["navi21"], jobs=1)
-    (result,) = run_task(build_configuration(needs.mesa26()), options, CompileWithListings())
-    assembly = {listing.stage: listing.text for listing in result.result[1]}["fs"]
-    assert assembly.count("v_interp_p2") == 4
-    assert not re.search(r"v_(fma|mad|mac|mul|add)", assembly)
 
 
 def test_every_stage_compiles_and_packs_to_the_same_rows(cli, samples, tmp_path):

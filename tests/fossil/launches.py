@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from fossil_datasets import Pipeline, Record, Tag
+from fossil_datasets.loose.linking import as_linked
 from fossil_datasets.loose.synthesis import pipeline_for
 from tests.compiler.check.kernels import LANE_MOVES, WIDE_STAGES
 from tests.compiler.check.sources import glsl
@@ -107,7 +108,7 @@ def _binding(number, type_, count=1, **more):
 
 def linked(robust=False):
     """Linking moves a push constant into the fragment shader, and arithmetic out of it."""
-    vertex = pipeline_for(glsl("vs", VERTEX).spirv)
+    vertex = as_linked(pipeline_for(glsl("vs", VERTEX).spirv))
     dependencies = dict(vertex.dependencies)
 
     def add(tag, section, info, spirv=b""):

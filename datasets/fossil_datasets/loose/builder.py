@@ -18,6 +18,7 @@ _CAPABILITIES = _by_name(enums.CAPABILITIES)
 _DECORATIONS = _by_name(enums.DECORATIONS)
 _MODELS = {STAGES[name]: number for number, name in enums.EXECUTION_MODELS.items() if name in STAGES}
 _MODES = _by_name(enums.EXECUTION_MODES)
+_GLSL_INSTRUCTIONS = _by_name(enums.GLSL_STD_450)
 _LOGICAL, _GLSL450 = 0, 1
 
 
@@ -39,6 +40,7 @@ class Builder:
         self.modes: dict[str, tuple[int, ...]] = {}
         self._stage, self._entry_point = stage, entry_point
         self._bound = 1
+        self._glsl = 0
         self._declared: dict[tuple[str | int, ...], int] = {}
         self._interface: list[int] = []
         self._annotations: list[int] = []
@@ -93,6 +95,10 @@ class Builder:
         self._body += _instruction(op, type, id, *operands)
         return id
 
+    def extended(self, name: str, type: int, *operands: int) -> int:
+        self._glsl = self._glsl or self._id()
+        return self.value("ExtInst", type, self._glsl, _GLSL_INSTRUCTIONS[name], *operands)
+
     def do(self, op: str, *operands: int) -> None:
         self._body += _instruction(op, *operands)
 
@@ -107,6 +113,8 @@ class Builder:
             words += _instruction("Capability", _CAPABILITIES[capability])
         for extension in sorted(self.extensions):
             words += _instruction("Extension", *_string(extension))
+        if self._glsl:
+            words += _instruction("ExtInstImport", self._glsl, *_string("GLSL.std.450"))
         words += _instruction("MemoryModel", _LOGICAL, _GLSL450)
         name = _string(self._entry_point)
         words += _instruction("EntryPoint", _MODELS[self._stage], function, *name, *self._interface)

@@ -4,11 +4,12 @@ A driver links a pipeline's stages: it removes outputs that nobody reads, forwar
 repeated ones, and moves arithmetic across the boundary. So a companion threads one integer through
 all its inputs and outputs. The integer starts from a value that only its own stage has, and is
 multiplied between steps, so that no output is constant or equal to another and no part of the work
-can move into the user's shader. The other direction is open: Mesa's nir_opt_varyings moves a fragment
-shader's arithmetic on its inputs into the vertex companion, where no row counts it.
+can move into the user's shader. `linking` keeps the user's work out of the companions across the
+rasteriser, and `_read_all` and `_read_back` do so where stages are linked all the same.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from fossil_compiler.spirv import enums
 from fossil_compiler.spirv.reader import Decorations
@@ -19,8 +20,19 @@ from fossil_datasets.pipeline import COMPANION
 
 MAX_PATCH_POINTS = 32
 
-_COPIED = ("Location", "Component", "Flat", "NoPerspective", "Patch", "BuiltIn", "Block", "PerPrimitiveEXT")
+_COPIED = (
+    "Location",
+    "Component",
+    "Flat",
+    "NoPerspective",
+    "Patch",
+    "BuiltIn",
+    "Block",
+    "PerPrimitiveEXT",
+    "XfbBuffer",
+)
 _MULTIPLIER = 0x9E3779B1
+_WORKGROUP, _INVOCATION = 2, 4  # Scopes
 _ONE_EIGHTH = 0x3E000000
 _INT = Type("Int", (32, 1))
 _FLOAT = Type("Float", (32,))
@@ -96,12 +108,50 @@ def _copied(decorations: Decorations) -> Decorations:
     return {name: decorations[name] for name in _COPIED if name in decorations}
 
 
+def _words(output: Variable) -> Iterator[tuple[int, int]]:
+    """The location and component of each 32 bits that it takes."""
+    for slot in output.slots():
+        for word in range(slot.components * (2 if slot.scalar.width == 64 else 1)):
+            yield divmod(4 * slot.location + slot.component + word, 4)
+
+
+def _as_floats(output: Variable) -> Iterator[Variable]:
+    """Inputs that cover it, for the drivers that link a fragment companion.
+
+    Mesa 22 forwards values to a load, and not to an explicit interpolation. It crashes on the interpolation
+    of an input that it has removed for lack of a writer, and removes none that names a feedback buffer.
+    """
+    kept: Decorations = {"XfbBuffer": (0,)}
+    if output.has("PerPrimitiveEXT"):
+        kept = {"PerPrimitiveEXT": (), "Flat": ()}
+    for location, words in groupby(_words(output), key=lambda word: word[0]):
+        components = [component for _, component in words]
+        type = Type("Vector", element=_FLOAT, count=len(components)) if components[1:] else _FLOAT
+        yield Variable(type, {"Location": (location,), "Component": (components[0],), **kept})
+
+
+def _as_arrays(outputs: Sequence[Variable]) -> Iterator[Variable]:
+    """An input over all locations of a vertex, and one over those of the patch.
+
+    Mesa forwards nothing to an array with a computed index, unless it has a single element.
+    """
+    for is_patch in (False, True):
+        locations = [word[0] for each in outputs if each.has("Patch") == is_patch for word in _words(each)]
+        if locations:
+            first = min(*locations, max(max(locations) - 1, 0))
+            array = Type("Array", element=_VEC4, count=max(max(locations) + 1 - first, 2))
+            patch: Decorations = {"Patch": ()} if is_patch else {}
+            yield Variable(array, {"Location": (first,), **patch}, 0 if is_patch else MAX_PATCH_POINTS)
+
+
 class _Companion:
     def __init__(self, stage: str, shader: Shader) -> None:
         self._stage, self._shader = stage, shader
         self._spirv = Builder(stage, COMPANION)
         self._types: dict[Type, int] = {}
-        self._state = 0
+        self._variables: dict[tuple[str, int], tuple[Variable, int]] = {}
+        """By storage class and identity, which holding the variable keeps unique."""
+        self._state = self._invocation = 0
         # Compilers declare all of gl_PerVertex; a capability shows which members a shader uses.
         declared = set(shader.capabilities)
         self._passed = {None, "Position"} | declared & {"ClipDistance", "CullDistance"}
@@ -120,19 +170,37 @@ class _Companion:
         if self._stage in ("task", "mesh"):
             self._launch()
             return spirv.finish()
-        for variable in inputs:
-            for pointer, scalar in self._pointers("Input", variable, spirv.constant(0)):
-                self._state = self._step()
-                for word in self._load_words(pointer, scalar):
-                    self._state = spirv.value("BitwiseXor", spirv.uint, self._state, word)
+        self._read_all(inputs)
         for variable in outputs:
             self._write(self._pointers("Output", variable, invocation))
+        if self._stage == "tcs":
+            self._read_back(outputs)
         for variable in self._own_outputs(outputs):
             self._write(self._pointers("Output", variable, own=True))
         return spirv.finish()
 
+    def _read_all(self, outputs: Sequence[Variable]) -> None:
+        """The earlier stage's, such that no constant, uniform or repeated value is forwarded to this one."""
+        first = self._spirv.constant(0)
+        if self._stage == "fs":
+            for variable in (each for output in outputs for each in _as_floats(output)):
+                self._read(self._pointers("Input", variable), interpolated=not variable.has("Flat"))
+            return
+        for variable in (output for output in outputs if output.has("BuiltIn")):
+            self._read(self._pointers("Input", variable, first))
+        for variable in _as_arrays(outputs):
+            self._read(self._pointers("Input", variable, first, element=self._invocation))
+
+    def _read_back(self, outputs: Sequence[Variable]) -> None:
+        """Mesa moves an evaluation shader's arithmetic to an output only if nothing else reads that."""
+        spirv = self._spirv
+        spirv.do("ControlBarrier", *map(spirv.constant, (_WORKGROUP, _INVOCATION, 0)))
+        for variable in outputs:
+            self._read(self._pointers("Output", variable, spirv.constant(0)))
+
     def _seed(self, builtin: str, type: Type) -> int:
         [self._state] = self._load_words(*next(self._pointers("Input", _builtin(builtin, type), own=True)))
+        self._invocation = self._state
         return self._state
 
     def _launch(self) -> None:
@@ -181,9 +249,12 @@ class _Companion:
         return [] if "Position" in written else [_builtin("Position", _VEC4)]
 
     def _pointers(
-        self, storage: str, variable: Variable, vertex: int = 0, own: bool = False
+        self, storage: str, variable: Variable, vertex: int = 0, own: bool = False, element: int = 0
     ) -> Iterator[tuple[int, Type]]:
-        """Declare `variable` in this stage, and point to each of its scalars that passes between stages."""
+        """Declare `variable` in this stage, and point to each of its scalars that passes between stages.
+
+        Of an array, `element` picks one element. Like `vertex`, it is the id of an index.
+        """
         spirv = self._spirv
         leaves = [
             leaf for leaf in variable.type.leaves() if own or _builtin_name(variable, leaf[0]) in self._passed
@@ -194,19 +265,24 @@ class _Companion:
         outer = []
         if points := self._copies(storage, variable):
             type, outer = spirv.type("Array", type, spirv.constant(points)), [vertex]
-        if self._stage == "fs" and storage == "Input":
-            if any(scalar.kind == "Int" or scalar.width == 64 for _, scalar in leaves):
-                decorations.pop("NoPerspective", None)
-                decorations["Flat"] = ()
-        else:
+        if self._stage != "fs":
             decorations = {k: v for k, v in decorations.items() if k not in ("Flat", "NoPerspective")}
         if variable.has("PerPrimitiveEXT"):
             self._use_mesh_shading()
-        id = spirv.variable(storage, type, decorations)
+        if (storage, id(variable)) not in self._variables:
+            self._variables[storage, id(variable)] = variable, spirv.variable(storage, type, decorations)
+        _, declared = self._variables[storage, id(variable)]
         for path, scalar in leaves:
             indices = [*outer, *map(spirv.constant, path)]
+            if element:
+                if path[0]:
+                    break
+                indices[len(outer)] = element
             pointer_type = spirv.pointer(storage, self._type(scalar))
-            yield spirv.value("AccessChain", pointer_type, id, *indices) if indices else id, scalar
+            yield (
+                spirv.value("AccessChain", pointer_type, declared, *indices) if indices else declared,
+                scalar,
+            )
 
     def _copies(self, storage: str, variable: Variable) -> int:
         """The length of the array around a variable in this stage, or 0 if it has none."""
@@ -245,9 +321,13 @@ class _Companion:
         spirv = self._spirv
         return spirv.value("IMul", spirv.uint, self._state, spirv.constant(_MULTIPLIER))
 
-    def _load_words(self, pointer: int, scalar: Type) -> list[int]:
+    def _load_words(self, pointer: int, scalar: Type, interpolated: bool = False) -> list[int]:
         spirv = self._spirv
-        value = spirv.value("Load", self._type(scalar), pointer)
+        if interpolated:
+            spirv.capabilities |= {"InterpolationFunction", "TransformFeedback"}
+            value = spirv.extended("InterpolateAtCentroid", self._type(scalar), pointer)
+        else:
+            value = spirv.value("Load", self._type(scalar), pointer)
         if scalar.width == 64:  # a conversion would leave some of its bits dead
             words = spirv.value("Bitcast", spirv.type("Vector", spirv.uint, 2), value)
             return [spirv.value("CompositeExtract", spirv.uint, words, word) for word in (0, 1)]
@@ -257,6 +337,12 @@ class _Companion:
         if scalar.kind == "Float" or scalar.literals == _INT.literals:
             value = spirv.value("Bitcast", spirv.uint, value)
         return [value]
+
+    def _read(self, pointers: Iterator[tuple[int, Type]], interpolated: bool = False) -> None:
+        for pointer, scalar in pointers:
+            self._state = self._step()
+            for word in self._load_words(pointer, scalar, interpolated):
+                self._state = self._spirv.value("BitwiseXor", self._spirv.uint, self._state, word)
 
     def _write(self, pointers: Iterator[tuple[int, Type]]) -> None:
         spirv = self._spirv

@@ -15,7 +15,7 @@ from fossil_datasets.loose import glslang
 from fossil_datasets.loose.reflection import STAGES, kind_of
 from fossil_datasets.loose.rules import SourceOptions, SourceRule, options_for
 from fossil_datasets.loose.synthesis import pipeline_for
-from fossil_datasets.pipeline import Pipeline
+from fossil_datasets.pipeline import GRAPHICS_FORM, Pipeline
 from fossil_datasets.walk import Found, Omissions, goes_with_shaders, loose_names, some_of
 
 SPIRV_SUFFIXES = frozenset({".spv", ".spirv"})
@@ -145,6 +145,7 @@ def _shaders(spirv: bytes, origin: FileOrigin | bytes) -> list[_Shader]:
     for index, entry in enumerate(entries):
         stage = STAGES.get(entry.model, entry.model)
         name = "" if len(entries) == 1 else entry.name if names_differ else f"{entry.name}.{stage}"
-        digest = content_digest(f"{content} entry {index}".encode())
+        pipeline = f" {GRAPHICS_FORM}" * (kind_of(stage) == "graphics")
+        digest = content_digest(f"{content} entry {index}{pipeline}".encode())
         shaders.append(_Shader(name, kind_of(stage), len(spirv), digest, LooseShader(origin, index, stage)))
     return shaders

@@ -9,6 +9,7 @@ from fossil_datasets.errors import CorpusError, UnsupportedShaderError
 from fossil_datasets.item import content_digest
 from fossil_datasets.loose.companion import companions, tame_vertex_companion
 from fossil_datasets.loose.graphics import graphics_state, render_pass
+from fossil_datasets.loose.linking import library_info
 from fossil_datasets.loose.ray_tracing import ray_tracing_state
 from fossil_datasets.loose.reflection import Shader, kind_of, reflect
 from fossil_datasets.loose.resources import Binding, Descriptor
@@ -66,7 +67,7 @@ def pipeline_for(
 
 
 def with_tame_companion(pipeline: Pipeline) -> Pipeline:
-    """A loose fragment shader's pipeline, with a vertex shader whose outputs suit executing it."""
+    """A loose fragment shader's linked pipeline, with a vertex shader whose outputs suit executing it."""
     vertex, fragment = sorted(pipeline.stages(), key=lambda stage: stage.bit)
     module = reader.read(fragment.spirv)
     shader = reflect(module, module.entry_point(fragment.entry_point, "fs"), fragment.specialization)
@@ -118,7 +119,7 @@ def _pipeline(shader: Shader, spirv: bytes, entry_point: str, specialization: di
         stages = [own, *(stage(name, code, COMPANION) for name, code in companions(shader).items())]
         info["renderPass"] = add(Tag.RENDER_PASS, render_pass(shader))
         info["stages"] = sorted(stages, key=lambda stage: stage["stage"])
-        record = _record(Tag.GRAPHICS, {**info, **graphics_state(shader)})
+        record = _record(Tag.GRAPHICS, library_info(info | graphics_state(shader)))
     return Pipeline(record, dependencies, _application(shader))
 
 

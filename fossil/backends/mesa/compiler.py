@@ -47,12 +47,9 @@ class MesaCompiler(VulkanCompiler):
     def verify(self, content: Pipeline, request: VerifyRequest) -> "list[Verdict] | list[Row]":
         from fossil.backends.mesa.verifier import verify_pipeline  # only `verify` pays for numpy
 
+        content = self.as_compiled(content)
         return verify_pipeline(content, self.all_listings, self.target, self.major_version, request)
 
     def all_listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         """With those of the stages that only complete a loose shader's pipeline."""
         return self._replay(content, with_listings=True, with_companions=True)
-
-    @property
-    def major_version(self) -> int:
-        return self._gpu.driver_version >> 22

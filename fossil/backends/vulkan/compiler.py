@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fossil.backends.base import Compiler, Description, Listing, Row, failed
-from fossil.backends.mesa.drivers import HONEYKRISP, NVK, RADV
+from fossil.backends.mesa.drivers import DRIVERS, HONEYKRISP, NVK, RADV
 from fossil.backends.vulkan import drirc
 from fossil.backends.vulkan.agx_dump import AgxDump
 from fossil.backends.vulkan.code import invalid_instruction, with_code_hash
@@ -22,8 +22,11 @@ from fossil.errors import UserError
 from fossil.system.libraries import loaded_libraries
 from fossil.system.output import Transcript
 from fossil_datasets import Json, Pipeline
+from fossil_datasets.loose.linking import as_library, as_linked, has_companions
 
 _DEVICES_KEPT = 8
+_LIBRARIES = "VK_EXT_graphics_pipeline_library"
+_MESA_MOVES_CODE = 24
 
 
 class VulkanCompiler(Compiler[Pipeline]):
@@ -45,6 +48,7 @@ class VulkanCompiler(Compiler[Pipeline]):
         if not gpus:
             raise UserError(f"there is no Vulkan device; {self.no_device_advice}")
         self._gpu = self.choose(gpus)
+        self._is_mesa = any(self._gpu.properties["driverID"] == driver.id for driver in DRIVERS)
         self._agx_dump = agx_dump if self._gpu.properties["driverID"] == HONEYKRISP.id else None
         # Only ACO has a hash of its code among the statistics.
         self._hashes_listings = self._gpu.properties["driverID"] != RADV.id
@@ -101,8 +105,29 @@ class VulkanCompiler(Compiler[Pipeline]):
     def listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         return self._replay(content, with_listings=True)
 
+    @property
+    def major_version(self) -> int:
+        return self._gpu.driver_version >> 22
+
+    def as_compiled(self, pipeline: Pipeline) -> Pipeline:
+        """A loose shader is linked with all its companions only where that is needed, and moves no code."""
+        if self._is_mesa:
+            links = self.major_version < _MESA_MOVES_CODE
+        else:
+            links = _LIBRARIES not in self._gpu.extensions
+        return as_linked(pipeline) if links else as_library(pipeline)
+
     def _replay(
         self, pipeline: Pipeline, with_listings: bool, with_companions: bool = False
+    ) -> tuple[list[Row], list[Listing]]:
+        rows, listings = self._create(self.as_compiled(pipeline), with_listings, with_companions)
+        # Another vendor's driver may compile nothing until a library is linked.
+        if not rows and not self._is_mesa and has_companions(pipeline):
+            return self._create(as_linked(pipeline), with_listings, with_companions)
+        return rows, listings
+
+    def _create(
+        self, pipeline: Pipeline, with_listings: bool, with_companions: bool
     ) -> tuple[list[Row], list[Listing]]:
         try:
             with reading_capture("the application info"):

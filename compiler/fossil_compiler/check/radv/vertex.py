@@ -114,7 +114,9 @@ class VertexStage:
         channels = [channel for channel in routes.values() if channel is not None]
         found = Identification(reference.observer, executed, channels)
         verdict = self._compare_varyings(guess, executed, found)
-        verdict.outputs += len(found.unexplained)
+        # Only linking makes new varyings. Without it, further channels just fill up an export.
+        unknown = len(found.unexplained)
+        verdict.outputs += unknown if self._state.pipeline.linked else min(unknown, found.open_varyings)
         verdict.workloads, verdict.instructions = plain.workloads, plain.instructions
         return VertexRun(guess, verdict, found)
 
