@@ -7,11 +7,9 @@ import sys
 import pytest
 
 import fossil
-from fossil_datasets.corpus import BUNDLED
 from tests import needs
 
 RELEASE = "b25a02f"
-CORPUS = ["--corpus", str(BUNDLED / "mobile.foz"), "--sample", "2", "--jobs", "1"]
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +51,8 @@ def test_the_released_compiler_takes_loose_shaders(release, cli):
 
 
 def test_a_comparison_that_the_release_stored_is_reported_and_explained(release, cli):
-    block = run_release(release, "compare", f"{needs.radv()} ACO_DEBUG=noopt", needs.radv(), *CORPUS)
+    corpus = ["--corpus", str(needs.shared("corpus/sascha-willems")), "--sample", "2", "--jobs", "1"]
+    block = run_release(release, "compare", f"{needs.radv()} ACO_DEBUG=noopt", needs.radv(), *corpus)
     assert cli("report").out == block
     assert cli("explain").code == 2, "that release kept no record of what its user ran"
     explained = cli("explain", "--trust")
