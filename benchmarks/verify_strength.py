@@ -1,187 +1,201 @@
-"""How much `verify` sees: the blocks that it runs, and the wrong instructions that it catches.
+"""How many plausible wrong rules `compare --verify` catches in real ACO's code.
 
-Usage: python benchmarks/verify_strength.py [CORPUS ...] [--target GPU] [--sample N] [--mutants N]
+Usage: python benchmarks/verify_strength.py CORPUS ... --driver MESA_26 [--rules NAME,...] [--per-rule N]
 
-A mutant is a shader with one executed arithmetic instruction changed: its opcode, one source or its
-literal. Mutants that the emulator refuses, or that read an undefined register, are too easy and are not
-counted, nor are swaps between the mad, fma and legacy forms of one operation, which are legal. Other
-mutants that compute the same as the original cannot be caught, and are counted as missed.
+Each rule in wrong_rules/ rewrites the SPIR-V of a few pipelines. Mesa compiles the rewritten modules in
+place of the true ones under MESA_SPIRV_READ_PATH, and `compare --verify` judges that against plain Mesa.
+A shader whose code changed may still give the same results, so not every affected one can be caught.
 """
 
 import argparse
-import random
-import re
-from collections import Counter
-from collections.abc import Iterator
+import hashlib
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from fossil.backends.builtin.compiler import BuiltinCompiler
-from fossil.backends.state import compiler_pipeline
-from fossil_compiler.check.emulator import Fault, Instruction, NotModelled, decode
-from fossil_compiler.check.emulator.decoder import decode_one
-from fossil_compiler.check.expectation import Mismatch
-from fossil_compiler.check.reference import Reference
-from fossil_compiler.check.verify import Verifier, check, run_trial
-from fossil_compiler.errors import CompileError
-from fossil_compiler.interface import CompiledShader
-from fossil_datasets import open_corpus
+from wrong_rules import RULES
+from wrong_rules.module import Module
+from wrong_rules.rewriting import Rule
 
-# By encoding, the first bit and width of the opcode and then of each source.
-FIELDS = {
-    "VOP1": [(9, 8), (0, 9)],
-    "VOP2": [(25, 6), (0, 9), (9, 8)],
-    "VOPC": [(17, 8), (0, 9), (9, 8)],
-    "VOP3": [(16, 10), (32, 9), (41, 9)],
-    "VOP3P": [(16, 7), (32, 9), (41, 9)],
-    "SOP2": [(23, 7), (0, 8), (8, 8)],
-    "SOPC": [(16, 7), (0, 8), (8, 8)],
-}
-THREE_SOURCES = re.compile(
-    "mad|fma|med3|min3|max3|add3|bfe|bfi|cube|lshl_add|add_lshl|lshl_or|and_or|or3|perm"
-)
-NOT_ARITHMETIC = re.compile("mov|lane|nop|^s_.*_b64")
-TOO_EASY = re.compile(r" at 0x[0-9a-f]+: |an undefined value")
+from fossil_datasets import CorpusError, Item, Pipeline, open_corpus
+from fossil_datasets.pack import write_archive
+
+MAX_MODULE_BYTES = 32 << 10
+VERDICTS = ("miscompiled", "matched", "unchecked")
+
+parsed = cache(Module)
 
 
-def _with(instruction: Instruction, low: int, width: int, number: int) -> bytes:
-    word = instruction.word & ~((1 << width) - 1 << low) | number << low
-    return word.to_bytes(instruction.size, "little")
+class Case(NamedTuple):
+    item: Item
+    pipeline: Pipeline
+    """With the rule's float control."""
+    wrong: dict[bytes, bytes]
+    """What Mesa is to compile in place of each module."""
 
 
-def _kin(instruction: Instruction) -> tuple[object, ...]:
-    """Opcodes of one kin take the same operands."""
-    name = instruction.name
-    shape = (
-        name.rpartition("_")[2],
-        "cmp" in name,
-        "cmpx" in name,
-        "pk" in name,
-        bool(THREE_SOURCES.search(name)),
-    )
-    return instruction.format, instruction.variant, instruction.size, shape
+def complaint(spirv: bytes) -> str:
+    command = ["spirv-val", "--target-env", "vulkan1.3", "--scalar-block-layout", "-"]
+    done = subprocess.run(command, input=spirv, capture_output=True)
+    return done.stderr.decode() if done.returncode else ""
 
 
-def _meaning(instruction: Instruction) -> str:
-    """A compiler may fuse or not, and on finite numbers a legacy multiply is a multiply."""
-    return instruction.name.replace("_legacy", "").replace("fmac", "mac").replace("fma", "mad")
+@cache
+def modules_of(item: Item) -> list[bytes]:
+    with suppress(CorpusError):
+        modules = [stage.spirv for stage in item.pipeline().stages() if stage.reported]
+        if all(len(spirv) <= MAX_MODULE_BYTES for spirv in modules):
+            return modules
+    return []
 
 
-def _other_opcodes(instruction: Instruction) -> Iterator[bytes]:
-    low, width = FIELDS[instruction.format][0]
-    for number in range(1 << width):
-        changed = _with(instruction, low, width, number)
-        try:
-            other = decode_one(changed, 0, instruction.chip)
-        except Fault:
+def with_modules(pipeline: Pipeline, modules: dict[bytes, bytes]) -> Pipeline:
+    records = dict(pipeline.dependencies)
+    for key, record in records.items():
+        if spirv := modules.get(record.spirv):
+            records[key] = replace(record, spirv=spirv, info={**record.info, "codeSize": len(spirv)})
+    return replace(pipeline, dependencies=records)
+
+
+def cases_in(items: Sequence[Item], rule: Rule, seen: set[bytes]) -> Iterator[Case]:
+    for item in items:
+        modules = {spirv for spirv in modules_of(item) if rule.applies_to(parsed(spirv))}
+        if modules <= seen or any(map(complaint, modules)):
             continue
-        if _meaning(other) != _meaning(instruction) and _kin(other) == _kin(instruction):
-            yield changed
+        seen |= modules
+        prepared = {spirv: rule.prepare(spirv) for spirv in modules}
+        wrong = {spirv: rule.apply(spirv) for spirv in prepared.values()}
+        for spirv in wrong.values():
+            if text := complaint(spirv):
+                sys.exit(f"{rule.name} makes invalid SPIR-V of {item.source}/{item.name}: {text}")
+        yield Case(item, with_modules(item.pipeline(), prepared), wrong)
 
 
-def _other_sources(instruction: Instruction, vgprs: int) -> Iterator[bytes]:
-    sources = FIELDS[instruction.format][1:]
-    if instruction.variant in ("sdwa", "dpp"):
-        sources = [(32, 8), *sources[1:]]
-    elif instruction.variant == "e64" and instruction.name.count("_") > 2 and "cvt" in instruction.name:
-        sources = sources[:1]
-    elif instruction.format.startswith("VOP3") and THREE_SOURCES.search(instruction.name):
-        sources = [*sources, (50, 9)]
-    for low, width in sources:
-        current = instruction.field(low, width)
-        if instruction.format.startswith("S"):
-            choices = [*range(16), *range(129, 137)]
-        else:
-            choices = [register + 256 * (width == 9) for register in range(vgprs)]
-        if current != 255:
-            yield from (_with(instruction, low, width, choice) for choice in choices if choice != current)
+def cases(items: Sequence[Item], rule: Rule, seed: int) -> Iterator[Case]:
+    """From each of the corpus's top folders in turn. A longer choice starts with every shorter one."""
+
+    def rank(item: Item) -> bytes:
+        return hashlib.sha256(f"{seed} {rule.name} {item.source} {item.name}".encode()).digest()
+
+    sets = defaultdict(list)
+    for item in sorted(items, key=rank):
+        sets[item.source.partition("/")[0]].append(item)
+    seen: set[bytes] = set()
+    streams = [cases_in(members, rule, seen) for members in sets.values()]
+    while streams:
+        stream = streams.pop(0)
+        if case := next(stream, None):
+            yield case
+            streams.append(stream)
 
 
-def _other_literals(instruction: Instruction) -> Iterator[bytes]:
-    if instruction.literal is not None:
-        bits = (
-            range(7, 10)
-            if "16" in instruction.name
-            else range(18, 23)
-            if "f32" in instruction.name
-            else range(4)
-        )
-        low = 8 * instruction.size - 32
-        yield from (_with(instruction, low, 32, instruction.literal ^ 1 << bit) for bit in bits)
+def fossil_db(folder: Path, options: argparse.Namespace, *words: str) -> str:
+    command = [sys.executable, "-m", "fossil", *words, "--target", options.target, "--no-cache"]
+    done = subprocess.run([*command, "-j", str(options.jobs)], cwd=folder, capture_output=True, text=True)
+    if done.returncode and not done.stdout:
+        sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
+    return done.stdout
 
 
-def mutants(
-    reference: Reference, shader: CompiledShader, chance: random.Random
-) -> Iterator[tuple[str, str, bool]]:
-    """The kind of change, the instruction, and whether verify catches it. Ends if no change is found."""
-    results = (run_trial(reference, trial, shader) for trial in reference.trials)
-    executed = set().union(*(result.executed for result in results if result))
-    arithmetic = [
-        each
-        for each in decode(shader.code, shader.target)
-        if each.offset in executed and each.format in FIELDS and not NOT_ARITHMETIC.search(each.name)
-    ]
-    for _ in range(20 * len(arithmetic)):
-        instruction, kind = chance.choice(arithmetic), chance.choice(["opcode", "source", "literal"])
-        changes = {
-            "opcode": _other_opcodes(instruction),
-            "source": _other_sources(instruction, shader.launch.vgprs),
-            "literal": _other_literals(instruction),
-        }
-        if options := list(changes[kind]):
-            before, after = (
-                shader.code[: instruction.offset],
-                shader.code[instruction.offset + instruction.size :],
-            )
-            try:
-                check(reference, replace(shader, code=before + chance.choice(options) + after))
-            except NotModelled:
-                continue
-            except Mismatch as mismatch:
-                if not TOO_EASY.search(str(mismatch)):
-                    yield kind, str(instruction), True
-            else:
-                yield kind, str(instruction), False
+def with_folder(driver: str, variable: str, folder: Path) -> str:
+    folder.mkdir()
+    return f"{driver} {shlex.quote(f'{variable}={folder}')}"
+
+
+def mesa_file_names(root: Path, options: argparse.Namespace) -> dict[bytes, list[str]]:
+    """Mesa looks for a module's replacement under the name by which it dumps the module."""
+    dumping = with_folder(options.driver, "MESA_SPIRV_DUMP_PATH", root / "dump")
+    fossil_db(root, options, "run", dumping, "--corpus", "corpus", "-o", "dump.parquet")
+    names = defaultdict(list)
+    for file in (root / "dump").iterdir():
+        names[file.read_bytes()].append(file.name)
+    if not names:
+        sys.exit("the driver dumped no SPIR-V; --driver must name Mesa 26 or later")
+    return names
+
+
+def judge(rule: Rule, root: Path, files: dict[str, bytes], options: argparse.Namespace) -> Counter[str]:
+    folder = root / rule.name
+    after = with_folder(options.driver, "MESA_SPIRV_READ_PATH", folder)
+    for name, spirv in files.items():
+        (folder / name).write_bytes(spirv)
+    words = ["--corpus", f"corpus/{rule.name}", "--verify", "--format", "json"]
+    report = fossil_db(root, options, "compare", options.driver, after, *words)
+    (root / f"{rule.name}.json").write_text(report)
+    (target,) = json.loads(report)["targets"]
+    verdicts = {name: target["verified"][name] for name in VERDICTS}
+    failed = len(target["lost"]) + len(target["never_compiled"])
+    return Counter(failed=failed, affected=target["affected"], **verdicts)
+
+
+def measure(rules: Sequence[Rule], root: Path, options: argparse.Namespace) -> dict[str, Counter[str]]:
+    items = [item for item in open_corpus(options.corpus).items if item.size <= 2 * MAX_MODULE_BYTES]
+    chosen = {rule.name: list(islice(cases(items, rule, options.seed), options.per_rule)) for rule in rules}
+    if not any(chosen.values()):
+        sys.exit("none of these rules applies to the corpus")
+    for name, group in chosen.items():
+        for case in group:
+            label = f"{case.item.source}/{case.item.name}".replace("/", "-").replace(".", "_")
+            write_archive(root / "corpus" / name / f"{label}.foz", [case.pipeline])
+    names = mesa_file_names(root, options)
+    print("| Rule | Pipelines | Not compiled | Affected | Miscompiled | Matched | Not checked |")
+    print("|---" * 7 + "|")
+    results = {}
+    for rule in rules:
+        group = chosen[rule.name]
+        files = {name: new for case in group for old, new in case.wrong.items() for name in names[old]}
+        counts = results[rule.name] = judge(rule, root, files, options) if group else Counter()
+        cells = [rule.name, len(group), *(counts[name] for name in ("failed", "affected", *VERDICTS))]
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+    return results
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part} of {whole}" + (f" ({part / whole:.1%})" if whole else "")
+
+
+def summarise(results: dict[str, Counter[str]]) -> None:
+    idle = [name for name, counts in results.items() if not counts["affected"]]
+    missed = [name for name, counts in results.items() if counts["affected"] and not counts["miscompiled"]]
+    total, active = sum(results.values(), Counter()), len(results) - len(idle)
+    print(f"\nRules caught, of those that changed some code: {share(active - len(missed), active)}")
+    print(f"Affected shaders caught: {share(total['miscompiled'], total['affected'])}")
+    print(f"Affected shaders not checked: {share(total['unchecked'], total['affected'])}")
+    print(f"Missed: {','.join(missed) or 'none'}")
+    print(f"Changed no code: {','.join(idle) or 'none'}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("corpus", nargs="*", type=Path)
-    parser.add_argument("--target", default="navi10")
-    parser.add_argument("--sample", type=int, default=200, help="pipelines")
-    parser.add_argument("--mutants", type=int, default=5, help="for each shader")
-    parser.add_argument("--missed", action="store_true", help="name the mutants that are not caught")
-    arguments = parser.parse_args()
-    compiler, verifier, chance = BuiltinCompiler(arguments.target, {}), Verifier(), random.Random(0)
-    made: Counter[str] = Counter()
-    caught: Counter[str] = Counter()
-    blocks = covered = 0
-    seen = set()
-    for item in open_corpus(arguments.corpus).sample(arguments.sample).items:
-        try:
-            pipeline = compiler_pipeline(item.pipeline())
-            shaders = compiler.compile_shaders(pipeline)
-        except CompileError:
-            continue
-        for shader in shaders:
-            if (
-                shader.code_hash in seen
-                or (verdict := verifier.verdict(pipeline, shader, shaders)).status != "matched"
-            ):
-                continue
-            seen.add(shader.code_hash)
-            blocks, covered = blocks + verdict.blocks, covered + verdict.covered_blocks
-            found = mutants(verifier.reference(pipeline, shader, shaders), shader, chance)
-            for _, (kind, instruction, was_caught) in zip(range(arguments.mutants), found, strict=False):
-                made.update([kind, "all"])
-                caught.update([kind, "all"] * was_caught)
-                if arguments.missed and not was_caught:
-                    print(f"missed: {item.app}/{item.name}/{shader.shader.stage}: {kind} of {instruction}")
-    print(f"{len(seen)} distinct shaders; {covered} of {blocks} blocks run ({covered / max(blocks, 1):.1%})")
-    for kind in sorted(made):
-        print(f"{kind:8} {caught[kind]} of {made[kind]} mutants caught ({caught[kind] / made[kind]:.1%})")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", nargs="+", type=Path)
+    parser.add_argument("--driver", required=True, help="RADV 26 or later, with absolute paths")
+    parser.add_argument("--target", default="navi31")
+    parser.add_argument("--rules", default="*", help="names, with commas between them; * matches")
+    parser.add_argument("--per-rule", type=int, default=8, help="at most this many pipelines")
+    parser.add_argument("--seed", type=int, default=0, help="of the choice of pipelines")
+    parser.add_argument("-j", "--jobs", type=int, default=2)
+    parser.add_argument("--keep", type=Path, help="a new folder for the pipelines, modules and reports")
+    options = parser.parse_args()
+    patterns = options.rules.split(",")
+    for pattern in patterns:
+        if not any(fnmatchcase(rule.name, pattern) for rule in RULES):
+            parser.error(f"no rule is called {pattern}. Known: {', '.join(rule.name for rule in RULES)}")
+    if options.keep and options.keep.exists():
+        parser.error(f"{options.keep} exists; give --keep a new folder")
+    rules = [rule for rule in RULES if any(fnmatchcase(rule.name, pattern) for pattern in patterns)]
+    with tempfile.TemporaryDirectory() as scratch:
+        summarise(measure(rules, (options.keep or Path(scratch)).absolute(), options))
 
 
 if __name__ == "__main__":

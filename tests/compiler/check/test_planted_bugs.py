@@ -6,11 +6,11 @@ from itertools import islice
 
 import pytest
 
-from benchmarks.verify_strength import mutants
 from fossil_compiler.check.emulator import decode
 from fossil_compiler.check.verify import Verifier, verify_pipeline
 from fossil_compiler.interface import ColorTarget, Pipeline, Varying
 from tests.compiler.check.matching import compiled
+from tests.compiler.check.mutants import mutants
 from tests.compiler.check.sources import assembled, glsl
 
 FRAGMENT = """
