@@ -151,6 +151,7 @@ class Worker:
     def call(self, requests: list[Request[Value]], timeout: float) -> list[Reply[Value]] | None:
         """None if the compiler's files have changed since it was loaded."""
         self._log.truncate(0)
+        self._log.seek(0)  # The worker shares the offset, and would leave NULs before its text.
         started = time.perf_counter()
         self._send(requests)
         try:

@@ -36,6 +36,11 @@ def test_other_output_is_kept_within_a_limit(cli):
     assert all(len(text) <= KEPT_CHARACTERS and "conformant" not in text for text in messages)
 
 
+def test_a_workers_later_output_starts_with_its_own_text():
+    frame = fossil.run(f"{needs.radv()} RADV_DEBUG=shaders", sample=40, jobs=1)
+    assert all(text.startswith("shader: MESA_SHADER_") for text in frame["message"])
+
+
 @pytest.fixture
 def debug(cli, tmp_path):
     """The command, and the standard error of the compiler that it starts."""
