@@ -17,12 +17,13 @@ class Requirements(NamedTuple):
     version: tuple[int, int]
     capabilities: tuple[int, ...]
     extensions: tuple[str, ...]
+    instruction_sets: tuple[str, ...]
 
 
 def requirements(spirv: bytes) -> Requirements:
     """Read from the start of the module alone."""
     capabilities: list[int] = []
-    extensions = []
+    extensions, sets = [], []
     try:
         words = reader.words_of(spirv)
         for instruction in reader.instructions(words):
@@ -30,11 +31,14 @@ def requirements(spirv: bytes) -> Requirements:
                 capabilities += instruction.operands[:1]
             elif instruction.op == "Extension":
                 extensions.append(reader.string(instruction.operands)[0])
+            elif instruction.op == "ExtInstImport":
+                sets.append(reader.string(instruction.operands)[0])
             elif instruction.op != "Nop":
                 break
     except CompileError as error:
         raise CorpusError(f"invalid SPIR-V: {error}") from None
-    return Requirements((words[1] >> 16, words[1] >> 8 & 0xFF), tuple(capabilities), tuple(extensions))
+    version = words[1] >> 16, words[1] >> 8 & 0xFF
+    return Requirements(version, tuple(capabilities), tuple(extensions), tuple(sets))
 
 
 class Workgroup(NamedTuple):

@@ -109,7 +109,7 @@ def test_hlsl_registers_of_different_kinds_do_not_collide():
 
 def test_requirements():
     needs = requirements(own_spirv(sample_pipelines()["one.mesh"]))
-    assert needs == ((1, 5), (5283,), ("SPV_EXT_mesh_shader",))
+    assert needs == ((1, 5), (5283,), ("SPV_EXT_mesh_shader",), ("GLSL.std.450",))
 
 
 def test_either_byte_order():

@@ -45,6 +45,8 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     for declaration in module.declarations:  # the check of one may need the value of an earlier one
         with located(declaration):
             validator.declaration(declaration)
+        if declaration.op == "ExtInst" and (imported := module.imports.get(declaration.operands[0])):
+            raise Unsupported(f"the instruction set {imported} outside a function")
         executor.execute([declaration], handlers)
     t.declared.finish()
     validator.functions(entry.function)

@@ -89,6 +89,10 @@ class Support:
             self._require(f"the SPIR-V capability {name}", enablers)
         for extension in needed.extensions:
             self._require(extension, registry.SPIRV_EXTENSIONS.get(extension, ()))
+        for name in needed.instruction_sets:
+            # Vulkan's other sets are named after their extensions, which a module may omit to declare.
+            if name != "GLSL.std.450" and not name.startswith("NonSemantic."):
+                self._require(f"the instruction set {name}", registry.SPIRV_EXTENSIONS.get(name, ()))
 
     def check_workgroup(self, stage: Stage) -> None:
         kind, needed = WORKGROUP_STAGES[stage.bit], workgroup(stage)
