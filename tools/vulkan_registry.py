@@ -36,6 +36,7 @@ CALLED = [
     "VkExtensionProperties",
     "VkFormatProperties",
     "VkShaderModuleCreateInfo",
+    "VkPipelineCacheCreateInfo",
     "VkPhysicalDeviceFeatures2",
     "VkPhysicalDeviceProperties2",
     "VkPhysicalDeviceVulkan11Properties",

@@ -31,7 +31,7 @@ ORDER_2020 = (
 )  # fmt: skip
 SUBGROUP_SIZE = "Subgroup size"
 OF_ASSEMBLY = "asm:"
-"""Starts a code hash that we made of a listing, for a driver that gives none."""
+"""Starts a code hash that we made of a listing alone, which may miss constants."""
 
 _CATEGORIES = {f"cat{category} instructions": f"cat{category}" for category in range(8)}
 

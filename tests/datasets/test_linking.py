@@ -91,7 +91,7 @@ def pairs(tmp_path_factory):
     [
         (needs.radv, "navi21"),
         (needs.mesa25, "navi21"),
-        *((needs.mesa26, target) for target in ("navi31", "dg2", "a750", "ga102")),
+        *((needs.mesa26, target) for target in ("navi31", "dg2", "a750", "ga102", "g13g")),
     ],
 )
 def test_shaders_that_differ_get_other_code(pairs, driver, target):

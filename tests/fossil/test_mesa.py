@@ -161,6 +161,8 @@ def test_targets_lists_what_works_here(cli):
             r"unknown target 'rtx'.*\n  RADV: (?!.*fiji).*\n  ANV: .*dg2.*\n  Turnip: .*\n  NVK: .*\n.*g13g",
         ),
         ("FD_GPU_ID=660", "a750", "FD_GPU_ID would choose the chip"),
+        ("FD_CHIP_ID=6030001", "a750", "FD_CHIP_ID would choose the chip"),
+        ("AMD_FORCE_FAMILY=navi10", "navi31", "AMD_FORCE_FAMILY would choose the chip"),
         ("prefix=.", "dg2", "has no ANV .*-Dvulkan-drivers=intel"),
         ("prefix=nowhere", "dg2", "no such folder"),
         ("assertions=on", "dg2", "inside a checkout"),
@@ -173,11 +175,19 @@ def test_a_bad_set_up_is_named(cli, more, target, says):
     assert re.search(says, done.err)
 
 
-def test_an_exported_variable_cannot_change_the_chip(cli, monkeypatch):
-    monkeypatch.setenv("INTEL_STUB_GPU_DEVICE_ID", "9a49")
-    done = cli("run", needs.mesa26(), "--target", "dg2", "--corpus", needs.shared(IMGUI))
+@pytest.mark.parametrize(
+    ("variable", "value", "target"),
+    [
+        ("INTEL_STUB_GPU_DEVICE_ID", "9a49", "dg2"),
+        ("FD_CHIP_ID", "6030001", "a750"),
+        ("AMD_FORCE_FAMILY", "navi10", "navi31"),
+    ],
+)
+def test_an_exported_variable_cannot_change_the_chip(cli, monkeypatch, variable, value, target):
+    monkeypatch.setenv(variable, value)
+    done = cli("run", needs.mesa26(), "--target", target, "--corpus", needs.shared(IMGUI))
     assert done.code == 2
-    assert "INTEL_STUB_GPU_DEVICE_ID would choose another chip than dg2" in done.err
+    assert f"{variable} would choose another chip than {target}" in done.err
 
 
 def test_a_driver_gets_its_own_drirc_files(tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import fossil
 from fossil.errors import UserError
 from fossil.revisions.resolving import build_configuration
 from tests import needs
@@ -47,6 +48,17 @@ def test_a_plain_checkout_gets_blocks_for_three_vendors(cli, mesa):
     before = logs(mesa)
     assert "libvulkan_intel.so" in kept_files(build_configuration("mesa", ["a750"]))
     assert logs(mesa) == before
+
+
+def test_a_drirc_file_beside_a_drivers_source_applies(mesa):
+    def hashes(words):
+        corpus = needs.shared("corpus/sascha-willems/imgui.f93c6e96adcd7946.1.foz")
+        return list(fossil.run(words, corpus, "navi21", sample=1)["code_hash"])
+
+    mesa.git("switch", "-qc", "work")
+    mesa.write("src/amd/vulkan/00-radv-own.conf", OTHER_CODE)
+    mesa.commit("radv: split fma")
+    assert hashes("mesa rev=work") != hashes("mesa rev=main")
 
 
 def test_only_what_the_targets_need_is_built(mesa):

@@ -151,7 +151,7 @@ class _Companion:
         self._types: dict[Type, int] = {}
         self._variables: dict[tuple[str, int], tuple[Variable, int]] = {}
         """By storage class and identity, which holding the variable keeps unique."""
-        self._state = self._invocation = 0
+        self._state = 0
         # Compilers declare all of gl_PerVertex; a capability shows which members a shader uses.
         declared = set(shader.capabilities)
         self._passed = {None, "Position"} | declared & {"ClipDistance", "CullDistance"}
@@ -189,7 +189,7 @@ class _Companion:
         for variable in (output for output in outputs if output.has("BuiltIn")):
             self._read(self._pointers("Input", variable, first))
         for variable in _as_arrays(outputs):
-            self._read(self._pointers("Input", variable, first, element=self._invocation))
+            self._read(self._pointers("Input", variable, first, element=self._step()))
 
     def _read_back(self, outputs: Sequence[Variable]) -> None:
         """Mesa moves an evaluation shader's arithmetic to an output only if nothing else reads that."""
@@ -199,8 +199,12 @@ class _Companion:
             self._read(self._pointers("Output", variable, spirv.constant(0)))
 
     def _seed(self, builtin: str, type: Type) -> int:
-        [self._state] = self._load_words(*next(self._pointers("Input", _builtin(builtin, type), own=True)))
-        self._invocation = self._state
+        spirv = self._spirv
+        pointer, scalar = next(self._pointers("Input", _builtin(builtin, type), own=True))
+        if builtin == "TessCoord":  # RADV with LLVM crashes on integer arithmetic with its bits.
+            self._state = spirv.value("ConvertFToU", spirv.uint, spirv.value("Load", spirv.float, pointer))
+        else:
+            [self._state] = self._load_words(pointer, scalar)
         return self._state
 
     def _launch(self) -> None:

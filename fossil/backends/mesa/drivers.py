@@ -72,7 +72,7 @@ RADV = Driver(
     newer_chips=r"((?:gfx|navi)\d\w+)",
     chips_are_words=True,
     chip_tables=("src/amd/*/amdgpu_devices.c", "src/amd/common/amd_family.c"),
-    rival_variables=("RADV_FORCE_FAMILY",),
+    rival_variables=("RADV_FORCE_FAMILY", "AMD_FORCE_FAMILY"),
 )
 ANV = Driver(
     name="ANV",
@@ -105,6 +105,7 @@ TURNIP = Driver(
     chips={f"a{number}": str(number) for number in (618, 630, 660, 702, 730, 740, 750, 810, 830)},
     newer_chips=r"a(8[4-9]\d|9\d\d)",
     chip_tables=("src/freedreno/drm-shim/freedreno_noop.c",),
+    rival_variables=("FD_CHIP_ID",),
 )
 NVK = Driver(
     name="NVK",

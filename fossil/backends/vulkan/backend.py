@@ -8,6 +8,7 @@ from fossil.backends.base import Backend
 from fossil.backends.vulkan import drirc
 from fossil.backends.vulkan.loader import driver_library
 from fossil.config.configuration import Configuration
+from fossil.errors import UserError
 
 _DEFAULTS = {
     # A driver's own cache would hide a change, and holds no statistics.
@@ -51,8 +52,10 @@ class Vulkan(Backend):
 
     def drirc_variable(self, library: Path) -> dict[str, str]:
         """Left alone, a driver that is not installed would take the settings of the one that is."""
-        own = None if drirc.VARIABLE in self.configuration.environment else drirc.own_folder(library)
-        return {drirc.VARIABLE: str(own)} if own else {}
+        own = [] if drirc.VARIABLE in self.configuration.environment else drirc.own_folders(library)
+        if unfit := next((folder for folder in own if ":" in str(folder)), None):
+            raise UserError(f"{unfit}: Mesa cannot take drirc files from a path with a colon; rename it")
+        return {drirc.VARIABLE: ":".join(map(str, own))} if own else {}
 
     def extended(self, variable: str, separator: str, item: str) -> str:
         """A list in a variable, configured or else inherited, with one more item."""

@@ -12,7 +12,7 @@ from fossil.backends.base import Compiler, Description, Listing, Row, failed
 from fossil.backends.mesa.drivers import DRIVERS, HONEYKRISP, NVK, RADV
 from fossil.backends.vulkan import drirc
 from fossil.backends.vulkan.agx_dump import AgxDump
-from fossil.backends.vulkan.code import invalid_instruction, with_code_hash
+from fossil.backends.vulkan.code import READ_FROM_CACHES, invalid_instruction, with_code_hash
 from fossil.backends.vulkan.device import STATISTICS_EXTENSION, Device, Gpu, Instance
 from fossil.backends.vulkan.loader import VulkanError, driver_library, load_driver
 from fossil.backends.vulkan.objects import Malformed, reading_capture
@@ -39,19 +39,22 @@ class VulkanCompiler(Compiler[Pipeline]):
         agx_dump = AgxDump()
         if self._library:
             load_driver(self._library)
+        self._drirc = drirc.Delivery(Path(self._library) if self._library else None)
         try:
-            # Kept open, since the loader unloads a driver with its last instance.
-            self._instance = Instance(self._library, {})
-            gpus = self._instance.gpus()
+            with self._drirc.in_effect():
+                # Kept open, since the loader unloads a driver with its last instance.
+                self._instance = Instance(self._library, {})
+                gpus = self._instance.gpus()
         except VulkanError as error:
             raise UserError(f"there is no Vulkan device ({error}); {self.no_device_advice}") from None
         if not gpus:
             raise UserError(f"there is no Vulkan device; {self.no_device_advice}")
         self._gpu = self.choose(gpus)
-        self._is_mesa = any(self._gpu.properties["driverID"] == driver.id for driver in DRIVERS)
-        self._agx_dump = agx_dump if self._gpu.properties["driverID"] == HONEYKRISP.id else None
-        # Only ACO has a hash of its code among the statistics.
-        self._hashes_listings = self._gpu.properties["driverID"] != RADV.id
+        self._driver_id = self._gpu.properties["driverID"]
+        self._is_mesa = any(self._driver_id == driver.id for driver in DRIVERS)
+        self._agx_dump = agx_dump if self._driver_id == HONEYKRISP.id else None
+        # ACO has a hash of its code among the statistics, and NVK's is of the binary alone.
+        self._hashes_listings = self._driver_id not in (RADV.id, NVK.id)
 
     def choose(self, gpus: list[Gpu]) -> Gpu:
         wanted = self.options.get("device", "")
@@ -81,11 +84,6 @@ class VulkanCompiler(Compiler[Pipeline]):
         drivers = [
             path for name, path in libraries.items() if "vulkan_" in name or str(path) == self._library
         ]
-        if self._library and (ignored := drirc.ignored_folder(Path(self._library))):
-            self.warnings.append(
-                f"{self._gpu.driver} is too old to be given the drirc files in {ignored}, "
-                "and applies those of the prefix that it was built for"
-            )
         target = self.target or _target_of(self._gpu)
         return Description(
             self._gpu.driver,
@@ -136,19 +134,22 @@ class VulkanCompiler(Compiler[Pipeline]):
             return failed("error", str(error)), []
         # What a driver prints as it makes a device is not about this pipeline.
         transcript = Transcript()
+        with_caches = self._driver_id in READ_FROM_CACHES
         try:
             with self._agx_dump.capturing() if self._agx_dump else nullcontext():
-                rows, listings = replay(device, pipeline, with_listings, with_companions)
+                rows, listings = replay(device, pipeline, with_listings, with_companions, with_caches)
+            printed, complaint = transcript.read()
+            if with_listings and self._driver_id == NVK.id:  # It caches no shader that has listings.
+                replay(device, pipeline, False, with_companions, with_caches)
         except Unsupported as error:
             return failed("unsupported", str(error)), []
         except (Malformed, VulkanError) as error:
             return failed("error", ": ".join(filter(None, (str(error), transcript.cause())))), []
         if self._agx_dump and not listings:
             listings = self._agx_dump.listings([row.stage for row in rows])
-        printed, complaint = transcript.read()
         if complaint := complaint or invalid_instruction(rows, listings):
             return failed("error", complaint), []
-        rows = [with_code_hash(row, listings) for row in rows]
+        rows = [with_code_hash(row, listings, self._driver_id, device.objects.cache_data) for row in rows]
         if rows and printed:
             rows[0] = replace(rows[0], message=printed)
         return rows, listings
@@ -159,9 +160,10 @@ class VulkanCompiler(Compiler[Pipeline]):
         if device is None:
             if len(self._devices) >= _DEVICES_KEPT:
                 self._devices.pop(next(iter(self._devices))).close()
-            instance = Instance(self._library, application["applicationInfo"])
-            gpu = self.choose(instance.gpus())
-            device = Device(instance, gpu, application["physicalDeviceFeatures"], self.warnings.append)
+            with self._drirc.in_effect():
+                instance = Instance(self._library, application["applicationInfo"])
+                gpu = self.choose(instance.gpus())
+                device = Device(instance, gpu, application["physicalDeviceFeatures"], self.warnings.append)
         self._devices[key] = device
         return device
 

@@ -68,6 +68,9 @@ class Objects:
         self._pipelines: list[int] = []
         self._handles: dict[tuple[str, str], int] = {}
         """By type and hash, for the pipeline at hand."""
+        self._keeps_caches = False
+        self.cache_data: list[bytes] = []
+        """If asked for, what the driver would cache of each library at hand, and then of the pipeline."""
         self.clear()
 
     def clear(self) -> None:
@@ -82,11 +85,12 @@ class Objects:
         )
 
     @contextmanager
-    def pipeline(self, pipeline: Pipeline, with_listings: bool) -> Iterator[int]:
+    def pipeline(self, pipeline: Pipeline, with_listings: bool, with_caches: bool = False) -> Iterator[int]:
         """Its libraries are compiled anew, so that its result never depends on what came before it."""
         if self._kept_bytes > _KEPT_BYTES:
             self.clear()
         self._handles.clear()
+        self._keeps_caches, self.cache_data = with_caches, []
         flags = _CAPTURE_STATISTICS | _CAPTURE_LISTINGS * with_listings
         try:
             for record in (*pipeline.dependencies.values(), pipeline.record):
@@ -141,14 +145,35 @@ class Objects:
         for stage in record.stage_infos():
             if stage["stage"] in WORKGROUP_STAGES:
                 self._support.check_workgroup(pipeline.stage(stage))
-        return self._call(record.section, info)
+        if not self._keeps_caches:
+            return self._call(record.section, info)
+        with self._empty_cache() as cache:
+            handle = self._call(record.section, info, cache)
+            self.cache_data.append(self._data_of(cache))
+        return handle
 
-    def _call(self, section: str, info: Any) -> int:
+    @contextmanager
+    def _empty_cache(self) -> Iterator[int]:
+        cache, info = c_uint64(), new("VkPipelineCacheCreateInfo")
+        self._commands.call("vkCreatePipelineCache", self._device, byref(info), None, byref(cache))
+        try:
+            yield cache.value
+        finally:
+            self._destroy("PipelineCache", cache.value)
+
+    def _data_of(self, cache: int) -> bytes:
+        size = ctypes.c_size_t()
+        self._commands.call("vkGetPipelineCacheData", self._device, c_uint64(cache), byref(size), None)
+        data = ctypes.create_string_buffer(size.value)
+        self._commands.call("vkGetPipelineCacheData", self._device, c_uint64(cache), byref(size), data)
+        return data.raw[: size.value]
+
+    def _call(self, section: str, info: Any, cache: int = 0) -> int:
         kind, _, command = _OBJECTS[section]
         handle = c_uint64()
         not_deferred = (c_uint64(0),) if section == "raytracingPipelines" else ()
-        no_cache_and_one_info = (c_uint64(0), 1) if kind == "Pipeline" else ()
-        arguments = *not_deferred, *no_cache_and_one_info, byref(info), None, byref(handle)
+        cache_and_one_info = (c_uint64(cache), 1) if kind == "Pipeline" else ()
+        arguments = *not_deferred, *cache_and_one_info, byref(info), None, byref(handle)
         self._commands.call(f"vkCreate{command}", self._device, *arguments)
         if kind == "Pipeline":
             self._pipelines.append(handle.value)

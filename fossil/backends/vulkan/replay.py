@@ -17,13 +17,13 @@ _STATISTIC_FORMATS = ("b32", "i64", "u64", "f64")
 
 
 def replay(
-    device: Device, pipeline: Pipeline, with_listings: bool, with_companions: bool = False
+    device: Device, pipeline: Pipeline, with_listings: bool, with_companions: bool, with_caches: bool
 ) -> tuple[list[Row], list[Listing]]:
     companions = {info["stage"] for info in pipeline.stage_infos() if info["name"] == COMPANION}
     hidden = 0 if with_companions else sum(companions)
     rows, listings = [], []
     seen: Counter[str] = Counter()
-    with device.objects.pipeline(pipeline, with_listings) as handle:
+    with device.objects.pipeline(pipeline, with_listings, with_caches) as handle:
         executables = device.commands.enumerate(
             "vkGetPipelineExecutablePropertiesKHR",
             "VkPipelineExecutablePropertiesKHR",
