@@ -40,7 +40,7 @@ RULES = [
          lambda at: (at[0] + 0.5).op("Floor")),
     Rule("floor-as-trunc", "floor(-0.5) is -1", "Floor", lambda at: at.again("Trunc")),
     Rule("floor-through-integer", "floor(1e10) is 1e10", "Floor Trunc",
-         lambda at: at.again().to("Int", "ConvertFToS").to("Float", "ConvertSToF")),
+         lambda at: at.again().op("FClamp", -(2**31), 2**31)),  # NIR would fold the two conversions away
     Rule("ceil-as-floor-plus-one", "ceil(1) is 1", "Ceil", lambda at: at[0].op("Floor") + 1),
     Rule("fract-by-trunc", "fract(-0.25) is 0.75", "Fract", lambda at: at[0] - at[0].op("Trunc")),
     Rule("mod-as-rem", "mod(-1, 4) is 3", "FMod", lambda at: at.again("FRem")),
