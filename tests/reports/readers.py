@@ -7,16 +7,15 @@ from playwright.sync_api import expect
 from fossil_reports.formats.html import as_html
 
 SHOWN = """async () => {
-  while (document.body.dataset.shows !== location.hash) await new Promise((done) => setTimeout(done, 5));
+  for (let tries = 0; document.body.dataset.shows !== location.hash; tries++) {
+    if (tries > 6000) throw new Error("the page never showed its address");
+    await new Promise((done) => setTimeout(done, 5));
+  }
 }"""
 WAY_TO = """(wanted) => {
   if (wanted === document.activeElement) return null;
   const isPast = wanted.compareDocumentPosition(document.activeElement) & Node.DOCUMENT_POSITION_FOLLOWING;
   return isPast ? "Shift+Tab" : "Tab";
-}"""
-MARK = """(canvas, [dataset, index]) => {
-  const { x, y } = Chart.getChart(canvas).getDatasetMeta(dataset).data[index].getCenterPoint();
-  return { x, y };
 }"""
 _NUMBERS = count()
 
@@ -102,13 +101,13 @@ class Mouse(Reader):
         self.reach("#close")
 
     def point(self, chart, mark, steps):
-        """At `mark`, a data set and an index in it, which the arrow keys reach in `steps`."""
-        self.position = self.find(chart).evaluate(MARK, mark)
-        self.find(chart).hover(position=self.position)
+        """At `mark`, a selector and an index, which the arrow keys reach in `steps`."""
+        self.mark = self.page.locator(f"{chart} .mark{mark[0]}").nth(mark[1])
+        self.mark.hover()
 
     def take_point(self, chart):
         address = self.page.url
-        self.find(chart).click(position=self.position)
+        self.mark.click()
         expect(self.page).not_to_have_url(address)
         self.settle()
 

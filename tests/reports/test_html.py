@@ -252,10 +252,9 @@ def test_totals_and_charts_follow_the_selection(reader):
     [part] = compare(*demo_runs(), Selection(apps=["bloom"], stages=["fs"])).targets
     assert reader.text("#selection-title") == "Totals for this selection only: application bloom, stage fs"
     assert sorted(reader.cells("#totals")) == expected_totals(part)
-    assert reader.page.evaluate("Chart.getChart('applications').data.labels") == ["bloom"]
-    marks = "Chart.getChart('scatter').data.datasets.flatMap((set) => set.data)"
-    plotted = f"{marks}.flatMap((mark) => mark.rows ?? [])"
-    assert len(reader.page.evaluate(plotted)) == len(part.measures["VGPRs"].moved) > 0
+    assert reader.texts("#applications .mark > :first-child") == ["bloom"]
+    plotted = reader.page.locator("#scatter .mark").evaluate_all("(all) => all.flatMap((mark) => mark.item)")
+    assert len(plotted) == len(part.measures["VGPRs"].moved) > 0
     assert reader.text("#block") == block(whole)
 
     reader.press("#shaders tbody a")
@@ -327,17 +326,17 @@ def test_no_change_is_said_only_of_what_was_compared(mouse):
 def test_any_point_names_and_opens_its_shader(reader):
     reader.open(two_vendors())
     for statistic, mark, steps, name, change in (
-        ("VGPRs", [1, 0], 3, "pbrbasics/a3/fs", "24 → 20 (-16.67%)"),
-        ("Instrs", [0, 0], 0, "particles/a4/cs", "100 → 130 (+30.00%)"),
+        ("VGPRs", [".better", 0], 3, "pbrbasics/a3/fs", "24 → 20 (-16.67%)"),
+        ("Instrs", [".worse", 0], 0, "particles/a4/cs", "100 → 130 (+30.00%)"),
     ):
         reader.choose("statistic", statistic)
         reader.point("#scatter", mark, steps)
         expect(reader.find("#point")).to_have_text(f"{name} {statistic} {change}")
-        assert reader.page.evaluate("Chart.getChart('scatter').tooltip.title[0]") == name
+        assert reader.text("#tip div") == name
         reader.take_point("#scatter")
         assert reader.text("#shader-name") == f"{name} on navi10"
         reader.close_shader()
-    reader.point("#applications", [0, 2], 2)
+    reader.point("#applications", ["", 2], 2)
     expect(reader.find("#bar")).to_have_text("offscreen Instrs 300 → 250 (-16.67%)")
     reader.take_point("#applications")
     assert reader.chosen("app") == "offscreen"
@@ -345,10 +344,41 @@ def test_any_point_names_and_opens_its_shader(reader):
 
 def test_shaders_on_one_point_can_each_be_opened(mouse):
     mouse.open(changes(VGPRs=[(8, 12), (8, 12), (20, 24)]))
-    mouse.point("#scatter", [0, 0], 0)
+    mouse.point("#scatter", [".worse", 0], 0)
     expect(mouse.page.locator("#point a")).to_have_text(["game/p0/fs", "game/p1/fs"])
     mouse.press("#point a:text-is('game/p1/fs')")
     assert mouse.text("#shader-name") == "game/p1/fs on navi10"
+
+
+def test_the_list_under_a_point_stays_while_the_mouse_moves_to_it(mouse):
+    mouse.open(changes(VGPRs=[(8, 24), (8, 24), (8, 12)]))
+    mouse.point("#scatter", [".worse", 0], 0)
+    expect(mouse.page.locator("#point a")).to_have_count(2)
+    tip = (
+        mouse.page.locator("#scatter .mark")
+        .nth(1)
+        .evaluate("""async (crossed) => {
+      crossed.dispatchEvent(new PointerEvent("pointermove", { bubbles: true }));
+      const tip = document.querySelector("#tip div").textContent;
+      crossed.closest("#scatter").dispatchEvent(new PointerEvent("pointerleave"));
+      await new Promise((done) => setTimeout(done, 400));
+      return tip;
+    }""")
+    )
+    assert tip == "game/p2/fs"
+    assert mouse.texts("#point a") == ["game/p0/fs", "game/p1/fs"]
+
+
+def test_the_worse_applications_come_first_under_their_whole_names(mouse):
+    names = [f"a game with a rather long name, part {number}" for number in range(20)]
+    sides = [[100] * 20, [101 + number if number < 5 else 50 + number for number in range(20)]]
+    before, after = (
+        run(*(shader("p", source=name, Instrs=count) for name, count in zip(names, side, strict=True)))
+        for side in sides
+    )
+    mouse.open(compare(before, after))
+    assert mouse.texts("#applications .mark > :first-child") == [*names[4::-1], *names[11:4:-1]]
+    assert mouse.text("#applications-title") == "Instrs by application (not shown: 8 better)"
 
 
 def test_a_search_finds_what_is_not_affected(reader):
@@ -411,9 +441,7 @@ def test_a_narrow_window_and_a_dark_scheme(reader):
         for selector in ("body", "a", ".faint", "td.worse", "td.better"):
             darker, lighter = sorted((paper, luminance(style(selector, "color"))))
             assert (lighter + 0.05) / (darker + 0.05) >= 4.5  # WCAG's level AA
-    reader.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    ticks = reader.page.evaluate("Chart.getChart('scatter').options.scales.x.ticks.color")
-    assert ticks == reader.page.evaluate("getComputedStyle(document.body).getPropertyValue('--faint')")
+        assert style("#scatter text", "fill") == style(".faint", "color")
     reader.press("#shaders a:text-is('offscreen/a1/fs')")
     assert reader.find("#shader").evaluate("(dialog) => dialog.scrollWidth <= dialog.clientWidth")
 

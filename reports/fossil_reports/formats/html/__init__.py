@@ -17,13 +17,11 @@ _SCRIPTS = (
     "elements", "figures", "target", "address", "search", "selection", "controls", "totals",
     "charts", "scatter", "applications", "table", "shader", "main",
 )  # fmt: skip
-_STYLES = ("base", "summary", "explorer", "shader")
+_STYLES = ("base", "summary", "explorer", "charts", "shader")
 
 
 def as_html(comparison: Comparison, label: str | None = None, diffs: Diffs | None = None) -> str:
     script = "\n".join(_file(f"scripts/{name}.js") for name in _SCRIPTS)
-    # We depend on Chartkick for its copy of Chart.js alone.
-    library = _file("django/static/chartkick/Chart.bundle.js", "chartkick")
     before, after = summary.text(comparison.before.title), summary.text(comparison.after.title)
     product = summary.text(f"fossil-db ({label})" if label else "fossil-db")
     return Template(_file("page.html")).substitute(
@@ -36,14 +34,13 @@ def as_html(comparison: Comparison, label: str | None = None, diffs: Diffs | Non
         block=escape(block(comparison, label)),
         data=json.dumps(page_data(comparison, diffs or {}), separators=(",", ":")).replace("<", "\\u003c"),
         style="\n".join(_file(f"styles/{name}.css") for name in _STYLES),
-        library=library,
         script=script,
-        allowed_scripts=" ".join(map(_policy_hash, (library, script))),
+        allowed_scripts=_policy_hash(script),
     )
 
 
-def _file(name: str, package: str = __name__) -> str:
-    return resources.files(package).joinpath(name).read_text("utf-8")
+def _file(name: str) -> str:
+    return resources.files(__name__).joinpath(name).read_text("utf-8")
 
 
 def _policy_hash(script: str) -> str:

@@ -1,53 +1,40 @@
-// What both charts share: Chart.js's set-up, the page's colours, and use by keyboard.
+// What both charts share: their marks, and use by mouse and keyboard.
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+// The mouse crosses other marks on its way to the text under a chart, and must not change that text.
+const RESTING_MS = 150;
 
-function themedAxis(title, options) {
-  return {
-    ...options,
-    title: { display: Boolean(title), text: title, color: colour("faint") },
-    ticks: { color: colour("faint"), ...options.ticks },
-    grid: { color: colour("line"), ...options.grid },
+function drawn(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/** A mark is an element of the class `mark`, and stands for `mark.item`. */
+const markOf = (made, item) => Object.assign(made, { item });
+
+function highlight(chart, mark) {
+  chart.querySelector(".active")?.classList.remove("active");
+  mark?.classList.add("active");
+}
+
+/** `touch` is called at once, also with no mark, and `rest` once the mouse has stopped on one. */
+function followMouse(chart, { touch, rest, open }) {
+  let resting;
+  chart.onpointermove = chart.onpointerleave = (event) => {
+    const mark = event.type === "pointermove" ? event.target.closest(".mark") : null;
+    clearTimeout(resting);
+    touch(mark);
+    if (mark) resting = setTimeout(() => mark.isConnected && rest(mark.item), RESTING_MS);
   };
-}
-
-/** `point` and `open` are given the active element: its `datasetIndex` and `index`. */
-function makeChart(canvas, type, { point, open, ...options }) {
-  Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-  return new Chart(canvas, {
-    type,
-    data: { datasets: [] },
-    options: {
-      animation: false,
-      maintainAspectRatio: false,
-      onHover(event, [active]) {
-        canvas.style.cursor = active ? "pointer" : "";
-        if (active) point(active);
-      },
-      onClick: (event, [active]) => active && open(active),
-      ...options,
-    },
-  });
-}
-
-function highlight(chart, active) {
-  chart.setActiveElements(active);
-  chart.tooltip.setActiveElements(active, { x: 0, y: 0 });
-  chart.render();
-}
-
-/** For new data, in which the active elements mean nothing. */
-function redraw(chart) {
-  chart.setActiveElements([]);
-  chart.tooltip.setActiveElements([], { x: 0, y: 0 });
-  chart.update();
+  chart.onclick = ({ target }) => target.closest(".mark") && open(target.closest(".mark").item);
+  chart.onblur = () => touch(null);
 }
 
 /** Arrow keys, Home and End walk through `items()`, and Enter opens one. Returns a function that starts over. */
 function walkByKeys(chart, items, visit, open) {
   let place = -1;
-  chart.canvas.onblur = () => highlight(chart, []);
-  chart.canvas.onkeydown = (event) => {
+  chart.onkeydown = (event) => {
     const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, Home: -Infinity, End: Infinity, Enter: 0 };
     if (!(event.key in step) || event.altKey || event.metaKey || !items().length) return;
     event.preventDefault();

@@ -69,6 +69,5 @@ addEventListener("click", async (event) => {
   await showAddress();
   goToExplorer();
 });
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => selection && showCharts());
 
 showAddress().then(() => location.hash && byId("explorer").scrollIntoView());

@@ -3,6 +3,8 @@
 // Shaders that would overlap share a mark, which keeps the marks to a few thousand.
 const CELLS_PER_AXIS = 80;
 const MOST_NAMED = 50;
+const MARGIN = { left: 62, right: 10, top: 22, bottom: 36 };
+const SHAPES = { worse: "M0-4.5 4.5 3.5H-4.5Z", better: "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0" };
 const POSITIONS = new Map();
 
 /** Logarithmic, but with a place for zero and below. */
@@ -10,15 +12,14 @@ const scaled = (value) => Math.sign(Number(value)) * Math.log10(1 + Math.abs(Num
 const unscaled = (position) => Math.sign(position) * (10 ** Math.abs(position) - 1);
 
 /** Evenly spread positions, each moved a little to the roundest value that is near. */
-function roundTicks(axis) {
-  const span = axis.max - axis.min;
-  const positions = [0.08, 0.29, 0.5, 0.71, 0.92].flatMap((part) => {
-    const position = axis.min + part * span;
-    const value = axis.options.whole ? Math.round(unscaled(position)) : unscaled(position);
+function roundTicks(min, max, whole) {
+  const span = max - min;
+  return [0.08, 0.29, 0.5, 0.71, 0.92].flatMap((part) => {
+    const position = min + part * span;
+    const value = whole ? Math.round(unscaled(position)) : unscaled(position);
     const rounded = [1, 2, 3, 4, 6, 9].map((digits) => scaled(value.toPrecision(digits)));
     return rounded.find((each) => Math.abs(each - position) < 0.08 * span) ?? [];
   });
-  axis.ticks = positions.map((value) => ({ value }));
 }
 
 function scatterMarks(statistic, rows) {
@@ -44,57 +45,82 @@ function scatterMarks(statistic, rows) {
   return { worse: [...worse.values()], better: [...better.values()], min: low - margin, max: high + margin };
 }
 
+function scatterPicture(statistic, { worse, better, min, max }, width, height) {
+  const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
+  const x = (position) => left + ((position - min) / (max - min)) * (right - left);
+  const y = (position) => bottom - ((position - min) / (max - min)) * (bottom - top);
+  const text = (words, place, anchor = "middle") => drawn("text", { ...place, "text-anchor": anchor }, words);
+  const grid = roundTicks(min, max, !statistic.hasFractions).flatMap((tick) => {
+    const value = number(+unscaled(tick).toPrecision(10));
+    return [
+      drawn("line", { x1: x(tick), x2: x(tick), y1: top, y2: bottom }),
+      drawn("line", { x1: left, x2: right, y1: y(tick), y2: y(tick) }),
+      text(value, { x: x(tick), y: bottom + 14 }),
+      text(value, { x: left - 4, y: y(tick) + 4 }, "end"),
+    ];
+  });
+  const shape = (kind, atX, atY, role = "") =>
+    drawn("g", { class: `${kind} ${role}`, transform: `translate(${atX} ${atY})` }, drawn("path", { d: SHAPES[kind] }), drawn("circle", { r: 7 }));
+  const marks = (kind, all) => all.map((mark) => markOf(shape(kind, x(mark.x), y(mark.y), "mark"), mark.rows));
+  return drawn(
+    "svg",
+    { "aria-hidden": true },
+    ...grid,
+    drawn("line", { class: "diagonal", x1: left, y1: bottom, x2: right, y2: top }),
+    text(`${statistic.printed} before (log)`, { x: (left + right) / 2, y: height - 4 }),
+    text(`${statistic.printed} after (log)`, { transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)` }),
+    ...["worse", "better"].flatMap((kind, place) => [
+      shape(kind, left + 6 + 70 * place, 9),
+      text(kind, { x: left + 15 + 70 * place, y: 13 }, "start"),
+    ]),
+    text("no change", { x: right, y: 13 }, "end"),
+    ...marks("better", better),
+    ...marks("worse", worse),
+  );
+}
+
 class Scatter {
   constructor() {
-    const rowsAt = ({ datasetIndex, index }) => this.largestFirst(this.chart.data.datasets[datasetIndex].data[index].rows);
-    const tooltip = ([{ raw }]) => {
-      const row = raw.rows.includes(this.visited) ? this.visited : this.largestFirst(raw.rows)[0];
-      const others = raw.rows.length > 1 ? [`and ${raw.rows.length - 1} more here`] : [];
-      return [this.selection.target.shaderName(row), this.change(row), ...others];
-    };
-    this.chart = makeChart(byId("scatter"), "scatter", {
-      parsing: false,
-      interaction: { mode: "nearest", intersect: true },
-      plugins: {
-        legend: { onClick: null, labels: { usePointStyle: true, boxHeight: 7 } },
-        tooltip: { displayColors: false, callbacks: { title: tooltip, label: () => [] } },
-      },
-      point: (active) => {
-        this.visited = undefined;
-        this.name(rowsAt(active));
-      },
-      open: (active) => this.open(rowsAt(active)[0]),
+    this.chart = byId("scatter");
+    followMouse(this.chart, {
+      touch: (mark) => this.touch(mark),
+      rest: (rows) => this.name(this.largestFirst(rows)),
+      open: (rows) => this.open(this.largestFirst(rows)[0]),
     });
     this.startOver = walkByKeys(this.chart, () => this.worstFirst(), (row) => this.visit(row), (row) => this.open(row));
+    new ResizeObserver(() => this.draw()).observe(this.chart);
+  }
+
+  draw() {
+    const { clientWidth, clientHeight } = this.chart;
+    const picture = this.moved.length ? [scatterPicture(this.selection.statistic, this.marks, clientWidth, clientHeight)] : [];
+    this.chart.replaceChildren(...picture, element("div", { id: "tip", hidden: true }));
+  }
+
+  /** The tip names `row`, or else the mark's largest change. */
+  touch(mark, row) {
+    if (mark?.classList.contains("active") && row === undefined) return;
+    highlight(this.chart, mark);
+    const tip = byId("tip");
+    tip.hidden = !mark;
+    if (!mark) return;
+    row ??= this.largestFirst(mark.item)[0];
+    const others = mark.item.length > 1 ? [`and ${mark.item.length - 1} more here`] : [];
+    const lines = [this.selection.target.shaderName(row), this.change(row), ...others];
+    tip.replaceChildren(...lines.map((line) => element("div", {}, line)));
+    // In the corner that is furthest from the mark, and so off the diagonal too.
+    const { e: x, f: y } = mark.transform.baseVal[0].matrix;
+    const isAbove = x / this.chart.clientWidth + y / this.chart.clientHeight < 1;
+    tip.style.inset = isAbove ? `auto 0 ${MARGIN.bottom}px auto` : `${MARGIN.top}px auto auto 0`;
   }
 
   show(selection) {
     const { statistic, affected } = (this.selection = selection);
     this.moved = affected.filter((row) => statistic.worsening(row));
-    this.sorted = this.visited = undefined;
+    this.sorted = undefined;
     this.startOver();
-    const { worse, better, min, max } = scatterMarks(statistic, this.moved);
-    const marks = (label, data, pointStyle, pointRadius) => {
-      const style = { borderColor: colour(label), backgroundColor: `${colour(label)}99`, pointStyle, pointRadius };
-      return { label, data, ...style, pointHoverRadius: 9, pointHitRadius: 4 };
-    };
-    const line = { showLine: true, pointStyle: "line", borderWidth: 1, borderColor: colour("faint") };
-    // The diagonal's ends lie outside the axes, where they cannot be pointed at.
-    const diagonal = { label: "no change", data: [min - 1, max + 1].map((end) => ({ x: end, y: end })), ...line };
-    this.chart.data.datasets = this.moved.length
-      ? [marks("worse", worse, "triangle", 4.5), marks("better", better, "circle", 3), diagonal]
-      : [];
-    const axis = (side) =>
-      themedAxis(`${statistic.printed} ${side} (log)`, {
-        type: "linear",
-        ...(this.moved.length ? { min, max } : { min: 0, max: 1 }),
-        whole: !statistic.hasFractions,
-        afterBuildTicks: roundTicks,
-        ticks: { callback: (position) => number(+unscaled(position).toPrecision(10)) },
-      });
-    this.chart.options.scales = { x: axis("before"), y: axis("after") };
-    this.chart.options.plugins.legend.labels.color = colour("ink");
-    redraw(this.chart);
+    this.marks = scatterMarks(statistic, this.moved);
+    this.draw();
     byId("point").textContent = this.moved.length
       ? "Click a point to open its shader, or use the arrow keys and Enter."
       : `${statistic.printed} changed in none of these shaders.`;
@@ -131,11 +157,7 @@ class Scatter {
   }
 
   visit(row) {
-    const datasetIndex = this.selection.statistic.worsening(row) > 0 ? 0 : 1;
-    const index = this.chart.data.datasets[datasetIndex].data.findIndex((mark) => mark.rows.includes(row));
-    this.visited = row;
-    highlight(this.chart, []); // Or a tooltip that stays on one mark would keep its text.
-    highlight(this.chart, [{ datasetIndex, index }]);
+    this.touch([...this.chart.querySelectorAll(".mark")].find((mark) => mark.item.includes(row)), row);
     this.name([row]);
   }
 
