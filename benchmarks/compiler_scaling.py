@@ -10,10 +10,10 @@ import tracemalloc
 from pathlib import Path
 from typing import NamedTuple
 
-from fossil_compiler.interface import Pipeline, Shader
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import compile_pipeline
+from fossil_spirv.pipeline import Pipeline, Shader
 
 HEAD = """#version 450
 layout(binding = 0) uniform Parameters { vec4 p[1024]; };
@@ -74,7 +74,7 @@ def measure(subject: Shader, repeats: int) -> tuple[float, int]:
     gc.collect()
     started = time.process_time()
     for _ in range(repeats):
-        [result] = compile_pipeline(Pipeline((subject,)), TARGETS["navi10"], Options())
+        [result] = compile_pipeline(Pipeline((subject,)), TARGETS["gfx1010"], Options())
     return (time.process_time() - started) / repeats, result.statistics["Instrs"]
 
 

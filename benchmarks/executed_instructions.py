@@ -21,11 +21,12 @@ from fossil.config.run_options import RunOptions
 from fossil.revisions.resolving import build_configuration
 from fossil.running.runner import run_task
 from fossil.workers.tasks import Task
-from fossil_compiler.check.expectation import Mismatch
-from fossil_compiler.check.radv import PipelineCheck
-from fossil_compiler.check.verify import run_trial
-from fossil_compiler.errors import CompileError
+from fossil_check.drivers.builtin.driver import builtin_driver
+from fossil_check.drivers.radv import PipelineCheck
+from fossil_check.judge.expectation import Mismatch
+from fossil_check.judge.verify import run_trial
 from fossil_datasets import Pipeline
+from fossil_spirv.errors import CompileError
 
 Counts = dict[str, tuple[int, ...]]
 """By stage: ACO's count, and that of each of our configurations."""
@@ -60,7 +61,12 @@ class CountAll(Task[Counts]):
                 reference = check.reference(stage)
                 try:
                     runs = [
-                        list(map(partial(run_trial, reference, shader=each), reference.trials))
+                        list(
+                            map(
+                                partial(run_trial, reference, shader=each, driver=builtin_driver),
+                                reference.trials,
+                            )
+                        )
                         for each in shaders
                     ]
                 except Mismatch:

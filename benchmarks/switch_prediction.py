@@ -18,9 +18,9 @@ from typing import NamedTuple
 import pandas as pd
 
 import fossil
-from fossil_compiler.errors import CompileError
-from fossil_compiler.spirv import enums, reader
 from fossil_datasets import CorpusError, open_corpus
+from fossil_spirv import enums, reader
+from fossil_spirv.errors import CompileError
 
 NUMBERS = {name: number for table in (enums.OPCODES, enums.DECORATIONS) for number, name in table.items()}
 CONTRACTED = ("FMul", "FAdd", "FSub", "Dot", "VectorTimesScalar", "MatrixTimesVector", "VectorTimesMatrix")

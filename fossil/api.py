@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
-from fossil.analysis.comparing import compare_runs, refuse_foreign
-from fossil.analysis.explain.choice import choose
-from fossil.analysis.explain.explanation import Explanation, explained
+from fossil.commands.compare import compare_runs, refuse_foreign
+from fossil.commands.explain.choice import choose
+from fossil.commands.explain.explanation import Explanation, explained
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_writable
 from fossil.results.importers import load_results
 from fossil.revisions.resolving import build_configuration
 from fossil.running.runner import run_all
-from fossil_reports import comparer, comparison
 from fossil_reports.choices import Chart
-from fossil_reports.findings import findings
+from fossil_reports.compare import comparer, comparison
+from fossil_reports.compare.findings import findings
+from fossil_reports.compare.selection import EVERYTHING, Selection
 from fossil_reports.formats.block import block
-from fossil_reports.metadata import Metadata
-from fossil_reports.run import Run
-from fossil_reports.selection import EVERYTHING, Selection
-from fossil_reports.statistics import FIXED_COLUMNS
+from fossil_reports.names.statistics import FIXED_COLUMNS
+from fossil_reports.runs.metadata import Metadata
+from fossil_reports.runs.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

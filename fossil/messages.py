@@ -3,7 +3,7 @@
 import os
 import sys
 
-from fossil_reports.words import printable
+from fossil_reports.names.words import printable
 
 
 def note(text: str) -> None:

@@ -38,7 +38,7 @@ def cli(capsys, tmp_path, monkeypatch):
 def toy(tmp_path, monkeypatch):
     """The toy back end, with an empty corpus and an empty cache."""
     from fossil.backends import BACKENDS
-    from tests.fossil import toy_backend
+    from tests.support import toy_backend
 
     monkeypatch.setitem(BACKENDS, "toy", toy_backend.ENTRY)
     monkeypatch.setenv("FOSSIL_DB_CACHE", str(tmp_path / "cache"))

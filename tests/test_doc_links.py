@@ -5,7 +5,7 @@ from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
 
-from tests.needs import ROOT
+from tests.support.needs import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 SOURCE_FOLDERS = ("fossil", "compiler", "reports", "datasets", "benchmarks", "tools", "tests")

@@ -7,8 +7,8 @@ import subprocess
 
 from markdown_it import MarkdownIt
 
-from tests.fossil import toy_repository
-from tests.needs import ROOT
+from tests.support import toy_repository
+from tests.support.needs import ROOT
 
 own_git = toy_repository.own_git
 

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.wrong_rules import RULES
 from benchmarks.wrong_rules.module import Module
 from fossil_datasets import open_corpus
-from tests import needs
+from tests.support import needs
 
 
 @pytest.fixture(scope="module")

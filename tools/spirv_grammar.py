@@ -1,4 +1,4 @@
-"""Write compiler/fossil_compiler/spirv/grammar.json, the numbers and operand shapes of SPIR-V.
+"""Write compiler/fossil_spirv/grammar.json, the numbers and operand shapes of SPIR-V.
 
     python tools/spirv_grammar.py spirv.core.grammar.json extinst.glsl.std.450.grammar.json
 
@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-OUTPUT = Path(__file__).parent.parent / "compiler/fossil_compiler/spirv/grammar.json"
+OUTPUT = Path(__file__).parent.parent / "compiler/fossil_spirv/grammar.json"
 
 # An operand of any other kind is an enumeration or a mask, and keeps that kind's name.
 KINDS = {

@@ -1,6 +1,6 @@
 """Wrong rules about branches, loops and barriers."""
 
-from fossil_compiler.spirv.reader import Instruction
+from fossil_spirv.reader import Instruction
 
 from .module import instruction
 from .rewriting import Rule, Site

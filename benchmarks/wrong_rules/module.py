@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from math import prod
 from typing import NamedTuple
 
-from fossil_compiler.spirv import enums, reader
-from fossil_compiler.spirv.reader import Instruction
+from fossil_spirv import enums, reader
+from fossil_spirv.reader import Instruction
 
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fossil_compiler.spirv.reader import Instruction
+from fossil_spirv.reader import Instruction
 
 from .module import Module, Shape, instruction
 

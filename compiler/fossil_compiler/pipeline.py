@@ -8,33 +8,35 @@ from typing import NamedTuple
 from fossil_compiler.abi.interpolation import lift_interpolation
 from fossil_compiler.abi.link import link, lower_interfaces
 from fossil_compiler.abi.waves import choose_wave_size
-from fossil_compiler.backend.allocate import allocate_registers
-from fossil_compiler.backend.alu_delays import insert_alu_delays
-from fossil_compiler.backend.branch_offsets import fit_branch_offsets
-from fossil_compiler.backend.clauses import mark_clauses
 from fossil_compiler.backend.combine import combine
-from fossil_compiler.backend.copies import lower_copies
+from fossil_compiler.backend.combine.narrow_samples import narrow_samples
+from fossil_compiler.backend.combine.packed import pack_halves
 from fossil_compiler.backend.dead_code import remove_dead_instructions
-from fossil_compiler.backend.dual_issue import pair_for_dual_issue
-from fossil_compiler.backend.fp_mode import insert_fp_mode
-from fossil_compiler.backend.hazards import insert_hazard_cures
-from fossil_compiler.backend.isolate import isolate_groups, isolate_phis
-from fossil_compiler.backend.jumps import tidy_branches
+from fossil_compiler.backend.final.alu_delays import insert_alu_delays
+from fossil_compiler.backend.final.branch_offsets import fit_branch_offsets
+from fossil_compiler.backend.final.clauses import mark_clauses
+from fossil_compiler.backend.final.copies import lower_copies
+from fossil_compiler.backend.final.dual_issue import pair_for_dual_issue
+from fossil_compiler.backend.final.fp_mode import insert_fp_mode
+from fossil_compiler.backend.final.hazards import insert_hazard_cures
+from fossil_compiler.backend.final.jumps import tidy_branches
+from fossil_compiler.backend.final.shorten import shorten
+from fossil_compiler.backend.final.statistics import statistics
+from fossil_compiler.backend.final.waits import insert_waits
+from fossil_compiler.backend.final.whole_wave import expand_whole_wave
 from fossil_compiler.backend.legalize import legalize
-from fossil_compiler.backend.narrow_samples import narrow_samples
-from fossil_compiler.backend.packed import pack_halves
+from fossil_compiler.backend.regalloc.allocate import allocate_registers
+from fossil_compiler.backend.regalloc.checker import check_allocation
+from fossil_compiler.backend.regalloc.isolate import isolate_groups, isolate_phis
 from fossil_compiler.backend.schedule import schedule
-from fossil_compiler.backend.shorten import shorten
-from fossil_compiler.backend.statistics import statistics
-from fossil_compiler.backend.waits import insert_waits
-from fossil_compiler.backend.whole_wave import expand_whole_wave
+from fossil_compiler.emit.assembly import format_assembly
+from fossil_compiler.emit.encode import encode
 from fossil_compiler.errors import InternalError
-from fossil_compiler.interface import CompiledShader, Pipeline, Shader
+from fossil_compiler.front.translation import translate
+from fossil_compiler.interface import CompiledShader
 from fossil_compiler.ir.nodes import Function
 from fossil_compiler.ir.text import InvalidText, format_function, parse_function
 from fossil_compiler.ir.validate import validate
-from fossil_compiler.isa.assembly import format_assembly
-from fossil_compiler.isa.encode import encode
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.isel.select import select_instructions
 from fossil_compiler.mir.model import Program
@@ -53,7 +55,7 @@ from fossil_compiler.opt.sink import sink
 from fossil_compiler.opt.unroll import unroll
 from fossil_compiler.opt.wide import lower_wide
 from fossil_compiler.options import Options
-from fossil_compiler.spirv import translate
+from fossil_spirv.pipeline import Pipeline, Shader
 
 
 class Level(Enum):
@@ -157,8 +159,6 @@ class _Compilation:
         elif level is not Level.REGISTERS:
             validate_program(self.program)
         if level is Level.ALLOCATION:
-            from fossil_compiler.check.allocation import check_allocation
-
             check_allocation(self.program)
 
     def list(self, name: str, level: Level) -> None:
@@ -225,7 +225,7 @@ def compile_text(
     """Compile IR that a person may have edited. Without `target`, the one that the text names."""
     function = parse_function(text)
     if function.lowered and target not in (None, function.target):
-        raise InvalidText(f"this IR is lowered for {function.target.chip}, and fits no other target")
+        raise InvalidText(f"this IR is lowered for {function.target.name}, and fits no other target")
     try:
         validate(function)
         return compile_function(function, target or function.target, options, listings)

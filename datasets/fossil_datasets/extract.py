@@ -9,12 +9,12 @@ from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
-from fossil_compiler.errors import CompileError
-from fossil_compiler.spirv import reader
 from fossil_datasets import foz
 from fossil_datasets.capture import Capture
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import content_digest, read_file
+from fossil_spirv import reader
+from fossil_spirv.errors import CompileError
 
 # The magic number, version 1.x, any generator and bound, schema 0, and the first OpCapability.
 _HEADER = re.compile(rb"\x03\x02\x23\x07\0.\x01\0.{8}\0{4}\x11\0\x02\0", re.DOTALL)

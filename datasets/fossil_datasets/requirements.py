@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from fossil_compiler.errors import CompileError
-from fossil_compiler.spirv import reader
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.pipeline import Stage
+from fossil_spirv import reader
+from fossil_spirv.errors import CompileError
 
 _SPEC_ID, _WORKGROUP_SIZE = 1, (11, 25)
 _LOCAL_SIZE, _OUTPUT_VERTICES, _LOCAL_SIZE_ID, _OUTPUT_PRIMITIVES = 17, 26, 38, 5270

@@ -12,17 +12,16 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Literal, TypeVar
 from fossil.config.configuration import Configuration, variable_word
 from fossil.errors import UserError
 from fossil_datasets import File, Item, Pipeline
+from fossil_reports.names.chips import target_name
 
 if TYPE_CHECKING:
-    from fossil_compiler.check.verdict import Verdict
+    from fossil_check.verdict import Verdict
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "timeout"]
 Content = TypeVar("Content", Pipeline, File)
 
 WHOLE_PIPELINE = "*"
 DEFAULT_TARGET = "navi10"
-# Rows carry the first name, so that every back end's results pair.
-TARGETS = {"fiji": "gfx803", "vega10": "gfx900", "navi10": "gfx1010", "navi21": "gfx1030"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,11 +171,10 @@ class Backend:
 
     def targets(self, requested: Sequence[str]) -> list[str]:
         """The rows' names for the user's `--target` values. Raises UserError for one that is not known."""
-        chips = {processor: chip for chip, processor in TARGETS.items()}
-        names = [name.strip().lower() for value in requested for name in value.split(",")] or [DEFAULT_TARGET]
+        names = [target_name(name) for value in requested for name in value.split(",")] or [DEFAULT_TARGET]
         if "" in names:
-            raise UserError(f"--target needs the name of a chip, such as {', '.join(TARGETS)}")
-        return list(dict.fromkeys(chips.get(name, name) for name in names))
+            raise UserError(f"--target needs the name of a chip, such as {DEFAULT_TARGET}")
+        return list(dict.fromkeys(names))
 
     def known_targets(self) -> list[KnownTarget]:
         """The targets that work here; none if the back end cannot tell."""
@@ -198,8 +196,8 @@ class Backend:
         """Variables to set before a worker starts, over those of the parent."""
         return dict(self.configuration.environment)
 
-    def python_path(self) -> Sequence[str]:
-        """Folders that workers search for modules before all others."""
+    def python_sources(self) -> Sequence[str]:
+        """Folders from which workers import other versions of our packages."""
         return ()
 
     def start_advice(self) -> str:

@@ -1,13 +1,12 @@
 """From a Vulkan pipeline to what a compiler or a checker needs of it, as a driver would decide."""
 
-from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import cast
 
-from fossil_compiler import interface
-from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import ColorTarget, VertexAttribute
 from fossil_datasets import NULL_HANDLE, CorpusError, Json, Pipeline, Stage, Tag
 from fossil_datasets.loose.linking import as_linked
+from fossil_spirv import pipeline as records
+from fossil_spirv.errors import Unsupported
+from fossil_spirv.pipeline import ColorTarget, VertexAttribute
 
 STAGES = ("vs", "fs", "cs")
 _STAGE_WORDS = {
@@ -32,8 +31,6 @@ _SOURCE_ALPHA_FACTORS, _SECOND_SOURCE_FACTORS = {6, 7, 14}, {15, 16, 17, 18}
 _LAST_PLAIN_BLEND_OP = 4
 
 _ALPHA, _RGBA = 8, 15
-
-_Record = TypeVar("_Record", interface.Shader, interface.Pipeline)
 
 
 def _color_formats() -> dict[int, tuple[int, bool]]:
@@ -67,7 +64,7 @@ def reported_stages(content: Pipeline) -> list[Stage]:
     return [stage for stage in content.stages() if stage.reported]
 
 
-def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
+def compiler_pipeline(content: Pipeline) -> records.Pipeline:
     """Raises Unsupported for a pipeline with other stages than vertex, fragment and compute."""
     content = as_linked(content)
     stages = reported_stages(content)
@@ -78,32 +75,30 @@ def compiler_pipeline(content: Pipeline) -> interface.Pipeline:
     return pipeline_of(content, stages)
 
 
-def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
+def pipeline_of(content: Pipeline, stages: list[Stage]) -> records.Pipeline:
     """Some of the vertex, fragment and compute stages, with the state."""
     shaders = tuple(
-        _with_newer_fields(
-            interface.Shader(
-                each.spirv, cast(interface.Stage, each.name), each.entry_point, each.specialization
-            ),
-            subgroup_size=extension(each.info, _REQUIRED_SUBGROUP_SIZE).get("requiredSubgroupSize"),
+        records.Shader(
+            each.spirv,
+            cast(records.Stage, each.name),
+            each.entry_point,
+            each.specialization,
+            extension(each.info, _REQUIRED_SUBGROUP_SIZE).get("requiredSubgroupSize"),
         )
         for each in sorted(stages, key=lambda stage: stage.bit)
     )
     if content.kind == "compute":
-        return interface.Pipeline(shaders)
+        return records.Pipeline(shaders)
     # A loose shader's companions read and write every varying, which is what an unlinked stage assumes.
     is_loose = len(stages) < len(content.stages())
     try:
         parts = parts_of(content)
-        pipeline = interface.Pipeline(
+        return records.Pipeline(
             shaders,
             _attributes(parts.get(VERTEX_INPUT)),
             _color_targets(parts.get(FRAGMENT_OUTPUT), content),
             not is_loose and is_linked(content, len(shaders)),
             _may_draw_points(parts.get(VERTEX_INPUT), parts.get(PRE_RASTERIZATION)),
-        )
-        return _with_newer_fields(
-            pipeline,
             multiview=_is_multiview(parts.get(PRE_RASTERIZATION), content),
             sample_shading=any(
                 info.get("multisampleState", {}).get("sampleShadingEnable") for info in parts.values()
@@ -113,11 +108,6 @@ def pipeline_of(content: Pipeline, stages: list[Stage]) -> interface.Pipeline:
         )
     except (LookupError, TypeError) as error:
         raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
-
-
-def _with_newer_fields(record: _Record, **values: Any) -> _Record:
-    """With `rev=`, the compiler may be from before it took some of these."""
-    return replace(record, **{name: value for name, value in values.items() if hasattr(record, name)})
 
 
 def extension(info: Json, structure_type: int) -> Json:

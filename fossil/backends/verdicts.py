@@ -12,15 +12,15 @@ from importlib.metadata import version
 from fossil.backends.base import VerifyRequest
 from fossil.cache.database import open_cache
 from fossil.cache.identity import digest_of
-from fossil.cache.own_code import imported_digest
-from fossil_compiler.check.verdict import Verdict
+from fossil.cache.own_code import own_digests
+from fossil_check.verdict import Verdict
 
 
 class _VerdictCache:
     def __init__(self, seed: int) -> None:
         self._open = ExitStack()  # for the life of the worker
         self._cache = self._open.enter_context(open_cache(required=False))
-        key = digest_of(imported_digest("fossil_compiler.check"), version("numpy"), sys.version, seed)
+        key = digest_of(own_digests(("fossil_check", "fossil_spirv")), version("numpy"), sys.version, seed)
         self._number = self._cache.register(key, f"verify (seed {seed})") if self._cache else 0
 
     def verdicts(self, facts: object, verify: Callable[[], list[Verdict]]) -> list[Verdict]:

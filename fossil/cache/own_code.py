@@ -5,14 +5,13 @@ import marshal
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from importlib.machinery import PathFinder
+from collections.abc import Iterable
 from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 
 from fossil.cache.file_memos import remembered
 
-PACKAGES = ("fossil", "fossil_reports", "fossil_datasets", "fossil_compiler")
+PACKAGES = ("fossil", "fossil_reports", "fossil_datasets", "fossil_spirv", "fossil_compiler", "fossil_check")
 
 _IMPORTED_NS = time.time_ns()
 # The bundled corpus is input, and each of its pipelines has a digest of its own.
@@ -20,18 +19,18 @@ _NOT_CODE = ("__pycache__", "bundled")
 _BYTECODE_HEADER = 16
 
 
-def own_digests() -> dict[str, str]:
+def own_digests(packages: Iterable[str] = PACKAGES) -> dict[str, str]:
     """Of each package, where this process finds it."""
-    return {package: _digest(_folder(package)) for package in PACKAGES}
+    return {package: _digest(_folder(package)) for package in packages}
 
 
-def _folder(package: str, first: Iterable[str] = ()) -> Path:
-    spec = PathFinder.find_spec(package, list(first)) or find_spec(package)
+def _folder(package: str) -> Path:
+    spec = find_spec(package)
     assert spec is not None and spec.origin is not None
     return Path(spec.origin).parent
 
 
-def _files(folder: Path) -> list[Path]:
+def package_files(folder: Path) -> list[Path]:
     """Less what an editor leaves beside a file."""
     files = []
     for place, folders, names in os.walk(folder, followlinks=True):
@@ -41,56 +40,20 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _digest(folder: Path) -> str:
-    files = _files(folder)
-    return remembered(files, "package", "sha256", lambda: _hash(folder, files))
-
-
-def _hash(folder: Path, files: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for file in files:
-        digest.update(
-            os.fsencode(str(file).removeprefix(str(folder))) + hashlib.sha256(file.read_bytes()).digest()
-        )
-    return digest.hexdigest()[:32]
-
-
-def imported_digest(part: str) -> str:
-    """Of a part of a package, all of the package that it imports, and the data files beside those."""
-    package, *inner = part.split(".")
-    folder = _folder(package)
-    files = _files(folder)
+    files = package_files(folder)
 
     def compute() -> str:
-        reached: set[Path] = set()
-        pending = [file for file in files if file.is_relative_to(folder.joinpath(*inner))]
-        while pending:
-            if (file := pending.pop()) not in reached and file.is_file():
-                reached.add(file)
-                pending += _imported(file, folder) if file.suffix == ".py" else ()
-        places = {file.parent for file in reached}
-        reached.update(file for file in files if file.suffix != ".py" and file.parent in places)
-        return _hash(folder, sorted(reached))
+        digest = hashlib.sha256()
+        for file in files:
+            digest.update(
+                os.fsencode(str(file).removeprefix(str(folder))) + hashlib.sha256(file.read_bytes()).digest()
+            )
+        return digest.hexdigest()[:32]
 
-    return remembered(files, f"imports of {part}", "sha256", compute)
+    return remembered(files, "package", "sha256", compute)
 
 
-def _imported(source: Path, package: Path) -> Iterator[Path]:
-    """The files that it may import. What a package defers to a function is for that function's callers."""
-    import ast
-
-    tree = ast.parse(source.read_bytes())
-    for node in tree.body if source.name == "__init__.py" else ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
-            for alias in node.names:
-                path = source.parents[level - 1] if level else package.parent
-                for name in filter(None, f"{module}.{alias.name}".split(".")):
-                    path /= name
-                    if path.is_relative_to(package):
-                        yield from (path.with_suffix(".py"), path / "__init__.py")
-
-
-def source_that_does_not_run(python_path: Iterable[str] = ()) -> Path | None:
+def source_that_does_not_run(other_sources: Iterable[str] = ()) -> Path | None:
     """A file whose digest would not be that of the code in this process, or in a worker started now.
 
     Bytecode that Python would wrongly take for an edited file's is removed on the way.
@@ -101,8 +64,11 @@ def source_that_does_not_run(python_path: Iterable[str] = ()) -> Path | None:
         for name, module in sys.modules.copy().items()
         if name.partition(".")[0] in PACKAGES
     }
-    for package in PACKAGES:
-        sources = [file for file in _files(_folder(package, python_path)) if file.suffix == ".py"]
+    for folder in (
+        *map(_folder, PACKAGES),
+        *(Path(each, name) for each in other_sources for name in PACKAGES),
+    ):
+        sources = [file for file in package_files(folder) if file.suffix == ".py"]
         changes = {source: source.stat().st_ctime_ns for source in sources}
         for source in _with_stale_bytecode(changes):
             if not _remove_bytecode(source) or str(source) in loaded:

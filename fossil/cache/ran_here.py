@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fossil.cache.identity import digest_of
 from fossil.folders import cache_folder
-from fossil_reports.metadata import Metadata
-from fossil_reports.targets import target_name
+from fossil_reports.names.chips import target_name
+from fossil_reports.runs.metadata import Metadata
 
 
 def record_run(metadata: Metadata) -> None:

@@ -17,9 +17,9 @@ from fossil.messages import note
 from fossil.results.comparisons import mark_attempt
 from fossil.system.children import interrupt_on_termination
 from fossil.system.garbage import collect_seldom
-from fossil_compiler.errors import CompileError
 from fossil_datasets.errors import CorpusError
 from fossil_reports.errors import ReportError
+from fossil_spirv.errors import CompileError
 
 # Each command is a function, or a Typer for a group: "module:name" in this package, in the order of --help.
 COMMANDS = {

@@ -21,7 +21,7 @@ def _default(context: typer.Context) -> None:
 def show() -> None:
     """List the compilers that have results, the most recently used first."""
     from fossil.cache import database
-    from fossil_reports.words import printable
+    from fossil_reports.names.words import printable
 
     with database.open_cache() as opened:
         entries = opened.entries()

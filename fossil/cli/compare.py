@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import compare_runs, run_both
-from fossil.analysis.reporting import ReportRequest, present
 from fossil.cli.options import (
     CONFIGURATION_HELP,
     option_group,
     with_run_options,
 )
 from fossil.cli.report import report_request
+from fossil.commands.compare import compare_runs, run_both
+from fossil.commands.report import ReportRequest, present
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note
@@ -37,8 +37,8 @@ def compare(
     ] = False,
 ) -> None:
     """Compile a corpus with two configurations, store both runs and print what changed."""
-    from fossil.analysis.miscompiles import require_checked, verify_affected, with_verdicts
-    from fossil.analysis.verification import require_verifiable
+    from fossil.commands.verify.change import require_checked, verify_affected, with_verdicts
+    from fossil.commands.verify.corpus import require_verifiable
     from fossil.revisions.resolving import build_configuration
 
     for text in (before, after):

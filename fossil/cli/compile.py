@@ -12,7 +12,8 @@ from fossil.errors import UserError
 from fossil.folders import write_file
 
 if TYPE_CHECKING:
-    from fossil_compiler.interface import CompiledShader, Shader
+    from fossil_compiler.interface import CompiledShader
+    from fossil_spirv.pipeline import Shader
 
 _IR_TEXT = re.compile(rb"(\xef\xbb\xbf)?(\s|;.*\n)*shader\s")  # its first statement, after any comments
 
@@ -57,11 +58,11 @@ def compile_shader(
     from fossil.backends.base import DEFAULT_TARGET
     from fossil.backends.builtin.backend import SOURCE
     from fossil.backends.builtin.compiler import BuiltinCompiler, failure_message
-    from fossil_compiler.errors import CompileError, Unsupported
-    from fossil_compiler.interface import Pipeline
     from fossil_compiler.pipeline import compile_text
     from fossil_datasets.item import read_file
     from fossil_datasets.loose import glslang
+    from fossil_spirv.errors import CompileError, Unsupported
+    from fossil_spirv.pipeline import Pipeline
 
     options = _options(settings or [])
     if SOURCE in options:
@@ -104,9 +105,9 @@ def _options(settings: list[str]) -> dict[str, str]:
 
 
 def _shader(spirv: bytes, wanted: str | None) -> "Shader":
-    from fossil_compiler.errors import InvalidSpirv, Unsupported
-    from fossil_compiler.interface import Shader, Stage
-    from fossil_compiler.spirv.reader import entry_points
+    from fossil_spirv.errors import InvalidSpirv, Unsupported
+    from fossil_spirv.pipeline import Shader, Stage
+    from fossil_spirv.reader import entry_points
 
     entries = {f"{each.name}:{each.stage}": each for each in entry_points(spirv)}
     if not entries:
@@ -122,7 +123,7 @@ def _shader(spirv: bytes, wanted: str | None) -> "Shader":
 
 
 def _emitted(compiled: "CompiledShader", emit: Emit) -> bytes:
-    from fossil_reports.statistics import ORDER_2020, in_order
+    from fossil_reports.names.statistics import ORDER_2020, in_order
 
     if emit is Emit.bin:
         return compiled.code

@@ -44,16 +44,16 @@ def debug(
     trust: TrustOption = False,
 ) -> None:
     """Compile one pipeline in the foreground, with the compiler's own output."""
-    from fossil.analysis import debugging
-    from fossil.analysis.comparing import refuse_foreign, result_files
+    from fossil.commands import debug as debugging
+    from fossil.commands.compare import refuse_foreign, result_files
     from fossil.config.fossil_toml import split_option
     from fossil.config.run_options import RunOptions
     from fossil.messages import note
     from fossil.results.comparisons import comparison_in
     from fossil.results.importers import load_results
     from fossil.workers.foreground import compile_in_foreground
-    from fossil_reports.figures import number
-    from fossil_reports.words import printable
+    from fossil_reports.names.figures import number
+    from fossil_reports.names.words import printable
 
     program = split_option("--under", under)
     if program and not shutil.which(program[0]):

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import compare_runs, load_runs, refuse_foreign
-from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import TimeoutOption, TrustOption
+from fossil.commands.compare import compare_runs, load_runs, refuse_foreign
+from fossil.commands.report import ReportRequest
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
 from fossil.messages import wants_colour
@@ -65,11 +65,11 @@ def explain(
     trust: TrustOption = False,
 ) -> None:
     """Show why one shader changed: statistics, opcodes and an assembly diff."""
-    from fossil.analysis.explain import text
-    from fossil.analysis.explain.choice import choose, keys
-    from fossil.analysis.explain.explanation import explained
-    from fossil.analysis.explain.opcodes import opcode_changes
-    from fossil_reports.words import printable
+    from fossil.commands.explain import text
+    from fossil.commands.explain.choice import choose, keys
+    from fossil.commands.explain.explanation import explained
+    from fossil.commands.explain.opcodes import opcode_changes
+    from fossil_reports.names.words import printable
 
     wanted, files = shader_and_files(arguments or [], "explain")
     if wanted and everything:

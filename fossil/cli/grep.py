@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import CONFIGURATION_HELP, with_run_options
+from fossil.commands.report import ReportRequest
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_room
@@ -39,7 +39,7 @@ def grep(
     stage: report.StageOption = None,
 ) -> None:
     """Count a pattern in every shader's assembly or IR, and list the shaders, smallest first."""
-    from fossil.analysis.explain.searching import search, search_lines, write_listings
+    from fossil.commands.grep import search, search_lines, write_listings
     from fossil.revisions.resolving import build_configuration
 
     try:

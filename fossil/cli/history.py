@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.options import with_run_options
+from fossil.commands.report import ReportRequest
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_writable
@@ -63,10 +63,10 @@ def series(
     fail_on: report.FailOnOption = None,
 ) -> None:
     """Print a block for each commit of a range, and their total."""
-    from fossil.analysis.history import formats
-    from fossil.analysis.history.amend import amendable_branch
-    from fossil.analysis.history.measuring import History
-    from fossil.analysis.history.series import Series, amend_messages, passes
+    from fossil.commands.history import formats
+    from fossil.commands.history.amend import amendable_branch
+    from fossil.commands.history.measuring import History
+    from fossil.commands.history.series import Series, amend_messages, passes
 
     request = ReportRequest(
         label=label, heading=heading, stats=stats, apps=apps, stage=stage, fail_on=fail_on
@@ -86,7 +86,7 @@ def series(
         print(text, end="", flush=True)
     note(f"The total is kept in {save_comparison(*(end.results for end in walked.ends))}")
     if output:
-        from fossil.analysis.trends import write_trends
+        from fossil.commands.trend import write_trends
 
         write_trends(walked.trends(), output, _MARKED_COMMITS)
     if amend:
@@ -111,8 +111,8 @@ def bisect(
     stage: report.StageOption = None,
 ) -> None:
     """Find the first commit of a range that breaks a rule."""
-    from fossil.analysis.history import bisection
-    from fossil.analysis.history.measuring import History
+    from fossil.commands.history import bisection
+    from fossil.commands.history.measuring import History
     from fossil_reports.gates import parse_rules
 
     request = ReportRequest(apps=apps, stage=stage, fail_on=fail_on)

@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import load_runs
-from fossil.analysis.reporting import ReportRequest
 from fossil.cli.report import (
     AppsOption,
     FilesArgument,
@@ -15,6 +13,8 @@ from fossil.cli.report import (
     StatsOption,
     TargetFilterOption,
 )
+from fossil.commands.compare import load_runs
+from fossil.commands.report import ReportRequest
 from fossil.folders import check_writable, write_atomically
 from fossil_reports.choices import Chart, picture_format
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.comparing import load_runs, refuse_foreign
-from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
 from fossil.cli.explain import MovedCorpusOption, shader_and_files
 from fossil.cli.options import TimeoutOption, TrustOption
+from fossil.commands.compare import load_runs, refuse_foreign
+from fossil.commands.report import ReportRequest
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.folders import check_writable
 
@@ -47,8 +47,8 @@ def reduce(
     trust: TrustOption = False,
 ) -> None:
     """Shrink one shader while it still breaks a rule, crashes the compiler or fails verify."""
-    from fossil.analysis.reduction import command
-    from fossil.analysis.reduction.cases import parse_fault
+    from fossil.commands.reduce import command
+    from fossil.commands.reduce.cases import parse_fault
 
     fault = parse_fault(fail_on)
     check_writable(output)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.reporting import ReportRequest, report_on_files
 from fossil.cli.options import option_group
+from fossil.commands.report import ReportRequest, report_on_files
 from fossil_reports.choices import Format, Listing, Rank
 
 _REPORT, _FILTERS = "Report", "Filters"

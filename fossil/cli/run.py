@@ -50,8 +50,8 @@ def run(
         first.save(output)
     require_results(first)
     if check_determinism:
-        from fossil.analysis.determinism import unstable_shaders
-        from fossil_reports.words import counted
+        from fossil.commands.determinism import unstable_shaders
+        from fossil_reports.names.words import counted
 
         unstable, checked, late = unstable_shaders(first, again[0])
         if unstable:

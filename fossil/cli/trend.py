@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fossil.analysis.reporting import ReportRequest
 from fossil.cli import report
+from fossil.commands.report import ReportRequest
 from fossil.errors import UserError
 from fossil.folders import check_writable
 from fossil_reports.choices import PICTURE_SUFFIXES
@@ -32,8 +32,8 @@ def trend(
     target: report.TargetFilterOption = None,
 ) -> None:
     """Follow each statistic over many runs, and mark the largest steps."""
-    from fossil.analysis.trends import trends_of, write_trends
-    from fossil_reports.formats.trend import as_table
+    from fossil.commands.trend import trends_of, write_trends
+    from fossil_reports.trend.table import as_table
 
     output = None if output == Path("-") else output
     if output:

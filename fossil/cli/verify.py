@@ -33,7 +33,7 @@ def verify(
     seed: Annotated[int, typer.Option("--seed", metavar="N", min=0, help="Picks other inputs.")] = 0,
 ) -> None:
     """Run a compiler's code on an emulator and compare it with the SPIR-V's meaning."""
-    from fossil.analysis.verification import require_verifiable, verify_corpus
+    from fossil.commands.verify.corpus import require_verifiable, verify_corpus
     from fossil.revisions.resolving import build_configuration
     from fossil.running.corpora import users_corpus
 
@@ -60,7 +60,7 @@ def verify(
 
 
 def _stages(values: list[str]) -> list[str]:
-    from fossil_reports.stages import stage_name
+    from fossil_reports.names.stages import stage_name
 
     stages = [stage_name(word) for value in values for word in value.split(",")]
     for stage in stages:

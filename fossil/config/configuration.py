@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fossil.errors import UserError
-from fossil_reports.metadata import CommitEntry
+from fossil_reports.runs.metadata import CommitEntry
 
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 

@@ -14,7 +14,7 @@ from fossil.config.toml_values import TOP_KEYS, check_keys, path_in, strings
 from fossil.errors import UserError
 from fossil_datasets.loose.rules import SourceRule
 from fossil_reports.errors import ReportError
-from fossil_reports.headings import check_heading
+from fossil_reports.formats.headings import check_heading
 
 FILE_NAME = "fossil.toml"
 MAX_FILE_BYTES = 1 << 20

@@ -17,8 +17,8 @@ import pyarrow.json
 
 from fossil.backends.base import Row
 from fossil_datasets import Item
-from fossil_reports.metadata import INPUT_DIGEST
-from fossil_reports.statistics import FIXED_COLUMNS, in_order
+from fossil_reports.names.statistics import FIXED_COLUMNS, in_order
+from fossil_reports.runs.metadata import INPUT_DIGEST
 
 MAX_MESSAGE = 2000
 

@@ -16,12 +16,12 @@ import pyarrow.parquet as pq
 from fossil.errors import UserError
 from fossil.folders import write_file
 from fossil.results.expansion import MAX_EXPANSION, TooLarge, read_within_limit
-from fossil_reports.metadata import Metadata
-from fossil_reports.sources import shown_names
-from fossil_reports.statistics import FIXED_COLUMNS
+from fossil_reports.names.statistics import FIXED_COLUMNS
+from fossil_reports.runs.metadata import Metadata
+from fossil_reports.runs.sources import shown_names
 
 if TYPE_CHECKING:
-    from fossil_reports.run import Run
+    from fossil_reports.runs.run import Run
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"fossil-db"
@@ -90,7 +90,7 @@ class Results:
     def to_run(self, name: str | None = None) -> "Run":
         import pandas as pd
 
-        from fossil_reports.run import Run
+        from fossil_reports.runs.run import Run
 
         nullable = {pa.int32(): pd.Int64Dtype(), pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
         frame = self.table.replace_schema_metadata().to_pandas(types_mapper=nullable.get)

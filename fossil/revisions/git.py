@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from fossil.errors import UserError
-from fossil_reports.words import printable
+from fossil_reports.names.words import printable
 
 # git sets these for hooks and `rebase --exec`; inherited, they would point us at another repository or index.
 _LOCATION_VARIABLES = (

@@ -21,7 +21,7 @@ from fossil.errors import UserError
 from fossil.revisions.builds import Build, Builder, BuildError, digest
 from fossil.revisions.mesa_dependencies import cure_for
 from fossil.system.libraries import holds_text
-from fossil_reports.targets import target_name
+from fossil_reports.names.chips import target_name
 
 _OPTIONS = (
     "-Dbuildtype=release", "-Dgallium-drivers=", "-Dplatforms=", "-Dopengl=false", "-Dglx=disabled",

@@ -204,7 +204,7 @@ def _builtin_recipe() -> Recipe:
         setup=(),
         # Python's nearest thing to a build: a revision that cannot be imported fails here, with a log.
         build=(f"PYTHONPATH=compiler {shlex.quote(sys.executable)} -c 'import fossil_compiler.pipeline'",),
-        artifacts=(_BUILTIN_PACKAGE,),
+        artifacts=("compiler",),
         configuration=("builtin", "source={artifacts}/compiler"),
     )
 

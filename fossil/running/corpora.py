@@ -9,7 +9,7 @@ from fossil.cache.identity import digest_of
 from fossil.cache.own_code import own_digests
 from fossil.config.fossil_toml import load_settings
 from fossil_datasets import Corpus, open_corpus, open_files
-from fossil_reports.sources import shown_names
+from fossil_reports.runs.sources import shown_names
 
 
 def users_corpus(paths: Sequence[str | Path], patterns: Sequence[str] = (), remember: bool = True) -> Corpus:

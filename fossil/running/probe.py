@@ -10,7 +10,7 @@ from fossil.running.sides import Side
 from fossil.workers.pool import Pool
 from fossil.workers.tasks import Compile
 from fossil.workers.worker import Failure, Request
-from fossil_reports.statistics import Statistic, is_known
+from fossil_reports.names.statistics import Statistic, is_known
 
 _TRIES = 5
 
@@ -20,8 +20,8 @@ def check_statistics(sides: Sequence[Side], pool: Pool, options: RunOptions) -> 
     unknown = [name for name in options.statistics if not is_known(name)]
     if not unknown or not all(side.backend.has_fixed_statistics for side in sides):
         return
-    from fossil_reports.overrides import parse_overrides
-    from fossil_reports.selection import require
+    from fossil_reports.compare.selection import require
+    from fossil_reports.runs.overrides import parse_overrides
 
     samples = [names for side in sides for names in _samples(side, pool, options.timeout)]
     if all(samples):

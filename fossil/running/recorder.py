@@ -15,9 +15,9 @@ from fossil.workers.pool import WorkerSpec
 from fossil.workers.schedule import Lane, slowest_first
 from fossil.workers.worker import Failure, Reply
 from fossil_datasets import Item
-from fossil_reports.metadata import Metadata
-from fossil_reports.statistics import FIXED_COLUMNS, describe
-from fossil_reports.words import listing
+from fossil_reports.names.statistics import FIXED_COLUMNS, describe
+from fossil_reports.names.words import listing
+from fossil_reports.runs.metadata import Metadata
 
 if TYPE_CHECKING:
     from fossil.results.store import Results

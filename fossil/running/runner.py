@@ -22,7 +22,7 @@ from fossil.workers.schedule import Job, Lane, Work, run_locally, slowest_first
 from fossil.workers.tasks import Compile, Task, Value
 from fossil.workers.worker import Failure, Reply
 from fossil_datasets import Item
-from fossil_reports.words import printable
+from fossil_reports.names.words import printable
 
 if TYPE_CHECKING:
     from fossil.results.store import Results

@@ -54,7 +54,6 @@ def worker_spec(backend: Backend, target: str) -> WorkerSpec:
         target=target,
         options=backend.options,
         environment=inherited | backend.environment(target),
-        python_path=tuple(backend.python_path()),
         start_advice=backend.start_advice(),
     )
 
@@ -70,8 +69,7 @@ def prepared(
         for backend in chosen
     ]
     every_spec = [spec for own in specs for spec in own]
-    paths = dict.fromkeys(spec.python_path for spec in every_spec)
-    outdated = next(filter(None, [source_that_does_not_run(path) for path in paths]), None)
+    outdated = source_that_does_not_run(folder for backend in chosen for folder in backend.python_sources())
     with closing(Pool(options.cores + SPARE_WORKERS)) as pool:
         # The compilers load while Arrow does and the corpus is being indexed.
         for spec in every_spec[: pool.capacity]:

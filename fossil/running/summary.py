@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fossil.errors import UserError
-from fossil_reports.words import counted, printable
+from fossil_reports.names.words import counted, printable
 
 if TYPE_CHECKING:
     from fossil.results.store import Results

@@ -29,7 +29,7 @@ def compile_in_foreground(spec: "WorkerSpec", content: Pipeline | File, under: S
         Path(folder, "request").write_bytes(
             pickle.dumps((spec.compiler, spec.target, dict(spec.options), content))
         )
-        command = [*under, spec.python, "-S", "-c", _BOOTSTRAP, str(folder), *spec.python_path, *sys.path]
+        command = [*under, spec.python, "-S", "-c", _BOOTSTRAP, str(folder), *sys.path]
         with Child(command, env=spec.whole_environment(), start_new_session=False) as process:
             # Ctrl-C reaches the whole foreground, and a debugger takes it to mean "stop here".
             handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if under else None

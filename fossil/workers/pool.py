@@ -52,7 +52,6 @@ class WorkerSpec:
     options: Mapping[str, str]
     environment: Mapping[str, str]
     """Every variable that can matter. The harmless ones come from the machine that runs the worker."""
-    python_path: tuple[str, ...]
     start_advice: str
     named_files: Mapping[str, str] = field(default_factory=dict)
     """The digest of what each variable names."""
@@ -117,7 +116,7 @@ class Worker:
         # A compiler that is killed cannot remove its temporary files.
         temporary = self._cleanup.enter_context(scratch_folder())
         inherited = (requests, replies)
-        arguments = [*map(str, (*inherited, time.time_ns())), *spec.python_path, *sys.path]
+        arguments = [*map(str, (*inherited, time.time_ns())), *sys.path]
         try:
             self._process = Child(
                 [spec.python, "-S", "-c", _BOOTSTRAP, *arguments],

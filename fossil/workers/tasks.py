@@ -10,7 +10,7 @@ from fossil.backends.base import Compiler, Content, Listing, Row, VerifyRequest
 from fossil.system.crash_site import report_crash_site
 
 if TYPE_CHECKING:
-    from fossil_compiler.check.verdict import Verdict
+    from fossil_check.verdict import Verdict
 
 Value = TypeVar("Value")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from fossil_reports.words import listing
+from fossil_reports.names.words import listing
 
 
 class ReportError(Exception):

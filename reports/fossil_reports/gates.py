@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fossil_reports.caveats import uncompared_code, uncompared_statistics, unread_files
 from fossil_reports.choices import Rank
-from fossil_reports.comparison import Comparison, TargetComparison, shader_names
+from fossil_reports.compare.caveats import uncompared_code, uncompared_statistics, unread_files
+from fossil_reports.compare.comparison import Comparison, TargetComparison, shader_names
+from fossil_reports.compare.measure import Measure, Rows
+from fossil_reports.compare.rankings import highest, ranked, smallest_affected
+from fossil_reports.compare.selection import require
 from fossil_reports.errors import ReportError
-from fossil_reports.figures import Number, number, transition
 from fossil_reports.formats.block import total_line
-from fossil_reports.measure import Measure, Rows
-from fossil_reports.rankings import highest, ranked, smallest_affected
-from fossil_reports.selection import require
-from fossil_reports.statistics import Statistic, find
-from fossil_reports.words import counted, listing, printable
+from fossil_reports.names.figures import Number, number, transition
+from fossil_reports.names.statistics import Statistic, find
+from fossil_reports.names.words import counted, listing, printable
 
 _RULE = re.compile(
     r"((?P<scope>shader|total)\s*:)?\s*(?P<subject>[^<>=]+?)\s*(>\s*\+?(?P<limit>\d+(\.\d*)?|\.\d+)\s*(?P<percent>%)?)?",

@@ -6,9 +6,9 @@ import zlib
 import pytest
 
 from fossil_datasets import CorpusError, Tag, app_name, open_corpus, source_name
-from tests.datasets import archives as foz
-from tests.datasets.archives import application, compute, entry, layout, module, spirv, write
-from tests.needs import shared
+from tests.support import archives as foz
+from tests.support.archives import application, compute, entry, layout, module, spirv, write
+from tests.support.needs import shared
 
 
 def only_item(path):

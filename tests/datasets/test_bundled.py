@@ -6,7 +6,7 @@ import pytest
 import fossil
 from fossil_datasets import open_corpus
 from fossil_datasets.corpus import BUNDLED
-from tests import needs
+from tests.support import needs
 
 BUILD = runpy.run_path(str(needs.ROOT / "datasets/build_bundled.py"))
 

@@ -6,7 +6,7 @@ import pytest
 from fossil_datasets import open_corpus
 from fossil_datasets.extract import embedded_modules
 from fossil_datasets.pack import write_archive
-from tests.datasets.archives import (
+from tests.support.archives import (
     application,
     compute,
     layout,
@@ -16,7 +16,7 @@ from tests.datasets.archives import (
     spirv,
     write,
 )
-from tests.needs import shared
+from tests.support.needs import shared
 
 
 def contents(*paths):

@@ -9,8 +9,8 @@ import fossil
 from fossil.cache import file_memos
 from fossil.running.corpora import users_corpus
 from fossil_datasets import CorpusError, open_corpus
-from tests.datasets.archives import APP, HEADER, application, compute, entry, layout, module, write
-from tests.needs import program, shared
+from tests.support.archives import APP, HEADER, application, compute, entry, layout, module, write
+from tests.support.needs import program, shared
 
 NAMES = [f"{number:016x}" for number in range(1, 4)]
 

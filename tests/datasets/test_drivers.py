@@ -10,8 +10,8 @@ from fossil.revisions.resolving import build_configuration
 from fossil.running.runner import run_task
 from fossil.workers.tasks import CompileWithListings
 from fossil_datasets.extract import extract
-from tests import needs
-from tests.datasets.archives import own_spirv, sample_pipelines
+from tests.support import needs
+from tests.support.archives import own_spirv, sample_pipelines
 
 STATISTICS = ["stage", "code_hash", "Instrs", "VGPRs"]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fossil_datasets import CorpusError, open_corpus, open_files
-from tests.datasets.archives import application, compute, layout, module, spirv, write
+from tests.support.archives import application, compute, layout, module, spirv, write
 
 
 def keys(corpus):

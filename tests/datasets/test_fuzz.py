@@ -13,8 +13,8 @@ from fossil_datasets.extract import extract
 from fossil_datasets.listing import pipeline_table, source_table
 from fossil_datasets.loose.synthesis import pipeline_for
 from fossil_datasets.pack import pack
-from tests.datasets.archives import entry, own_spirv, raw_entries, sample_pipelines, write
-from tests.needs import shared
+from tests.support.archives import entry, own_spirv, raw_entries, sample_pipelines, write
+from tests.support.needs import shared
 
 ROUNDS = int(os.environ.get("FOSSIL_FUZZ_ROUNDS", 100))
 ODD_VALUES = [None, True, -1, 1 << 70, 0.5, "", "x", "0" * 16, "\ud800", [], [[]], [7], {}, {"libraries": 3}]

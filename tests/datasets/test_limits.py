@@ -4,12 +4,12 @@ import struct
 
 import pytest
 
-from fossil_compiler.errors import Unsupported
-from fossil_compiler.spirv import reader
 from fossil_datasets import open_corpus
 from fossil_datasets.loose import glslang
-from tests.datasets.archives import PIPELINE, entry, layout, module, spirv, write
-from tests.needs import program
+from fossil_spirv import reader
+from fossil_spirv.errors import Unsupported
+from tests.support.archives import PIPELINE, entry, layout, module, spirv, write
+from tests.support.needs import program
 
 
 def test_an_entry_is_refused_before_it_is_unpacked(tmp_path):

@@ -10,8 +10,8 @@ from fossil_datasets import open_corpus
 from fossil_datasets.item import content_digest
 from fossil_datasets.loose.linking import as_linked
 from fossil_datasets.pack import write_archive
-from tests import needs
-from tests.datasets.archives import own_spirv, raw_entries, sample_pipelines
+from tests.support import needs
+from tests.support.archives import own_spirv, raw_entries, sample_pipelines
 
 UNIFORMS = "layout(binding = 0) uniform U { vec4 u, v; };"
 # For each stage: a shader, and pairs of statements for it that differ only in what a linker can move.

@@ -7,8 +7,8 @@ import pytest
 
 from fossil_datasets import CorpusError, Tag, UnsupportedShaderError, open_corpus, requirements
 from fossil_datasets.loose.synthesis import pipeline_for
-from tests.datasets.archives import SHADERS, own_spirv, sample_pipelines, spirv
-from tests.needs import program
+from tests.support.archives import SHADERS, own_spirv, sample_pipelines, spirv
+from tests.support.needs import program
 
 
 def infos(pipeline, tag):

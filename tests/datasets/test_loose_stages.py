@@ -8,8 +8,8 @@ import pytest
 import fossil
 from fossil_datasets import CorpusError, Tag, UnsupportedShaderError, open_corpus
 from fossil_datasets.loose.synthesis import pipeline_for
-from tests import needs
-from tests.datasets.archives import own_spirv, spirv
+from tests.support import needs
+from tests.support.archives import own_spirv, spirv
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@ import pytest
 
 from fossil_datasets import CorpusError, open_corpus
 from fossil_datasets.pack import pack
-from tests.datasets import archives as foz
-from tests.needs import shared
+from tests.support import archives as foz
+from tests.support.needs import shared
 
 
 def files(folder):

@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from fossil_datasets import CorpusError, open_corpus
-from tests.datasets import archives as foz
+from tests.support import archives as foz
 
 
 def stored_code(tmp_path, module):

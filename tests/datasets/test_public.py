@@ -11,8 +11,8 @@ from fossil_datasets import open_corpus
 from fossil_datasets.public import sets
 from fossil_datasets.public.install import digest
 from fossil_datasets.public.origins import Repository
-from tests.datasets.archives import spirv
-from tests.needs import program
+from tests.support.archives import spirv
+from tests.support.needs import program
 
 REAL = {each.name: each for each in sets.SETS}
 

@@ -4,8 +4,8 @@ import pytest
 
 from fossil.running.corpora import users_corpus
 from fossil_datasets import CorpusError
-from tests.datasets.archives import spirv
-from tests.needs import program
+from tests.support.archives import spirv
+from tests.support.needs import program
 
 SCALED = """#version 450
 #include <factor.h>

@@ -6,7 +6,7 @@ import pytest
 
 from fossil.running.corpora import users_corpus
 from fossil_datasets import CorpusError, open_corpus, source_name
-from tests.datasets.archives import (
+from tests.support.archives import (
     HEADER,
     MODULE,
     PIPELINE,
@@ -17,7 +17,7 @@ from tests.datasets.archives import (
     module,
     write,
 )
-from tests.needs import shared
+from tests.support.needs import shared
 
 OTHER = "e" * 16
 BUCKET = "steamapprun_pipeline_cache.0123456789abcdef"

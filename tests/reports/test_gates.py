@@ -1,10 +1,10 @@
 import pytest
 
-from fossil_reports.comparer import compare
+from fossil_reports.compare.comparer import compare
+from fossil_reports.compare.selection import Selection
 from fossil_reports.errors import ReportError
 from fossil_reports.gates import check, parse_rules
-from fossil_reports.selection import Selection
-from tests.reports.runs import changes, failure, run, shader
+from tests.support.runs import changes, failure, run, shader
 
 
 def broken(rule, comparison):

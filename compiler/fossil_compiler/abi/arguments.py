@@ -1,9 +1,9 @@
 """Which register each argument arrives in."""
 
 from fossil_compiler.abi.tables import USER_SGPRS
-from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import Argument
 from fossil_compiler.mir.model import SGPR, Program
+from fossil_spirv.errors import Unsupported
 
 Key = tuple[str, int]
 

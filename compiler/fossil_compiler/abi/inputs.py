@@ -3,12 +3,12 @@
 from fossil_compiler.abi.tables import RASTERISER_VARYINGS, USER_SGPRS, VERTEX_BUFFERS
 from fossil_compiler.abi.varyings import rasteriser_place
 from fossil_compiler.abi.vertex_formats import FOUR_FLOATS, VERTEX_FORMATS, VertexFormat
-from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import Pipeline, VertexAttribute
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Function, Node, walk
 from fossil_compiler.ir.opcodes import Descriptor, Input
 from fossil_compiler.isa.targets import Target
+from fossil_spirv.errors import Unsupported
+from fossil_spirv.pipeline import Pipeline, VertexAttribute
 
 _SCALAR_BUILTINS = {
     "BaseVertex": "base_vertex",

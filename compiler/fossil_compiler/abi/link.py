@@ -4,11 +4,11 @@ from fossil_compiler.abi.inputs import InputLowering
 from fossil_compiler.abi.outputs import export_fragment, export_vertex
 from fossil_compiler.abi.usage import Outputs, keep_outputs
 from fossil_compiler.abi.varyings import plan_varyings
-from fossil_compiler.interface import Pipeline
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Function, Node, walk
 from fossil_compiler.opt.rebuilder import rebuild
 from fossil_compiler.options import Options
+from fossil_spirv.pipeline import Pipeline
 
 
 def _is_builtin(node: Node, *names: str) -> bool:

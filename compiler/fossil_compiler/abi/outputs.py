@@ -8,10 +8,10 @@ from fossil_compiler.abi.tables import (
     POSITION_TARGET,
 )
 from fossil_compiler.abi.usage import Outputs
-from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import Pipeline
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Node
+from fossil_spirv.errors import Unsupported
+from fossil_spirv.pipeline import Pipeline
 
 Vector = list[Node | None]
 _VERTEX_BUILTINS = (

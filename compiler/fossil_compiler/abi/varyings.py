@@ -4,10 +4,10 @@ from collections import Counter
 
 from fossil_compiler.abi.tables import PARAMETERS, RASTERISER_VARYINGS
 from fossil_compiler.abi.usage import outputs_of
-from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import Varying
 from fossil_compiler.ir.nodes import Function, Node, walk
 from fossil_compiler.isa.opcodes import OPCODES
+from fossil_spirv.errors import Unsupported
 
 Place = tuple[int, int]  # location, component
 _KINDS = {"persp": "smooth", "linear": "smooth", "flat": "flat", "vertex": "vertex"}

@@ -2,9 +2,9 @@
 
 from math import prod
 
-from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.nodes import Function
 from fossil_compiler.options import Options
+from fossil_spirv.errors import Unsupported
 
 
 def choose_wave_size(function: Function, options: Options, required: int | None = None) -> None:

@@ -1,7 +1,7 @@
 """How long one wave takes when it has its SIMD to itself. docs/statistics.md gives the model."""
 
+from fossil_compiler.emit.memory import wait_counts
 from fossil_compiler.isa.dual import SECOND_HALVES
-from fossil_compiler.isa.memory import wait_counts
 from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
 from fossil_compiler.isa.targets import Target
 from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, Instr, Program

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from fossil_compiler.backend.groups import vector_sources
-from fossil_compiler.isa.constants import is_inline, is_literal, long_form_takes_literal
 from fossil_compiler.isa.opcodes import OPCODES, Format
+from fossil_compiler.mir.constants import is_inline, is_literal, long_form_takes_literal
 from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Fields, Instr, Program, Value, constant
 
 _COPY = OPCODES["p_copy"]

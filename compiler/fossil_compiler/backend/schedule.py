@@ -4,7 +4,7 @@ One wait then covers a clause of scalar loads, and the latencies of vector loads
 """
 
 from fossil_compiler.backend.interleave import Interleaver
-from fossil_compiler.backend.liveness import live_out, registers
+from fossil_compiler.mir.liveness import live_out, registers
 from fossil_compiler.mir.model import EXEC, Block, Instr, Program
 
 _SGPR_SHIFT = 16  # demand is one number: VGPRs in the low bits, SGPRs above

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from fossil_compiler.interface import Launch, Stage
+from fossil_compiler.interface import Launch
 from fossil_compiler.ir.opcodes import Op
 from fossil_compiler.isa.targets import TARGETS, Target
+from fossil_spirv.pipeline import Stage
 
 
 class Node:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from fossil_compiler.errors import CompileError
 from fossil_compiler.interface import Binding, Launch, Varying
 from fossil_compiler.ir.floats import INFINITY, decode, encode
 from fossil_compiler.ir.fold import signed
@@ -29,6 +28,7 @@ from fossil_compiler.ir.opcodes import (
     Reduction,
 )
 from fossil_compiler.isa.targets import TARGETS
+from fossil_spirv.errors import CompileError
 
 _RECORDS: dict[str, Any] = (
     dict.fromkeys(SPACES, Access)

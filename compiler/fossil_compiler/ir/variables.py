@@ -10,10 +10,10 @@ from itertools import compress, count
 from operator import ne
 from typing import Any
 
-from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import BREAK, CONST, PHI, UNDEF
+from fossil_spirv.errors import Unsupported
 
 CHOSEN_HANDLE = "variable pointers (a pointer, image or sampler chosen at run time)"
 

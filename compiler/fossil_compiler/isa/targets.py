@@ -49,7 +49,6 @@ class Target:
     """The defaults describe gfx803, and each later target lists what changed."""
 
     name: str = "gfx803"
-    chip: str = "fiji"
     family: Family = Family.GCN
     hazards: Hazards = Hazards.GCN
     counters: Counters = _FIRST_COUNTERS
@@ -133,7 +132,6 @@ _GFX803 = Target()
 _GFX900 = replace(
     _GFX803,
     name="gfx900",
-    chip="vega10",
     counters=Counters(vmcnt=63, expcnt=7, lgkmcnt=15),
     sdwa_scalars=True,
     op_sel=True,
@@ -154,7 +152,6 @@ _GFX900 = replace(
 _GFX1010 = replace(
     _GFX900,
     name="gfx1010",
-    chip="navi10",
     family=Family.RDNA,
     hazards=Hazards.RDNA1,
     counters=Counters(vmcnt=63, expcnt=7, lgkmcnt=63, vscnt=63),
@@ -191,7 +188,6 @@ _GFX1010 = replace(
 _GFX1030 = replace(
     _GFX1010,
     name="gfx1030",
-    chip="navi21",
     hazards=Hazards.RDNA2,
     shading_rate_bits=(2, 4),
     max_waves=16,
@@ -206,7 +202,6 @@ _GFX1030 = replace(
 _GFX1100 = replace(
     _GFX1030,
     name="gfx1100",
-    chip="navi31",
     family=Family.RDNA3,
     hazards=Hazards.RDNA3,
     m0=125,
@@ -236,8 +231,4 @@ _GFX1100 = replace(
     packed_local_id=True,
     shading_rate_bits=(4, 2),
 )
-TARGETS = {
-    name: target
-    for target in (_GFX803, _GFX900, _GFX1010, _GFX1030, _GFX1100)
-    for name in (target.name, target.chip)
-}
+TARGETS = {target.name: target for target in (_GFX803, _GFX900, _GFX1010, _GFX1030, _GFX1100)}

@@ -1,12 +1,12 @@
 """Images and texel buffers."""
 
-from fossil_compiler.errors import Unsupported
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import RESIDENCY
 from fossil_compiler.isel.lanes import without_helpers
 from fossil_compiler.isel.memory import ZERO, emit_atomic, with_read_policy, with_write_policy
 from fossil_compiler.isel.selection import Selection, selects
 from fossil_compiler.mir.model import NONE, VGPR, Fields, Value
+from fossil_spirv.errors import Unsupported
 
 
 def _operands(s: Selection, node: Node, dmask: int) -> tuple[list[Value], Fields]:

@@ -3,9 +3,9 @@
 from fossil_compiler.ir.fold import signed
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import OPS
-from fossil_compiler.isa.constants import is_inline
 from fossil_compiler.isel import booleans
 from fossil_compiler.isel.selection import CONST, UNDEF, Selection, selects
+from fossil_compiler.mir.constants import is_inline
 from fossil_compiler.mir.model import ABSENT, CONSTANT, SGPR, Value, constant
 
 _SCALAR = {

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from fossil_compiler.interface import ADDRESS_HIGH
+from fossil_compiler.ir.divergence import Divergence
 from fossil_compiler.ir.facts import Facts
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import OPS, Op
 from fossil_compiler.isa.opcodes import OPCODES
-from fossil_compiler.isel.divergence import Divergence
 from fossil_compiler.mir.model import (
     CONSTANT,
     NO_FIELDS,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.opcodes import OPS
-from fossil_compiler.isa.constants import is_inline
 from fossil_compiler.isel.selection import Selection, selects
+from fossil_compiler.mir.constants import is_inline
 from fossil_compiler.mir.model import CONSTANT, VGPR, Value, constant
 
 _FNEG, _FABS, _FMUL = OPS["fneg"], OPS["fabs"], OPS["fmul"]

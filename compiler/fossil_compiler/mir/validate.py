@@ -1,7 +1,7 @@
 """Checks that machine IR is well formed, up to the lowering of copies."""
 
-from fossil_compiler.backend.liveness import live_out
 from fossil_compiler.errors import InternalError
+from fossil_compiler.mir.liveness import live_out
 from fossil_compiler.mir.model import SGPR, VGPR, Block, Instr, Program
 from fossil_compiler.mir.text import format_instr
 

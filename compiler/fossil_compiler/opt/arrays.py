@@ -4,7 +4,6 @@ import struct
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from fossil_compiler.errors import Unsupported
 from fossil_compiler.interface import Launch
 from fossil_compiler.ir.builder import Builder, Values
 from fossil_compiler.ir.indexing import pick, replaced
@@ -14,6 +13,7 @@ from fossil_compiler.ir.variables import Variables, export_escaping
 from fossil_compiler.opt.dead import remove_dead
 from fossil_compiler.opt.rebuilder import Rebuilder
 from fossil_compiler.options import Options
+from fossil_spirv.errors import Unsupported
 
 MAX_SCRATCH_BYTES = 128 * 1024 - 16  # a lane's share of what the hardware gives a wave
 _MAX_SELECTED_SCALARS = 64

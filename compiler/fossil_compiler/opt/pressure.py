@@ -2,8 +2,8 @@
 
 from itertools import accumulate
 
+from fossil_compiler.ir.divergence import Divergence
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
-from fossil_compiler.isel.divergence import Divergence
 
 VECTOR, SCALAR = 0, 1
 

@@ -2,9 +2,9 @@
 
 import struct
 
-from fossil_compiler.spirv import enums, reader
-from fossil_compiler.spirv.reader import Decorations
 from fossil_datasets.loose.reflection import STAGES
+from fossil_spirv import enums, reader
+from fossil_spirv.reader import Decorations
 
 
 def _by_name(table: dict[int, str]) -> dict[str, int]:

@@ -11,12 +11,12 @@ rasteriser, and `_read_all` and `_read_back` do so where stages are linked all t
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from fossil_compiler.spirv import enums
-from fossil_compiler.spirv.reader import Decorations
 from fossil_datasets.loose.builder import BUILTINS, Builder
 from fossil_datasets.loose.reflection import Shader, Variable
 from fossil_datasets.loose.types import Type
 from fossil_datasets.pipeline import COMPANION
+from fossil_spirv import enums
+from fossil_spirv.reader import Decorations
 
 MAX_PATCH_POINTS = 32
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from fossil_compiler.errors import CompileError
-from fossil_compiler.spirv import reader
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import Broken, FileOrigin, Item, Origin, content_digest, read_file
 from fossil_datasets.loose import glslang
@@ -17,6 +15,8 @@ from fossil_datasets.loose.rules import SourceOptions, SourceRule, options_for
 from fossil_datasets.loose.synthesis import pipeline_for
 from fossil_datasets.pipeline import GRAPHICS_FORM, Pipeline
 from fossil_datasets.walk import Found, Omissions, goes_with_shaders, loose_names, some_of
+from fossil_spirv import reader
+from fossil_spirv.errors import CompileError
 
 SPIRV_SUFFIXES = frozenset({".spv", ".spirv"})
 SUFFIXES = SPIRV_SUFFIXES | glslang.SUFFIXES

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from fossil_compiler.spirv import enums, reader
-from fossil_compiler.spirv.reader import Decorations, EntryPoint, Instruction, Module
 from fossil_datasets.errors import CorpusError, UnsupportedShaderError
 from fossil_datasets.loose.resources import Resources
 from fossil_datasets.loose.types import Type, Types
+from fossil_spirv import enums, reader
+from fossil_spirv.reader import Decorations, EntryPoint, Instruction, Module
 
 MAX_PUSH_CONSTANT_BYTES = 256
 MAX_LOCATIONS = 64

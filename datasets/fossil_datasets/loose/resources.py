@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from fossil_compiler.spirv import enums, reader
-from fossil_compiler.spirv.reader import Decorations, Instruction, Module, Words
 from fossil_datasets.errors import UnsupportedShaderError
 from fossil_datasets.loose.types import Type
+from fossil_spirv import enums, reader
+from fossil_spirv.reader import Decorations, Instruction, Module, Words
 
 MAX_SETS = 32
 MAX_BINDING = 65535

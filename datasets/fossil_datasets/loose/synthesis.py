@@ -3,8 +3,6 @@
 import base64
 import struct
 
-from fossil_compiler.errors import CompileError, Unsupported
-from fossil_compiler.spirv import reader
 from fossil_datasets.errors import CorpusError, UnsupportedShaderError
 from fossil_datasets.item import content_digest
 from fossil_datasets.loose.companion import companions, tame_vertex_companion
@@ -25,6 +23,8 @@ from fossil_datasets.pipeline import (
     Record,
     Tag,
 )
+from fossil_spirv import reader
+from fossil_spirv.errors import CompileError, Unsupported
 
 _VULKAN_1_3 = 1 << 22 | 3 << 12
 _MUTABLE_TYPES_CREATE_INFO = 1000351002

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from fossil_compiler.spirv import enums
-from fossil_compiler.spirv.reader import Decorations, Instruction, Module
 from fossil_datasets.errors import CorpusError, UnsupportedShaderError
+from fossil_spirv import enums
+from fossil_spirv.reader import Decorations, Instruction, Module
 
 MAX_DEPTH = 64
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from fossil.backends.base import Backend, KnownTarget
 from fossil.config.configuration import Configuration
 from fossil.errors import UserError
-from fossil_reports.statistics import ORDER_2020
+from fossil_reports.names.chips import other_names, target_name
+from fossil_reports.names.statistics import ORDER_2020
 
 if TYPE_CHECKING:
     from fossil_compiler.isa.targets import Target
@@ -63,30 +64,33 @@ class Builtin(Backend):
     def known_options(self) -> None:
         return None
 
-    def python_path(self) -> Sequence[str]:
+    def python_sources(self) -> Sequence[str]:
         return [self.options[SOURCE]] if SOURCE in self.options else []
 
     def targets(self, requested: Sequence[str]) -> list[str]:
         chips = super().targets(requested)
-        if SOURCE in self.options:
-            return chips  # another revision has its own, which only its worker can check
-        return [compiler_target(chip, self.options).chip for chip in chips]
+        if SOURCE not in self.options:  # Another revision has its own, which only its worker can check.
+            for chip in chips:
+                compiler_target(chip, self.options)
+        return chips
 
     def known_targets(self) -> list[KnownTarget]:
-        from fossil_compiler.isa.targets import TARGETS
+        chips = () if SOURCE in self.options else _compiler_targets()
+        return [KnownTarget(chip, other_names(chip)) for chip in chips]
 
-        targets = () if SOURCE in self.options else dict.fromkeys(TARGETS.values())
-        return [KnownTarget(target.chip, (target.name,)) for target in targets]
+
+def _compiler_targets() -> "dict[str, Target]":
+    """By chip, of whichever fossil_compiler this process imports."""
+    from fossil_compiler.isa.targets import TARGETS
+
+    return {target_name(target.name): target for target in TARGETS.values()}
 
 
 def compiler_target(name: str, settings: Mapping[str, str]) -> "Target":
-    """For either name of a target, in whichever fossil_compiler this process imports."""
-    from fossil_compiler.isa.targets import TARGETS
-
-    target = TARGETS.get(name.strip().lower())
-    if target is None:
-        known = ", ".join(f"{each.chip} ({each.name})" for each in dict.fromkeys(TARGETS.values()))
+    targets, chip = _compiler_targets(), target_name(name)
+    if chip not in targets:
+        known = ", ".join(f"{chip} ({each.name})" for chip, each in targets.items())
         raise UserError(f"the built-in compiler has no target {name!r}. Its targets: {known}")
-    if "wave" in settings and int(settings["wave"]) not in target.wave_sizes:
-        raise UserError(f"wave={settings['wave']}: {target.chip} has only waves of 64 lanes")
-    return target
+    if "wave" in settings and int(settings["wave"]) not in targets[chip].wave_sizes:
+        raise UserError(f"wave={settings['wave']}: {chip} has only waves of 64 lanes")
+    return targets[chip]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from fossil.backends.base import TARGETS, Backend, Compiler, Description, Listing, Row, failed
+from fossil.backends.base import Backend, Compiler, Description, Listing, Row, failed
 from fossil.backends.command.dependencies import Dependencies
 from fossil.backends.command.output import read_result
 from fossil.backends.programs import ProgramError, find_program, program_files, run_program
@@ -17,6 +17,7 @@ from fossil.config.fossil_toml import split_option
 from fossil.errors import UserError
 from fossil_datasets import File, Item
 from fossil_datasets.item import FileOrigin, content_digest
+from fossil_reports.names.chips import processor_of
 
 _PLACEHOLDER = re.compile(r"\{(input|target|processor)\}")
 _SHELL_OPERATORS = frozenset(("|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"))
@@ -85,7 +86,7 @@ class CommandCompiler(Compiler[File]):
         return self.listings(content)[0]
 
     def listings(self, content: File) -> tuple[list[Row], list[Listing]]:
-        values = {"target": self.target, "processor": TARGETS.get(self.target, self.target)}
+        values = {"target": self.target, "processor": processor_of(self.target)}
         try:
             with _on_disk(content) as values["input"]:
                 filled = [_PLACEHOLDER.sub(lambda match: values[match[1]], each) for each in self._arguments]

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from fossil.backends.base import WHOLE_PIPELINE, Listing, Row
 from fossil.backends.programs import ProgramError
-from fossil_reports.statistics import from_driver, statistic_name
+from fossil_reports.names.statistics import from_driver, statistic_name
 
 _DEFAULT_STAGE = "main"
 _SHOWN = 80

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from fossil.backends.base import TARGETS, Backend, Compiler, Description, KnownTarget, Listing, Row, failed
+from fossil.backends.base import Backend, Compiler, Description, KnownTarget, Listing, Row, failed
 from fossil.backends.llc import triples
 from fossil.backends.llc.output import Function, read_functions
 from fossil.backends.programs import (
@@ -22,6 +22,7 @@ from fossil.config.configuration import Configuration
 from fossil.config.fossil_toml import split_option
 from fossil.errors import UserError
 from fossil_datasets import File
+from fossil_reports.names.chips import other_names, processor_of, target_name
 
 _OUR_FLAGS = {"mcpu": "Choose the chip with --target.", "march": "", "o": "", "filetype": ""}
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -70,11 +71,8 @@ class Llc(Backend):
         listed = subprocess.run(
             command, capture_output=True, text=True, errors="replace", env=environment
         ).stderr
-        chips = {processor: chip for chip, processor in TARGETS.items()}
-        return [
-            KnownTarget(chips[name], (name,)) if name in chips else KnownTarget(name)
-            for name in dict.fromkeys(re.findall(r"^ +(gfx\S+) +- Select", listed, re.MULTILINE))
-        ]
+        processors = re.findall(r"^ +(gfx\S+) +- Select", listed, re.MULTILINE)
+        return [KnownTarget(name, other_names(name)) for name in dict.fromkeys(map(target_name, processors))]
 
     def file_patterns(self) -> Sequence[str]:
         return ("*.ll", "*.bc")
@@ -83,7 +81,7 @@ class Llc(Backend):
 class LlcCompiler(Compiler[File]):
     def __init__(self, target: str, options: Mapping[str, str]) -> None:
         super().__init__(target, options)
-        self._processor = TARGETS.get(target, target)
+        self._processor = processor_of(target)
         self._program = options["path"]
         self._arguments = split_option("args", options.get("args", ""))
         self._given_triple = "".join(
@@ -161,7 +159,7 @@ class LlcCompiler(Compiler[File]):
                 "unsupported", f"its target triple is for {other}; use that --target, or write amdgcn there"
             )
         for pinned in map(os.fsdecode, _PINNED_PROCESSOR.findall(module)):
-            if TARGETS.get(pinned, pinned) != self._processor:
+            if processor_of(pinned) != self._processor:
                 raise ProgramError(
                     "unsupported", f'its "target-cpu" is {pinned}; use that --target, or remove the attribute'
                 )

@@ -14,12 +14,12 @@ from fossil.backends.mesa.locating import FORCE_FAMILY, Installation, locate
 from fossil.backends.vulkan.backend import Vulkan
 from fossil.config.configuration import Configuration
 from fossil.errors import UserError
-from fossil_reports.targets import OTHER_NAMES, target_name
+from fossil_reports.names.chips import other_names
 
 
 def described(chips: Mapping[Driver, Sequence[str]]) -> list[KnownTarget]:
     return [
-        KnownTarget(target, OTHER_NAMES.get(target, ()), driver.name)
+        KnownTarget(target, other_names(target), driver.name)
         for driver, targets in chips.items()
         for target in targets
     ]
@@ -50,7 +50,7 @@ class Mesa(Vulkan):
         return ("icd", "shim", "prefix")
 
     def targets(self, requested: Sequence[str]) -> list[str]:
-        targets = list(dict.fromkeys(map(target_name, Backend.targets(self, requested))))
+        targets = Backend.targets(self, requested)
         for target in targets:
             installation = self._installation(self._driver(target))
             if not installation.chip_value(target):

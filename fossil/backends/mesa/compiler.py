@@ -13,7 +13,7 @@ from fossil.errors import UserError
 from fossil_datasets import Pipeline
 
 if TYPE_CHECKING:
-    from fossil_compiler.check.verdict import Verdict
+    from fossil_check.verdict import Verdict
 
 
 class MesaCompiler(VulkanCompiler):

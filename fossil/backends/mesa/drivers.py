@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from fossil.backends.vulkan.driver_ids import DriverId
 from fossil.errors import UserError
+from fossil_reports.names.chips import Vendor, shim_ids
 
 
 @dataclass(frozen=True, eq=False)
 class Driver:
     name: str
-    id: int
-    """Its VkDriverId."""
+    id: DriverId
     mark: str
     """A text that tells its binary from other files."""
     meson_name: str
@@ -50,25 +51,15 @@ class Driver:
         return self.chips.get(target)
 
 
-def _named(*lines: str) -> dict[str, str]:
-    return {chip: chip for line in lines for chip in line.split()}
-
-
 RADV = Driver(
     name="RADV",
-    id=3,
+    id=DriverId.RADV,
     mark="RADV_DEBUG",
     meson_name="amd",
     library=PurePath("src/amd/vulkan/libvulkan_radeon.so"),
     shim=PurePath("src/amd/drm-shim/libamdgpu_noop_drm_shim.so"),
     chip_variable="AMDGPU_GPU_ID",
-    chips=_named(
-        "tahiti pitcairn verde oland hainan bonaire kaveri kabini hawaii",
-        "tonga iceland carrizo fiji stoney polaris10 polaris11 polaris12 vegam",
-        "vega10 vega12 vega20 raven raven2 renoir",
-        "navi10 navi12 navi14 navi21 navi22 navi23 navi24 vangogh rembrandt raphael_mendocino",
-        "navi31 navi32 navi33 phoenix phoenix2 strix1 strix_halo krackan1 gfx1153 gfx1200 gfx1201",
-    ),
+    chips=shim_ids(Vendor.AMD),
     newer_chips=r"((?:gfx|navi)\d\w+)",
     chips_are_words=True,
     chip_tables=("src/amd/*/amdgpu_devices.c", "src/amd/common/amd_family.c"),
@@ -76,16 +67,13 @@ RADV = Driver(
 )
 ANV = Driver(
     name="ANV",
-    id=6,
+    id=DriverId.ANV,
     mark="INTEL_DEBUG",
     meson_name="intel",
     library=PurePath("src/intel/vulkan/libvulkan_intel.so"),
     shim=PurePath("src/intel/tools/libintel_noop_drm_shim.so"),
     chip_variable="INTEL_STUB_GPU_PLATFORM",
-    chips=_named(
-        "skl bxt kbl aml glk cfl whl cml icl ehl jsl tgl rkl dg1 adl sg1 rpl",
-        "dg2 mtl arl lnl bmg ptl",
-    ),
+    chips=shim_ids(Vendor.INTEL),
     newer_chips=r"((?:nvl|wcl)[-\w]*)",
     chips_are_words=True,
     chip_tables=("src/intel/dev/intel_device_info.c",),
@@ -96,43 +84,38 @@ ANV = Driver(
 )
 TURNIP = Driver(
     name="Turnip",
-    id=18,
+    id=DriverId.TURNIP,
     mark="TU_DEBUG",
     meson_name="freedreno",
     library=PurePath("src/freedreno/vulkan/libvulkan_freedreno.so"),
     shim=PurePath("src/freedreno/drm-shim/libfreedreno_noop_drm_shim.so"),
     chip_variable="FD_GPU_ID",
-    chips={f"a{number}": str(number) for number in (618, 630, 660, 702, 730, 740, 750, 810, 830)},
+    chips=shim_ids(Vendor.QUALCOMM),
     newer_chips=r"a(8[4-9]\d|9\d\d)",
     chip_tables=("src/freedreno/drm-shim/freedreno_noop.c",),
     rival_variables=("FD_CHIP_ID",),
 )
 NVK = Driver(
     name="NVK",
-    id=24,
+    id=DriverId.NVK,
     mark="NVK_DEBUG",
     meson_name="nouveau",
     library=PurePath("src/nouveau/vulkan/libvulkan_nouveau.so"),
     shim=PurePath("src/nouveau/drm-shim/libnouveau_noop_drm_shim.so"),
     chip_variable="NOUVEAU_CHIPSET",
-    chips={
-        "gk104": "e4", "gk110": "f0", "gm107": "117", "gm200": "120", "gm204": "124", "gp100": "130",
-        "gp102": "132", "gp104": "134", "gv100": "140", "tu102": "162", "tu104": "164", "tu106": "166",
-        "tu117": "167", "tu116": "168", "ga100": "170", "ga102": "172", "ga103": "173", "ga104": "174",
-        "ga106": "176", "ga107": "177",
-    },
+    chips=shim_ids(Vendor.NVIDIA),
     # Older releases hide the chips on which they are not conformant.
     environment={"NVK_I_WANT_A_BROKEN_VULKAN_DRIVER": "1"},
-)  # fmt: skip
+)
 HONEYKRISP = Driver(
     name="Honeykrisp",
-    id=26,
+    id=DriverId.HONEYKRISP,
     mark="Honeykrisp",
     meson_name="asahi",
     library=PurePath("src/asahi/vulkan/libvulkan_asahi.so"),
     shim=PurePath("src/asahi/drm-shim/libasahi_noop_drm_shim.so"),
     chip_variable=None,
-    chips=_named("g13g"),
+    chips=shim_ids(Vendor.APPLE),
 )
 DRIVERS = (RADV, ANV, TURNIP, NVK, HONEYKRISP)
 

@@ -10,7 +10,7 @@ from fossil.backends.mesa.drivers import DRIVERS, RADV, Driver
 from fossil.backends.vulkan.loader import DRIVER_VARIABLES, driver_library, library_folders
 from fossil.errors import UserError
 from fossil.system.libraries import holds_text, is_native
-from fossil_reports.targets import OTHER_NAMES
+from fossil_reports.names.chips import other_names
 
 FORCE_FAMILY = "RADV_FORCE_FAMILY"
 
@@ -28,7 +28,7 @@ class Installation:
         """What this build calls the chip; None if it does not know it."""
         if not self.driver.chips_are_words:
             return self.driver.chip_value(target)
-        for name in (target, *OTHER_NAMES.get(target, ())):
+        for name in (target, *other_names(target)):
             if (
                 holds_text(self.shim, f"{name}\0")
                 if self.shim

@@ -7,23 +7,17 @@ from typing import cast
 from fossil.backends import state as graphics
 from fossil.backends.base import Listing, Row, VerifyRequest
 from fossil.backends.verdicts import cached_verdicts
-from fossil_compiler.check.radv import Executable, LayoutBinding, PipelineCheck, State
-from fossil_compiler.check.rasteriser import Rasteriser
-from fossil_compiler.check.verdict import Verdict
-from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import Stage
+from fossil_check.drivers.radv import Executable, LayoutBinding, PipelineCheck, State
+from fossil_check.drivers.radv.rasteriser import Rasteriser
+from fossil_check.emulator.chips import CHIPS
+from fossil_check.verdict import Verdict
 from fossil_datasets import NULL_HANDLE, Json, Pipeline, Tag
 from fossil_datasets.loose.synthesis import with_tame_companion
-from fossil_reports.statistics import SUBGROUP_SIZE
+from fossil_reports.names.chips import processor_of
+from fossil_reports.names.statistics import SUBGROUP_SIZE
+from fossil_spirv.errors import Unsupported
+from fossil_spirv.pipeline import Stage
 
-# The chips whose instructions are those of a target that the emulator knows.
-_TARGETS = {
-    "gfx803": ("fiji", "polaris10", "polaris11", "polaris12"),
-    "gfx900": ("vega10",),
-    "gfx1010": ("navi10",),
-    "gfx1030": ("navi21", "navi22", "navi23", "navi24", "vangogh"),
-    "gfx1100": ("navi31", "navi32", "navi33"),
-}
 _LISTINGS = ("NIR Shader(s)", "ACO IR", "Assembly")
 
 # Vulkan's numbers: descriptor and structure types, dynamic states, topologies and cull modes.
@@ -93,9 +87,8 @@ def _with_tame_companion(
 
 
 def _target(chip: str) -> str:
-    for target, chips in _TARGETS.items():
-        if chip in chips:
-            return target
+    if emulated := CHIPS.get(processor_of(chip)):
+        return emulated.name
     raise Unsupported(f"the instruction set of {chip}")
 
 

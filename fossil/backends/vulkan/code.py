@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fossil.backends.base import Listing, Row
-from fossil.backends.mesa.drivers import ANV, HONEYKRISP, NVK, RADV, TURNIP
 from fossil.backends.vulkan import binaries
-from fossil_reports.statistics import OF_ASSEMBLY
+from fossil.backends.vulkan.driver_ids import DriverId
+from fossil_reports.names.statistics import OF_ASSEMBLY
 
-READ_FROM_CACHES = (ANV.id, NVK.id, HONEYKRISP.id)
+READ_FROM_CACHES = (DriverId.ANV, DriverId.NVK, DriverId.HONEYKRISP)
 """The drivers that show a part of a shader only in a pipeline cache."""
 
 _OF_BINARY, _WITH_DATA = "binary:", "code:"
@@ -111,12 +111,12 @@ def _honeykrisp(shown: _Shown) -> _Hashed:
     return (_OF_BINARY, binary) if binary else None
 
 
-_WHOLE = {
-    RADV.id: _radv_with_llvm,
-    ANV.id: _anv,
-    TURNIP.id: _turnip,
-    NVK.id: _nvk,
-    HONEYKRISP.id: _honeykrisp,
+_WHOLE: dict[int, Callable[[_Shown], _Hashed]] = {
+    DriverId.RADV: _radv_with_llvm,
+    DriverId.ANV: _anv,
+    DriverId.TURNIP: _turnip,
+    DriverId.NVK: _nvk,
+    DriverId.HONEYKRISP: _honeykrisp,
 }
 
 

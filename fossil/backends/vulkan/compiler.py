@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from fossil.backends.base import Compiler, Description, Listing, Row, failed
-from fossil.backends.mesa.drivers import DRIVERS, HONEYKRISP, NVK, RADV
 from fossil.backends.vulkan import drirc
 from fossil.backends.vulkan.agx_dump import AgxDump
 from fossil.backends.vulkan.code import READ_FROM_CACHES, invalid_instruction, with_code_hash
 from fossil.backends.vulkan.device import STATISTICS_EXTENSION, Device, Gpu, Instance
+from fossil.backends.vulkan.driver_ids import DriverId
 from fossil.backends.vulkan.loader import VulkanError, driver_library, load_driver
 from fossil.backends.vulkan.objects import Malformed, reading_capture
 from fossil.backends.vulkan.replay import replay
@@ -23,6 +23,7 @@ from fossil.system.libraries import loaded_libraries
 from fossil.system.output import Transcript
 from fossil_datasets import Json, Pipeline
 from fossil_datasets.loose.linking import as_library, as_linked, has_companions
+from fossil_reports.names.chips import Vendor, shim_ids
 
 _DEVICES_KEPT = 8
 _LIBRARIES = "VK_EXT_graphics_pipeline_library"
@@ -51,10 +52,10 @@ class VulkanCompiler(Compiler[Pipeline]):
             raise UserError(f"there is no Vulkan device; {self.no_device_advice}")
         self._gpu = self.choose(gpus)
         self._driver_id = self._gpu.properties["driverID"]
-        self._is_mesa = any(self._driver_id == driver.id for driver in DRIVERS)
-        self._agx_dump = agx_dump if self._driver_id == HONEYKRISP.id else None
+        self._is_mesa = self._driver_id in list(DriverId)
+        self._agx_dump = agx_dump if self._driver_id == DriverId.HONEYKRISP else None
         # ACO has a hash of its code among the statistics, and NVK's is of the binary alone.
-        self._hashes_listings = self._driver_id not in (RADV.id, NVK.id)
+        self._hashes_listings = self._driver_id not in (DriverId.RADV, DriverId.NVK)
 
     def choose(self, gpus: list[Gpu]) -> Gpu:
         wanted = self.options.get("device", "")
@@ -139,7 +140,7 @@ class VulkanCompiler(Compiler[Pipeline]):
             with self._agx_dump.capturing() if self._agx_dump else nullcontext():
                 rows, listings = replay(device, pipeline, with_listings, with_companions, with_caches)
             printed, complaint = transcript.read()
-            if with_listings and self._driver_id == NVK.id:  # It caches no shader that has listings.
+            if with_listings and self._driver_id == DriverId.NVK:  # It caches no shader that has listings.
                 replay(device, pipeline, False, with_companions, with_caches)
         except Unsupported as error:
             return failed("unsupported", str(error)), []
@@ -174,8 +175,9 @@ def is_chip(gpu: Gpu, target: str) -> bool:
 
 def _target_of(gpu: Gpu) -> str:
     """As `--target` would name the device."""
-    if gpu.name.strip() == NVK.name:  # The shim's device has no name.
-        chipset = os.environ.get(str(NVK.chip_variable), NVK.chips["gk110"]).lower().removeprefix("0x")
-        return next((chip for chip, value in NVK.chips.items() if value == chipset), f"nv{chipset}")
+    if gpu.name.strip() == "NVK":  # The shim's device has no name.
+        chipsets = shim_ids(Vendor.NVIDIA)
+        chipset = os.environ.get("NOUVEAU_CHIPSET", chipsets["gk110"]).lower().removeprefix("0x")
+        return next((chip for chip, value in chipsets.items() if value == chipset), f"nv{chipset}")
     chip = re.search(r"RADV (\w+)", gpu.name)
     return (chip[1] if chip else gpu.name.replace(",", "")).lower().strip()

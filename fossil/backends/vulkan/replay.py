@@ -10,8 +10,8 @@ from fossil.backends.vulkan.device import Device
 from fossil.backends.vulkan.registry import new
 from fossil_datasets import Pipeline
 from fossil_datasets.pipeline import COMPANION
-from fossil_reports.stages import stage_name
-from fossil_reports.statistics import SUBGROUP_SIZE, from_driver
+from fossil_reports.names.stages import stage_name
+from fossil_reports.names.statistics import SUBGROUP_SIZE, from_driver
 
 _STATISTIC_FORMATS = ("b32", "i64", "u64", "f64")
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 
 from fossil.backends.vulkan import registry
 from fossil.backends.vulkan.registry import STRUCTS, VALUES, value_name
-from fossil_compiler.spirv.enums import CAPABILITIES
 from fossil_datasets import Json, Stage, requirements
 from fossil_datasets.requirements import workgroup
+from fossil_spirv.enums import CAPABILITIES
 
 # Bits of VkFormatFeatureFlags.
 _VERTEX_BUFFER, _COLOR_ATTACHMENT, _DEPTH_STENCIL_ATTACHMENT, _ANY_USE = 0x40, 0x80, 0x200, -1

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fossil_reports.errors import ReportError
-from fossil_reports.run import Run
+from fossil_reports.runs.run import Run
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_EXPANSION = 100

@@ -7,7 +7,7 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fossil_reports.figures import Number
+from fossil_reports.names.figures import Number
 
 T = TypeVar("T")
 

@@ -16,11 +16,17 @@ from fossil.results.importers.csv_values import BadCell, code_hashes, has_number
 from fossil.results.importers.rows import check_shape, cut_short, imported_run
 from fossil_datasets import source_name
 from fossil_reports.errors import ReportError
-from fossil_reports.metadata import Metadata
-from fossil_reports.run import Run
-from fossil_reports.stages import is_ray_tracing, stage_name
-from fossil_reports.statistics import FIXED_COLUMNS, code_hash_column, describe, is_known, statistic_name
-from fossil_reports.words import printable
+from fossil_reports.names.stages import is_ray_tracing, stage_name
+from fossil_reports.names.statistics import (
+    FIXED_COLUMNS,
+    code_hash_column,
+    describe,
+    is_known,
+    statistic_name,
+)
+from fossil_reports.names.words import printable
+from fossil_reports.runs.metadata import Metadata
+from fossil_reports.runs.run import Run
 
 _KEYS = {"Database": "source", "Pipeline hash": "pipeline", "Executable name": "stage"}
 _HEADER = re.compile(rb'(?im)(?:^|[,;\t])[ "]*+(pipeline hash|executable name)[ "]*+(?:[,;\t]|$)')

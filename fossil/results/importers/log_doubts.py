@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from fossil.results.importers.rows import cut_short
-from fossil_reports.statistics import FIXED_COLUMNS
-from fossil_reports.words import counted, printable
+from fossil_reports.names.statistics import FIXED_COLUMNS
+from fossil_reports.names.words import counted, printable
 
 # `run` prints these on standard error, which some logs include.
 _NOT_COMPILED = re.compile(r"ERROR: |SKIP: |=> CRASHED <=")

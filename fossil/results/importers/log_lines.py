@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from fossil_reports.figures import Number
-from fossil_reports.stages import stage_name
-from fossil_reports.statistics import FIXED_COLUMNS, SUBGROUP_SIZE, code_hash_column, statistic_name
+from fossil_reports.names.figures import Number
+from fossil_reports.names.stages import stage_name
+from fossil_reports.names.statistics import FIXED_COLUMNS, SUBGROUP_SIZE, code_hash_column, statistic_name
 
 _UP_TO_THE_LAST_STAGE = re.compile(r"(.*) shader:\s")
 _STAGE_AND_FIELDS = re.compile(r" - (.+?) shader:\s+(.*)")

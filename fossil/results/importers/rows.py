@@ -8,10 +8,10 @@ import pandas as pd
 
 from fossil_datasets import app_name
 from fossil_reports.errors import ReportError
-from fossil_reports.metadata import Metadata
-from fossil_reports.run import Run
-from fossil_reports.statistics import FIXED_COLUMNS
-from fossil_reports.words import printable
+from fossil_reports.names.statistics import FIXED_COLUMNS
+from fossil_reports.names.words import printable
+from fossil_reports.runs.metadata import Metadata
+from fossil_reports.runs.run import Run
 
 MAX_COLUMNS = 2000
 _FEW_CELLS = 1 << 20

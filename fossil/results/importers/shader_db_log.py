@@ -10,10 +10,10 @@ from fossil.results.importers.log_doubts import log_doubts
 from fossil.results.importers.log_lines import read_line
 from fossil.results.importers.rows import check_shape, imported_run
 from fossil_reports.errors import ReportError
-from fossil_reports.figures import Number
-from fossil_reports.metadata import Metadata
-from fossil_reports.run import Run
-from fossil_reports.statistics import FIXED_COLUMNS, describe
+from fossil_reports.names.figures import Number
+from fossil_reports.names.statistics import FIXED_COLUMNS, describe
+from fossil_reports.runs.metadata import Metadata
+from fossil_reports.runs.run import Run
 
 _THREAD = re.compile(r"Thread (\S++) took (-?\d{1,18}(?:\.\d+)?) seconds")
 _NOUVEAU_STAGES = ("vs", "tcs", "tes", "gs", "fs", "cs")

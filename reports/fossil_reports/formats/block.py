@@ -1,14 +1,12 @@
 """The block that goes into a commit message."""
 
-from collections.abc import Iterable
-
-from fossil_reports.caveats import caveats
-from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.figures import Number, number, percent, share
-from fossil_reports.headings import filled_heading
-from fossil_reports.measure import Total
-from fossil_reports.statistics import Statistic
-from fossil_reports.words import printable
+from fossil_reports.compare.caveats import caveats
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.measure import Total
+from fossil_reports.formats.headings import filled_heading
+from fossil_reports.names.figures import Number, number, percent, share
+from fossil_reports.names.statistics import Statistic
+from fossil_reports.names.words import lines, printable
 
 _BLUE, _RED, _PLAIN = "\x1b[34m", "\x1b[31m", "\x1b[0m"
 
@@ -19,10 +17,6 @@ def block(comparison: Comparison, label: str | None = None, colour: bool = False
         lines([heading(comparison, target, label), *affected_totals(target, colour)])
         for target in comparison.targets
     )
-
-
-def lines(texts: Iterable[str]) -> str:
-    return "".join(f"{text}\n" for text in texts)
 
 
 def target_title(comparison: Comparison, target: TargetComparison, label: str | None) -> str:

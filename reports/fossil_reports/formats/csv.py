@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fossil_reports.choices import Rank
-from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.measure import Measure, Rows
-from fossil_reports.rankings import ranked
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.measure import Measure, Rows
+from fossil_reports.compare.rankings import ranked
 
 # Text that a spreadsheet would take for a formula.
 _FORMULA = r"^([\t\r]|\s*[=+\-@])"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.figures import Number, percent
-from fossil_reports.formats.block import affected_totals, heading, lines, painted, total_lines
-from fossil_reports.measure import Total
-from fossil_reports.words import printable
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.measure import Total
+from fossil_reports.formats.block import affected_totals, heading, painted, total_lines
+from fossil_reports.names.figures import Number, percent
+from fossil_reports.names.words import lines, printable
 
 _CORNER = "PERCENTAGE DELTAS"
 _ROWS_PER_HEADER = 20

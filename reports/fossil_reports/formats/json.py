@@ -8,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fossil_reports.caveats import caveats
 from fossil_reports.choices import Rank
-from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.figures import relative_change
-from fossil_reports.findings import distinct_changes, findings
+from fossil_reports.compare.caveats import caveats
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.findings import distinct_changes, findings
+from fossil_reports.compare.measure import Measure, Rows, Total
+from fossil_reports.compare.rankings import ranked
 from fossil_reports.formats.csv import arrow_values
-from fossil_reports.measure import Measure, Rows, Total
-from fossil_reports.rankings import ranked
+from fossil_reports.names.figures import relative_change
 
 VERSION = 1
 _KEY = ["app", "source", "pipeline", "stage"]

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from fossil_reports.choices import Listing, Rank
-from fossil_reports.comparer import compare
-from fossil_reports.comparison import Comparison, TargetComparison, shader_names
-from fossil_reports.figures import number, percent, signed
-from fossil_reports.formats.block import heading, lines
-from fossil_reports.measure import Measure, Rows
-from fossil_reports.rankings import highest, ranked, smallest_affected
-from fossil_reports.run import Run
-from fossil_reports.selection import Selection
-from fossil_reports.words import printable
+from fossil_reports.compare.comparer import compare
+from fossil_reports.compare.comparison import Comparison, TargetComparison, shader_names
+from fossil_reports.compare.measure import Measure, Rows
+from fossil_reports.compare.rankings import highest, ranked, smallest_affected
+from fossil_reports.compare.selection import Selection
+from fossil_reports.formats.block import heading
+from fossil_reports.names.figures import number, percent, signed
+from fossil_reports.names.words import lines, printable
+from fossil_reports.runs.run import Run
 
 _DEFAULT_EXTREMES = 10
 _RANK_TITLES = {Rank.relative: "RELATIVE", Rank.absolute: "ABSOLUTE", Rank.small: "SMALL RELATIVE"}

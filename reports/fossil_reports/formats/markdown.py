@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from fossil_reports.caveats import caveats
 from fossil_reports.choices import Rank
-from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.figures import number, percent
-from fossil_reports.findings import findings
-from fossil_reports.formats.block import affected_totals, heading, lines, target_title
+from fossil_reports.compare.caveats import caveats
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.findings import findings
+from fossil_reports.compare.measure import Total
+from fossil_reports.compare.rankings import ranked
+from fossil_reports.formats.block import affected_totals, heading, target_title
 from fossil_reports.formats.lists import change_cells
-from fossil_reports.measure import Total
-from fossil_reports.rankings import ranked
-from fossil_reports.words import printable
+from fossil_reports.names.figures import number, percent
+from fossil_reports.names.words import lines, printable
 
 _DEFAULT_TOP = 3
 

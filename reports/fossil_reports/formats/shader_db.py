@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fossil_reports.caveats import caveats
-from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.figures import Number, number, relative_change
-from fossil_reports.formats.block import heading, lines
-from fossil_reports.measure import Measure
-from fossil_reports.statistics import Statistic
-from fossil_reports.words import printable
+from fossil_reports.compare.caveats import caveats
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.measure import Measure
+from fossil_reports.formats.block import heading
+from fossil_reports.names.figures import Number, number, relative_change
+from fossil_reports.names.statistics import Statistic
+from fossil_reports.names.words import lines, printable
 
 Floats = NDArray[np.float64]
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from matplotlib.figure import Figure, SubFigure
 
-from fossil_reports.caveats import caveats
 from fossil_reports.choices import Chart
-from fossil_reports.comparison import Comparison, TargetComparison
+from fossil_reports.compare.caveats import caveats
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.measure import Measure
+from fossil_reports.compare.rankings import by_concern
 from fossil_reports.formats.block import affected_totals, heading
-from fossil_reports.measure import Measure
+from fossil_reports.names.words import counted
 from fossil_reports.plots.shaders import curve, scatter
 from fossil_reports.plots.style import FAINT, Picture, house_style, save, shortened
 from fossil_reports.plots.totals import heatmap, overview
-from fossil_reports.rankings import by_concern
-from fossil_reports.words import counted
 
 _MOST_BARS = 26
 _SUMMARY_APPS, _SUMMARY_COLUMNS = 16, 12

@@ -8,11 +8,11 @@ from matplotlib.transforms import ScaledTranslation, Transform
 from numpy.typing import NDArray
 
 from fossil_reports.choices import Rank
-from fossil_reports.comparison import TargetComparison
-from fossil_reports.figures import transition
-from fossil_reports.measure import Measure
+from fossil_reports.compare.comparison import TargetComparison
+from fossil_reports.compare.measure import Measure
+from fossil_reports.compare.rankings import ranked
+from fossil_reports.names.figures import transition
 from fossil_reports.plots.style import FAINT, HELPED, HURT, INK, percent_tick, shortened, statistic_label
-from fossil_reports.rankings import ranked
 
 Floats = NDArray[np.float64]
 

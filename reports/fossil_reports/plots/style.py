@@ -10,8 +10,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from fossil_reports.choices import picture_format
-from fossil_reports.statistics import Statistic
-from fossil_reports.words import printable
+from fossil_reports.names.statistics import Statistic
+from fossil_reports.names.words import printable
 
 # Okabe and Ito's blue and vermilion, which differ under every common colour blindness.
 HELPED, HURT = "#0072b2", "#d55e00"

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter
 
-from fossil_reports.comparison import TargetComparison
-from fossil_reports.figures import Number, percent
-from fossil_reports.measure import Measure
+from fossil_reports.compare.comparison import TargetComparison
+from fossil_reports.compare.measure import Measure
+from fossil_reports.names.figures import Number, percent
 from fossil_reports.plots.style import FAINT, HELPED, HURT, INK, shortened, statistic_label
 
 _LONGEST_BAR = 100.0

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from fossil_reports.formats.trend import largest_steps, title
 from fossil_reports.plots.style import (
     FAINT,
     HELPED,
@@ -22,7 +21,8 @@ from fossil_reports.plots.style import (
     shortened,
     statistic_label,
 )
-from fossil_reports.trend import Course, Trend
+from fossil_reports.trend.course import Course, Trend
+from fossil_reports.trend.table import largest_steps, title
 
 _COLUMNS = 4
 _WIDTH_INCHES, _PANEL_INCHES, _LINE_INCHES = 14, 2.0, 0.19

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from fossil_compiler.check.verify import verify_pipeline
-from fossil_compiler.interface import Pipeline
+from fossil_check.drivers.builtin.verifier import verify_pipeline
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import compile_pipeline
+from fossil_spirv.pipeline import Pipeline
 
 
 class Code:

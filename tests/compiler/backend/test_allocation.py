@@ -2,16 +2,17 @@
 
 import pytest
 
-from fossil_compiler.errors import InternalError, Unsupported
+from fossil_compiler.errors import InternalError
 from fossil_compiler.interface import Launch
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.mir.model import SGPR, VGPR, Block, Instr, Program
 from fossil_compiler.mir.validate import validate_program
 from fossil_compiler.options import Options
+from fossil_spirv.errors import Unsupported
 from tests.compiler.backend.shapes import code
-from tests.compiler.check.matching import GPUS
-from tests.compiler.check.sources import glsl
+from tests.support.matching import GPUS
+from tests.support.sources import glsl
 
 HEAD = """
 layout(local_size_x = 64) in;

@@ -1,8 +1,8 @@
 import pytest
 
-from fossil_compiler.backend.branch_offsets import fit_branch_offsets
-from fossil_compiler.isa.encode import encode
-from tests.compiler.isa.machine import assemble, assert_assembles_alike, instruction, listing, program
+from fossil_compiler.backend.final.branch_offsets import fit_branch_offsets
+from fossil_compiler.emit.encode import encode
+from tests.support.machine import assemble, assert_assembles_alike, instruction, listing, program
 
 FILLER = "v0 = v_mov_b32 0"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from fossil_compiler.backend.hazards import insert_hazard_cures
+from fossil_compiler.backend.final.hazards import insert_hazard_cures
 from fossil_compiler.interface import Launch
-from tests.compiler.isa.machine import listing, program
+from tests.support.machine import listing, program
 
 FILLER = "s50 = s_mov_b32 0"
 VALU = "v50 = v_mov_b32 0"

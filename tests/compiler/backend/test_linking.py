@@ -3,9 +3,9 @@
 import pytest
 
 from fossil_compiler.abi.vertex_formats import VERTEX_FORMATS
-from fossil_compiler.interface import ColorTarget, Pipeline, VertexAttribute
+from fossil_spirv.pipeline import ColorTarget, Pipeline, VertexAttribute
 from tests.compiler.backend.shapes import codes
-from tests.compiler.check.sources import glsl
+from tests.support.sources import glsl
 
 VERTEX = """
 layout(location = 0) in vec4 p;

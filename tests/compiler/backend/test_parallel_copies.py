@@ -5,10 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from fossil_compiler.check.emulator import run_compute
-from fossil_compiler.interface import ADDRESS_HIGH, Argument, Binding, CompiledShader, Launch, Shader
+from fossil_compiler.emit.encode import encode
+from fossil_compiler.interface import ADDRESS_HIGH, Argument, Binding, CompiledShader, Launch
 from fossil_compiler.ir.nodes import FloatControls
-from fossil_compiler.isa.encode import encode
 from fossil_compiler.isa.opcodes import OPCODES
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.mir.model import (
@@ -25,6 +24,8 @@ from fossil_compiler.mir.model import (
 )
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import PASSES, Level
+from fossil_spirv.pipeline import Shader
+from tests.support.execution import run_compute
 
 FIRST = {VGPR: 0, SGPR: 8}  # four registers of each bank take part
 CONSTANTS = (0, 1, 0x3C00, 0x8001, 0xFFFF, 0x3F800000, 0x12345678)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from fossil_compiler.errors import Unsupported
-from fossil_compiler.interface import ColorTarget, Pipeline
+from fossil_spirv.errors import Unsupported
+from fossil_spirv.pipeline import ColorTarget, Pipeline
 from tests.compiler.backend.shapes import code, codes
-from tests.compiler.check.matching import compiled
-from tests.compiler.check.sources import glsl
-from tests.compiler.isa.machine import assemble
+from tests.support.machine import assemble
+from tests.support.matching import compiled
+from tests.support.sources import glsl
 
 SUMS = """
 layout(local_size_x = SIZE) in;

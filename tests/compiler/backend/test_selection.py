@@ -3,8 +3,8 @@
 import pytest
 
 from tests.compiler.backend.shapes import code
-from tests.compiler.check.matching import GPUS
-from tests.compiler.check.sources import glsl
+from tests.support.matching import GPUS
+from tests.support.sources import glsl
 
 COMPUTE = """
 layout(local_size_x = 64) in;

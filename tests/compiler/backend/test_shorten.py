@@ -1,10 +1,10 @@
 import pytest
 
-from fossil_compiler.backend.shorten import shorten
-from fossil_compiler.isa.halves import accumulating_form, can_read_high, can_write_half, clears_high
+from fossil_compiler.backend.final.shorten import shorten
 from fossil_compiler.isa.targets import TARGETS
+from fossil_compiler.mir.halves import accumulating_form, can_read_high, can_write_half, clears_high
 from fossil_compiler.options import Options
-from tests.compiler.isa.machine import ALL_TARGETS, assert_assembles_alike, instruction, listing, program
+from tests.support.machine import ALL_TARGETS, assert_assembles_alike, instruction, listing, program
 
 KEEP = "dst_unused:UNUSED_PRESERVE"
 CASES = {

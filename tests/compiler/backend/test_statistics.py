@@ -2,12 +2,13 @@ import csv
 
 import pytest
 
-from fossil_compiler.backend.statistics import statistics
+from fossil_compiler.backend.final.statistics import statistics
+from fossil_compiler.emit.encode import encode
 from fossil_compiler.interface import Launch, Varying
-from fossil_compiler.isa.encode import encode
-from fossil_reports.statistics import ORDER_2020
-from tests import needs
-from tests.compiler.isa.machine import program
+from fossil_reports.names.chips import processor_of
+from fossil_reports.names.statistics import ORDER_2020
+from tests.support import needs
+from tests.support.machine import program
 
 ADD = "v0 = v_add_f32 v1, v2"
 LOAD = "v1 = buffer_load_dword s[0:3], 0, off"
@@ -79,7 +80,7 @@ def test_max_waves_agrees_with_radv(chip):
     cases = {(int(row["SGPRs"]), int(row["VGPRs"]), int(row["Subgroups per SIMD"])) for row in rows}
     assert len({waves for *_, waves in cases}) > 3
     for sgprs, vgprs, waves in cases:
-        assert measure(chip, ADD, sgprs=sgprs, vgprs=vgprs)["MaxWaves"] == waves
+        assert measure(processor_of(chip), ADD, sgprs=sgprs, vgprs=vgprs)["MaxWaves"] == waves
 
 
 def test_max_waves_agrees_with_radv_on_navi31_in_both_wave_sizes():
@@ -88,5 +89,5 @@ def test_max_waves_agrees_with_radv_on_navi31_in_both_wave_sizes():
     cases = {(int(row["Subgroup size"]), int(row["VGPRs"]), int(row["Subgroups per SIMD"])) for row in rows}
     assert {size for size, *_ in cases} == {32, 64} and len({waves for *_, waves in cases}) > 3
     for size, vgprs, waves in cases:
-        measured = measure("navi31", ADD, vgprs=vgprs, wave_size=size)
+        measured = measure("gfx1100", ADD, vgprs=vgprs, wave_size=size)
         assert (measured["VGPRs"], measured["MaxWaves"]) == (vgprs, waves)

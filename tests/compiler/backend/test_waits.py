@@ -1,8 +1,8 @@
 import pytest
 
-from fossil_compiler.backend.waits import insert_waits
+from fossil_compiler.backend.final.waits import insert_waits
 from fossil_compiler.interface import Launch
-from tests.compiler.isa.machine import listing, program
+from tests.support.machine import listing, program
 
 LOAD = "buffer_load_dword s[0:3], 0, off"
 STORE = "buffer_store_dword s[0:3], 0, off, v9"

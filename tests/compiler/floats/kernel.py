@@ -11,13 +11,13 @@ from functools import cache
 
 import numpy as np
 
-from fossil_compiler.check.emulator import run_compute
 from fossil_compiler.ir.nodes import walk
 from fossil_compiler.ir.text import parse_function
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import compile_function
 from tests.compiler.floats.reference import Reference, flushed, to_bits, to_number
+from tests.support.execution import run_compute
 
 ROW = 16  # words per lane, in either buffer
 PUSH_CONSTANTS = np.array([1.25, -3.0], np.float32).view(np.uint32)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pytest
 
-from tests import needs
 from tests.compiler.floats.kernel import Kernel
+from tests.support import needs
 
 
 class Shape(NamedTuple):

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from fossil_compiler.backend.fp_mode import insert_fp_mode
+from fossil_compiler.backend.final.fp_mode import insert_fp_mode
 from fossil_compiler.ir.nodes import FloatControls
 from fossil_compiler.options import Options
 from tests.compiler.floats.kernel import Kernel
-from tests.compiler.isa.machine import ALL_TARGETS, listing, program
+from tests.support.machine import ALL_TARGETS, listing, program
 
 ROUNDINGS = ("rtne", "rtpi", "rtni", "rtz")
 UP, DOWN, NEAREST = (f"v0.l = p_cvt_f16_f32_{rounding} v1" for rounding in ("rtpi", "rtni", "rtne"))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.compiler.floats.kernel import Kernel
-from tests.compiler.isa.machine import ALL_TARGETS, assemble
+from tests.support.machine import ALL_TARGETS, assemble
 
 OPERATIONS = {
     "fadd": 2,

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from fossil_compiler.backend import fp_mode
 from fossil_compiler.backend.combine import mix
 from fossil_compiler.backend.combine.graph import Graph, Term
 from fossil_compiler.backend.combine.modifiers import LEGACY_MULTIPLY
+from fossil_compiler.backend.final import fp_mode
 from fossil_compiler.mir.model import constant
 from tests.compiler.floats.kernel import Kernel
-from tests.compiler.isa.machine import ALL_TARGETS
+from tests.support.machine import ALL_TARGETS
 
 
 def read_cases():

@@ -7,7 +7,6 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from fossil_compiler.check.emulator import run_compute
 from fossil_compiler.ir.floats import decode, encode
 from fossil_compiler.ir.fold import fold, signed
 from fossil_compiler.ir.nodes import FloatControls
@@ -18,6 +17,7 @@ from fossil_compiler.opt.division import lower_division
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import compile_function
 from tests.compiler.front.expressions import evaluate, parse
+from tests.support.execution import run_compute
 
 WORDS = (0, 1, 2, 3, 7, 16, 31, 32, 33, 0xFFFF, 2**31 - 1, 2**31, 2**31 + 1, 2**32 - 2, 2**32 - 1)
 FLOATS = (0.0, -0.0, 0.5, -0.5, 1.0, 1.5, 2.5, -1e-9, 1 / 3, -7.7, 1e-40, 1e-20, 5e9, -3e38, math.inf)

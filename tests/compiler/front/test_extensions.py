@@ -2,14 +2,14 @@
 
 import pytest
 
-from fossil_compiler.check.verify import Verifier
-from fossil_compiler.interface import Pipeline
+from fossil_check.drivers.builtin.verifier import Verifier
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import compile_pipeline
-from tests.compiler.check.matching import assert_matches, compiled
-from tests.compiler.check.sources import assembled, glsl
-from tests.compiler.isa.machine import assemble
+from fossil_spirv.pipeline import Pipeline
+from tests.support.machine import assemble
+from tests.support.matching import assert_matches, compiled
+from tests.support.sources import assembled, glsl
 
 WAVES = [("gfx803", 64), ("gfx1030", 64), ("gfx1030", 32), ("gfx1100", 64)]
 EXTENSIONS = "".join(

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from fossil_compiler.check.emulator import run_compute
-from fossil_compiler.interface import Pipeline
-from tests.compiler.check.matching import assert_matches, compiled
-from tests.compiler.check.sources import glsl
+from fossil_spirv.pipeline import Pipeline
+from tests.support.execution import run_compute
+from tests.support.matching import assert_matches, compiled
+from tests.support.sources import glsl
 
 SIZES = (2e-38, 1e-30, 1e-19, 0.3, 1.0, 7.0, 1e19, 1e30, 8.6e37, 1e38, 3.4e38)
 SIGNED = (*SIZES, *(-size for size in SIZES))

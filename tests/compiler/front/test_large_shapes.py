@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-from fossil_compiler.interface import Pipeline
+from fossil_compiler.front.translation import translate
 from fossil_compiler.ir.nodes import walk
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.opt import park
 from fossil_compiler.options import Options
-from fossil_compiler.spirv.translation import translate
-from tests.compiler.check.matching import assert_matches, compiled
-from tests.compiler.check.sources import glsl, optimised
+from fossil_spirv.pipeline import Pipeline
+from tests.support.matching import assert_matches, compiled
+from tests.support.sources import glsl, optimised
 
 HEAD = "layout(local_size_x = 64) in; layout(binding = 0) buffer B { int data[]; };"
 

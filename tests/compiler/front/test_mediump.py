@@ -6,11 +6,11 @@ import random
 import pytest
 
 from fossil.backends.state import compiler_pipeline
-from fossil_compiler.interface import ColorTarget, Pipeline, VertexAttribute
 from fossil_compiler.opt.min_cut import NEVER, Choices
 from fossil_datasets import open_corpus
-from tests.compiler.check.matching import assert_matches, compiled
-from tests.compiler.check.sources import glsl
+from fossil_spirv.pipeline import ColorTarget, Pipeline, VertexAttribute
+from tests.support.matching import assert_matches, compiled
+from tests.support.sources import glsl
 
 
 def instructions(pipeline, **switches):

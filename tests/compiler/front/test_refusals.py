@@ -8,18 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from fossil_compiler.errors import CompileError, InternalError, InvalidSpirv, Unsupported
-from fossil_compiler.interface import Shader
+from fossil_compiler.errors import InternalError
+from fossil_compiler.front.translation import translate
 from fossil_compiler.ir.builder import Builder
 from fossil_compiler.ir.validate import validate
 from fossil_compiler.ir.variables import Variables
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import IR_PASSES
-from fossil_compiler.spirv import enums, translate
-from fossil_compiler.spirv.reader import entry_points, instructions, read, words_of
-from tests.compiler.check.sources import assembled, glsl
+from fossil_spirv import enums
+from fossil_spirv.errors import CompileError, InvalidSpirv, Unsupported
+from fossil_spirv.pipeline import Shader
+from fossil_spirv.reader import entry_points, instructions, read, words_of
 from tests.compiler.front.test_extensions import COMPUTE, FRAGMENT, FRAGMENTS, PROGRAMS, kernel
+from tests.support.sources import assembled, glsl
 
 SHADERS = Path(__file__).with_name("shaders")
 NUMBERS = {name: number for number, name in enums.OPCODES.items()}

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from fossil_compiler.interface import Pipeline
+from fossil_compiler.front.translation import translate
 from fossil_compiler.ir.nodes import walk
 from fossil_compiler.ir.text import format_function, parse_function
 from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import IR_PASSES
-from fossil_compiler.spirv import translate
-from tests.compiler.check.matching import assert_matches, compiled
-from tests.compiler.check.sources import assembled, glsl, optimised
+from fossil_spirv.pipeline import Pipeline
+from tests.support.matching import assert_matches, compiled
+from tests.support.sources import assembled, glsl, optimised
 
 STAGES = {".vert": "vs", ".frag": "fs", ".comp": "cs"}
 FILES = sorted(Path(__file__).with_name("shaders").iterdir())

@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterator
 from itertools import filterfalse
 
-from fossil_compiler.isa.constants import is_inline, long_form_takes_literal
 from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
+from fossil_compiler.mir.constants import is_inline, long_form_takes_literal
 from fossil_compiler.mir.model import CONSTANT, NO_FIELDS, SGPR, VGPR, Instr, Program, Value
 
 EXTRACT, CONCAT = OPCODES["p_extract"], OPCODES["p_concat"]

@@ -9,8 +9,8 @@ from collections import Counter
 from fossil_compiler.backend.combine.graph import Graph, Term, by_width, term, terms
 from fossil_compiler.backend.combine.modifiers import LEGACY_MULTIPLY, MULTIPLIES
 from fossil_compiler.backend.combine.signs import in_constant, plain_factors
-from fossil_compiler.isa.constants import is_inline
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
+from fossil_compiler.mir.constants import is_inline
 from fossil_compiler.mir.model import CONSTANT, SGPR, VGPR, Instr, Value
 
 _MAD, _FMA = by_width("mad"), by_width("fma")

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from fossil_compiler.backend.combine.graph import CONCAT, Graph, Term, terms
-from fossil_compiler.isa.constants import is_inline
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
+from fossil_compiler.mir.constants import is_inline
 from fossil_compiler.mir.model import CONSTANT, Instr, constant
 
 _ADD, _MUL, _MAD, _FMA = (OPCODES[f"v_{name}_f32"] for name in ("add", "mul", "mad", "fma"))

@@ -1,8 +1,8 @@
 """Moves neg modifiers into constants and opcodes, since any modifier costs the 32-bit encoding."""
 
 from fossil_compiler.backend.combine.graph import Graph, Term, by_width, terms
-from fossil_compiler.isa.constants import is_inline
 from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.mir.constants import is_inline
 from fossil_compiler.mir.model import CONSTANT, Instr, constant
 
 _ADD, _SUB, _SUBREV = by_width("add"), by_width("sub"), by_width("subrev")

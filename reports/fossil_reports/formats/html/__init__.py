@@ -7,7 +7,7 @@ from html import escape
 from importlib import resources
 from string import Template
 
-from fossil_reports.comparison import Comparison
+from fossil_reports.compare.comparison import Comparison
 from fossil_reports.formats.block import block
 from fossil_reports.formats.html import summary
 from fossil_reports.formats.html.data import Diffs, page_data

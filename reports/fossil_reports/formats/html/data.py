@@ -8,11 +8,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from fossil_reports.comparison import Comparison, TargetComparison
-from fossil_reports.measure import Measure, Rows, Values
-from fossil_reports.rankings import by_concern
-from fossil_reports.statistics import SUBGROUP_SIZE
-from fossil_reports.words import printable
+from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.measure import Measure, Rows, Values
+from fossil_reports.compare.rankings import by_concern
+from fossil_reports.names.statistics import SUBGROUP_SIZE
+from fossil_reports.names.words import printable
 
 Diffs = Mapping[tuple[str, int], str]
 """Unified diffs of assembly, by target and row. An empty one says that the listings are the same."""

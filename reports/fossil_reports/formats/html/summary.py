@@ -4,12 +4,12 @@ import math
 from html import escape
 from urllib.parse import quote, urlencode
 
-from fossil_reports.caveats import caveats
-from fossil_reports.comparison import Comparison, TargetComparison, shader_names
-from fossil_reports.figures import number, percent, share
-from fossil_reports.findings import Finding, findings
-from fossil_reports.measure import Total
-from fossil_reports.words import counted, printable
+from fossil_reports.compare.caveats import caveats
+from fossil_reports.compare.comparison import Comparison, TargetComparison, shader_names
+from fossil_reports.compare.findings import Finding, findings
+from fossil_reports.compare.measure import Total
+from fossil_reports.names.figures import number, percent, share
+from fossil_reports.names.words import counted, printable
 
 _MOST_LOST = 5
 _LONGEST_REASON = 400

@@ -3,9 +3,9 @@
 from itertools import chain, zip_longest
 
 from fossil_reports.choices import Rank
-from fossil_reports.comparison import TargetComparison
-from fossil_reports.findings import findings
-from fossil_reports.rankings import by_concern, culprits, ranked, smallest_affected
+from fossil_reports.compare.comparison import TargetComparison
+from fossil_reports.compare.findings import findings
+from fossil_reports.compare.rankings import by_concern, culprits, ranked, smallest_affected
 
 _EASY_TO_READ = 10
 

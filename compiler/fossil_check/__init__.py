@@ -1,0 +1,1 @@
+"""The judge of compiled code. It knows no compiler's source, and `rev=` never swaps it."""

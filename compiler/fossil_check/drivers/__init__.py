@@ -1,0 +1,1 @@
+"""How each compiler's code is launched."""

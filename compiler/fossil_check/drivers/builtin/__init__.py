@@ -1,0 +1,1 @@
+"""The built-in compiler's code, launched as its ABI says."""

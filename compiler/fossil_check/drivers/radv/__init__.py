@@ -1,0 +1,6 @@
+"""How RADV launches ACO's code: all that the checker knows of Mesa. docs/verify.md gives the outline."""
+
+from fossil_check.drivers.radv.state import Executable, LayoutBinding, State
+from fossil_check.drivers.radv.verifier import PipelineCheck
+
+__all__ = ["Executable", "LayoutBinding", "PipelineCheck", "State"]

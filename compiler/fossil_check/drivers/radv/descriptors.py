@@ -1,0 +1,149 @@
+"""Where RADV puts each descriptor of a pipeline layout."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from fossil_check.drivers.radv.state import LayoutBinding, Unsure
+from fossil_check.emulator import Resources
+from fossil_check.workload import IMMUTABLE_SAMPLER, Descriptor, Workload
+
+# VkDescriptorType
+_SAMPLER, _COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT = 0, 1, 2, 3, 10
+_DYNAMIC, _INLINE_BLOCK = (8, 9), 1000138000
+_IMAGES = (_COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT)
+_SMALL, _IMAGE = 16, 32  # bytes of a buffer or sampler descriptor, and of an image's
+
+
+class Packing(NamedTuple):
+    """The rules that differ between versions of Mesa."""
+
+    grouped: bool  # the bindings of one alignment come before the others, not in the order of their numbers
+    fmask: bool  # a sampled image has room for a second descriptor
+    drops_samplers: bool  # immutable samplers that are all the same take no room
+
+
+class Place(NamedTuple):
+    offset: int
+    stride: int
+
+
+def packings(mesa: int, gfx: int) -> list[Packing]:
+    """Versions between the two that were studied may have either's rules. A drirc may keep the FMASK."""
+    if mesa <= 22:
+        return [Packing(grouped=False, fmask=True, drops_samplers=True)]
+    orders = [True] if mesa >= 26 else [True, False]
+    return [Packing(grouped, fmask, mesa < 26) for grouped in orders for fmask in (gfx < 1100, True)]
+
+
+def is_dynamic(binding: LayoutBinding) -> bool:
+    return binding.types[0] in _DYNAMIC
+
+
+def _size(type_: int, packing: Packing) -> int:
+    if type_ in _DYNAMIC:
+        return 0
+    if type_ not in _IMAGES:
+        return _SMALL
+    has_fmask = packing.fmask and type_ != _STORAGE_IMAGE
+    return _IMAGE * (1 + has_fmask + (type_ == _COMBINED))
+
+
+def _drops_samplers(binding: LayoutBinding, packing: Packing) -> bool:
+    return packing.drops_samplers and len(set(binding.immutable_samplers)) == 1
+
+
+def _stride(binding: LayoutBinding, packing: Packing) -> int:
+    stride = max(_size(type_, packing) for type_ in binding.types)
+    if _drops_samplers(binding, packing):
+        stride -= _IMAGE if binding.types == (_COMBINED,) else _SMALL
+    return stride
+
+
+def _alignment(binding: LayoutBinding) -> int:
+    return 1 if is_dynamic(binding) else _IMAGE if set(binding.types) & set(_IMAGES) else _SMALL
+
+
+def places(bindings: Sequence[LayoutBinding], packing: Packing) -> dict[LayoutBinding, Place]:
+    """Of the bindings of all sets, in the order of their offsets."""
+    found = {}
+    for number in sorted({binding.set for binding in bindings}):
+        own = sorted(binding for binding in bindings if binding.set == number)
+        if packing.grouped:
+            first = _SMALL if _alignment(own[-1]) == _IMAGE else _IMAGE
+            leading = [binding for binding in own if _alignment(binding) == first]
+            own = leading + [binding for binding in own if _alignment(binding) != first]
+        end = 0
+        for binding in own:
+            offset = end + -end % _alignment(binding)
+            stride = 1 if binding.types == (_INLINE_BLOCK,) else _stride(binding, packing)
+            found[binding], end = Place(offset, stride), offset + stride * binding.descriptors
+    return found
+
+
+class Tables:
+    """The descriptor sets and dynamic buffers of one workload."""
+
+    def __init__(
+        self, bindings: Sequence[LayoutBinding], packing: Packing, workload: Workload, resources: Resources
+    ) -> None:
+        self._layout, self._packing = places(bindings, packing), packing
+        self.sets = range(max((binding.set + 1 for binding in bindings), default=0))
+        self._workload, self._resources = workload, resources
+
+    def descriptor_set(self, number: int) -> int:
+        """Elements that the workload lacks are null. The table ends after the last that it has."""
+        table = bytearray()
+        for binding, (offset, stride) in self._layout.items():
+            if binding.set == number and not is_dynamic(binding):
+                for start, content in self._contents(binding, stride):
+                    table += bytes(max(0, offset + start + len(content) - len(table)))
+                    table[offset + start : offset + start + len(content)] = content
+        return self._resources.pointer(bytes(table))
+
+    def dynamic_buffers(self) -> bytes:
+        """Their dynamic offsets are part of the address, so the shader sees none."""
+        keys = [
+            (binding.set, binding.binding, element)
+            for binding in sorted(filter(is_dynamic, self._layout))
+            for element in range(binding.descriptors)
+        ]
+        bound = self._workload.buffers
+        return b"".join(self._resources.bound_buffer(key) if key in bound else bytes(_SMALL) for key in keys)
+
+    def dynamic_starts(self) -> list[int]:
+        """By set, the index of its first dynamic buffer."""
+        dynamic = list(filter(is_dynamic, self._layout))
+        return [sum(each.descriptors for each in dynamic if each.set < number) for number in self.sets]
+
+    def _is_last(self, binding: LayoutBinding) -> bool:
+        return binding == [each for each in self._layout if each.set == binding.set][-1]
+
+    def _contents(self, binding: LayoutBinding, stride: int) -> Iterator[tuple[int, bytes]]:
+        workload, resources = self._workload, self._resources
+
+        def own(keys: Iterable[Descriptor]) -> list[Descriptor]:
+            found = [key for key in keys if key[:2] == binding[:2]]
+            if any(key[2] >= binding.descriptors for key in found) and not self._is_last(binding):
+                raise Unsure("a descriptor array is longer in the shader than in the pipeline layout")
+            return found
+
+        if binding.types == (_INLINE_BLOCK,):
+            yield from (
+                (0, workload.buffers[key].tobytes()[: binding.descriptors]) for key in own(workload.buffers)
+            )
+            return
+        keys = [*own(workload.buffers), *own(workload.texel_buffers), *own(workload.images)]
+        if len(set(keys)) < len(keys):
+            raise Unsure("a mutable descriptor is read as several types, of which it can hold only one")
+        for key in own(workload.buffers):
+            yield key[2] * stride, resources.bound_buffer(key)
+        for key in own(workload.texel_buffers):
+            yield key[2] * stride, resources.texel_buffer(key)
+        for key in own(workload.images):
+            yield key[2] * stride, resources.image(key)
+            if self._packing.fmask and stride > _IMAGE:
+                yield key[2] * stride + _IMAGE, resources.fmask(key)
+        if {_SAMPLER, _COMBINED} & {*binding.types} and not _drops_samplers(binding, self._packing):
+            for key in own(workload.samplers):
+                name = IMMUTABLE_SAMPLER if binding.immutable_samplers else key
+                yield (key[2] + 1) * stride - _SMALL, resources.sampler(name)

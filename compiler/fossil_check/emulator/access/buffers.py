@@ -1,0 +1,179 @@
+"""Buffer instructions, typed and untyped."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fossil_check.emulator.access import transfer
+from fossil_check.emulator.access.atomics import bind_untyped
+from fossil_check.emulator.access.formats import DataFormat, data_format, descriptor_format
+from fossil_check.emulator.access.transfer import (
+    ADDRESS_BITS,
+    BYTE_OFFSETS,
+    Locate,
+    Span,
+    check_alignment,
+    counted,
+    note_wide_store,
+)
+from fossil_check.emulator.alu.scalar import scalar_reader
+from fossil_check.emulator.exports import PRIMITIVE
+from fossil_check.emulator.instruction import V0, Fault, Instruction, NotModelled
+from fossil_check.emulator.lanes import (
+    DWORD,
+    EVERY_BYTE,
+    LANE_IDS,
+    LANES,
+    WHOLE,
+    Array,
+    broadcast,
+    poison_to_bytes,
+    to_flags,
+    to_mask,
+)
+from fossil_check.emulator.wave import Lanes, Step, Wave
+
+_ZERO = np.zeros(LANES, np.int64)
+_ADDS_LANE = 1 << 23
+
+
+def _swizzled(instruction: Instruction, words: list[int], index: Array, offsets: Array) -> Array:
+    """Elements of neighbouring indices are interleaved."""
+    _, high, _, flags = words
+    chip = instruction.chip
+    element = 2 << (high >> 30) if chip.rdna3 else 4
+    if offsets.shape[1] > element and not chip.has_wide_swizzled_access:
+        raise Fault("memory", f"on {chip} a swizzled access is at most one dword")
+    stride, together = high >> 16 & 0x3FFF, 8 << (flags >> 21 & 3)
+    group, place = divmod(index[:, None], together)
+    interleaved: Array = (
+        (group * stride + (offsets & -element)) * together + place * element + offsets % element
+    )
+    return interleaved
+
+
+def _in_range(
+    instruction: Instruction, words: list[int], index: Array, offsets: Array, skipped: int
+) -> Array:
+    """`offsets` are by lane and byte, from the start of the indexed record."""
+    _, high, records, flags = words
+    chip, stride, size = instruction.chip, high >> 16 & 0x3FFF, offsets.shape[1]
+    if chip.rdna:
+        rule = flags >> 28 & 3
+        if rule == 2:
+            return np.full(offsets.shape, records != 0)
+        by_index, within_stride = rule < 2, rule == 0
+    else:
+        by_index, within_stride = (
+            bool(stride and instruction["idxen"] and not chip.counts_records_in_bytes),
+            False,
+        )
+    if by_index:
+        inside = (index < records) & (offsets[:, 0] < stride if within_stride else True)
+        return np.repeat(inside[:, None], size, axis=1)
+    # A dword counts as in range if its first byte is, and a typed element if all of it is.
+    tested = offsets + (index * stride)[:, None]
+    if "format" in instruction.name:
+        tested = tested[:, [size - 1] * size]
+    elif instruction.writes:
+        tested = tested - (BYTE_OFFSETS[:size] & 3)
+    return np.asarray(tested < records - skipped)
+
+
+def _locator(instruction: Instruction) -> Locate:
+    has_offset, has_index, constant = instruction["offen"], instruction["idxen"], instruction.field(0, 12)
+    address = instruction.read(V0 + instruction.field(32, 8), has_offset + has_index)
+    descriptor = instruction.read(4 * instruction.field(48, 5), 4)
+    read_offset = scalar_reader(instruction, instruction.operand(56, 8))
+    typed, swizzle_bit = "format" in instruction.name, 30 if instruction.chip.rdna3 else 31
+
+    def locate(wave: Wave, size: int) -> Span:
+        words = low, high, _, flags = wave.defined_scalars(descriptor, 4, "descriptor")
+        skipped, undefined = read_offset(wave)
+        lost = wave.exec if undefined else 0
+        for register in range(address, address + has_offset + has_index):
+            lost |= wave.undefined_lanes(register)
+        base, outside = (low | high << 32 & ADDRESS_BITS) + skipped, wave.outside
+        index = wave.v[address].astype(np.int64) if has_index else _ZERO
+        start = (wave.v[address + has_index] + _ZERO if has_offset else _ZERO) + constant & DWORD
+        offsets, active = start[:, None] + BYTE_OFFSETS[:size], to_flags(wave.exec & ~lost)[:, None]
+        if not typed:
+            check_alignment(wave.exec & ~lost, start + (base & 3), min(size, 4))
+        if not high >> swizzle_bit:
+            addresses = base + offsets + (index * (high >> 16 & 0x3FFF))[:, None]
+        elif flags & _ADDS_LANE:  # scratch
+            addresses = base + _swizzled(instruction, words, index + LANE_IDS, offsets)
+            own = (addresses >= wave.scratch.start) & (addresses < wave.scratch.stop)
+            return Span(outside.memory, addresses, active & own, True, lost)
+        else:
+            addresses = base + _swizzled(instruction, words, index, offsets)
+            if base in outside.attribute_ring:
+                if any(export.done and export.target != PRIMITIVE for export in wave.exports):
+                    raise Fault("launch", "a parameter is stored after the position is finished")
+                outside.attribute_stride = high >> 16 & 0x3FFF
+                wave.waits.issue("attribute ring", instruction, 0, wave.exec)
+        inside = active & _in_range(instruction, words, index, offsets, skipped)
+        return Span(outside.memory, addresses, inside, False, lost)
+
+    return locate
+
+
+def bind_buffer(instruction: Instruction) -> Step:
+    """MUBUF and MTBUF."""
+    name = instruction.name
+    if "inv" in name:
+        return lambda wave: None  # caches are not modelled
+    if instruction["lds"] or (instruction["tfe"] and "load_format" not in name):
+        raise NotModelled("encoding", "loads to LDS, and tfe on all but typed loads, are not emulated")
+    data, locate = V0 + instruction.field(40, 8), _locator(instruction)
+    access = (
+        _typed(instruction, data, locate)
+        if "format" in name
+        else bind_untyped(instruction, data, data, locate)
+    )
+    if instruction.field(56, 8) >= 128:
+        note_wide_store(instruction, data)
+    return counted(instruction, "vector", access)
+
+
+def _typed(instruction: Instruction, data: int, locate: Locate) -> Callable[[Wave], None]:
+    name, chip = instruction.name, instruction.chip
+    count = len(name.rpartition("_")[2])
+    layout = (
+        "32" if "d16" not in name else "high" if "_hi" in name else "packed" if chip.packs_d16 else "unpacked"
+    )
+    own_format = data_format(instruction.field(19, 7), chip) if instruction.format == "MTBUF" else None
+    descriptor, size = 4 * instruction.field(48, 5), transfer.channel_registers(count, layout)
+    status = instruction["tfe"]
+
+    def find_format(wave: Wave) -> tuple[DataFormat, list[int]]:
+        """With each channel's selector: 0, 1, or 4 and up for a channel in memory."""
+        flags = wave.defined_scalars(descriptor, 4, "descriptor")[3]
+        if own_format:
+            return own_format, [4, 5, 6, 7]
+        found = descriptor_format(flags, chip) if flags else DataFormat((32,), "uint")
+        return found, [flags >> 3 * channel & 7 for channel in range(4)]
+
+    def load(wave: Wave) -> None:
+        found, selectors = find_format(wave)
+        choices = {0: Lanes(broadcast(0)), 1: Lanes(broadcast(found.one))}
+        for index, (bits, poison) in enumerate(found.unpack(*locate(wave, found.size).load(), chip)):
+            choices[4 + index] = Lanes(bits, to_mask(poison) * EVERY_BYTE)
+        channels = [choices.get(selector, choices[0]) for selector in selectors[:count]]
+        transfer.write_channels(wave, data, channels, layout, not found.numeric.endswith("int"))
+        if status:
+            wave.write(data + size, broadcast(0))  # resident
+
+    def store(wave: Wave) -> None:
+        found, _ = find_format(wave)
+        if found.widths[0] != 32:
+            raise NotModelled("encoding", "typed stores of less than 32 bits a channel are not emulated")
+        given = transfer.read_channels(wave, data, count, layout, found.numeric)
+        channels = (given + [Lanes(broadcast(0), WHOLE)] * 3)[: len(found.widths)]
+        locate(wave, found.size).store(
+            np.stack([channel.bits for channel in channels], axis=1).view(np.uint8),
+            np.hstack([poison_to_bytes(channel.poison) for channel in channels]),
+        )
+
+    (instruction.write if "load" in name else instruction.read)(data, size + status)
+    return load if "load" in name else store

@@ -1,0 +1,87 @@
+"""Flat, global and scratch instructions. Only global memory has flat addresses here."""
+
+import numpy as np
+
+from fossil_check.emulator.access.atomics import bind_untyped
+from fossil_check.emulator.access.transfer import (
+    ADDRESS_BITS,
+    BYTE_OFFSETS,
+    Locate,
+    Span,
+    counted,
+    note_wide_store,
+)
+from fossil_check.emulator.instruction import FLAT_SCRATCH, NULL, V0, Fault, Instruction
+from fossil_check.emulator.lanes import DWORD, LANE_IDS, LANES
+from fossil_check.emulator.wave import Step, Wave
+
+_SCRATCH, _GLOBAL = 1, 2
+_NO_BASE = 0x7F
+
+
+def _global_locator(instruction: Instruction, constant: int) -> Locate:
+    code = instruction.operand(48, 7)
+    has_base = instruction["segment"] == _GLOBAL and code != (NULL if instruction.chip.rdna else _NO_BASE)
+    base = instruction.read(code, 2) if has_base else None
+    address = instruction.read(V0 + instruction.field(32, 8), 1 if has_base else 2)
+
+    def locate(wave: Wave, size: int) -> Span:
+        start = wave.defined_vector(address, "address") + constant
+        if base is None:
+            start += wave.defined_vector(address + 1, "address") << 32
+        else:
+            low, high = wave.defined_scalars(base, 2, "address")
+            start += (low | high << 32) & ADDRESS_BITS
+        addresses = (start & ADDRESS_BITS)[:, None] + BYTE_OFFSETS[:size]
+        return Span(wave.outside.memory, addresses, np.repeat(wave.active[:, None], size, axis=1))
+
+    return locate
+
+
+def _scratch_base(instruction: Instruction, wave: Wave) -> int:
+    """gfx1100 knows it. Earlier chips are told by the shader, in SGPRs or hardware registers."""
+    if instruction.chip.rdna3:
+        return wave.scratch.start
+    if instruction.chip.rdna:
+        low, high = wave.flat_scratch
+    else:
+        low, high = wave.defined_scalars(FLAT_SCRATCH, 2, "scratch address")
+    if low is None or high is None:
+        raise Fault("poison", "FLAT_SCRATCH is undefined")
+    return (low | high << 32) & ADDRESS_BITS
+
+
+def _scratch_locator(instruction: Instruction, constant: int) -> Locate:
+    code, chip = instruction.operand(48, 7), instruction.chip
+    scalar = None if code == _NO_BASE or (code == NULL and chip.rdna) else instruction.read(code)
+    has_vector = instruction["sve"] if chip.rdna3 else code == (NULL if chip.rdna else _NO_BASE)
+    vector = instruction.read(V0 + instruction.field(32, 8)) if has_vector else None
+
+    def locate(wave: Wave, size: int) -> Span:
+        start = np.full(
+            LANES, constant + (0 if scalar is None else wave.defined_scalars(scalar, 1, "offset")[0])
+        )
+        lost = 0 if vector is None else wave.undefined_lanes(vector)
+        if vector is not None:
+            start += wave.v[vector]
+        offsets = (start & DWORD)[:, None] + BYTE_OFFSETS[:size]
+        base = _scratch_base(instruction, wave)
+        if base != wave.scratch.start:
+            raise Fault("memory", f"{base:#x} is not the address of the wave's scratch")
+        addresses = base + (offsets & ~3) * wave.size + 4 * LANE_IDS[:, None] + (offsets & 3)
+        return Span(
+            wave.outside.memory, addresses, wave.active[:, None] & (addresses < wave.scratch.stop), True, lost
+        )
+
+    return locate
+
+
+def bind_flat(instruction: Instruction) -> Step:
+    has_segments = instruction.chip.has_global
+    constant = instruction.signed_field(*instruction.place_of("offset")) if has_segments else 0
+    locator = _scratch_locator if has_segments and instruction["segment"] == _SCRATCH else _global_locator
+    data, result = V0 + instruction.field(40, 8), V0 + instruction.field(56, 8)
+    note_wide_store(instruction, data)
+    return counted(
+        instruction, "vector", bind_untyped(instruction, data, result, locator(instruction, constant))
+    )

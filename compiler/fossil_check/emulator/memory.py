@@ -1,0 +1,66 @@
+"""Byte-addressed memory that remembers which bytes are undefined."""
+
+import numpy as np
+
+from fossil_check.emulator.instruction import Fault
+from fossil_check.emulator.lanes import Array
+
+STORED, GIVEN, POISON, UNMAPPED = range(4)  # the first two are defined
+_GAP = 256  # after each allocation: it reads as poison, as wide loads overshoot, and cannot be written
+
+
+class Memory:
+    def __init__(self, base: int = 0) -> None:
+        self.base = base
+        self.data = np.zeros(0, np.uint8)
+        self.state = np.zeros(0, np.uint8)
+        self._used = 0
+        self.low_alias = 0  # added to addresses below 4 GiB
+
+    def allocate(self, content: bytes | int, address: int | None = None) -> int:
+        """The address of a copy of `content`, or of that many undefined bytes. Addresses must ascend."""
+        size = content if isinstance(content, int) else len(content)
+        start = self._used if address is None else address - self.base
+        self._used = start + (size + 2 * _GAP - 1) // _GAP * _GAP
+        if self._used > len(self.data):
+            extra = max(self._used, 1 << 14)
+            self.data = np.concatenate([self.data, np.full(extra, 0xA5, np.uint8)])
+            self.state = np.concatenate([self.state, np.full(extra, UNMAPPED, np.uint8)])
+        self.state[start : start + size] = POISON
+        if not isinstance(content, int):
+            self.fill(self.base + start, content)
+        return self.base + start
+
+    def fill(self, address: int, content: bytes) -> None:
+        start = address - self.base
+        self.data[start : start + len(content)] = np.frombuffer(content, np.uint8)
+        self.state[start : start + len(content)] = GIVEN
+
+    def read(self, address: int, size: int, cached: bool = False) -> tuple[Array, Array]:
+        """The bytes, and which of them are undefined. The scalar cache may not have seen a store."""
+        start = address - self.base + self.low_alias * (address >> 32 == 0)
+        if not 0 <= start <= self._used - size:
+            raise Fault("memory", f"address {address:#x} is not mapped")
+        state = self.state[start : start + size]
+        return self.data[start : start + size], state != GIVEN if cached else state >= POISON
+
+    def gather(self, addresses: Array) -> tuple[Array, Array]:
+        places = self._places(addresses)
+        return self.data.take(places), self.state.take(places) >= POISON
+
+    def scatter(self, addresses: Array, data: Array, poison: Array) -> None:
+        places = self._places(addresses)
+        unmapped = self.state[places] == UNMAPPED
+        if unmapped.any():
+            raise Fault("memory", f"address {int(addresses[unmapped][0]):#x} is written but not allocated")
+        self.data[places] = data
+        self.state[places] = poison * np.uint8(POISON)
+
+    def _places(self, addresses: Array) -> Array:
+        places = addresses - self.base
+        if self.low_alias:
+            places += self.low_alias * (addresses >> 32 == 0)
+        outside = places.view(np.uint64) >= self._used
+        if outside.any():
+            raise Fault("memory", f"address {int(addresses[outside][0]):#x} is not mapped")
+        return places

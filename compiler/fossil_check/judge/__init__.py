@@ -1,0 +1,1 @@
+"""Comparing what the machine code did with what the SPIR-V means."""

@@ -1,0 +1,1 @@
+"""Finding inputs on which a shader's results are known."""

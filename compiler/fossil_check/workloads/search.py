@@ -1,0 +1,179 @@
+"""The search for workloads that decide a shader's outputs and reach its blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fossil_check.binary import Varying
+from fossil_check.interpreter import EndlessLoop, Interpreter, Outcome, OutOfSteps, Parameter, Undecidable
+from fossil_check.interpreter.values import UNDEFINED
+from fossil_check.workload import WAVE, Workload
+from fossil_check.workloads.observer import Observer, name_of
+from fossil_check.workloads.shaping import EDGE_CASES, Shaper, defines_edge_cases
+from fossil_spirv.pipeline import Pipeline, Shader
+
+MIN_TRIALS = 3
+MAX_ATTEMPTS = 33
+PATIENCE = 5
+"""Attempts in a row that may add nothing, once something is decided."""
+STEPS = 12_000
+"""SPIR-V instructions that one attempt may run."""
+BUDGET = 30_000
+"""Those that all attempts may run, once something is decided."""
+LONG_STEPS = 400_000
+"""For a shader that no input makes shorter. If some input did, an eighth of this."""
+_NOTHING_DECIDED = "no output is both written and decided, for any input tried"
+
+Feed = Callable[[Workload, int], Workload]
+"""Changes the workload of an attempt before it runs. It may raise Undecidable."""
+
+
+class Trial(NamedTuple):
+    attempt: int
+    workload: Workload
+    outcome: Outcome
+
+
+@dataclass
+class Reference:
+    """What any correct compilation of a shader does, on a few workloads."""
+
+    observer: Observer
+    trials: list[Trial] = field(default_factory=list)
+    problem: str = _NOTHING_DECIDED
+
+    @property
+    def silent(self) -> bool:
+        """Whether the SPIR-V has nothing to output."""
+        return not self.observer.written and not self.observer.program.writes - {"Workgroup"}
+
+    def holds_for(self, subgroup_size: int) -> bool:
+        program = self.observer.program
+        return program.subgroup_size == subgroup_size or not program.uses_subgroups
+
+    def written_varyings(self) -> set[tuple[int, int]]:
+        return {
+            (slot.location, slot.component)
+            for trial in self.trials
+            for slot, value in self.observer.outputs(trial.outcome)
+            if not slot.builtin and (value.error < UNDEFINED).any()
+        }
+
+
+def _zero(workload: Workload, parameter: Parameter) -> None:
+    descriptor, start, size = parameter
+    if descriptor is None:
+        pushed = workload.push_constants
+        workload.push_constants = pushed[:start] + bytes(size) + pushed[start + size :]
+    else:
+        workload.buffers[descriptor][start : start + size] = 0
+
+
+class _Search:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        shader: Shader,
+        supplied: Sequence[Varying] | None,
+        seed: int,
+        feed: Feed | None,
+        subgroup_size: int,
+    ) -> None:
+        self.zeroes_shared = False
+        self.zeroed: list[Parameter] = []  # the bounds of loops that hold an endless one
+        self.interpreter = Interpreter(shader, pipeline.attributes, subgroup_size)
+        self.supplied, self.seed, self.feed = supplied, seed, feed
+        program = self.interpreter.program
+        self.reference = Reference(Observer(program, pipeline))
+        self.goals: set[object] = {name_of(slot) for slot in self.reference.observer.written}
+        self.goals |= {
+            block.label
+            for order in program.orders.values()
+            for block in order
+            if block.terminator.op != "Unreachable"
+        }
+        self.reached: set[object] = set()
+        self.spent = 0
+        self.cut_off: dict[int, object] = {}  # by attempt, the place where it was
+
+    def attempt(self, attempt: int, steps: int) -> bool:
+        """Returns whether it reached anything new."""
+        reference = self.reference
+        workload = Shaper(
+            self.interpreter, self.seed, attempt, self.supplied, reference.observer.pipeline
+        ).workload()
+        workload.zeroed_shared = self.zeroes_shared
+        for parameter in self.zeroed:
+            _zero(workload, parameter)
+        try:
+            workload = self.feed(workload, attempt) if self.feed else workload
+            outcome = self.interpreter.run(workload, steps)
+        except Undecidable as reason:
+            reference.problem = str(reason)
+            bound = reason.bound if isinstance(reason, EndlessLoop) else None
+            if bound and bound not in self.zeroed and not reference.trials:
+                self.zeroed.append(bound)
+                return self.attempt(attempt, steps)
+            if isinstance(reason, OutOfSteps):
+                self.cut_off[attempt] = reason.place
+                self.spent += steps
+            return False
+        self.spent += outcome.steps
+        if steps > STEPS:
+            reference.problem = _NOTHING_DECIDED
+        decided = reference.observer.decided(outcome)
+        if not decided and outcome.unwritten_shared and not self.zeroes_shared:
+            self.zeroes_shared = True
+            return self.attempt(attempt, steps)
+        if not decided and (not reference.silent or outcome.lost.all()):
+            return False
+        new = (decided | outcome.blocks) - self.reached
+        self.reached |= new
+        if new or len(reference.trials) < MIN_TRIALS or attempt == EDGE_CASES:
+            reference.trials.append(Trial(attempt, workload, outcome))
+        return bool(new)
+
+    def _is_always_long(self, attempts: int) -> bool:
+        """Two attempts show it if they were cut off at the same place, and otherwise three."""
+        needed = 2 if len(set(self.cut_off.values())) == 1 else 3
+        return len(self.cut_off) == attempts == needed
+
+    def attempts(self) -> Iterator[tuple[int, int]]:
+        trials = self.reference.trials
+        for attempt in range(MAX_ATTEMPTS):
+            if trials and (self.spent > BUDGET or (len(trials) >= MIN_TRIALS and self.goals <= self.reached)):
+                return
+            if not trials and (self._is_always_long(attempt) or self.spent > 6 * STEPS):
+                break
+            longest = max((trial.outcome.steps for trial in trials), default=STEPS)
+            yield attempt, min(STEPS, 2000 + 4 * longest)
+        if self.cut_off and not trials:
+            yield min(self.cut_off), LONG_STEPS if len(self.cut_off) == attempt else LONG_STEPS // 8
+
+    def run(self) -> Reference:
+        idle = 0
+        for attempt, steps in self.attempts():
+            idle = 0 if self.attempt(attempt, steps) or not self.reference.trials else idle + 1
+            if idle == PATIENCE:
+                break
+        if self.reference.trials and defines_edge_cases(self.interpreter):
+            self.attempt(EDGE_CASES, STEPS)
+        return self.reference
+
+
+def reference_for(
+    pipeline: Pipeline,
+    shader: Shader,
+    supplied: Sequence[Varying] | None = None,
+    seed: int = 0,
+    feed: Feed | None = None,
+    subgroup_size: int = WAVE,
+) -> Reference:
+    """`supplied` is what a linked vertex shader gives a fragment shader.
+
+    A shader that decides nothing because it reads unwritten shared memory is run with zeros there.
+    """
+    with np.errstate(all="ignore"):
+        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size).run()

@@ -1,0 +1,1 @@
+"""The passes on code that has its registers."""

@@ -1,6 +1,0 @@
-"""How RADV launches ACO's code: all that the checker knows of Mesa. docs/verify.md gives the outline."""
-
-from fossil_compiler.check.radv.state import Executable, LayoutBinding, State
-from fossil_compiler.check.radv.verifier import PipelineCheck
-
-__all__ = ["Executable", "LayoutBinding", "PipelineCheck", "State"]

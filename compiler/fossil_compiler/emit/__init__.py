@@ -1,0 +1,1 @@
+"""From machine IR to bytes and to assembly."""

@@ -1,0 +1,1 @@
+"""The translation of each class of SPIR-V's instructions."""

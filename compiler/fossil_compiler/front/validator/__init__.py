@@ -1,0 +1,1 @@
+"""The rules of SPIR-V that the translation relies on."""

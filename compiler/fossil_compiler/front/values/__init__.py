@@ -1,0 +1,1 @@
+"""What those translations share: their state, and ways to build common values."""

@@ -1,0 +1,1 @@
+"""Reading SPIR-V: what the corpora, the compiler and the checker share."""

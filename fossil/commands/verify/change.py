@@ -1,0 +1,151 @@
+"""`compare --verify`: whether the code that a change affects is still right. BEFORE is the control."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from fossil.commands.explain.choice import keys
+from fossil.commands.verify.corpus import Checked, by_reason, is_verifiable, narrowed, verify_corpus
+from fossil.config.configuration import Configuration
+from fossil.config.run_options import RunOptions
+from fossil.errors import UserError
+from fossil.messages import note
+from fossil.results.store import Results
+from fossil_check.verdict import Verdict
+from fossil_reports.compare.comparison import Comparison
+from fossil_reports.names.words import counted, printable
+from fossil_reports.runs.metadata import MATCHED, MISCOMPILED, UNCHECKED, VERDICT
+
+PipelineKey = tuple[str, str, str]
+"""Target, source and pipeline."""
+Verdicts = dict[PipelineKey, dict[str, Checked]]
+
+_SHOWN = 20
+
+
+@dataclass
+class Affected:
+    """One affected shader, and what became of it."""
+
+    name: str
+    row: int
+    """In AFTER."""
+    verdict: str = UNCHECKED
+    reason: str = ""
+    """Why it was not checked."""
+    failure: Checked | None = None
+    """The stage that shows its miscompile."""
+
+
+def verify_affected(
+    configurations: Sequence[Configuration], comparison: Comparison, options: RunOptions
+) -> dict[str, list[Affected]]:
+    """By target. Says on standard error what is miscompiled, and why shaders were not checked."""
+    before, after = configurations
+    pipelines: dict[tuple[PipelineKey, PipelineKey], dict[str, Affected]] = defaultdict(dict)
+    by_target: dict[str, list[Affected]] = defaultdict(list)
+    for target in comparison.targets:
+        rows = target.affected_rows
+        named = zip(keys(comparison, target, rows), target.names(rows), target.after_rows[rows], strict=True)
+        for (old_key, new_key), name, row in named:
+            pipelines[old_key[:3], new_key[:3]][new_key[3]] = shader = Affected(name, int(row))
+            by_target[new_key[0]].append(shader)
+    if is_verifiable(after):
+        new = _verdicts(after, options, [key for _, key in pipelines])
+        suspect = [old for old, key in pipelines if any(_is(each, "mismatch") for each in new[key].values())]
+        controls = _verdicts(before, options, suspect) if is_verifiable(before) else None
+        for (old, key), stages in pipelines.items():
+            _judge(stages, None if controls is None else controls[old], new[key])
+    for name, shaders in by_target.items():
+        for line in _told(name, shaders, after, options):
+            note(line)
+    return by_target
+
+
+def with_verdicts(after: Results, by_target: dict[str, list[Affected]]) -> Results:
+    """So that every later report says what was checked."""
+    verdicts: list[str | None] = [None] * len(after.table)
+    cautions = []
+    for target, shaders in by_target.items():
+        for shader in shaders:
+            verdicts[shader.row] = shader.verdict
+        if count := sum(shader.verdict == MISCOMPILED for shader in shaders):
+            cautions.append(f"The change miscompiles {counted(count, 'shader')} on {target}")
+    table = after.table.append_column(VERDICT, pa.array(verdicts, pa.string()))
+    return Results(table, {**after.metadata, "miscompiles": cautions} if cautions else after.metadata)
+
+
+def require_checked(comparison: Comparison) -> None:
+    """A verification that checked nothing has not passed, unless the code is known to be the same."""
+    omissions = [target.omissions for target in comparison.targets]
+    counts = [each.verification for each in omissions if each.verification]
+    if any(each.matched or each.miscompiled for each in counts):
+        return
+    if any(each.unchecked for each in counts):
+        raise UserError("--verify checked no affected shader, for the reasons above")
+    if any(each.unhashed or each.unseen_constants for each in omissions):
+        raise UserError("--verify checked no shader, since the code hashes cannot tell which are affected")
+
+
+def _verdicts(
+    configuration: Configuration, options: RunOptions, pipelines: Sequence[PipelineKey]
+) -> Verdicts:
+    """Of every stage, since a linked stage can show its neighbour's fault."""
+    verdicts: Verdicts = defaultdict(dict)
+    wanted = narrowed(options, (key[1:] for key in pipelines))
+    for findings in verify_corpus(configuration, wanted) if pipelines else []:
+        for each in findings.checked:
+            verdicts[findings.target, each.item.source, each.item.name][each.verdict.stage] = each
+    return verdicts
+
+
+def _is(checked: Checked | None, status: str) -> bool:
+    return checked is not None and checked.verdict.status == status
+
+
+def _judge(stages: dict[str, Affected], old: dict[str, Checked] | None, new: dict[str, Checked]) -> None:
+    """`old` is None if BEFORE is a back end that cannot serve as the control."""
+    broken = {
+        stage: each
+        for stage, each in new.items()
+        if _is(each, "mismatch") and (old is None or _is(old.get(stage), "matched"))
+    }
+    # Code that did not change can only have been broken by the code that did.
+    elsewhere = next(iter(broken.values())) if broken and not broken.keys() & stages else None
+    for stage, shader in stages.items():
+        own = new.get(stage)
+        if failure := broken.get(stage) or elsewhere:
+            shader.verdict, shader.failure = MISCOMPILED, failure
+        elif _is(own, "matched"):
+            shader.verdict = MATCHED
+        else:
+            shader.reason = _reason(own and own.verdict, (old or {}).get(stage))
+
+
+def _reason(verdict: Verdict | None, control: Checked | None) -> str:
+    if verdict is None:
+        return "it did not compile a second time"
+    if verdict.status == "mismatch":
+        return (
+            "it fails on both sides" if _is(control, "mismatch") else "it fails, but BEFORE was not executed"
+        )
+    return f"the check crashed: {verdict.message}" if verdict.status == "crash" else verdict.message
+
+
+def _told(target: str, shaders: list[Affected], after: Configuration, options: RunOptions) -> Iterator[str]:
+    never = f"the code of {after.backend} cannot be executed"
+    unchecked = [each for each in shaders if each.verdict == UNCHECKED]
+    yield from by_reason(target, [(f"not checked: {each.reason or never}", each.name) for each in unchecked])
+    failures = [(each.name, each.failure) for each in shaders if each.failure]
+    corpus = [word for path in options.corpus or () for word in ("--corpus", str(path))]
+    for name, failure in failures[:_SHOWN]:
+        stage = failure.verdict.stage
+        through = "" if name.endswith(f"/{stage}") else f"its {stage} now gives "
+        words = ["fossil-db", "verify", after.text, *corpus, "--target", target, "--shader", failure.name]
+        yield printable(f"{target} {name}: miscompile: {through}{failure.verdict.message}")
+        yield printable(f"  {shlex.join(words)}")
+    if more := len(failures[_SHOWN:]):
+        yield f"{target}: {counted(more, 'more miscompile')}; `fossil-db verify` lists all"

@@ -1,0 +1,1 @@
+"""From two runs to their comparison, and to what it left out."""

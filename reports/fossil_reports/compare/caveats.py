@@ -1,0 +1,115 @@
+"""The omissions in words. Standard error is not pasted, so these lines go into the block."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from fossil_reports.compare.omissions import Omissions, Verification
+from fossil_reports.names.figures import number
+from fossil_reports.names.words import counted, listing, printable
+
+CAVEAT = re.compile(
+    r"(Verified|Not in the totals|Not compared|Not shown|Only|Subgroup size changed|Caution): .*"
+    r"|From a .*\d.*"
+)
+"""Every line that `caveats` gives, for finding the end of a block in a commit message."""
+
+Quote = Callable[[str], str]
+_FAILURES = ("crash", "timeout", "error", "unsupported")
+_MOST_NAMES = 30
+
+
+def caveats(omissions: Omissions, quote: Quote = printable) -> list[str]:
+    """None for a whole corpus that compiled on both sides. `quote` is applied to users' text."""
+    hidden = listing(map(quote, omissions.hidden), _MOST_NAMES)
+    parts = {
+        "Verified": verified(omissions.verification) if omissions.verification else "",
+        "Not in the totals": ", ".join(_left_out(omissions)),
+        "Not compared": "; ".join(_uncompared(omissions, quote)),
+        "Not shown": f"changes in {hidden}" if omissions.hidden else "",
+        "Subgroup size changed": _subgroup_sizes(omissions),
+        "Only": "; ".join(_filters(omissions, quote)),
+    }
+    return [
+        *(f"{topic}: {text}" for topic, text in parts.items() if text),
+        *_parts_of_the_corpus(omissions),
+        *(f"Caution: {quote(doubt)}" for doubt in (*omissions.doubts, *omissions.miscompiles)),
+    ]
+
+
+def verified(verification: Verification) -> str:
+    rest = ((verification.miscompiled, "miscompiled"), (verification.unchecked, "not checked"))
+    text = f"{verification.matched} of {counted(sum(verification), 'affected shader')} matched"
+    return text + "".join(f", {count} {what}" for count, what in rest if count)
+
+
+def _left_out(omissions: Omissions) -> Iterator[str]:
+    if count := omissions.lost.total():
+        yield f"{counted(count, 'shader')} lost{_outcomes(omissions.lost)}"
+    if count := omissions.gained.total():
+        yield f"{counted(count, 'shader')} gained"
+    if count := omissions.edited:
+        yield f"{counted(count, 'shader')} whose input differs"
+    if count := omissions.unshared:
+        yield f"{counted(count, 'shader')} or more, lacking or edited in some run"
+    if count := omissions.failed.total():
+        nobody = "neither side" if omissions.runs == 2 else "no run"
+        yield f"{counted(count, 'pipeline')} that {nobody} compiled{_outcomes(omissions.failed)}"
+    yield from unread_files(omissions)
+
+
+def unread_files(omissions: Omissions) -> Iterator[str]:
+    if omissions.unreadable:
+        yield counted(omissions.unreadable, "unreadable file")
+    if omissions.damaged:
+        yield f"parts of {counted(omissions.damaged, 'damaged archive')}"
+
+
+def _outcomes(counts: Counter[str]) -> str:
+    reasons = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _FAILURES if counts[outcome])
+    return f" ({reasons})" if reasons else ""
+
+
+def _uncompared(omissions: Omissions, quote: Quote) -> Iterator[str]:
+    if omissions.target:
+        yield f"this target ({omissions.target})"
+    yield from uncompared_statistics(omissions, quote)
+    if omissions.ignored:
+        yield f"{listing(map(quote, omissions.ignored), _MOST_NAMES)} (ignored in fossil.toml)"
+    yield from uncompared_code(omissions)
+
+
+def uncompared_statistics(omissions: Omissions, quote: Quote = printable) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, uncompared in omissions.statistics.items():
+        by_reason.setdefault(uncompared.reason, []).append(quote(name))
+    return (f"{listing(names, _MOST_NAMES)} ({reason})" for reason, names in by_reason.items())
+
+
+def uncompared_code(omissions: Omissions) -> Iterator[str]:
+    if omissions.unhashed:
+        yield f"the code of {counted(omissions.unhashed, 'shader')} (no code hash)"
+    if omissions.unseen_constants:
+        yield f"the constant data of {counted(omissions.unseen_constants, 'shader')} (not in the code hash)"
+
+
+def _subgroup_sizes(omissions: Omissions) -> str:
+    """Waves of 32 and of 64 lanes are different units, so MaxWaves moves though the occupancy may not."""
+    return ", ".join(
+        f"{number(before)} -> {number(after)} in {counted(count, 'shader')}"
+        for (before, after), count in omissions.subgroup_sizes.most_common()
+    )
+
+
+def _filters(omissions: Omissions, quote: Quote) -> Iterator[str]:
+    selection = omissions.selection
+    for noun, names in (("application", selection.apps), ("stage", selection.stages)):
+        if names:
+            yield f"{noun}{'s' * (len(names) > 1)} {listing(map(quote, names), len(names))}"
+
+
+def _parts_of_the_corpus(omissions: Omissions) -> Iterator[str]:
+    if sample := omissions.sample:
+        yield f"From a sample of {sample['pipelines']} of the corpus's {sample['of']} pipelines"
+    if omissions.kept_rows:
+        yield "From a selection of {} of the run's {} rows".format(*omissions.kept_rows)

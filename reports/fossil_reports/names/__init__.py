@@ -1,0 +1,1 @@
+"""What chips, stages, statistics and figures are called. Workers import it, so it needs no pandas."""

@@ -1,0 +1,1 @@
+"""One run: its rows, and what produced them."""

@@ -1,0 +1,79 @@
+"""What a run records besides its rows. It is stored as JSON, and every entry is optional."""
+
+from typing import NotRequired, TypedDict
+
+from fossil_reports.names.statistics import StatisticEntry
+
+INPUT_DIGEST = "input_digest"
+"""The column after a run's statistics. Imported results and older runs lack it."""
+VERDICT = "verdict"
+"""A further column, if verification was asked for. The affected shaders have a value in it."""
+MATCHED, MISCOMPILED, UNCHECKED = "matched", "miscompiled", "not checked"
+
+
+class TargetEntry(TypedDict):
+    compiler: str
+    device: str
+    identity: str
+    """The compiler's part of the cache key."""
+
+
+class CorpusEntry(TypedDict):
+    paths: list[str]
+    """Absolute; none for the bundled corpus."""
+    digest: str
+    pipelines: int
+    unreadable: NotRequired[int]
+    """How many of its shader files and archives could not be read."""
+    damaged: NotRequired[int]
+    """How many of its archives were read only in part, so that pipelines may be missing."""
+
+
+class CommitEntry(TypedDict):
+    id: str
+    subject: str
+    modified: bool
+    """Whether the working tree that was built had changes on top of the commit."""
+
+
+class Sample(TypedDict):
+    pipelines: int
+    of: int
+
+
+class Metadata(TypedDict, total=False):
+    format_version: int
+    fossil_db: str
+    created: str
+    configuration: str
+    """As the user typed it."""
+    words: list[str]
+    """The configuration as it ran."""
+    commit: CommitEntry
+    """What the compiler was built from, if we built it."""
+    stale_build: str
+    """The build folder that the compiler came from, if that was older than its source."""
+    targets: dict[str, TargetEntry]
+    corpus: CorpusEntry
+    statistics: list[StatisticEntry]
+    """In line order."""
+    sample: Sample
+    """Present when only part of the corpus was compiled."""
+    rows: int
+    """How many rows the run was made with, so that a filtered copy is known for one."""
+    cached: int
+    """How many results came from the cache, and so were timed in another run."""
+    cpu_seconds: float
+    """The compile time of an imported run whose rows have none."""
+    decimals: int
+    """How many digits of a fraction an imported file has kept."""
+    one_replay: bool
+    """Whether an imported file is from one call of fossilize-replay, which writes no pipeline twice."""
+    doubts: list[str]
+    """Why results of an imported file may be missing or wrong, a sentence each."""
+    notes: list[str]
+    """What an importer passed over that is no result, a sentence each."""
+    miscompiles: list[str]
+    """What `compare --verify` found wrong with this run's code, a sentence each."""
+    ignored: list[str]
+    """The statistics that fossil.toml has taken out."""

@@ -1,0 +1,1 @@
+"""Totals along many runs."""

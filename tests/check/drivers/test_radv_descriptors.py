@@ -1,0 +1,26 @@
+"""What the model of RADV refuses to put in a descriptor set."""
+
+import numpy as np
+import pytest
+
+from fossil_check.drivers.radv.descriptors import Tables, packings
+from fossil_check.drivers.radv.state import LayoutBinding, Unsure
+from fossil_check.emulator import Resources
+from fossil_check.emulator.chips import CHIPS
+from fossil_check.workload import Dispatch, Image, Workload
+
+SAMPLED_IMAGE, UNIFORM_BUFFER = 2, 6
+
+
+def descriptor_set(buffer, image):
+    workload = Workload("cs", Dispatch((1, 1, 1), [(0, 0, 0)]), {buffer: np.zeros(16, np.uint8)})
+    workload.images[image] = Image(image, "2d", False, "float", (8, 8, 1))
+    mutable = LayoutBinding(0, 0, (SAMPLED_IMAGE, UNIFORM_BUFFER), 2)
+    resources = Resources(workload, CHIPS["gfx1030"])
+    return Tables([mutable], packings(26, 1030)[0], workload, resources).descriptor_set(0)
+
+
+def test_each_element_of_a_mutable_binding_holds_one_type():
+    assert descriptor_set((0, 0, 0), (0, 0, 1))
+    with pytest.raises(Unsure, match="several types"):
+        descriptor_set((0, 0, 1), (0, 0, 1))

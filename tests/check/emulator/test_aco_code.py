@@ -1,0 +1,61 @@
+"""The parts of the hardware that only ACO's code uses, judged by the interpreter."""
+
+import pytest
+
+from tests.support import needs
+from tests.support.sources import glsl
+
+BUFFER = """
+#extension GL_KHR_shader_subgroup_shuffle : enable
+#extension GL_KHR_shader_subgroup_arithmetic : enable
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer B { uint a[128]; uint r[64]; };
+shared uint count;
+void main() { uint id = gl_LocalInvocationIndex; %s }"""
+IMAGES = """
+layout(location = 0) in vec3 v;
+layout(binding = 0) uniform samplerCubeArray cubes;
+layout(binding = 1) uniform sampler2DArray layers;
+layout(binding = 2) uniform sampler2DMS multi;
+layout(location = 0) out vec4 sizes;
+layout(location = 1) out vec4 texels;
+void main() {
+    sizes = vec4(textureSize(cubes, 1), textureQueryLevels(layers) + 16 * textureSamples(multi));
+    texels = vec4(texture(layers, v * 3).xy, texelFetch(multi, ivec2(gl_FragCoord.xy), 1).xy);
+}"""
+SHADERS = {
+    # gfx10 crosses the halves of a wave through shared VGPRs.
+    "subgroups": (
+        "cs",
+        BUFFER % "r[id] = subgroupShuffle(a[id], a[id + 64] & 63) + subgroupExclusiveAdd(a[id]);",
+    ),
+    "scratch": (
+        "cs",
+        BUFFER
+        % """uint t[600];
+        for (uint i = 0; i < 4; i++) t[(a[id] + i * 37) % 600] = a[id + i];
+        r[id] = t[(a[id] + (a[id + 64] & 3) * 37) % 600];""",
+    ),
+    "append": (
+        "cs",
+        BUFFER
+        % """if (id == 0) count = 0; barrier();
+        if ((a[id] & 1) != 0) atomicAdd(count, 1); barrier(); r[id] = count;""",
+    ),
+    "constants": (
+        "cs",
+        BUFFER
+        % f"const uint t[] = uint[]({', '.join(str(n**3) for n in range(64))}); r[id] = t[a[id] & 63];",
+    ),
+    "images": ("fs", IMAGES),
+}
+
+
+@pytest.mark.parametrize("target", ["polaris10", "vega10", "navi21", "navi31"])
+def test_shaders_match(cli, tmp_path, target):
+    corpus = tmp_path / "shaders"
+    corpus.mkdir()
+    for name, (stage, source) in SHADERS.items():
+        (corpus / f"{name}.spv").write_bytes(glsl(stage, source).spirv)
+    finished = cli("verify", needs.mesa26(), "--corpus", corpus, "--target", target, "-j1")
+    assert f"{target}: 5 shaders, 5 compiled, 5 executed, 5 matched" in finished.out, finished
