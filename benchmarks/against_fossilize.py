@@ -9,6 +9,7 @@ Both replay the same archives with the same driver and number of cores. Loose sh
 import argparse
 import compileall
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -26,7 +27,8 @@ from fossil.revisions.resolving import build_configuration
 from fossil.running.sides import worker_spec
 from fossil_datasets import open_corpus
 from fossil_datasets.corpus import BUNDLED
-from fossil_datasets.pack import pack
+from fossil_datasets.loose.linking import as_linked, has_companions
+from fossil_datasets.pack import pack, write_archive
 
 INSTALLED = next(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json"), None)
 
@@ -45,6 +47,14 @@ def archives(arguments: argparse.Namespace, folder: Path) -> list[Path]:
         wanted = set(zip(rows["source"], rows["pipeline"], strict=True))
         items = [item for item in items if (item.source, item.name) in wanted]
     return list(pack(items, folder, print))
+
+
+def linked(paths: list[Path], folder: Path) -> list[Path]:
+    """For a Mesa without pipeline libraries, on which fossilize-replay would skip loose shaders."""
+    copies = [folder / f"{number}.foz" for number in range(len(paths))]
+    for path, copy in zip(paths, copies, strict=True):
+        write_archive(copy, (as_linked(item.pipeline()) for item in open_corpus([path]).items))
+    return copies
 
 
 def seconds(command: list[str], environment: dict[str, str]) -> tuple[float, float]:
@@ -89,7 +99,12 @@ def main() -> None:
         folder = Path(temporary)
         os.environ.update(dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(arguments.manifest)))
         os.environ["FOSSIL_DB_CACHE"] = str(folder / "cache")
-        paths = list(map(str, archives(arguments, folder / "packed")))
+        found = archives(arguments, folder / "packed")
+        is_loose = any(has_companions(item.pipeline()) for item in open_corpus(found).sample(50).items)
+        driver = fossil.run("radv", sample=1).attrs["targets"]["navi10"]["compiler"]
+        if is_loose and re.search(r"Mesa 2[0-3]\.", driver):
+            found = linked(found, folder / "linked")
+        paths = list(map(str, found))
         worker = worker_spec(backends.create(build_configuration("radv")), arguments.target)
         run, csv = folder / "run.parquet", folder / "replay.csv"
         ours = [sys.executable, "-m", "fossil", "run", "radv", "--no-cache", "-o", str(run)]
