@@ -6,6 +6,7 @@ import pytest
 from fossil_datasets import open_corpus
 from fossil_datasets.extract import embedded_modules
 from fossil_datasets.pack import write_archive
+from fossil_datasets.pipeline import OTHER_STAGES
 from tests.support.archives import (
     application,
     compute,
@@ -99,6 +100,7 @@ def member_sets(value, path, found):
     if isinstance(value, dict):
         found.setdefault(path, []).append({key: type(member) for key, member in value.items()})
         for key, member in value.items():
+            key = "stages" if key == OTHER_STAGES else key
             member_sets(member, (*path, "HASH" if len(path) == 1 and len(key) == 16 else key), found)
     elif isinstance(value, list):
         for element in value:
@@ -114,7 +116,7 @@ def shapes(archives):
 
 
 def test_made_pipelines_have_the_members_of_recorded_ones(tmp_path):
-    """Fossilize reads without defaults each member that it always writes."""
+    """Fossilize reads without defaults each member that it always writes, and ignores ours."""
     for name, pipeline in sample_pipelines().items():
         write_archive(tmp_path / f"{name}.foz", [pipeline])
         assert list(contents(tmp_path / f"{name}.foz").values()) == [pipeline]
@@ -123,7 +125,7 @@ def test_made_pipelines_have_the_members_of_recorded_ones(tmp_path):
         always = set.intersection(*(set(members.items()) for members in recorded[path]))
         ever = set.union(*(set(members.items()) for members in recorded[path]))
         for members in objects:
-            assert always <= set(members.items()) <= ever, path
+            assert always <= set(members.items()) <= ever | {(OTHER_STAGES, list)}, path
 
 
 @pytest.mark.parametrize(
