@@ -61,7 +61,7 @@ def test_pages_named_in_the_source_exist():
         f"{source.relative_to(ROOT)}: {name}"
         for folder in SOURCE_FOLDERS
         for source in (ROOT / folder).rglob("*.py")
-        for name in re.findall(r"\bdocs/[\w-]+\.md", source.read_text(encoding="utf-8"))
+        for name in re.findall(r"\bdocs/[\w/-]+\.md", source.read_text(encoding="utf-8"))
         if not (ROOT / name).exists()
     ]
     assert stale == []

@@ -1,4 +1,4 @@
-"""What comes out of the compiler. docs/abi.md gives the meaning in full."""
+"""What comes out of the compiler. docs/compiler/abi.md gives the meaning in full."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple

@@ -1,6 +1,6 @@
 """A SPIR-V interpreter that says, for every output, what it must be or that it cannot be known.
 
-It shares only the binary reader with the compiler. docs/verify.md describes its bounds.
+It shares only the binary reader with the compiler. docs/compiler/checker.md describes its bounds.
 """
 
 from collections.abc import Sequence

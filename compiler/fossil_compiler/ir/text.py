@@ -1,4 +1,4 @@
-"""The IR as text, and back. docs/spirv.md describes the form."""
+"""The IR as text, and back. docs/compiler/spirv.md describes the form."""
 
 import ast
 import re

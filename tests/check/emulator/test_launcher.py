@@ -1,4 +1,4 @@
-"""Shaders written by hand to docs/abi.md."""
+"""Shaders written by hand to docs/compiler/abi.md."""
 
 import numpy as np
 import pytest

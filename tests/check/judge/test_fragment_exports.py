@@ -1,4 +1,4 @@
-"""What gfx1100 asks of a fragment shader's exports, on code written by hand to docs/abi.md."""
+"""What gfx1100 asks of a fragment shader's exports, on code written by hand to docs/compiler/abi.md."""
 
 from dataclasses import replace
 

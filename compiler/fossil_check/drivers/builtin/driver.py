@@ -1,4 +1,4 @@
-"""The driver that docs/abi.md describes, for the built-in compiler's code."""
+"""The driver that docs/compiler/abi.md describes, for the built-in compiler's code."""
 
 import numpy as np
 

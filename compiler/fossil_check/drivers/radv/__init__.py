@@ -1,4 +1,4 @@
-"""How RADV launches ACO's code: all that the checker knows of Mesa. docs/verify.md gives the outline."""
+"""How RADV launches ACO's code: all that the checker knows of Mesa. See docs/compiler/radv.md."""
 
 from fossil_check.drivers.radv.state import Executable, LayoutBinding, State
 from fossil_check.drivers.radv.verifier import PipelineCheck

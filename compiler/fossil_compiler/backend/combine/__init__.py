@@ -1,4 +1,4 @@
-"""Combines floating-point instructions, on SSA machine IR. docs/floating-point.md has the rules."""
+"""Combines floating-point instructions, on SSA machine IR. docs/compiler/floating-point.md has the rules."""
 
 from fossil_compiler.backend.combine import mad, minmax, mix, modifiers, signs
 from fossil_compiler.backend.combine.graph import Graph
