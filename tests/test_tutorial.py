@@ -12,10 +12,6 @@ from tests.support.needs import ROOT
 
 own_git = toy_repository.own_git
 
-# Which of these a change moves, and to what code, is up to the compiler of the day.
-OTHER_STATISTIC = r"(?!Instrs|CodeSize)\w+: \d+ -> \d+ .*"
-OPCODE_COUNT_OR_ASSEMBLY = r"[-+ ] +[sv]_\w+ .*"
-
 
 def steps():
     """Each command, with the lines that the page shows under it."""
@@ -26,26 +22,10 @@ def steps():
                 yield command, shown
 
 
-def shape(line):
-    """The line without its figures. Their signs stay, so a regression must still be one."""
-    if re.fullmatch(OTHER_STATISTIC, line):
-        return "a statistic"
-    if re.fullmatch(OPCODE_COUNT_OR_ASSEMBLY, line):
-        return f"{line[0]} an instruction"
-    line = re.sub(r"/[0-9a-f]{16}/\w+", "/SHADER", line.partition("; split:")[0])
-    return re.sub(r"\b\d+(\.\d+)?\b", "N", line)
-
-
-def not_printed(shown, printed):
-    """The shown lines that the output lacks, in that order. It may have more lines."""
-    shapes = [shape(line) for line in printed.splitlines()]
-    remaining = iter(shapes)
-    return [
-        line
-        for line in shown
-        if line not in ("", "...")
-        and shape(line) not in (shapes if shape(line).endswith(("statistic", "instruction")) else remaining)
-    ]
+def matches(shown, printed):
+    """Whether the output is just the shown lines, where `...` stands for any others."""
+    pattern = "".join(r"(.*\n)*" if line == "..." else re.escape(line) + r"\n" for line in shown)
+    return bool(re.fullmatch(pattern.removesuffix(r"\n") + r"\n*", printed))
 
 
 def clone(folder):
@@ -71,16 +51,16 @@ def test_the_tutorial_does_what_it_shows(cli, own_git, tmp_path, monkeypatch):
             printed = done.out
         else:
             printed = subprocess.check_output(command, shell=True, text=True)
-        assert not_printed(shown, printed) == [], f"{command}\n{printed}"
+        assert matches(shown, printed), f"docs/tutorial.md is stale. `{command}` prints:\n{printed}"
         outputs[words[0], words[1]] = printed
 
     assert f"\n\n{outputs['fossil-db', 'compare']}\nSigned-off-by:" in outputs["git", "log"]
     assert checkout.git("status", "--short", "--branch") == "## main"
 
 
-def test_other_figures_pass_and_other_results_do_not():
-    shown = ["Totals from 6 (100.00% of 6) affected shaders:", "Instrs: 332 -> 401 (+20.78%)"]
-    totals = "Totals from 5 (83.33% of 6) affected shaders:\n"
-    assert not_printed(shown, f"{totals}Instrs: 30 -> 33 (+10.00%); split: -1.00%, +11.00%\n") == []
-    assert not_printed(shown, f"{totals}Instrs: 30 -> 27 (-10.00%)\n") == shown[1:]
-    assert not_printed(shown, totals) == shown[1:]
+def test_other_figures_and_other_lines_do_not_match():
+    shown = ["Instrs: 332 -> 401", "...", "Cycles: 1 -> 2"]
+    assert matches(shown, "Instrs: 332 -> 401\nVGPRs: 4 -> 8\nCycles: 1 -> 2\n")
+    assert not matches(shown, "Instrs: 361 -> 401\nCycles: 1 -> 2\n")
+    assert not matches(shown, "Instrs: 332 -> 401\nCycles: 1 -> 2\nVGPRs: 4 -> 8\n")
+    assert not matches([], "Instrs: 332 -> 401\n")

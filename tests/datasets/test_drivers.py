@@ -25,7 +25,7 @@ def samples(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize(("driver", "primitive_id"), [(needs.radv, 0), (needs.mesa25, 1)])
+@pytest.mark.parametrize(("driver", "primitive_id"), [(needs.mesa22, 0), (needs.mesa25, 1)])
 def test_inputs_and_outputs_stay_alive(driver, primitive_id, samples):
     options = RunOptions(
         corpus=[samples / "wide.vert.spv", samples / "half.frag.spv"], targets=["vega10"], jobs=1

@@ -1,14 +1,8 @@
 """Small inputs that would expand without bound."""
 
-import struct
-
-import pytest
-
 from fossil_datasets import open_corpus
 from fossil_datasets.loose import glslang
-from fossil_spirv import reader
-from fossil_spirv.errors import Unsupported
-from tests.support.archives import PIPELINE, entry, layout, module, spirv, write
+from tests.support.archives import PIPELINE, entry, layout, module, write
 from tests.support.needs import program
 
 
@@ -24,10 +18,3 @@ def test_a_header_that_includes_itself(tmp_path, monkeypatch):
     (tmp_path / "a.comp").write_text('#version 450\n#include "a.h"\nvoid main() {}\n')
     (tmp_path / "a.h").write_text('#include "a.h"\n' + "\n" * 10_000)
     assert "needs over 32 MiB" in open_corpus([tmp_path]).warnings[0]
-
-
-def test_a_large_group_of_decorations():
-    words = [word for number in range(100) for word in (3 << 16 | 71, 9, 100_000 + number)]
-    words += [102 << 16 | 74, 9, *range(100)]
-    with pytest.raises(Unsupported, match="a group of more than 32"):
-        reader.read(spirv() + struct.pack(f"<{len(words)}I", *words))

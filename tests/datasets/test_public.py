@@ -59,7 +59,11 @@ def publish(tmp_path, monkeypatch):
     return publish
 
 
-DEMOS = {"shaders/glsl/a/x.spv": spirv(1), "shaders/glsl/b/same.spv": spirv(1), "shaders/y.spv": spirv(2)}
+VULKAN_DEMOS = {
+    "shaders/glsl/a/x.spv": spirv(1),
+    "shaders/glsl/b/same.spv": spirv(1),
+    "shaders/y.spv": spirv(2),
+}
 LAID_OUT = {"glsl/a/x.spv": spirv(1), "y.spv": spirv(2)}
 
 
@@ -70,7 +74,7 @@ def test_without_names_the_sets_are_listed(cli, tmp_path):
 
 
 def test_sets_arrive_once_with_their_licence_and_origin(cli, publish, tmp_path, monkeypatch):
-    publish("vulkan-demos", {**DEMOS, "shaders/x.frag": b"text", "other/z.spv": spirv(3)}, LAID_OUT)
+    publish("vulkan-demos", {**VULKAN_DEMOS, "shaders/x.frag": b"text", "other/z.spv": spirv(3)}, LAID_OUT)
     wrapped = {"examples/runtime/shaders/spirv/cs_a.bin": b"CSH\x0b" + bytes(9) + spirv(4) + bytes(3)}
     publish("bgfx", wrapped, {"cs_a.spv": spirv(4)})
     monkeypatch.setenv("GIT_DIR", str(tmp_path / "users-own"))
@@ -92,7 +96,7 @@ def test_sets_arrive_once_with_their_licence_and_origin(cli, publish, tmp_path, 
 
 
 def test_only_the_needed_files_are_fetched(cli, publish):
-    server = publish("vulkan-demos", {**DEMOS, "assets/big.ktx": b"a texture"}, LAID_OUT)
+    server = publish("vulkan-demos", {**VULKAN_DEMOS, "assets/big.ktx": b"a texture"}, LAID_OUT)
     blob = git(server, "rev-parse", "HEAD:assets/big.ktx")
     (server / ".git/objects" / blob[:2] / blob[2:]).unlink()
     assert cli("corpus", "get", "vulkan-demos").code == 0
@@ -110,7 +114,7 @@ def test_failures_leave_nothing_and_lose_nothing(cli, publish, tmp_path, monkeyp
         assert (done.code, done.out) == (2, "")
         return done.err
 
-    server = publish("vulkan-demos", DEMOS, {**LAID_OUT, "y.spv": spirv(5)})
+    server = publish("vulkan-demos", VULKAN_DEMOS, {**LAID_OUT, "y.spv": spirv(5)})
     assert "is not the set vulkan-demos: its 2 files have the digest" in refused("vulkan-demos")
     server.rename(tmp_path / "gone")
     assert "cannot download vulkan-demos: https://github.com/SaschaWillems/Vulkan: git" in refused("all")

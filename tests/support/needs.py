@@ -1,8 +1,10 @@
 """What a test needs from outside the project. Absent, the test skips; in CI it fails."""
 
 import os
+import re
 import shlex
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -27,11 +29,33 @@ def program(name):
     return shutil.which(name) or missing(name)
 
 
+@cache
+def _installed_mesa():
+    """The version of the installed RADV, and whether it has a shim. No code of the product decides a skip."""
+    for library in [
+        *Path("/usr").glob("lib*/libvulkan_radeon.so"),
+        *Path("/usr/lib").glob("*/libvulkan_radeon.so"),
+    ]:
+        binary = library.read_bytes()
+        is_64_bit = binary[4] == 2
+        if is_64_bit and (version := re.search(rb"Mesa (\d+)\.(\d+)\.(\d+)", binary)):
+            return tuple(map(int, version.groups())), library.with_name("libamdgpu_noop_drm_shim.so").exists()
+    return None, False
+
+
 def radv():
-    """The configuration for the installed Mesa 22.3.6."""
-    if not list(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json")):
+    """The configuration for the installed RADV, of any version."""
+    version, has_shim = _installed_mesa()
+    if not version:
         missing("RADV (Debian's mesa-vulkan-drivers)")
+    if version >= (26,) and not has_shim:
+        missing("RADV's drm-shim (Debian's mesa-drm-shim)")
     return "radv"
+
+
+def mesa22():
+    """The configuration for Mesa 22.3.6, which must be the installed one."""
+    return "radv" if _installed_mesa()[0] == (22, 3, 6) else missing("Mesa 22.3.6 (Debian 12's)")
 
 
 def mesa25_libraries():

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from fossil_compiler.backend.regalloc import checker as allocation
+from fossil_compiler import pipeline
 from fossil_compiler.backend.regalloc.checker import check_allocation
 from fossil_compiler.errors import InternalError
 from fossil_compiler.interface import Launch
@@ -176,6 +176,6 @@ def test_what_it_accepts_of_random_reassignments_still_runs_right(seed, monkeypa
                 moved.reg = before
                 outcomes.add("refused")
 
-    monkeypatch.setattr(allocation, "check_allocation", reassign)
+    monkeypatch.setattr(pipeline, "check_allocation", reassign)
     assert_matches(glsl("cs", LOOPING), [GPUS[seed]])
     assert {"accepted", "refused"} <= outcomes

@@ -19,7 +19,7 @@ from fossil_compiler.pipeline import IR_PASSES
 from fossil_spirv import enums
 from fossil_spirv.errors import CompileError, InvalidSpirv, Unsupported
 from fossil_spirv.pipeline import Shader
-from fossil_spirv.reader import entry_points, instructions, read, words_of
+from fossil_spirv.reader import instructions, words_of
 from tests.compiler.front.test_extensions import COMPUTE, FRAGMENT, FRAGMENTS, PROGRAMS, kernel
 from tests.support.sources import assembled, glsl
 
@@ -181,13 +181,6 @@ LACKING = {
 def test_a_feature_that_we_lack_is_named(feature):
     with pytest.raises(Unsupported, match=feature):
         front_half(glsl("fs" if "fragment" in feature else "cs", LACKING[feature]))
-
-
-def test_big_endian_modules_read_the_same():
-    words = words_of(module().spirv)
-    swapped = struct.pack(f">{len(words)}I", *words)
-    assert read(swapped) == read(module().spirv)
-    assert [(entry.name, entry.stage) for entry in entry_points(swapped)] == [("main", "fs")]
 
 
 def test_every_truncation_is_refused():

@@ -24,7 +24,7 @@ def backend(text):
     "configuration",
     [
         lambda: "builtin",
-        needs.radv,
+        needs.mesa22,
         needs.mesa25,
         needs.mesa26,
         lambda: f"llc path={needs.program('llc-22')}",

@@ -71,7 +71,7 @@ def test_constants_count_and_names_do_not(shaders, target):
 def test_a_hash_that_cannot_see_the_constants_says_so(shaders):
     for configuration, target in (
         (f"{needs.mesa26()} VK_ENABLE_PIPELINE_CACHE=0", "dg2"),
-        (f"{needs.radv()} RADV_DEBUG=llvm", "navi21"),
+        (f"{needs.mesa22()} RADV_DEBUG=llvm", "navi21"),
     ):
         found = hashes(configuration, shaders, target)
         assert found["literal"][0].startswith("code:")

@@ -66,7 +66,7 @@ def test_debug_compiles_a_shader_of_the_last_comparison(cli, debug):
 
 def test_debug_goes_to_the_crash(cli):
     archive = needs.shared("corpus/sascha-willems/computecullandlod.f93c6e96adcd7946.1.foz")
-    cli("run", f"{needs.radv()} RADV_DEBUG=llvm", "--corpus", archive, "-o", "run.parquet")
+    cli("run", f"{needs.mesa22()} RADV_DEBUG=llvm", "--corpus", archive, "-o", "run.parquet")
     [crashed] = fossil.load("run.parquet").query("outcome == 'crash'")["pipeline"]
     done = cli("debug", "run.parquet")
     assert done.code == 2

@@ -33,7 +33,7 @@ def hashes(*words):
 
 
 def installed_radv():
-    needs.radv()
+    needs.mesa22()
     return next(Path("/usr/lib").glob(f"*/{RADV.library.name}")).read_bytes()
 
 

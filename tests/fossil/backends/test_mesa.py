@@ -17,8 +17,8 @@ from fossil_reports.names.statistics import statistic_name
 from tests.support import needs
 from tests.support.toy_mesa import OTHER_CODE
 
-DEMOS = "corpus/sascha-willems"
-IMGUI = f"{DEMOS}/imgui.f93c6e96adcd7946.1.foz"
+SHADER_DB = "corpus/sascha-willems"
+IMGUI = f"{SHADER_DB}/imgui.f93c6e96adcd7946.1.foz"
 EXPECTED_CHIPS = ("navi31", "gfx1201", "dg2", "a750", "ga102", "g13g")
 # Honeykrisp's key for its in-memory cache leaves out sample shading. Fossilize keeps pipelines alive, so
 # these two got the shader of a neighbour without it. Replayed alone, they have our numbers.
@@ -45,7 +45,7 @@ def expected_rows(chip):
 
 
 def test_one_command_equals_fossilize_replay_on_six_chips(cli):
-    words = ["--corpus", needs.shared(DEMOS), "--target", ",".join(EXPECTED_CHIPS), "-o", "run.parquet"]
+    words = ["--corpus", needs.shared(SHADER_DB), "--target", ",".join(EXPECTED_CHIPS), "-o", "run.parquet"]
     assert cli("run", needs.mesa26(), *words).code == 0
     frame = fossil.load("run.parquet")
     assert set(frame["outcome"]) == {"ok"}
@@ -71,7 +71,7 @@ def test_one_command_equals_fossilize_replay_on_six_chips(cli):
 
     # A hash must not depend on what its worker compiled before.
     again = fossil.run(
-        needs.mesa26(), needs.shared(DEMOS), "dg2,a750,ga102,g13g", sample=8, cache=False, jobs=1
+        needs.mesa26(), needs.shared(SHADER_DB), "dg2,a750,ga102,g13g", sample=8, cache=False, jobs=1
     )
     key = ["target", "source", "pipeline", "stage", "code_hash"]
     assert len(again[key].merge(frame[key])) == len(again)
@@ -118,7 +118,7 @@ def test_plain_radv_finds_the_installed_driver_and_its_shim():
 
 
 def test_a_chip_has_one_name_in_every_release():
-    frame = fossil.run(needs.radv(), needs.shared(IMGUI), "navi31,gfx1100", sample=1)
+    frame = fossil.run(needs.mesa22(), needs.shared(IMGUI), "navi31,gfx1100", sample=1)
     assert list(frame.attrs["targets"]) == ["navi31"]
     assert "GFX1100" in frame.attrs["targets"]["navi31"]["device"]
 
@@ -144,7 +144,7 @@ def test_targets_lists_what_works_here(cli):
     assert re.search(r"^navi31 +gfx1100 +RADV$", done.out, re.MULTILINE)
     assert {line.split()[-1] for line in done.out.splitlines()[1:]} == {driver.name for driver in DRIVERS}
     assert "fiji" not in done.out
-    old = cli("targets", needs.radv().replace("radv", "mesa"))
+    old = cli("targets", needs.mesa22().replace("radv", "mesa"))
     assert "fiji" in old.out
     assert "dg2" not in old.out
     assert "ANV needs libintel_noop_drm_shim.so" in old.err

@@ -49,8 +49,8 @@ def ok_rows(frame):
 @pytest.mark.parametrize(
     ("driver", "corpus", "target", "expected", "ok", "unsupported"),
     [
-        (needs.radv, "sascha-willems", "navi10", "mesa22-navi10", 420, 0),
-        (needs.radv, "sascha-willems", "gfx900", "mesa22-vega10", 423, 0),
+        (needs.mesa22, "sascha-willems", "navi10", "mesa22-navi10", 420, 0),
+        (needs.mesa22, "sascha-willems", "gfx900", "mesa22-vega10", 423, 0),
         (needs.mesa25, "sascha-willems", "navi10", "mesa25-navi10", 418, 0),
         (needs.mesa25, "zink", "navi21", "mesa25-navi21-zink", 22, 33),
         (needs.mesa25, "libraries", "navi21", "mesa25-navi21-libraries", 12, 0),
@@ -66,7 +66,7 @@ def test_every_statistic_and_hash_equals_fossilize_replays(driver, corpus, targe
 def test_the_main_command_prints_exactly_the_block(cli):
     corpus = needs.shared("corpus/sascha-willems")
     done = cli(
-        "compare", f"{needs.radv()} ACO_DEBUG=nosched", "radv", "--corpus", corpus, "--target", "navi10"
+        "compare", f"{needs.mesa22()} ACO_DEBUG=nosched", "radv", "--corpus", corpus, "--target", "navi10"
     )
     report = needs.shared("expected/report-nosched.txt").read_text()
     assert (done.code, done.out) == (
@@ -78,7 +78,14 @@ def test_the_main_command_prints_exactly_the_block(cli):
 
 def test_an_old_driver_refuses_a_new_capture_without_crashing(cli):
     done = cli(
-        "run", needs.radv(), "--corpus", needs.shared("corpus/zink"), "--target", "navi21", "-o", "z.parquet"
+        "run",
+        needs.mesa22(),
+        "--corpus",
+        needs.shared("corpus/zink"),
+        "--target",
+        "navi21",
+        "-o",
+        "z.parquet",
     )
     assert fossil.load("z.parquet")["outcome"].tolist() == ["unsupported"] * 44
     assert (done.code, done.out) == (2, "")
@@ -106,14 +113,14 @@ def test_a_manifest_leads_to_its_own_library_and_not_the_installed_one():
 
 def test_a_real_crash_costs_one_pipeline():
     archive = needs.shared("corpus/sascha-willems/computecullandlod.f93c6e96adcd7946.1.foz")
-    frame = fossil.run(f"{needs.radv()} RADV_DEBUG=llvm", archive)
+    frame = fossil.run(f"{needs.mesa22()} RADV_DEBUG=llvm", archive)
     [message] = frame["message"][frame["outcome"] == "crash"]
     assert message.startswith("SIG")
     assert (frame["outcome"] == "ok").sum() == len(frame) - 1 >= 3
 
 
 def test_vulkan_takes_the_device_that_it_finds():
-    needs.radv()
+    needs.mesa22()
     frame = fossil.run("vulkan device=radv RADV_FORCE_FAMILY=vega10", needs.shared(BLOOM))
     assert set(frame["target"]) == {"vega10"}
     assert ok_rows(frame) == expected_rows("mesa22-vega10", "bloom")
@@ -122,7 +129,7 @@ def test_vulkan_takes_the_device_that_it_finds():
 def test_listings_come_with_the_recorded_code():
     expected = expected_rows("mesa22-navi10", "bloom")
     options = RunOptions(corpus=[needs.shared(BLOOM)], sample=2)
-    for result in run_task(build_configuration(needs.radv()), options, CompileWithListings()):
+    for result in run_task(build_configuration(needs.mesa22()), options, CompileWithListings()):
         rows, listings = result.result
         for row in rows:
             assert row.code_hash == expected["bloom", result.item.name, row.stage]["code_hash"]
@@ -171,7 +178,7 @@ def test_a_damaged_entry_is_named_and_costs_only_its_pipelines(tmp_path):
     ],
 )
 def test_a_bad_set_up_gets_one_message(cli, tmp_path, arguments, cause, cure):
-    needs.radv()
+    needs.mesa22()
     folder = needs.mesa25_libraries()
     for name in ("text.json", "text.so"):
         (tmp_path / name).write_text("[]")
@@ -185,7 +192,7 @@ def test_a_bad_set_up_gets_one_message(cli, tmp_path, arguments, cause, cure):
 
 
 def test_doctor_really_loads_each_compiler(cli, monkeypatch):
-    needs.radv()
+    needs.mesa22()
     assert re.search(r"^radv +ok .*\n +radv Mesa 22\.3\.6 on .*NAVI10", cli("doctor").out, re.MULTILINE)
     monkeypatch.setenv("XDG_DATA_DIRS", "/nowhere")
     done = cli("doctor")

@@ -96,6 +96,7 @@ def test_a_kept_index_loads_the_same_pipelines_until_the_archive_changes(tmp_pat
 
 
 def test_a_driver_rebuilt_at_the_same_path(archive, tmp_path):
+    needs.mesa22()
     folder = needs.mesa25_libraries()
     driver = tmp_path / "libvulkan_radeon.so"
     configuration = shlex.join(["radv", f"icd={driver}", f"LD_LIBRARY_PATH={folder}"])

@@ -229,7 +229,7 @@ def test_an_after_from_a_stale_build_is_not_judged(whole):
 
 def test_one_replay_of_many_archives_loses_nothing(cli):
     folder = needs.shared("faults/open/one-replay")
-    assert cli("run", needs.radv(), "--corpus", folder / "foz", "-o", "run.parquet").code == 0
+    assert cli("run", needs.mesa22(), "--corpus", folder / "foz", "-o", "run.parquet").code == 0
     for files in (["run.parquet", folder / "replay.csv"], [folder / "replay.csv", "run.parquet"]):
         done = cli("report", *files, *GATE)
         assert (done.code, done.out.splitlines()[1:]) == (0, ["Totals from 0 (0.00% of 4) affected shaders:"])

@@ -11,7 +11,7 @@ from fossil.commands.reduce import search
 from fossil_datasets import open_corpus
 from tests.support import needs
 
-DEMOS = "corpus/sascha-willems/{}.f93c6e96adcd7946.1.foz"
+SHADER_DB = "corpus/sascha-willems/{}.f93c6e96adcd7946.1.foz"
 TWO_BUGS = """#version 450
 layout(binding = 0) buffer Data { float f[]; };
 void main() { f[0] = sin(f[1]); f[2] = cos(f[3]) * f[4] + f[5]; }
@@ -46,7 +46,7 @@ def files_in(*folders):
 @pytest.fixture
 def regression(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("FOSSIL_DB_CACHE", str(tmp_path / "cache"))
-    corpus = needs.shared(DEMOS.format("hdr"))
+    corpus = needs.shared(SHADER_DB.format("hdr"))
     assert cli("compare", f"{needs.radv()} ACO_DEBUG=nosched", "radv", "--corpus", corpus, "-j", 1).code == 0
     return corpus
 
@@ -104,8 +104,8 @@ def test_the_crash_stays_the_same_one(cli):
 
 
 def test_a_silent_crash_is_known_by_its_place(cli):
-    corpus = needs.shared(DEMOS.format("computecullandlod"))
-    cli("compare", needs.radv(), "radv RADV_DEBUG=llvm", "--corpus", corpus, "-j", 1)
+    corpus = needs.shared(SHADER_DB.format("computecullandlod"))
+    cli("compare", needs.mesa22(), "radv RADV_DEBUG=llvm", "--corpus", corpus, "-j", 1)
     done = cli("reduce", "--fail-on", "lost", "-o", "crash.foz", "--time-limit", 0)
     assert done.code == 0, done.err
     assert re.search(r"^crash: SIG\w+: Crashed in lib\S+\(.*\+0x\w+\)$", done.out, re.MULTILINE), done.out

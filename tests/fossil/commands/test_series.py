@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -218,3 +219,25 @@ def test_a_trend_names_the_commit_that_a_run_was_built_from(cli, toy, two_regres
     assert "totals over the 4 shaders that all 3 runs share" in out
     assert f"{commit} {subject}\n  Instrs +4.18% (worse)\n" in out
     assert f"{commit}+ {subject}\n" in out
+
+
+def test_a_series_says_what_it_could_not_compile_and_escapes_subjects(cli, tmp_path, toy):
+    (toy.root / "compiler.sh").write_text(
+        (toy.root / "compiler.sh")
+        .read_text()
+        .replace("cost=", '[ $name = a ] && echo \'{"unsupported": "no"}\' && exit\ncost=')
+    )
+    toy.commit("Decline a shader")
+    toy.git("switch", "-qc", "work")
+    toy.commit("Clear \x1b[2J the screen")
+    done = cli("series", "HEAD~..HEAD", "toy", "--amend")
+    assert (done.code, "\x1b" in done.out + done.err) == (0, False)
+    message = toy.git("log", "-1", "--format=%B")
+    assert "No fossil-db changes" not in message
+    assert message.endswith("Not in the totals: 1 pipeline that neither side compiled (1 unsupported)")
+    assert "No message needed a change" in cli("series", "HEAD~..HEAD", "toy", "--amend").err
+
+    toy.git("clone", "-q", "--depth", "1", "--no-single-branch", toy.root.as_uri(), tmp_path / "shallow")
+    Path("fossil.toml").write_text(Path("fossil.toml").read_text().replace("toy compiler", "shallow"))
+    for span in ("origin/main..HEAD", "HEAD~..HEAD"):
+        assert "git fetch --unshallow" in cli("series", span, "toy").err

@@ -7,6 +7,9 @@ import pytest
 
 import fossil
 from fossil.errors import UserError
+from tests.support import needs
+
+RELEASED = needs.ROOT / "tests/fossil/released-runs/format-1"
 
 SCRIPT = """touch ran; echo "{\\"Instrs\\": $2, \\"assembly\\": \\"s_nop $2\\"}"\n"""
 
@@ -61,3 +64,41 @@ def test_a_run_without_targets_is_not_thereby_trusted(runs, tmp_path):
     shutil.rmtree(tmp_path / "cache")
     run.frame["target"] = None
     assert is_foreign(run)
+
+
+def test_a_report_runs_only_what_this_user_ran_here(cli, two_scripts, tmp_path, monkeypatch):
+    def report_runs(*words):
+        Path("ran").unlink(missing_ok=True)
+        done = cli("report", "-o", "x.html", *words)
+        assert done.code == 0
+        assert ("add --diffs" in done.err) != Path("ran").exists()
+        return Path("ran").exists()
+
+    cli(*two_scripts)
+    assert report_runs()
+    with monkeypatch.context() as elsewhere:
+        shutil.copytree("fossil-runs", "clone/fossil-runs")
+        shutil.copy("count.sh", "clone")
+        elsewhere.chdir("clone")
+        assert not report_runs()
+    monkeypatch.setenv("FOSSIL_DB_CACHE", str(tmp_path / "another user's"))
+    assert not report_runs()
+    assert not report_runs(*Path("fossil-runs").glob("2*"))
+    assert report_runs("--diffs")
+
+
+def test_a_stored_word_that_looks_like_a_switch_runs_nothing(cli):
+    Path("on/fossil_compiler").mkdir(parents=True)
+    for name in ("__init__.py", "pipeline.py"):
+        Path("on/fossil_compiler", name).write_text("open('ran', 'w')")
+    for name in ("before.parquet", "after.parquet"):
+        run = fossil.load(RELEASED / name)
+        run.attrs["words"] = ["builtin", "source=on"]
+        run.to_parquet(name)
+    assert cli("report", "before.parquet", "after.parquet", "-o", "x.html").code == 0
+    assert not Path("ran").exists()
+
+
+def test_a_back_ends_name_given_to_something_else_is_mentioned(cli, two_scripts):
+    Path("fossil.toml").write_text(f'[configurations]\nradv = "{two_scripts[1]}"\nmine = "radv"\n')
+    assert "note: radv is not the back end here" in cli("run", "mine", "--corpus", "corpus").err

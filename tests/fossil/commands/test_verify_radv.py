@@ -85,7 +85,7 @@ def test_the_real_faults_of_mesa_22_are_mismatches(cli, tmp_path):
     write_archive(tmp_path / "app.foz", launches.fragment_exports()[:1])
     corpus_of(tmp_path, {"short.frag": "layout(location = 0) out int16_t c; void main() { c = 2s; }"})
     (tmp_path / "modes.spv").write_bytes(assembled("cs", TWO_ROUNDINGS).spirv)
-    finished = cli("verify", needs.radv(), "--corpus", tmp_path, "--target", "vega10", "-j1")
+    finished = cli("verify", needs.mesa22(), "--corpus", tmp_path, "--target", "vega10", "-j1")
     assert summaries(finished) == ["vega10: 3 shaders, 3 compiled, 3 executed, 1 matched"], finished
     assert re.search(r"modes.spv/cs: mismatch: .* s_setreg has not finished", finished.out)
     assert re.search(r"short.spv/fs: mismatch: location 0.x, lane \d+: expected 0x2 ", finished.out)
@@ -93,8 +93,8 @@ def test_the_real_faults_of_mesa_22_are_mismatches(cli, tmp_path):
 
 @pytest.mark.parametrize(("mesa", "target"), [(needs.radv, "navi21"), (needs.mesa26, "vega10")])
 def test_real_pipelines_match(cli, mesa, target):
-    demos = needs.shared("corpus/sascha-willems")
-    finished = cli("verify", mesa(), "--corpus", demos, "--sample", "6", "--target", target, "-j1")
+    shader_db = needs.shared("corpus/sascha-willems")
+    finished = cli("verify", mesa(), "--corpus", shader_db, "--sample", "6", "--target", target, "-j1")
     assert summaries(finished) == [f"{target}: 12 shaders, 12 compiled, 12 executed, 12 matched"], finished
 
 

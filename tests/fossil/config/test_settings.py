@@ -2,8 +2,12 @@ from pathlib import Path
 
 import pytest
 
+import fossil
 from fossil.config.fossil_toml import load_settings
 from fossil.errors import UserError
+from tests.support import needs
+
+RELEASED = needs.ROOT / "tests/fossil/released-runs/format-1"
 
 EXAMPLE = """\
 corpus = ["fossils", "~/more fossils"]
@@ -95,3 +99,12 @@ def test_bad_files_name_themselves_and_the_cause(tmp_path, text, message):
         settings_of(tmp_path, text)
     assert str(tmp_path / "fossil.toml") in str(raised.value)
     assert message in str(raised.value)
+
+
+def test_fossil_toml_holds_for_the_python_api_too(cli):
+    Path("fossil.toml").write_text('heading = "Foz-DB {Target}:"\n[statistics]\nVGPRs = { name = "Regs" }\n')
+    block = fossil.compare(RELEASED / "before.parquet", RELEASED / "after.parquet").block()
+    assert block.startswith("Foz-DB Navi10:\n")
+    assert "Regs: 96 -> 264" in block
+    assert cli("report", RELEASED).out == block
+    assert cli("report", RELEASED, "--heading", "{TARGET}").out.startswith("NAVI10\n")

@@ -120,7 +120,7 @@ def test_notebooks_can_filter_save_and_compare_frames(stored, toy, tmp_path):
 def test_a_run_pairs_with_fossilizes_csv():
     archive = needs.shared("corpus/sascha-willems/bloom.f93c6e96adcd7946.1.foz")
     imported = fossil.load(needs.shared("expected/mesa22-navi10.csv"))
-    comparison = fossil.compare(imported[imported["app"] == "bloom"], fossil.run(needs.radv(), archive))
+    comparison = fossil.compare(imported[imported["app"] == "bloom"], fossil.run(needs.mesa22(), archive))
     assert comparison.block() == "fossil-db (navi10):\nTotals from 0 (0.00% of 12) affected shaders:\n"
 
 

@@ -62,7 +62,7 @@ def same_rows(one, other):
 
 def test_a_cluster_gives_the_local_rows_through_crashes_and_a_lost_worker(cluster, monkeypatch):
     corpus = needs.shared("corpus/sascha-willems")
-    local = fossil.run(needs.radv(), corpus)
+    local = fossil.run(needs.mesa22(), corpus)
     # The workers' own environment must not reach the compiler.
     workers = cluster.add_workers({}, {"ACO_DEBUG": "noopt"})
 

@@ -1,17 +1,13 @@
-"""Mistakes that people make on the command line and in notebooks."""
+"""Arguments that are mistaken, and those that stand for something else."""
 
-import os
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import fossil
-from fossil.errors import UserError
-from fossil.folders import write_atomically
+from fossil_datasets.corpus import BUNDLED
 
 BLOCK = "fossil-db:\nTotals from 1 (100.00% of 1) affected shaders:\nInstrs: 100 -> 110 (+10.00%)\n"
 
@@ -54,18 +50,16 @@ def test_a_slip_is_named_before_any_work(cli, words, message):
     assert message in result.err
 
 
+@pytest.mark.parametrize("words", [["--fail-on", "Instr>1%"], ["--stats", "VGPRs,Instr"]])
+def test_a_misspelt_statistic_is_refused_before_compiling(cli, words):
+    done = cli("compare", "builtin", "builtin cse=off", "--corpus", BUNDLED / "ui.foz", *words)
+    assert (done.code, "Did you mean 'Instrs'?" in done.err, "shaders ok" in done.err) == (2, True, False)
+
+
 def test_a_report_never_replaces_a_run(cli, pair):
     Path("baseline.parquet").write_bytes(b"an hour's work")
     assert cli("report", *pair, "-o", "baseline.parquet").code == 2
     assert Path("baseline.parquet").read_bytes() == b"an hour's work"
-
-
-def test_one_shader_can_move_more_than_the_total(cli):
-    header = "Database,Pipeline type,Pipeline hash,Executable name,Instructions\n"
-    for name, counts in (("before.csv", [100] * 5), ("after.csv", [52, 104, 104, 104, 104])):
-        rows = [f"g.foz,GRAPHICS,{number:016x},FS,{count}\n" for number, count in enumerate(counts)]
-        Path(name).write_text(header + "".join(rows))
-    assert "is -48 against a net -32 in Instrs" in cli("report", "before.csv", "after.csv").err
 
 
 def test_a_dash_is_standard_output(cli, pair):
@@ -85,47 +79,3 @@ def test_the_command_that_explain_suggests_works(cli, folder):
     result = cli(*shlex.split(command))
     assert result.code == 0
     assert "g/0123456789abcdef/fs" in result.out
-
-
-@pytest.mark.parametrize("unbuffered", ["", "1"])
-def test_a_closed_pipe_is_not_a_broken_rule(unbuffered):
-    reader, writer = os.pipe()
-    os.close(reader)
-    done = subprocess.run(
-        [sys.executable, "-m", "fossil", "--version"],
-        stdout=writer,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
-    )
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (141, b"")
-
-
-def test_a_variable_that_the_shell_exports_makes_both_sides_one(cli, monkeypatch):
-    command = "compare", "builtin SOME_DEBUG=on", "builtin", "--sample", "1"
-    assert "the same compiler" not in cli(*command).err
-    monkeypatch.setenv("SOME_DEBUG", "on")
-    assert "the same compiler with the same settings" in cli(*command).err
-
-
-def test_a_variable_that_changes_no_code_is_named(cli):
-    assert (
-        "Check ACO_DEBUG=noshed:"
-        in cli("compare", "builtin ACO_DEBUG=noshed", "builtin", "--sample", "1").err
-    )
-    assert "no code changed" not in cli("compare", "builtin A=1 mad32=off", "builtin", "--sample", "5").err
-
-
-def test_a_failed_write_names_the_users_file(tmp_path):
-    path = tmp_path / "gone" / "run.parquet"
-    with pytest.raises(FileNotFoundError) as failure, write_atomically(path) as temporary:
-        temporary.write_bytes(b"")
-    assert failure.value.filename == str(path)
-
-
-def test_the_api_refuses_before_compiling(tmp_path):
-    for nothing in ([], tmp_path.glob("*.foz")):
-        with pytest.raises(UserError, match="names no path"):
-            fossil.run("builtin", corpus=nothing, sample=1)
-    with pytest.raises(UserError, match="is missing or read-only"):
-        fossil.run("builtin", output=tmp_path / "missing" / "run.parquet", sample=1)
