@@ -1,6 +1,6 @@
 """SPIR-V's types. A value of any type is a flat list of scalars."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from fossil_spirv import enums
@@ -16,8 +16,10 @@ MAX_SCALARS = 1 << 16  # in a value or a local variable; buffers may be larger
 class Type:
     kind: str  # the opcode's name without "Type": Float, Vector, Struct, ...
     size: int = 1  # scalars, pointers and handles in a value
+    leaves: int = 1  # likewise, but an empty part counts as one, so that it bounds any walk over the type
     width: int = 0  # bits of the scalar, also of a vector's or matrix's
     is_float: bool = False
+    has_other_encoding: bool = False  # a float that is not IEEE 754's
     signed: bool = False
     count: int = 0  # parts of a composite; 0 for a runtime array
     members: "list[Type]" = field(default_factory=list)  # one if all parts are alike, and for a pointer
@@ -38,6 +40,10 @@ class Type:
     @property
     def element(self) -> "Type":
         return self.members[0]
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.kind in ("Int", "Float")
 
     @property
     def bits(self) -> int:
@@ -70,15 +76,14 @@ def holds_numbers(type: Type) -> bool:
     return all(scalar.width for scalar in type.scalars())
 
 
-def _repeated(kind: str, element: Type, count: int) -> Type:
+def repeated(kind: str, element: Type, count: int) -> Type:
     made = Type(kind, element.size * count, count=count, members=[element], depth=element.depth + 1)
+    made.leaves = max(1, count) * element.leaves
     made.bytes, made.align = element.bytes * count, element.align
     if kind in ("Vector", "Matrix"):
         fits = element.kind in _SCALARS if kind == "Vector" else element.kind == "Vector" and element.is_float
         if count < 2 or not fits:
             raise Malformed(f"{count} of {element.kind} make no {kind}")
-        if count > 4:
-            raise Unsupported(f"a {kind.lower()} of {count} parts")
         made.width, made.is_float, made.signed = element.width, element.is_float, element.signed
     return made
 
@@ -90,7 +95,7 @@ def _aligned(offset: int, align: int) -> int:
 def _struct(members: list[Type], decorations: list[Decorations]) -> Type:
     *starts, size = accumulate((member.size for member in members), initial=0)
     made = Type("Struct", size, count=len(members), members=members, starts=starts)
-    made.member_decorations = decorations
+    made.member_decorations, made.leaves = decorations, max(1, sum(member.leaves for member in members))
     for member in members:
         made.offsets.append(_aligned(made.bytes, member.align))
         made.bytes = made.offsets[-1] + member.bytes
@@ -100,43 +105,25 @@ def _struct(members: list[Type], decorations: list[Decorations]) -> Type:
     return made
 
 
-def _number(kind: str, operands: tuple[int, ...]) -> Type:
-    width, is_float = operands[0], kind == "Float"
-    if is_float and len(operands) > 1:
-        raise Unsupported("bfloat16 and 8-bit floats")
-    if width not in ((16, 32, 64) if is_float else (8, 16, 32, 64)):
-        raise Unsupported(f"{'floats' if is_float else 'integers'} of {width} bits")
-    signed = not is_float and bool(operands[1])
-    return Type(kind, width=width, is_float=is_float, signed=signed, bytes=width // 8, align=width // 8)
+def number(kind: str, width: int, signed: bool = False) -> Type:
+    size = max(1, width // 8)
+    return Type(kind, width=width, is_float=kind == "Float", signed=signed, bytes=size, align=size)
 
 
 def _image(operands: tuple[int, ...], texel: Type) -> Type:
-    dim = enums.DIMS[operands[1]]
-    if dim not in ("1D", "2D", "3D", "Cube", "Buffer", "SubpassData"):
-        raise Unsupported(f"images of dimension {dim}")
-    if texel.width == 64:
-        raise Unsupported("images of 64-bit texels (Int64ImageEXT)")
-    made = Type("Image", members=[texel], dim=dim)
+    made = Type("Image", members=[texel], dim=enums.DIMS.get(operands[1], str(operands[1])))
     made.arrayed, made.multisampled, made.is_storage = bool(operands[3]), bool(operands[4]), operands[5] == 2
-    if made.arrayed and dim in ("3D", "Buffer"):
-        raise Malformed(f"a {dim} image has no layers")
-    if made.multisampled and dim not in ("2D", "SubpassData"):
-        raise Unsupported(f"multisampled images of dimension {dim}")
+    if made.arrayed and made.dim in ("3D", "Buffer"):
+        raise Malformed(f"a {made.dim} image has no layers")
     return made
 
 
-def _address() -> Type:
+def address() -> Type:
     """A physical pointer is a 64-bit number, whatever it points to."""
     return Type("Pointer", width=64, shape=-1, storage=PHYSICAL, bytes=8, align=8)
 
 
 _SCALARS = ("Bool", "Int", "Float")
-_FEATURES = {
-    "AccelerationStructureKHR": "ray queries (RayQueryKHR)",
-    "RayQueryKHR": "ray queries (RayQueryKHR)",
-    "CooperativeMatrixKHR": "cooperative matrices (CooperativeMatrixKHR)",
-    "CooperativeMatrixNV": "cooperative matrices (CooperativeMatrixNV)",
-}
 
 
 class Types(dict[int, Type]):
@@ -161,7 +148,7 @@ class Types(dict[int, Type]):
         if instruction.op == "TypeForwardPointer":
             if enums.STORAGE_CLASSES[instruction.operands[1]] != PHYSICAL:
                 raise Malformed("only a physical pointer may be announced")
-            self._announced.setdefault(instruction.operands[0], _address())
+            self._announced.setdefault(instruction.operands[0], address())
             return
         made = self._make(instruction, length)
         if made.depth > MAX_DEPTH:
@@ -175,8 +162,10 @@ class Types(dict[int, Type]):
 
     def _make(self, instruction: Instruction, length: int) -> Type:
         kind, operands = instruction.op.removeprefix("Type"), instruction.operands
-        if kind in ("Int", "Float"):
-            return _number(kind, operands)
+        if kind == "Int":
+            return number(kind, operands[0], signed=bool(operands[1]))
+        if kind == "Float":
+            return replace(number(kind, operands[0]), has_other_encoding=len(operands) > 1)
         if kind == "Bool":
             return Type(kind, width=1, bytes=4, align=4)
         if kind in ("Void", "Function", "Sampler"):
@@ -192,16 +181,16 @@ class Types(dict[int, Type]):
             storage = enums.STORAGE_CLASSES[operands[0]]
             if storage == PHYSICAL:
                 pointee = self[operands[1]]
-                address = self._announced.pop(instruction.result, None) or _address()
-                address.members = [pointee]
-                return address
+                made = self._announced.pop(instruction.result, None) or address()
+                made.members = [pointee]
+                return made
             return Type(kind, members=[self[operands[1]]], storage=storage)
         if kind in ("Vector", "Matrix"):
-            return _repeated(kind, self[operands[0]], operands[1])
+            return repeated(kind, self[operands[0]], operands[1])
         if kind in ("Array", "RuntimeArray"):
-            return _repeated("Array", self[operands[0]], length)
+            return repeated("Array", self[operands[0]], length)
         if kind == "Struct":
             decorations = self._module.member_decorations
             own = [decorations.get((instruction.result, index), {}) for index in range(len(operands))]
             return _struct([self[member] for member in operands], own)
-        raise Unsupported(_FEATURES.get(kind, f"Op{instruction.op}"))
+        return Type(kind)

@@ -153,4 +153,6 @@ def load(path: Path, skipped: Sequence[str] = ()) -> "Run":
             f"{path} has format version {version}, and we read {FORMAT_VERSION}; upgrade fossil-db"
         )
     table = table.select([name for name in table.column_names if not name.startswith("__index_level_")])
-    return Results(table, metadata).to_run(str(path))
+    from fossil.results.upgrade import upgraded  # `run` imports this module, and needs no pandas
+
+    return upgraded(Results(table, metadata).to_run(str(path)))

@@ -2,34 +2,26 @@
 
 import pickle
 import signal
-import sys
 from collections.abc import Sequence
-from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
 
-from fossil.backends.base import Compiler, Row
-from fossil.backends.programs import show_programs
+from fossil.backends.base import Row
 from fossil.errors import UserError
 from fossil.system.children import Child, scratch_folder
 from fossil.system.processes import describe_exit
+from fossil.workers.pool import WorkerSpec
+from fossil.workers.tasks import CompileAloud
+from fossil.workers.worker import Failure, Reply, Request
 from fossil_datasets import File, Pipeline
 
-if TYPE_CHECKING:
-    from fossil.workers.pool import WorkerSpec
 
-_BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[2:]; from fossil.workers.foreground import serve; serve(sys.argv[1])"
-)
-
-
-def compile_in_foreground(spec: "WorkerSpec", content: Pipeline | File, under: Sequence[str]) -> list[Row]:
+def compile_in_foreground(spec: WorkerSpec, content: Pipeline | File, under: Sequence[str]) -> list[Row]:
     """Raises UserError if the process ends without an answer."""
     with scratch_folder() as folder:
-        Path(folder, "request").write_bytes(
-            pickle.dumps((spec.compiler, spec.target, dict(spec.options), content))
-        )
-        command = [*under, spec.python, "-S", "-c", _BOOTSTRAP, str(folder), *sys.path]
+        # Files in place of pipes, so that a debugger can run the program again.
+        requests, replies = folder / "requests", folder / "replies"
+        requests.write_bytes(pickle.dumps(spec.greeting) + pickle.dumps([Request(CompileAloud(), content)]))
+        command = [*under, *spec.command(requests, replies)]
         with Child(command, env=spec.whole_environment(), start_new_session=False) as process:
             # Ctrl-C reaches the whole foreground, and a debugger takes it to mean "stop here".
             handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if under else None
@@ -38,24 +30,13 @@ def compile_in_foreground(spec: "WorkerSpec", content: Pipeline | File, under: S
             finally:
                 if handler is not None:
                     signal.signal(signal.SIGINT, handler)
-        if not Path(folder, "reply").exists():
-            raise UserError(
-                f"{under[0] if under else 'the compiler'} ended with {describe_exit(status)}, and no result"
-            )
-        reply: list[Row] | UserError = pickle.loads(Path(folder, "reply").read_bytes())
-    if isinstance(reply, UserError):
-        raise reply
-    return reply
-
-
-def serve(folder: str) -> None:
-    compiler_class, target, options, content = pickle.loads(Path(folder, "request").read_bytes())
-    reply: list[Row] | UserError
-    try:
-        compiler: Compiler[Any] = resolve_name(compiler_class)(target, options)
-        compiler.describe()
-        show_programs()
-        reply = compiler.compile(content)
-    except UserError as error:
-        reply = error
-    Path(folder, "reply").write_bytes(pickle.dumps(reply))
+        with suppress(FileNotFoundError, EOFError), replies.open("rb") as reader:
+            if isinstance(hello := pickle.load(reader), UserError):
+                raise hello
+            answers: list[Reply[list[Row]]] | None = pickle.load(reader)
+            if answers is None:
+                raise UserError(f"the compiler of {spec.label} changed meanwhile; run again")
+            return [result.row] if isinstance(result := answers[0].result, Failure) else result
+    raise UserError(
+        f"{under[0] if under else 'the compiler'} ended with {describe_exit(status)}, and no result"
+    )

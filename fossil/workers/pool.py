@@ -16,6 +16,7 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from fossil.cache.identity import Identity, digest_of, is_harmless
@@ -36,10 +37,13 @@ _EXIT_SECONDS = 10
 _RELOADS = 3
 _FILES_PER_WORKER = 3
 # Without `site` the interpreter starts in half the time; the parent passes its own module path instead.
-_BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[4:]; "
-    "from fossil.workers.worker import serve; serve(*map(int, sys.argv[1:4]))"
-)
+# That path holds this Python's standard library, which another version cannot load.
+_BOOTSTRAP = """import sys
+if sys.version_info[:2] != ({0}, {1}):
+    sys.exit("FOSSIL_DB_PYTHON must be Python {0}.{1}, as our own is, and not " + sys.version.split()[0])
+sys.path[:] = sys.argv[4:]
+from fossil.workers.worker import serve
+serve(*sys.argv[1:4])""".format(*sys.version_info)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,21 @@ class WorkerSpec:
     def python(self) -> str:
         """A driver from another distribution may need an interpreter that runs on its C library."""
         return self.environment.get("FOSSIL_DB_PYTHON") or sys.executable
+
+    @property
+    def greeting(self) -> object:
+        """A worker's first message, from which it loads the compiler."""
+        return self.compiler, self.target, dict(self.options)
+
+    def command(self, requests: int | Path, replies: int | Path) -> list[str]:
+        return [
+            self.python,
+            "-S",
+            "-c",
+            _BOOTSTRAP,
+            *map(str, (requests, replies, time.time_ns())),
+            *sys.path,
+        ]
 
     def whole_environment(self) -> dict[str, str]:
         takes = OF_THE_MACHINE.__contains__ if self.is_isolated else is_harmless
@@ -116,10 +135,9 @@ class Worker:
         # A compiler that is killed cannot remove its temporary files.
         temporary = self._cleanup.enter_context(scratch_folder())
         inherited = (requests, replies)
-        arguments = [*map(str, (*inherited, time.time_ns())), *sys.path]
         try:
             self._process = Child(
-                [spec.python, "-S", "-c", _BOOTSTRAP, *arguments],
+                spec.command(requests, replies),
                 env={**spec.whole_environment(), "TMPDIR": str(temporary), **spec.environment},
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
@@ -129,7 +147,11 @@ class Worker:
         finally:
             for descriptor in inherited:
                 os.close(descriptor)
-        self._send((spec.compiler, spec.target, dict(spec.options)))
+        with suppress(OSError):
+            resource.prlimit(self._process.pid, resource.RLIMIT_CORE, (0, 0))
+            # When memory runs out, the kernel should take a worker and not the run.
+            Path(f"/proc/{self._process.pid}/oom_score_adj").write_text("1000")
+        self._send(spec.greeting)
 
     def identity(self) -> Identity:
         """Waits for the compiler to load."""

@@ -46,3 +46,13 @@ class Verify(Task["list[Verdict] | list[Row]"]):
 
     def perform(self, compiler: Compiler[Content], content: Content) -> list[Verdict] | list[Row]:
         return compiler.verify(content, self.request)
+
+
+class CompileAloud(Compile):
+    """The worker prints each command that it runs."""
+
+    def perform(self, compiler: Compiler[Content], content: Content) -> list[Row]:
+        from fossil.backends.programs import show_programs
+
+        show_programs()
+        return super().perform(compiler, content)

@@ -5,11 +5,9 @@ It imports no pandas, since it starts again after every crash.
 
 import os
 import pickle
-import resource
 import sys
 import time
 import traceback
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -53,15 +51,13 @@ def unreadable(error: CorpusError) -> Failure:
     return Failure("unsupported" if isinstance(error, UnsupportedShaderError) else "error", str(error))
 
 
-def serve(requests: int, replies: int, started_ns: int) -> None:
+def serve(requests: str, replies: str, started_ns: str) -> None:
+    """The first two are the numbers of inherited pipes, or the paths of files."""
     collect_seldom()
-    for descriptor in (requests, replies):
-        os.set_inheritable(descriptor, False)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(OSError):
-        # When memory runs out, the kernel should take a worker and not the run.
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    with open(requests, "rb") as reader, open(replies, "wb") as writer:
+    source, sink = (int(each) if each.isdigit() else each for each in (requests, replies))
+    with open(source, "rb") as reader, open(sink, "wb") as writer:
+        for file in (reader, writer):
+            os.set_inheritable(file.fileno(), False)
 
         def send(message: object) -> None:
             writer.write(pickle.dumps(message))
@@ -70,7 +66,7 @@ def serve(requests: int, replies: int, started_ns: int) -> None:
         try:
             compiler_class, target, options = pickle.load(reader)
             compiler: Compiler[Any] = resolve_name(compiler_class)(target, options)
-            watch = _Watch(compiler, started_ns)
+            watch = _Watch(compiler, int(started_ns))
         except UserError as error:
             send(error)
             return

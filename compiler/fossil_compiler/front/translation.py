@@ -10,6 +10,7 @@ from fossil_compiler.front.instructions.stage_io import write_outputs
 from fossil_compiler.front.instructions.storage import Globals
 from fossil_compiler.front.validator.validation import Validator, embedded, refuse_unknown
 from fossil_compiler.front.values.context import Context, Handler, Value
+from fossil_compiler.front.values.supported import require_supported
 from fossil_compiler.interface import Launch
 from fossil_compiler.ir.dependence import Dependence
 from fossil_compiler.ir.nodes import Function, Node, walk
@@ -94,6 +95,8 @@ def _workgroup_size(t: Context, modes: list[tuple[str, Words]], entry: int) -> t
 def _declare_type(t: Context, instruction: Instruction) -> None:
     length = t.constant(instruction.operands[1]) if instruction.op == "TypeArray" else 0
     t.declared.declare(instruction, length)
+    if instruction.result:
+        require_supported(t.declared[instruction.result])
 
 
 def _spec_constant_op(t: Context, instruction: Instruction) -> Value | None:

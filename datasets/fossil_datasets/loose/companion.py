@@ -12,11 +12,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from fossil_datasets.loose.builder import BUILTINS, Builder
+from fossil_datasets.loose.declarations import leaves
 from fossil_datasets.loose.reflection import Shader, Variable
-from fossil_datasets.loose.types import Type
 from fossil_datasets.pipeline import COMPANION
 from fossil_spirv import enums
 from fossil_spirv.reader import Decorations
+from fossil_spirv.types import Type, number, repeated
 
 MAX_PATCH_POINTS = 32
 
@@ -34,15 +35,15 @@ _COPIED = (
 _MULTIPLIER = 0x9E3779B1
 _WORKGROUP, _INVOCATION = 2, 4  # Scopes
 _ONE_EIGHTH = 0x3E000000
-_INT = Type("Int", (32, 1))
-_FLOAT = Type("Float", (32,))
-_UINT = Type("Int", (32, 0))
-_UVEC3 = Type("Vector", element=_UINT, count=3)
-_VEC4 = Type("Vector", element=_FLOAT, count=4)
+_INT = number("Int", 32, signed=True)
+_FLOAT = number("Float", 32)
+_UINT = number("Int", 32)
+_UVEC3 = repeated("Vector", _UINT, 3)
+_VEC4 = repeated("Vector", _FLOAT, 4)
 _SEEDS = {
     "vs": ("VertexIndex", _INT),
     "tcs": ("InvocationId", _INT),
-    "tes": ("TessCoord", Type("Vector", element=_FLOAT, count=3)),
+    "tes": ("TessCoord", repeated("Vector", _FLOAT, 3)),
     "fs": ("FragCoord", _VEC4),
     **dict.fromkeys(("task", "mesh"), ("WorkgroupId", _UVEC3)),
 }
@@ -126,7 +127,7 @@ def _as_floats(output: Variable) -> Iterator[Variable]:
         kept = {"PerPrimitiveEXT": (), "Flat": ()}
     for location, words in groupby(_words(output), key=lambda word: word[0]):
         components = [component for _, component in words]
-        type = Type("Vector", element=_FLOAT, count=len(components)) if components[1:] else _FLOAT
+        type = repeated("Vector", _FLOAT, len(components)) if components[1:] else _FLOAT
         yield Variable(type, {"Location": (location,), "Component": (components[0],), **kept})
 
 
@@ -139,7 +140,7 @@ def _as_arrays(outputs: Sequence[Variable]) -> Iterator[Variable]:
         locations = [word[0] for each in outputs if each.has("Patch") == is_patch for word in _words(each)]
         if locations:
             first = min(*locations, max(max(locations) - 1, 0))
-            array = Type("Array", element=_VEC4, count=max(max(locations) + 1 - first, 2))
+            array = repeated("Array", _VEC4, max(max(locations) + 1 - first, 2))
             patch: Decorations = {"Patch": ()} if is_patch else {}
             yield Variable(array, {"Location": (first,), **patch}, 0 if is_patch else MAX_PATCH_POINTS)
 
@@ -244,12 +245,8 @@ class _Companion:
             return [Variable(_VEC4, {"Location": (0,)})]
         if self._stage == "tcs":
             levels = {"TessLevelOuter": 4, "TessLevelInner": 2}
-            return [
-                _builtin(name, Type("Array", element=_FLOAT, count=n), Patch=()) for name, n in levels.items()
-            ]
-        written = {
-            _builtin_name(variable, path) for variable in outputs for path, _ in variable.type.leaves()
-        }
+            return [_builtin(name, repeated("Array", _FLOAT, n), Patch=()) for name, n in levels.items()]
+        written = {_builtin_name(variable, path) for variable in outputs for path, _ in leaves(variable.type)}
         return [] if "Position" in written else [_builtin("Position", _VEC4)]
 
     def _pointers(
@@ -260,10 +257,10 @@ class _Companion:
         Of an array, `element` picks one element. Like `vertex`, it is the id of an index.
         """
         spirv = self._spirv
-        leaves = [
-            leaf for leaf in variable.type.leaves() if own or _builtin_name(variable, leaf[0]) in self._passed
+        passed = [
+            leaf for leaf in leaves(variable.type) if own or _builtin_name(variable, leaf[0]) in self._passed
         ]
-        if not leaves:
+        if not passed:
             return
         type, decorations = self._type(variable.type), _copied(variable.decorations)
         outer = []
@@ -276,7 +273,7 @@ class _Companion:
         if (storage, id(variable)) not in self._variables:
             self._variables[storage, id(variable)] = variable, spirv.variable(storage, type, decorations)
         _, declared = self._variables[storage, id(variable)]
-        for path, scalar in leaves:
+        for path, scalar in passed:
             indices = [*outer, *map(spirv.constant, path)]
             if element:
                 if path[0]:
@@ -311,10 +308,10 @@ class _Companion:
             if type.width == 16 and self._stage not in ("task", "mesh"):
                 spirv.capabilities.add("StorageInputOutput16")
                 spirv.extensions.add("SPV_KHR_16bit_storage")
-            return spirv.type(type.kind, *type.literals)
+            return spirv.type(type.kind, type.width, *(() if type.is_float else (int(type.signed),)))
         if type.kind != "Struct":
             count = spirv.constant(type.count) if type.kind == "Array" else type.count
-            return spirv.type(type.kind, self._type(type.inner()), count)
+            return spirv.type(type.kind, self._type(type.element), count)
         id = spirv.type("Struct", *map(self._type, type.members))
         spirv.decorate(id, _copied(type.decorations))
         for index, decorations in enumerate(type.member_decorations):
@@ -338,7 +335,7 @@ class _Companion:
         if scalar.width != 32:
             op, wide = ("FConvert", spirv.float) if scalar.kind == "Float" else ("UConvert", spirv.uint)
             value = spirv.value(op, wide, value)
-        if scalar.kind == "Float" or scalar.literals == _INT.literals:
+        if scalar.kind == "Float" or (scalar.signed and scalar.width == 32):
             value = spirv.value("Bitcast", spirv.uint, value)
         return [value]
 
@@ -359,7 +356,7 @@ class _Companion:
                 value = spirv.value(
                     "FConvert" if scalar.kind == "Float" else "SConvert", self._type(scalar), value
                 )
-            elif scalar.literals == _INT.literals:
+            elif scalar.signed:
                 value = spirv.value("Bitcast", self._type(scalar), value)
             spirv.do("Store", pointer, value)
 

@@ -6,8 +6,8 @@ Fossilize reads every member of a struct without a default, so all are written.
 from fossil_datasets.errors import UnsupportedShaderError
 from fossil_datasets.loose.companion import patch_points
 from fossil_datasets.loose.reflection import Shader
-from fossil_datasets.loose.types import Type
 from fossil_datasets.pipeline import Json
+from fossil_spirv.types import Type
 
 MAX_COLOR_ATTACHMENTS = 8
 
@@ -91,7 +91,7 @@ def render_pass(shader: Shader) -> Json:
             for i in range(max(shader.resources.input_attachments) + 1)
         ]
         subpass["inputAttachments"] = [
-            attach(_color_format(image.inner()), samples if _is_multisampled(image) else 1)
+            attach(_color_format(image.element), samples if _is_multisampled(image) else 1)
             if image
             else attach(None, 1)
             for image in images
@@ -107,7 +107,7 @@ def _zeros(names: str) -> Json:
 
 
 def _format(scalar: Type, components: int, width: int) -> int:
-    return _UINT_FORMATS[width][components - 1] + (2 if scalar.kind == "Float" else bool(scalar.literals[1]))
+    return _UINT_FORMATS[width][components - 1] + (2 if scalar.kind == "Float" else scalar.signed)
 
 
 def _color_format(scalar: Type) -> int:
@@ -165,7 +165,7 @@ def _topology(shader: Shader) -> int:
 
 
 def _is_multisampled(image: Type) -> bool:
-    return bool(image.literals[3])
+    return image.multisampled
 
 
 def _samples(shader: Shader) -> int:

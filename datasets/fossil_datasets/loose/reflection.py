@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fossil_datasets.errors import CorpusError, UnsupportedShaderError
+from fossil_datasets.loose.declarations import UsedTypes, extent
 from fossil_datasets.loose.resources import Resources
-from fossil_datasets.loose.types import Type, Types
 from fossil_spirv import enums, reader
 from fossil_spirv.reader import Decorations, EntryPoint, Instruction, Module
+from fossil_spirv.types import Type
 
 MAX_PUSH_CONSTANT_BYTES = 256
 MAX_LOCATIONS = 64
@@ -57,7 +58,7 @@ class Variable:
     vertices: int = 0
 
     def has(self, decoration: str) -> bool:
-        block = self.type.element or self.type
+        block = self.type.element if self.type.kind == "Array" else self.type
         return decoration in self.decorations or any(decoration in m for m in block.member_decorations)
 
     def slots(self) -> list[Slot]:
@@ -100,7 +101,7 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
         raise UnsupportedShaderError("it uses descriptor heaps, for which fossil-db makes no pipeline")
     modes = dict(module.modes.get(entry.function, ()))
     shader = Shader(STAGES[entry.model], module.capabilities, modes, Resources(module))
-    types, outlines = Types(module, specialization), Types(module, specialization, with_members=False)
+    types, outlines = UsedTypes(module, specialization), UsedTypes(module, specialization, with_members=False)
     _check_matrices(module, types)
     used = _used_ids(module, entry)
     variables = [each for each in module.declarations if each.op in ("Variable", "UntypedVariableKHR")]
@@ -114,13 +115,15 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
         if storage in ("UniformConstant", "Uniform", "StorageBuffer"):
             shader.resources.add(variable, outlines.pointee(variable), is_used)
         elif storage == "PushConstant" and is_used:
-            shader.push_constant_bytes = (types.pointee(variable).byte_size() + 3) & ~3
+            shader.push_constant_bytes = _whole_dwords(extent(types.pointee(variable)))
         elif storage == "TaskPayloadWorkgroupEXT" and is_used:
             shader.task_payload = types.pointee(variable)
         elif storage in _RAY_PAYLOADS:
-            shader.ray_payload_bytes = max(shader.ray_payload_bytes, types.pointee(variable).packed_size())
+            shader.ray_payload_bytes = max(
+                shader.ray_payload_bytes, _whole_dwords(types.pointee(variable).bytes)
+            )
         elif storage == "HitAttributeKHR" and is_used:
-            shader.hit_attribute_bytes = types.pointee(variable).packed_size()
+            shader.hit_attribute_bytes = _whole_dwords(types.pointee(variable).bytes)
     if shader.push_constant_bytes > MAX_PUSH_CONSTANT_BYTES:
         raise UnsupportedShaderError(f"push constants are limited to {MAX_PUSH_CONSTANT_BYTES} bytes")
     if kind_of(shader.stage) == "graphics" and shader.stage != "task":
@@ -131,7 +134,7 @@ def reflect(module: Module, entry: EntryPoint, specialization: dict[int, bytes])
     return shader
 
 
-def _check_matrices(module: Module, types: Types) -> None:
+def _check_matrices(module: Module, types: UsedTypes) -> None:
     """Programs specialise these sizes for the device, and drivers crash on the placeholders."""
     for declaration in module.declarations:
         if declaration.op == "TypeCooperativeMatrixKHR":
@@ -158,8 +161,12 @@ def _used_ids(module: Module, entry: EntryPoint) -> set[int]:
     return used
 
 
+def _whole_dwords(size: int) -> int:
+    return (size + 3) & ~3
+
+
 def _interface(
-    module: Module, types: Types, variables: list[Instruction], stage: str, storage: str
+    module: Module, types: UsedTypes, variables: list[Instruction], stage: str, storage: str
 ) -> Iterator[Variable]:
     scalars = 0
     for declaration in variables:
@@ -168,8 +175,8 @@ def _interface(
         variable = Variable(types.pointee(declaration), module.decorations.get(declaration.result, {}))
         per_vertex = stage in _ARRAYED[storage] and not variable.has("Patch")
         if variable.type.kind == "Array" and (per_vertex or "PerVertexKHR" in variable.decorations):
-            variable = replace(variable, type=variable.type.inner(), vertices=variable.type.count)
-        scalars += variable.type.scalars
+            variable = replace(variable, type=variable.type.element, vertices=variable.type.count)
+        scalars += variable.type.leaves
         if scalars > MAX_INTERFACE_SCALARS:
             raise CorpusError(f"the {storage.lower()}s have more than {MAX_INTERFACE_SCALARS} components")
         if any(slot.location >= MAX_LOCATIONS for slot in variable.slots()):
@@ -187,9 +194,9 @@ def _assign_slots(type: Type, decorations: Decorations, location: int, slots: li
     if type.kind in ("Array", "Matrix"):
         component = {"Component": decorations.get("Component", (0,))}
         for _ in range(type.count):
-            location = _assign_slots(type.inner(), component, location, slots)
+            location = _assign_slots(type.element, component, location, slots)
         return location
-    scalar, components = (type.inner(), type.count) if type.kind == "Vector" else (type, 1)
+    scalar, components = (type.element, type.count) if type.kind == "Vector" else (type, 1)
     first = decorations.get("Component", (0,))[0]
     if scalar.kind == "Pointer":
         raise UnsupportedShaderError(f"location {location} holds a physical pointer")

@@ -5,9 +5,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from fossil_datasets.errors import UnsupportedShaderError
-from fossil_datasets.loose.types import Type
 from fossil_spirv import enums, reader
 from fossil_spirv.reader import Decorations, Instruction, Module, Words
+from fossil_spirv.types import Type
 
 MAX_SETS = 32
 MAX_BINDING = 65535
@@ -72,9 +72,9 @@ class Resources:
         """Variables that the entry point uses must come first."""
         decorations = self.module.decorations.get(variable.result, {})
         count = 1
-        while type.kind in ("Array", "RuntimeArray"):
+        while type.kind == "Array":
             count *= type.count or UNSIZED_ARRAY_DESCRIPTORS
-            type = type.inner()
+            type = type.element
         key = _place(decorations)
         if key in self.bindings and not used:
             return
@@ -132,8 +132,8 @@ def _descriptor(variable: Instruction, type: Type) -> Descriptor:
         raise UnsupportedShaderError(
             f"{variable} is a uniform outside a block; compile for Vulkan, not OpenGL"
         )
-    image = type if type.kind == "Image" else type.inner()
-    dimension, storage = enums.DIMS.get(image.literals[0]), image.literals[4] == 2
+    image = type if type.kind == "Image" else type.element
+    dimension, storage = image.dim, image.is_storage
     if dimension == "SubpassData":
         return Descriptor.INPUT_ATTACHMENT
     if dimension == "Buffer":

@@ -87,7 +87,7 @@ def rerun_of(run: Run, wanted: Sequence[Key], options: RunOptions) -> tuple[Conf
 
 
 def _recorded(run: Run, wanted: Sequence[Key]) -> dict[Key, dict[Hashable, Any]]:
-    frame = run.frame.assign(code_hash=run.code_hashes)
+    frame = run.frame.assign(code_hash=run.frame["code_hash"])
     frame = frame[frame["pipeline"].isin({pipeline for _, _, pipeline, _ in wanted})]
     rows = dict(zip(run_keys(frame), frame.to_dict("records"), strict=True))
     return {key: rows[key] for key in wanted}

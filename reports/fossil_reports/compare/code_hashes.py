@@ -37,7 +37,7 @@ class PairedCode:
 
 class CodeHashes:
     def __init__(self, before: Run, after: Run) -> None:
-        hashes = before.code_hashes, after.code_hashes
+        hashes = before.frame["code_hash"], after.frame["code_hash"]
         kinds = [_kinds(each) for each in hashes]
         split = [len(before.frame)]
         self._numbers = np.split(shared_text_codes(*hashes), split)

@@ -1,7 +1,7 @@
 """What a comparison or a trend left out. Nothing says "no changes", "passed" or "matched" without asking."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -74,9 +74,7 @@ class Omissions:
 
     def with_runs(self, runs: Sequence["RunOmissions"], after: "RunOmissions | None" = None) -> "Omissions":
         """With what the runs themselves lack. What is said of any but `after` names the run."""
-        doubts = [doubt for run in runs for doubt in run.doubts]
-        if len({run.corpus for run in runs if run.corpus}) > 1 and _only_corpora_tell_edits(runs):
-            doubts.append("the runs' corpora differ, so an edited shader may count as the compiler's change")
+        doubts = [*(doubt for run in runs for doubt in run.doubts), *_unseen_edits(runs)]
         # An older compiler is often wanted for the first run.
         doubts += [
             f"{run.name} comes from a build that was out of date" for run in runs[1:] if run.stale_build
@@ -107,8 +105,11 @@ class RunOmissions:
     """What one run lacks, whatever it is compared with. It is small, so a trend keeps one for each run."""
 
     name: str
-    corpus: str | None
+    corpus: tuple[str, str] | None
+    """What its digest is of, and the digest."""
     has_input_digests: bool
+    names_tell_inputs: bool
+    """Whether it has no input digests, but a hash for every pipeline's name, as Fossilize gives them."""
     unreadable: int
     damaged: int
     ignored: Sequence[str]
@@ -124,7 +125,8 @@ class RunOmissions:
         corpus, rows = metadata.get("corpus"), metadata.get("rows", 0)
         return cls(
             name=printable(run.name),
-            corpus=corpus["digest"] if corpus else None,
+            corpus=(corpus.get("digest_of", ""), corpus["digest"]) if corpus else None,
+            names_tell_inputs=INPUT_DIGEST not in run.frame and bool(corpus) and _are_hashes(run),
             has_input_digests=INPUT_DIGEST in run.frame,
             unreadable=corpus.get("unreadable", 0) if corpus else 0,
             damaged=corpus.get("damaged", 0) if corpus else 0,
@@ -137,8 +139,20 @@ class RunOmissions:
         )
 
 
-def _only_corpora_tell_edits(runs: Sequence[RunOmissions]) -> bool:
-    """Different samples of one corpus have different digests too."""
-    return all(run.sample == runs[0].sample for run in runs) and not all(
-        run.has_input_digests for run in runs
-    )
+def _are_hashes(run: Run) -> bool:
+    return bool(run.frame["pipeline"].astype("str").str.fullmatch("[0-9a-f]{16}").all())
+
+
+def _unseen_edits(runs: Sequence[RunOmissions]) -> Iterator[str]:
+    """Without a digest for each row, only the whole corpus's can tell that a shader was edited."""
+    blind = [run for run in runs if run.corpus and not run.has_input_digests]
+    # Different samples of one corpus have different digests too.
+    if not blind or any(run.sample != runs[0].sample for run in runs):
+        return
+    digests = {run.corpus for run in runs if run.corpus}
+    kinds = {kind for kind, _ in digests}
+    danger = "so an edited shader may count as the compiler's change"
+    if len(digests) > len(kinds):
+        yield f"the runs' corpora differ, {danger}"
+    elif len(kinds) > 1 and (unnamed := [run.name for run in blind if not run.names_tell_inputs]):
+        yield f"{unnamed[0]} does not record its shaders' inputs, {danger}"

@@ -22,6 +22,8 @@ class CorpusEntry(TypedDict):
     paths: list[str]
     """Absolute; none for the bundled corpus."""
     digest: str
+    digest_of: NotRequired[str]
+    """If it is not of the content, as today's are. Only digests of one kind can be compared."""
     pipelines: int
     unreadable: NotRequired[int]
     """How many of its shader files and archives could not be read."""

@@ -1,7 +1,6 @@
 """The results of one configuration."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 
@@ -10,7 +9,6 @@ from fossil_reports.names.statistics import FIXED_COLUMNS, Statistic, in_order, 
 from fossil_reports.names.words import printable
 from fossil_reports.runs.metadata import INPUT_DIGEST, VERDICT, Metadata
 
-_ANV = "Intel open-source Mesa driver"
 _NUMBERS = ("integer", "floating", "mixed-integer", "mixed-integer-float", "integer-na", "decimal", "boolean")
 
 
@@ -56,17 +54,6 @@ class Run:
     def is_of_a_script(self) -> bool:
         """A user's script gives a shader what statistics it likes, and seldom a code hash."""
         return self.metadata.get("words", [])[:1] == ["command"]
-
-    @property
-    def code_hashes(self) -> "pd.Series[Any]":
-        """The first release stored ANV's `Source hash` as one, though that hashes the input."""
-        hashes = self.frame["code_hash"]
-        targets = self.metadata.get("targets", {})
-        intel = [name for name, target in targets.items() if target["compiler"].startswith(_ANV)]
-        if not intel:
-            return hashes
-        ours = hashes.astype("string").str.contains(":", regex=False).fillna(False)
-        return hashes.where(ours | ~self.frame["target"].isin(intel))
 
     @property
     def title(self) -> str:

@@ -107,6 +107,7 @@ def test_notebooks_can_filter_save_and_compare_frames(stored, toy, tmp_path):
     assert comparison.block("x") == (
         "fossil-db (x):\nTotals from 1 (50.00% of 2) affected shaders:\nInstrs: 10 -> 20 (+100.00%)\n"
         "Not in the totals: 1 pipeline that neither side compiled (1 unsupported)\n"
+        "Not compared: the code of 1 shader (no code hash)\n"
     )
     assert len(comparison.shaders) == 2
     assert len(comparison.totals) == 2

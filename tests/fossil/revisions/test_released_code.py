@@ -67,3 +67,16 @@ def test_todays_checker_judges_a_released_compiler(release, revision, status, cl
     corpus = needs.shared("corpus/sascha-willems"), "--sample", "2", "--stage", "vs", "-j1"
     done = cli("verify", f"builtin rev={revision}", "--target", "navi10", "--corpus", *corpus)
     assert (done.code, " 2 executed, " in done.out) == (status, True), done
+
+
+def test_the_releases_run_pairs_with_todays_of_the_same_archives(release, cli):
+    loose = "--corpus", str(needs.ROOT / "tests/datasets/shaders/fill.comp")
+    needs.program("glslangValidator")
+    reports = []
+    for corpus in (("--corpus", str(next(needs.shared("corpus/sascha-willems").rglob("bloom.*")))), loose):
+        run_release(release, "run", needs.radv(), "-o", "then.parquet", *corpus)
+        assert cli("run", needs.radv(), "-o", "now.parquet", *corpus).code == 0
+        reports.append(cli("report", "then.parquet", "now.parquet").out.splitlines()[2:])
+    danger = "so an edited shader may count as the compiler's change"
+    assert reports[0] == []
+    assert reports[1] == [f"Caution: then.parquet does not record its shaders' inputs, {danger}"]

@@ -83,8 +83,6 @@ def test_a_source_hash_says_nothing_about_the_code():
     stored.frame["code_hash"], today.frame["code_hash"] = "2", "asm:00"
     [target] = compare(stored, today).targets
     assert (target.affected_count, target.omissions.unhashed) == (0, 1)
-    stored.metadata["targets"] = {target.target: {"compiler": "Intel open-source Mesa driver Mesa 25.0.7"}}
-    assert not compare(stored, stored).targets[0].code.hashed.any()
 
 
 def test_hashes_are_not_statistics():
