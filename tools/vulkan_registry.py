@@ -1,4 +1,4 @@
-"""Write fossil/backends/vulkan/registry.json, the facts about Vulkan that the replayer needs.
+"""Write compiler/fossil_spirv/vulkan.json, the facts about Vulkan that the project needs.
 
     python tools/vulkan_registry.py vk.xml spirv.core.grammar.json
 
@@ -15,7 +15,7 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-OUTPUT = Path(__file__).parent.parent / "fossil/backends/vulkan/registry.json"
+OUTPUT = Path(__file__).parent.parent / "compiler/fossil_spirv/vulkan.json"
 
 # With all that they contain and all that can be chained to any of that.
 CAPTURED = [

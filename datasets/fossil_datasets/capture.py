@@ -31,6 +31,7 @@ from fossil_datasets.pipeline import (
     Record,
     Tag,
 )
+from fossil_spirv.vulkan import structure_type
 
 MAX_NESTING = 32
 
@@ -47,7 +48,7 @@ _NAMED_BY: dict[int, tuple[Tag, ...]] = {
 _NO_BASE = f'"basePipelineHandle":"{NULL_HANDLE}"'.encode()
 _PART = 1 << 48
 _DERIVATIVE_FLAGS = 0x2 | 0x4
-_CREATE_FLAGS_2 = 1000470005
+_CREATE_FLAGS_2 = structure_type("VkPipelineCreateFlags2CreateInfo")
 
 
 class _Node(NamedTuple):

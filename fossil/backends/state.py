@@ -7,6 +7,7 @@ from fossil_datasets.loose.linking import as_linked
 from fossil_spirv import pipeline as records
 from fossil_spirv.errors import Unsupported
 from fossil_spirv.pipeline import ColorTarget, VertexAttribute
+from fossil_spirv.vulkan import number, structure_type
 
 STAGES = ("vs", "fs", "cs")
 _STAGE_WORDS = {
@@ -17,39 +18,74 @@ _STAGE_WORDS = {
     "mesh": "mesh",
 }
 
-# Vulkan's numbers: pipeline flags, structure types, library parts, dynamic states and blend factors.
-_LINK_TIME_OPTIMIZATION, _LIBRARY = 0x400, 0x800
-_RENDERING_INFO, _LIBRARY_INFO, _FLAGS_2, _DIVISORS = 1000044002, 1000320002, 1000470005, 1000190001
+_LINK_TIME_OPTIMIZATION = number("VK_PIPELINE_CREATE_LINK_TIME_OPTIMIZATION_BIT_EXT")
+_LIBRARY = number("VK_PIPELINE_CREATE_LIBRARY_BIT_KHR")
+_RENDERING_INFO = structure_type("VkPipelineRenderingCreateInfo")
+_LIBRARY_INFO = structure_type("VkGraphicsPipelineLibraryCreateInfoEXT")
+_FLAGS_2 = structure_type("VkPipelineCreateFlags2CreateInfo")
+_DIVISORS = structure_type("VkPipelineVertexInputDivisorStateCreateInfo")
+_MULTIVIEW_INFO = structure_type("VkRenderPassMultiviewCreateInfo")
+_REQUIRED_SUBGROUP_SIZE = structure_type("VkPipelineShaderStageRequiredSubgroupSizeCreateInfo")
+_DYNAMIC_VERTEX_INPUT = number("VK_DYNAMIC_STATE_VERTEX_INPUT_EXT")
+_DYNAMIC_PRIMITIVE = {
+    number("VK_DYNAMIC_STATE_PRIMITIVE_TOPOLOGY"),
+    number("VK_DYNAMIC_STATE_POLYGON_MODE_EXT"),
+}
+_DYNAMIC_ALPHA_TO_COVERAGE = number("VK_DYNAMIC_STATE_ALPHA_TO_ONE_ENABLE_EXT")
+_DYNAMIC_WRITE_MASK = number("VK_DYNAMIC_STATE_COLOR_WRITE_MASK_EXT")
+_DYNAMIC_BLEND_ENABLE = number("VK_DYNAMIC_STATE_COLOR_BLEND_ENABLE_EXT")
+_DYNAMIC_BLEND_EQUATION = number("VK_DYNAMIC_STATE_COLOR_BLEND_EQUATION_EXT")
+_POINT_LIST = number("VK_PRIMITIVE_TOPOLOGY_POINT_LIST")
+_POLYGON_POINTS = number("VK_POLYGON_MODE_POINT")
+_SOURCE_ALPHA_FACTORS = {
+    number(f"VK_BLEND_FACTOR_{name}") for name in ("SRC_ALPHA", "ONE_MINUS_SRC_ALPHA", "SRC_ALPHA_SATURATE")
+}
+_SECOND_SOURCE_FACTORS = {
+    number(f"VK_BLEND_FACTOR_{minus}SRC1_{part}")
+    for minus in ("", "ONE_MINUS_")
+    for part in ("COLOR", "ALPHA")
+}
+_LAST_PLAIN_BLEND_OP = number("VK_BLEND_OP_MAX")
 VERTEX_INPUT, PRE_RASTERIZATION, FRAGMENT_SHADER, FRAGMENT_OUTPUT, _ALL_PARTS = 1, 2, 4, 8, 15
-_MULTIVIEW_INFO, _REQUIRED_SUBGROUP_SIZE = 1000053000, 1000225001
-_DYNAMIC_VERTEX_INPUT = 1000352000
-_DYNAMIC_PRIMITIVE = {1000267002, 1000455004}  # topology, polygon mode
-_DYNAMIC_ALPHA_TO_COVERAGE, _DYNAMIC_WRITE_MASK = 1000455008, 1000455012
-_DYNAMIC_BLEND_ENABLE, _DYNAMIC_BLEND_EQUATION = 1000455010, 1000455011
-_POINT_LIST, _POLYGON_POINTS = 0, 2
-_SOURCE_ALPHA_FACTORS, _SECOND_SOURCE_FACTORS = {6, 7, 14}, {15, 16, 17, 18}
-_LAST_PLAIN_BLEND_OP = 4
 
 _ALPHA, _RGBA = 8, 15
 
 
 def _color_formats() -> dict[int, tuple[int, bool]]:
     """By VkFormat: its channels, and whether f16 holds all its values closely enough."""
-    formats = {
-        1: (3, True),
-        4: (7, True),
-        5: (7, True),
-        122: (7, True),
-        123: (7, True),
-        1000470001: (8, True),
+    narrow = {
+        3: ("R4G4_UNORM_PACK8",),
+        7: (
+            "R5G6B5_UNORM_PACK16",
+            "B5G6R5_UNORM_PACK16",
+            "B10G11R11_UFLOAT_PACK32",
+            "E5B9G9R9_UFLOAT_PACK32",
+        ),
+        _ALPHA: ("A8_UNORM",),
+        _RGBA: (
+            "R4G4B4A4_UNORM_PACK16",
+            "B4G4R4A4_UNORM_PACK16",
+            "R5G5B5A1_UNORM_PACK16",
+            "B5G5R5A1_UNORM_PACK16",
+            "A1R5G5B5_UNORM_PACK16",
+            "A4R4G4B4_UNORM_PACK16",
+            "A4B4G4R4_UNORM_PACK16",
+            "A1B5G5R5_UNORM_PACK16",
+        ),
     }
-    formats |= dict.fromkeys((2, 3, 6, 7, 8, 1000340000, 1000340001, 1000470000), (_RGBA, True))
+    formats = {
+        number(f"VK_FORMAT_{name}"): (channels, True) for channels, names in narrow.items() for name in names
+    }
     # Each family has one format per layout and numeric type; the letters mark those that pack.
     families = [
-        (9, (1, 3, 7, 7, 15, 15, 15), "pppp--p"),  # 8 bits: unorm snorm uscaled sscaled uint sint srgb
-        (58, (15, 15), "pppp--"),  # 10 bits
-        (70, (1, 3, 7, 15), "------p"),  # 16 bits, ending in float
-        (98, (1, 3, 7, 15), "---"),  # 32 bits
+        (
+            number("VK_FORMAT_R8_UNORM"),
+            (1, 3, 7, 7, 15, 15, 15),
+            "pppp--p",
+        ),  # unorm snorm uscaled sscaled uint sint srgb
+        (number("VK_FORMAT_A2R10G10B10_UNORM_PACK32"), (15, 15), "pppp--"),
+        (number("VK_FORMAT_R16_UNORM"), (1, 3, 7, 15), "------p"),  # ending in float
+        (number("VK_FORMAT_R32_UINT"), (1, 3, 7, 15), "---"),
     ]
     for first, layouts, numerics in families:
         members = [(channels, numeric == "p") for channels in layouts for numeric in numerics]
@@ -110,8 +146,8 @@ def pipeline_of(content: Pipeline, stages: list[Stage]) -> records.Pipeline:
         raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
 
 
-def extension(info: Json, structure_type: int) -> Json:
-    return next((each for each in info.get("pNext", ()) if each["sType"] == structure_type), {})
+def extension(info: Json, type_: int) -> Json:
+    return next((each for each in info.get("pNext", ()) if each["sType"] == type_), {})
 
 
 def _flags(info: Json) -> int:

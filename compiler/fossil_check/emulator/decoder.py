@@ -1,12 +1,24 @@
 """Cuts machine code into instructions and names them."""
 
-from fossil_check.emulator.chips import CHIPS, Chip
+from typing import NamedTuple
+
+from fossil_check.emulator.chips import CHIPS, Chip, Encoding
+from fossil_check.emulator.fields import FIELDS
 from fossil_check.emulator.instruction import LITERAL, Fault, Instruction, NotModelled
 from fossil_check.emulator.opcodes import older_name, opcode_table
 
 _EXTENSIONS = {0xF9: "sdwa", 0xFA: "dpp", 0xE9: "dpp8", 0xEA: "dpp8"}  # in place of the first source
 
-# By the top six bits: the format, its bytes, and the position and width of its opcode.
+_Layout = tuple[str, int, int, int]
+"""A format, its bytes, and the position and width of its opcode."""
+
+
+class _Formats(NamedTuple):
+    by_six_bits: dict[int, _Layout]  # the top ones
+    by_nine_bits: dict[int, _Layout]  # these come first
+    promoted_vop1: int  # the VOP3 opcode of the first
+
+
 _GCN = {
     0b110000: ("SMEM", 8, 18, 8),
     0b110001: ("EXP", 8, 0, 0),
@@ -35,8 +47,16 @@ _RDNA3 = _RDNA | {
     0b111010: ("MTBUF", 8, 15, 4),
     0b111100: ("MIMG", 8, 18, 8),
 }
-_FORMATS = {"gcn": _GCN, "rdna": _RDNA, "rdna3": _RDNA3}
-_RDNA3_BY_TOP_BYTE = {0xCD: ("VINTERP", 8, 16, 7), 0xCE: ("LDSDIR", 4, 20, 2)}
+_INTERPOLATION = {
+    byte << 1 | bit: layout
+    for byte, layout in ((0xCD, ("VINTERP", 8, 16, 7)), (0xCE, ("LDSDIR", 4, 20, 2)))
+    for bit in (0, 1)
+}
+_FORMATS: dict[Encoding, _Formats] = {
+    "gcn": _Formats(_GCN, {0b110100111: ("VOP3P", 8, 16, 7)}, 0x140),
+    "rdna": _Formats(_RDNA, {}, 0x180),
+    "rdna3": _Formats(_RDNA3, _INTERPOLATION, 0x180),
+}
 _SCALAR = {0x17D: ("SOP1", 4, 8, 8), 0x17E: ("SOPC", 4, 16, 7), 0x17F: ("SOPP", 4, 16, 7)}
 _SHORT_VECTOR = {0x3E: ("VOPC", 4, 17, 8), 0x3F: ("VOP1", 4, 9, 8)}
 
@@ -73,7 +93,7 @@ def decode_one(code: bytes, offset: int, chip: Chip, wave_size: int = 64) -> Ins
         instruction.variant = extension
         instruction.size += 4
     elif _has_literal(instruction):
-        if size == 8 and not chip.rdna:
+        if size == 8 and not chip.has_long_literals:
             raise Fault("encoding", f"{format} takes no literal on {chip}").at(instruction)
         instruction.literal = instruction.field(8 * size, 32)
         instruction.size += 4
@@ -92,13 +112,10 @@ def _named(word: int, offset: int, chip: Chip, wave_size: int) -> Instruction:
         raise Fault("opcode", f"{first:#010x} at {offset:#x} is in no encoding of {chip}")
     format, size, low, width = layout
     number = first >> low & (1 << width) - 1
-    if format == "MIMG" and chip.rdna3:
-        size += 4 * (first & 1)
-    elif format == "MIMG" and chip.rdna:
-        number |= (first & 1) << 7
-        size += 4 * (first >> 1 & 3)
-    elif format == "MTBUF" and chip.family == "rdna":
-        number |= (word >> 53 & 1) << 3
+    if fields := FIELDS[chip.encoding].get(format):
+        top, more = (fields.get(name, (0, 0)) for name in ("opcode_top", "address_dwords"))
+        number |= (word >> top[0] & (1 << top[1]) - 1) << width
+        size += 4 * (word >> more[0] & (1 << more[1]) - 1)
 
     def look_up(family: str, number: int) -> str:
         mnemonic = opcode_table(chip.name)[family].get(number)
@@ -122,11 +139,11 @@ def _extension(instruction: Instruction) -> str | None:
     chip, format = instruction.chip, instruction.format
     if format in ("VOP1", "VOP2", "VOPC"):
         found = _EXTENSIONS.get(instruction.word & 0x1FF)
-    elif chip.rdna3 and format in ("VOP3", "VOP3P"):
+    elif chip.has_long_dpp and format in ("VOP3", "VOP3P"):
         found = _EXTENSIONS.get(instruction.field(32, 9))
     else:
         return None
-    if (found == "sdwa" and chip.rdna3) or (found == "dpp8" and not chip.rdna):
+    if (found == "sdwa" and not chip.has_sdwa) or (found == "dpp8" and not chip.has_dpp8):
         raise Fault("encoding", f"{chip} has no {found}").at(instruction)
     return found
 
@@ -140,21 +157,18 @@ def _has_literal(instruction: Instruction) -> bool:
     return any(instruction.field(*source) == LITERAL for source in sources)
 
 
-def _layout(first: int, chip: Chip) -> tuple[str, int, int, int] | None:
+def _layout(first: int, chip: Chip) -> _Layout | None:
     if not first >> 31:
         return _SHORT_VECTOR.get(first >> 25, ("VOP2", 4, 25, 6))
     if first >> 30 == 0b10:
         return _SCALAR.get(first >> 23, ("SOPK", 4, 23, 5) if first >> 28 == 0b1011 else ("SOP2", 4, 23, 7))
-    if chip.family == "gcn" and first >> 23 == 0b110100111:
-        return "VOP3P", 8, 16, 7
-    if chip.rdna3 and first >> 24 in _RDNA3_BY_TOP_BYTE:
-        return _RDNA3_BY_TOP_BYTE[first >> 24]
-    return _FORMATS[chip.family].get(first >> 26)
+    formats = _FORMATS[chip.encoding]
+    return formats.by_nine_bits.get(first >> 23) or formats.by_six_bits.get(first >> 26)
 
 
 def _promoted_from(number: int, chip: Chip) -> tuple[str, int]:
     """The short format whose opcodes a range of VOP3 repeats."""
-    vop1 = 0x180 if chip.rdna else 0x140
+    vop1 = _FORMATS[chip.encoding].promoted_vop1
     if number < 0x100:
         return "VOPC", number
     if number < 0x140:

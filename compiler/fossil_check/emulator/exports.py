@@ -16,13 +16,12 @@ def export_queue(target: int) -> str:
 
 
 def _exists(target: int, chip: Chip) -> bool:
-    if target == NULL_TARGET or target >= FIRST_PARAMETER:
-        return not chip.rdna3
+    if target >= FIRST_PARAMETER:
+        return not chip.has_attribute_ring
     if target in DUAL_SOURCES:
-        return chip.rdna3
-    return (
-        target <= MRTZ or FIRST_POSITION <= target < FIRST_POSITION + 4 or (target == PRIMITIVE and chip.rdna)
-    )
+        return chip.has_dual_source_exports
+    optional = {NULL_TARGET: chip.has_null_export, PRIMITIVE: chip.has_ngg}
+    return optional.get(target, target <= MRTZ or FIRST_POSITION <= target < FIRST_POSITION + 4)
 
 
 def _half(value: Lanes | None, half: int) -> Lanes | None:
@@ -42,7 +41,7 @@ def bind_export(instruction: Instruction) -> Step:
         else None
         for channel in range(4)
     ]
-    queue, valid_mask = export_queue(target), bool(instruction["vm"]) or chip.rdna3
+    queue, valid_mask = export_queue(target), bool(instruction["vm"]) or not chip.has_valid_mask
     color = 0 if target in DUAL_SOURCES else target
 
     def step(wave: Wave) -> None:

@@ -1,6 +1,6 @@
-"""The bit fields that move from one family of chips to the next: lowest bit and width, by format."""
+"""The bit fields that move from one encoding to the next: lowest bit and width, by format."""
 
-from fossil_check.emulator.chips import Family
+from fossil_check.emulator.chips import Encoding
 
 Fields = dict[str, tuple[int, int]]
 
@@ -26,16 +26,20 @@ _GCN: dict[str, Fields] = {
 _RDNA = _GCN | {
     "SOPP": _GCN["SOPP"] | {"lgkmcnt": (8, 6)},
     "DS": {"gds": (17, 1)},
-    "MIMG": _IMAGE | {"dim": (3, 3), "r128": (15, 1), "a16": (62, 1)},
+    "SMEM": {"glc": (16, 1), "soffset": (57, 7)},
+    "MTBUF": _BUFFER | {"opcode_top": (53, 1)},
+    "MIMG": _IMAGE
+    | {"opcode_top": (0, 1), "address_dwords": (1, 2), "dim": (3, 3), "r128": (15, 1), "a16": (62, 1)},
     "FLAT": _GCN["FLAT"] | {"offset": (0, 12)},
 }
 _RDNA3_BUFFER: Fields = {"glc": (14, 1), "tfe": (53, 1), "offen": (54, 1), "idxen": (55, 1)}
 _RDNA3 = _RDNA | {
     "SOPP": {"expcnt": (0, 3), "lgkmcnt": (4, 6), "vmcnt": (10, 6), "message": (0, 8)},
-    "SMEM": {"glc": (14, 1)},
+    "SMEM": {"glc": (14, 1), "soffset": (57, 7)},
     "MUBUF": _RDNA3_BUFFER,
     "MTBUF": _RDNA3_BUFFER,
     "MIMG": {
+        "address_dwords": (0, 1),
         "dim": (2, 3),
         "unorm": (7, 1),
         "glc": (14, 1),
@@ -50,4 +54,4 @@ _RDNA3 = _RDNA | {
     "EXP": {},
 }
 
-FIELDS: dict[Family, dict[str, Fields]] = {"gcn": _GCN, "rdna": _RDNA, "rdna3": _RDNA3}
+FIELDS: dict[Encoding, dict[str, Fields]] = {"gcn": _GCN, "rdna": _RDNA, "rdna3": _RDNA3}

@@ -104,11 +104,14 @@ class Instruction:
     def operand(self, low: int, width: int) -> int:
         """A field that can name a scalar register. gfx1100 exchanges the numbers of M0 and null."""
         code = self.word >> low & (1 << width) - 1
-        return code ^ 1 if code | 1 == NULL and self.chip.rdna3 else code
+        return code ^ 1 if code | 1 == NULL and self.chip.swaps_m0_and_null else code
 
     def place_of(self, name: str) -> tuple[int, int]:
         """Of a field in fields.py. One that this chip lacks has no bits."""
-        return FIELDS[self.chip.family][self.format].get(name, (0, 0))
+        return FIELDS[self.chip.encoding][self.format].get(name, (0, 0))
+
+    def has(self, name: str) -> bool:
+        return name in FIELDS[self.chip.encoding][self.format]
 
     def __getitem__(self, name: str) -> int:
         return self.field(*self.place_of(name))
@@ -125,10 +128,10 @@ class Instruction:
         return self.write(register, self.wave_size // 32)
 
     def _span(self, register: int, count: int) -> int:
-        if register == NULL and self.chip.rdna:
+        if register == NULL and self.chip.has_null_register:
             return 0
         misaligned = register < V0 and register % min(count, 4)
-        if misaligned and not (self.chip.rdna and self.name == "v_lshrrev_b64"):  # ACO copies any two with it
+        if misaligned and not (self.chip.shifts_unaligned_pairs and self.name == "v_lshrrev_b64"):
             raise Fault("encoding", f"{count} registers from {register_name(register)} are not aligned")
         return registers(register, count)
 

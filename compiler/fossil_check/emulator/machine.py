@@ -89,15 +89,15 @@ class Code:
         shared_vgprs: range = range(0),
     ) -> None:
         chip = CHIPS[target]
-        if wave_size != 64 and not chip.rdna:
+        if wave_size not in chip.wave_sizes:
             raise Fault("launch", f"{chip} has no waves of {wave_size}")
         self.instructions = decode(code, target, wave_size)
         self._indices = {instruction.offset: index for index, instruction in enumerate(self.instructions)}
         shared = range(V0 + shared_vgprs.start, V0 + shared_vgprs.stop)
         allowed = registers(0, sgprs) | registers(V0, vgprs) | registers(shared.start, len(shared))
-        allowed |= (
-            registers(VCC, 2) | registers(EXEC, 2) | 1 << M0 | registers(FLAT_SCRATCH, 2 * (not chip.rdna))
-        )
+        allowed |= registers(VCC, 2) | registers(EXEC, 2) | 1 << M0
+        if chip.flat_scratch == "sgprs":
+            allowed |= registers(FLAT_SCRATCH, 2)
         self._steps: list[Step] = []
         self._touched: list[int] = []
         for instruction in self.instructions:

@@ -40,7 +40,7 @@ def opcode_table(target: str) -> dict[str, dict[int, str]]:
         heading, _, entries = paragraph.partition("\n")
         format, *targets = heading.split()
         number = 0
-        for entry in entries.split() if target.removeprefix("gfx") in targets else ():
+        for entry in entries.split() if target in targets else ():
             name, _, given = entry.partition("=")
             number = int(given, 16) if given else number + 1
             table[format][number] = name

@@ -53,7 +53,7 @@ class Waits:
 
     def check(self, instruction: Instruction, lanes: int) -> None:
         """Refuse a use of a busy register. The two sides of a branch may share one: lanes differ."""
-        holds_other_lanes = instruction.chip.rdna3 and instruction.format in VALU and lanes
+        holds_other_lanes = instruction.chip.loads_hold_all_lanes and instruction.format in VALU and lanes
         for queue, events in self._queues.items():
             counter = _COUNTERS[queue]
             for event in events:

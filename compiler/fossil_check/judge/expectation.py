@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fossil_check.binary import Launch
+from fossil_check.emulator.chips import CHIPS, Chip
 from fossil_check.interpreter import Outcome
 from fossil_check.interpreter.floats import HALF, Arithmetic
 from fossil_check.interpreter.memory import Clock, Storage
@@ -67,7 +68,7 @@ class Comparison:
     outcome: Outcome
     launch: Launch
     result: Result
-    target: str = "gfx803"  # where a vertex shader's viewport and shading rate go depends on it
+    target: str
     decided: set[object] = field(default_factory=set)
     values: int = 0
 
@@ -85,8 +86,8 @@ class Comparison:
                     self._memory((kind, descriptor), changed.get(descriptor))
 
     @property
-    def _gfx(self) -> int:
-        return int(self.target.removeprefix("gfx"))
+    def _chip(self) -> Chip:
+        return CHIPS[self.target]
 
     def _exported(self) -> list[tuple[Slot, Value]]:
         """The outputs, each as the word that the hardware takes it from."""
@@ -99,8 +100,8 @@ class Comparison:
             if slot.builtin in SHORT_OUTPUTS:
                 words[slot.builtin] = integer(value.unsigned(), 16, value)
         if "PrimitiveShadingRateKHR" in words:
-            words["PrimitiveShadingRateKHR"] = shading_rate(words["PrimitiveShadingRateKHR"], self._gfx)
-        if self._gfx >= 900 and "ViewportIndex" in self.observer.builtins:
+            words["PrimitiveShadingRateKHR"] = shading_rate(words["PrimitiveShadingRateKHR"], self._chip)
+        if self._chip.packs_viewport_with_layer and "ViewportIndex" in self.observer.builtins:
             has_layer = self.observer.layer_is_view or "Layer" in self.observer.builtins
             layer = words["Layer"] if has_layer else words["ViewportIndex"].like(0)
             words["ViewportIndex"] = layer_and_viewport(layer, words["ViewportIndex"])
@@ -154,11 +155,10 @@ class Comparison:
             self._varying(slot, value)
             return
         exports = self.result.exports
-        key, packed = self.observer.export_of(slot, self.result, self._gfx)
+        key, packed = self.observer.export_of(slot, self.result, self._chip)
         self._export(slot, value, key, exports.get(key) or self._rasterised_depth(slot), packed)
-        # If gfx1100 gets a depth export, it takes the alpha for coverage from that.
         has_depth_export = any(target == "mrtz" for target, _, _ in exports)
-        if self._gfx >= 1100 and has_depth_export and self.observer.is_coverage_alpha(slot):
+        if self._chip.coverage_alpha_in_depth and has_depth_export and self.observer.is_coverage_alpha(slot):
             self._export(slot, value, COVERAGE_ALPHA, exports.get(COVERAGE_ALPHA), note=" (for coverage)")
 
     def _rasterised_depth(self, slot: Slot) -> Export | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fossil_check.emulator.chips import Chip
 from fossil_check.interpreter import Outcome
 from fossil_check.interpreter.inputs import is_multiview
 from fossil_check.interpreter.memory import Storage
@@ -99,15 +100,15 @@ class Observer:
         }
         return found | {key for key, memory in outcome.memory.items() if decided_cells(memory).any()}
 
-    def export_of(self, slot: Slot, result: Result, gfx: int) -> tuple[ExportKey, bool]:
+    def export_of(self, slot: Slot, result: Result, chip: Chip) -> tuple[ExportKey, bool]:
         """Where a fragment output or a vertex built-in must go, and whether packed."""
         if self.program.shader.stage == "fs":
             if slot.builtin:
                 return ("mrtz", 0, _DEPTH_CHANNELS[slot.builtin]), False
             number, _, packed = self._colour(slot)
-            target = "dual_src_blend" if self.has_two_sources and gfx >= 1100 else "mrt"
+            target = "dual_src_blend" if self.has_two_sources and chip.has_dual_source_exports else "mrt"
             return (target, number, slot.component), packed
-        if slot.builtin == "ViewportIndex" and gfx >= 900:
+        if slot.builtin == "ViewportIndex" and chip.packs_viewport_with_layer:
             return ("pos", 1, MISC_CHANNELS["Layer"]), False
         if slot.builtin not in _DISTANCES:
             misc = slot.builtin in MISC_CHANNELS
@@ -127,11 +128,12 @@ def layer_and_viewport(layer: Value, viewport: Value) -> Value:
     return integer(word, 32, layer, viewport, invalid=invalid)
 
 
-def shading_rate(rate: Value, gfx: int) -> Value:
-    """The hardware's fragments are at most 2 by 2 pixels. Before gfx1030 it has no rates."""
+def shading_rate(rate: Value, chip: Chip) -> Value:
+    """The hardware's fragments are at most 2 by 2 pixels."""
     wide, high = (rate.unsigned() & 0b1100 != 0) * 1, (rate.unsigned() & 0b0011 != 0) * 1
-    word = wide << 4 | high << 2 if gfx >= 1100 else wide << 2 | high << 4
-    return integer(word, 32, rate, invalid=(rate.centre > 0b1111) | (gfx < 1030))
+    wide_bit, high_bit = chip.shading_rate_bits or (0, 0)
+    invalid = (rate.centre > 0b1111) | (chip.shading_rate_bits is None)
+    return integer(wide << wide_bit | high << high_bit, 32, rate, invalid=invalid)
 
 
 def as_float(value: Value, bits: int) -> Value:

@@ -8,6 +8,7 @@ from fossil_datasets.loose.companion import patch_points
 from fossil_datasets.loose.reflection import Shader
 from fossil_datasets.pipeline import Json
 from fossil_spirv.types import Type
+from fossil_spirv.vulkan import structure_type
 
 MAX_COLOR_ATTACHMENTS = 8
 
@@ -27,7 +28,7 @@ _TRIANGLE_LIST, _PATCH_LIST = 3, 10
 _DYNAMIC_VIEWPORT, _DYNAMIC_SCISSOR = 0, 1
 _LESS_OR_EQUAL, _ALWAYS, _REPLACE = 3, 7, 2
 _ONE, _SRC1_COLOR, _SRC1_ALPHA = 1, 15, 17
-_MULTIVIEW_CREATE_INFO = 1000053000
+_MULTIVIEW_CREATE_INFO = structure_type("VkRenderPassMultiviewCreateInfo")
 
 
 def graphics_state(shader: Shader) -> Json:

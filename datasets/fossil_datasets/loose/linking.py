@@ -9,8 +9,10 @@ of the rasteriser stand in a member that Fossilize ignores, for drivers that hav
 from dataclasses import replace
 
 from fossil_datasets.pipeline import COMPANION, OTHER_STAGES, STAGE_BITS, Json, Pipeline, Tag
+from fossil_spirv.vulkan import number, structure_type
 
-_LIBRARY, _LIBRARY_INFO = 0x800, 1000320002
+_LIBRARY = number("VK_PIPELINE_CREATE_LIBRARY_BIT_KHR")
+_LIBRARY_INFO = structure_type("VkGraphicsPipelineLibraryCreateInfoEXT")
 _VERTEX_INPUT, _PRE_RASTERIZATION, _FRAGMENT_SHADER, _FRAGMENT_OUTPUT = 1, 2, 4, 8
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from fossil_datasets.errors import UnsupportedShaderError
-from fossil_spirv import enums, reader
+from fossil_spirv import enums, reader, vulkan
 from fossil_spirv.reader import Decorations, Instruction, Module, Words
 from fossil_spirv.types import Type
 
@@ -30,8 +30,8 @@ class Descriptor(IntEnum):
     UNIFORM_BUFFER = 6
     STORAGE_BUFFER = 7
     INPUT_ATTACHMENT = 10
-    ACCELERATION_STRUCTURE = 1000150000
-    MUTABLE = 1000351000
+    ACCELERATION_STRUCTURE = vulkan.number("VK_DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR")
+    MUTABLE = vulkan.number("VK_DESCRIPTOR_TYPE_MUTABLE_EXT")
 
 
 _COMBINABLE = {Descriptor.SAMPLER, Descriptor.COMBINED_IMAGE_SAMPLER, Descriptor.SAMPLED_IMAGE}

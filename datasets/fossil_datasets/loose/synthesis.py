@@ -25,13 +25,14 @@ from fossil_datasets.pipeline import (
 )
 from fossil_spirv import reader
 from fossil_spirv.errors import CompileError, Unsupported
+from fossil_spirv.vulkan import structure_type
 
 _VULKAN_1_3 = 1 << 22 | 3 << 12
-_MUTABLE_TYPES_CREATE_INFO = 1000351002
+_MUTABLE_TYPES_CREATE_INFO = structure_type("VkMutableDescriptorTypeCreateInfoEXT")
 # A replayer turns these features on only if the application did, since they change other shaders.
 _FEATURES_BY_CAPABILITY: dict[str, Json] = {
     "MeshShadingEXT": {
-        "sType": 1000328000,
+        "sType": structure_type("VkPhysicalDeviceMeshShaderFeaturesEXT"),
         "taskShader": 0,
         "meshShader": 1,
         "multiviewMeshShader": 0,
@@ -39,7 +40,7 @@ _FEATURES_BY_CAPABILITY: dict[str, Json] = {
         "meshShaderQueries": 0,
     },
     "FragmentShadingRateKHR": {
-        "sType": 1000226003,
+        "sType": structure_type("VkPhysicalDeviceFragmentShadingRateFeaturesKHR"),
         "pipelineFragmentShadingRate": 1,
         "primitiveFragmentShadingRate": 1,
         "attachmentFragmentShadingRate": 0,

@@ -7,26 +7,25 @@ from typing import cast
 from fossil.backends import state as graphics
 from fossil.backends.base import Listing, Row, VerifyRequest
 from fossil.backends.verdicts import cached_verdicts
-from fossil_check.drivers.radv import Executable, LayoutBinding, PipelineCheck, State
-from fossil_check.drivers.radv.rasteriser import Rasteriser
+from fossil_check.drivers.radv import Executable, LayoutBinding, PipelineCheck, State, listed_texts
 from fossil_check.emulator.chips import CHIPS
 from fossil_check.verdict import Verdict
 from fossil_datasets import NULL_HANDLE, Json, Pipeline, Tag
 from fossil_datasets.loose.synthesis import with_tame_companion
 from fossil_reports.names.chips import processor_of
 from fossil_reports.names.statistics import SUBGROUP_SIZE
+from fossil_spirv import vulkan
 from fossil_spirv.errors import Unsupported
 from fossil_spirv.pipeline import Stage
 
-_LISTINGS = ("NIR Shader(s)", "ACO IR", "Assembly")
-
-# Vulkan's numbers: descriptor and structure types, dynamic states, topologies and cull modes.
-_MUTABLE, _MUTABLE_TYPES, _YCBCR_CONVERSION, _ROBUSTNESS = 1000351000, 1000351002, 1000156000, 1000068000
-_DYNAMIC_CULL_MODE, _DYNAMIC_STRIDE, _DYNAMIC_SAMPLES = 1000267000, 1000267005, 1000455005
-_PRIMITIVE_VERTICES = {0: 1, 1: 2, 2: 2, 6: 2, 7: 2}  # of points and lines
-_ONLY_FACE = {1: False, 2: True}
-_ROBUSTNESS_DISABLED = 1
-_RGB = 7
+_MUTABLE = vulkan.number("VK_DESCRIPTOR_TYPE_MUTABLE_EXT")
+_MUTABLE_TYPES = vulkan.structure_type("VkMutableDescriptorTypeCreateInfoEXT")
+_YCBCR_CONVERSION = vulkan.structure_type("VkSamplerYcbcrConversionCreateInfo")
+_ROBUSTNESS = vulkan.structure_type("VkPipelineRobustnessCreateInfo")
+_ROBUSTNESS_DISABLED = vulkan.number("VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED")
+_DYNAMIC_CULL_MODE = vulkan.number("VK_DYNAMIC_STATE_CULL_MODE")
+_DYNAMIC_STRIDE = vulkan.number("VK_DYNAMIC_STATE_VERTEX_INPUT_BINDING_STRIDE")
+_DYNAMIC_SAMPLES = vulkan.number("VK_DYNAMIC_STATE_RASTERIZATION_SAMPLES_EXT")
 
 
 Lister = Callable[[Pipeline], tuple[list[Row], list[Listing]]]
@@ -97,9 +96,8 @@ def _executable(row: Row, listings: Sequence[Listing], target: str, mesa: int) -
     wave_size, vgprs, lds, scratch = (
         int(row.statistics[name]) for name in (SUBGROUP_SIZE, "VGPRs", "LDS", "Scratch")
     )
-    nir, aco_ir, assembly = (texts.get(name, "") for name in _LISTINGS)
     return Executable(
-        cast(Stage, row.stage), target, mesa, wave_size, vgprs, lds, scratch, nir, aco_ir, assembly
+        cast(Stage, row.stage), target, mesa, wave_size, vgprs, lds, scratch, *listed_texts(texts)
     )
 
 
@@ -109,25 +107,27 @@ def _state(content: Pipeline) -> State:
     pipeline = replace(pipeline, linked=graphics.is_linked(content, len(stages)))
     parts = graphics.parts_of(content)
     vertex_input, output = parts.get(graphics.VERTEX_INPUT, {}), parts.get(graphics.FRAGMENT_OUTPUT)
-    if output and output.get("multisampleState", {}).get("alphaToOneEnable"):
-        targets = (each._replace(channels=each.channels & _RGB) for each in pipeline.color_targets or ())
-        pipeline = replace(pipeline, color_targets=tuple(targets))
     bindings = vertex_input.get("vertexInputState", {}).get("bindings", ())
-    other_stages = any(stage.name not in graphics.STAGES for stage in stages)
     layouts = list(_layouts(content))
     ranges = [each for layout in layouts for each in layout.get("pushConstantRanges", ())]
     has_strides = _DYNAMIC_STRIDE not in graphics.dynamic_states(vertex_input)
-    return State(
+    state = State(
         pipeline,
         bindings=tuple(sorted({binding for layout in layouts for binding in _bindings(layout, content)})),
         push_constant_bytes=max((each["offset"] + each["size"] for each in ranges), default=0),
         companions=tuple(cast(Stage, stage.name) for stage in stages if not stage.reported),
-        other_stages=other_stages,
-        rasteriser=Rasteriser(_samples(parts), _front_face(parts, other_stages)),
+        other_stages=any(stage.name not in graphics.STAGES for stage in stages),
+        samples=_samples(parts),
+        topology=vertex_input.get("inputAssemblyState", {}).get("topology"),
+        cull_mode=_cull_mode(parts.get(graphics.PRE_RASTERIZATION, {})),
         color_formats=tuple(graphics.attachment_formats(output, content)) if output else (),
         vertex_strides={each["binding"]: each["stride"] for each in bindings if has_strides},
-        primitive_vertices=_PRIMITIVE_VERTICES.get(_topology(parts), 3),
         robust=_is_robust(content),
+    )
+    return (
+        state.with_alpha_to_one()
+        if output and output.get("multisampleState", {}).get("alphaToOneEnable")
+        else state
     )
 
 
@@ -162,18 +162,9 @@ def _samples(parts: dict[int, Json]) -> int | None:
     return None
 
 
-def _topology(parts: dict[int, Json]) -> int:
-    return int(parts.get(graphics.VERTEX_INPUT, {}).get("inputAssemblyState", {}).get("topology", -1))
-
-
-def _front_face(parts: dict[int, Json], other_stages: bool) -> bool | None:
-    """Points and lines face the front. Where a later stage picks the primitive, so may all that is drawn."""
-    rasterization = parts.get(graphics.PRE_RASTERIZATION, {})
-    if _topology(parts) in _PRIMITIVE_VERTICES and not other_stages:
-        return True
-    static = _DYNAMIC_CULL_MODE not in graphics.dynamic_states(rasterization)
-    face = _ONLY_FACE.get(rasterization.get("rasterizationState", {}).get("cullMode")) if static else None
-    return face if face is not None or not other_stages else True
+def _cull_mode(info: Json) -> int | None:
+    is_static = _DYNAMIC_CULL_MODE not in graphics.dynamic_states(info)
+    return info.get("rasterizationState", {}).get("cullMode") if is_static else None
 
 
 def _is_robust(content: Pipeline) -> bool:

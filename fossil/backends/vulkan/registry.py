@@ -1,19 +1,17 @@
-"""Vulkan's structs as ctypes classes, and what each struct and value needs, from registry.json."""
+"""Vulkan's structs as ctypes classes, and what each struct and value needs."""
 
 import ctypes
-import json
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-_TABLES = json.loads(Path(__file__).with_name("registry.json").read_bytes())
+from fossil_spirv.vulkan import TABLES
 
-SCALARS: dict[str, str] = _TABLES["scalars"]
-STRUCTS: dict[str, dict[str, Any]] = _TABLES["structs"]
+SCALARS: dict[str, str] = TABLES["scalars"]
+STRUCTS: dict[str, dict[str, Any]] = TABLES["structs"]
 # By type and decimal value: the name, then the versions and extensions of which any one provides it.
-VALUES: dict[str, dict[str, list[str]]] = _TABLES["values"]
-CAPABILITIES: dict[str, list[str]] = _TABLES["capabilities"]
-SPIRV_EXTENSIONS: dict[str, list[str]] = _TABLES["spirv_extensions"]
+VALUES: dict[str, dict[str, list[str]]] = TABLES["values"]
+CAPABILITIES: dict[str, list[str]] = TABLES["capabilities"]
+SPIRV_EXTENSIONS: dict[str, list[str]] = TABLES["spirv_extensions"]
 STRUCT_BY_TYPE = {entry["sType"]: name for name, entry in STRUCTS.items() if "sType" in entry}
 FEATURE_STRUCTS = [name for name, entry in STRUCTS.items() if entry.get("features")]
 

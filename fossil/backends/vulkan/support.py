@@ -7,6 +7,7 @@ from fossil.backends.vulkan import registry
 from fossil.backends.vulkan.registry import STRUCTS, VALUES, value_name
 from fossil_datasets import Json, Stage, requirements
 from fossil_datasets.requirements import workgroup
+from fossil_spirv import vulkan
 from fossil_spirv.enums import CAPABILITIES
 
 # Bits of VkFormatFeatureFlags.
@@ -15,7 +16,7 @@ _FIRST_EXTENSION_VALUE = 1_000_000_000
 # Other enums may hold rubbish in members that the pipeline does not use.
 _ALWAYS_MEANINGFUL = ("VkDynamicState", "VkDescriptorType", "VkShaderStageFlagBits")
 # Nearly every render pass names it, it changes no code, and a driver built without platforms lacks it.
-_PRESENT_LAYOUT = ("VkImageLayout", 1000001002)
+_PRESENT_LAYOUT = ("VkImageLayout", vulkan.number("VK_IMAGE_LAYOUT_PRESENT_SRC_KHR"))
 _SPIRV_VERSIONS = {
     (1, 0): ["VK_VERSION_1_0"],
     (1, 1): ["VK_VERSION_1_1"],

@@ -17,7 +17,7 @@ def descriptor_set(buffer, image):
     workload.images[image] = Image(image, "2d", False, "float", (8, 8, 1))
     mutable = LayoutBinding(0, 0, (SAMPLED_IMAGE, UNIFORM_BUFFER), 2)
     resources = Resources(workload, CHIPS["gfx1030"])
-    return Tables([mutable], packings(26, 1030)[0], workload, resources).descriptor_set(0)
+    return Tables([mutable], packings(26, CHIPS["gfx1030"])[0], workload, resources).descriptor_set(0)
 
 
 def test_each_element_of_a_mutable_binding_holds_one_type():

@@ -22,7 +22,7 @@ VALID_SHAPES = {
 
 def candidates(format, n, chip):
     """Encodings of opcode `n` with operands of every shape; LLVM accepts at least one."""
-    rdna, rdna3 = chip.rdna, chip.rdna3
+    rdna, rdna3 = chip.encoding != "gcn", chip.encoding == "rdna3"
     null = 124 if rdna3 else 125
     vop3 = (0xD4000000 if rdna else 0xD0000000) | n << 16 | 4
     vop3p = (0xCC004000 if rdna else 0xD3804000) | n << 16 | 4
@@ -71,8 +71,9 @@ def candidates(format, n, chip):
         "MUBUF": [[0xE0000000 | n << 18, w] for w in (buffer, 0)],
         "MTBUF": [
             [
-                (0xE8A00000 if rdna else 0xEA200000) | ((n & 7) << 16 if chip.family == "rdna" else n << 15),
-                buffer | (n >> 3 << 21) * (chip.family == "rdna"),
+                (0xE8A00000 if rdna else 0xEA200000)
+                | ((n & 7) << 16 if chip.encoding == "rdna" else n << 15),
+                buffer | (n >> 3 << 21) * (chip.encoding == "rdna"),
             ]
         ],
         "MIMG": [

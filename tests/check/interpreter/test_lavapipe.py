@@ -34,7 +34,9 @@ def agreeing_runs(lavapipe, shader, attempts=range(5), oracle=None):
         workload = Shaper(interpreter, 0, attempt).workload()
         workload.invocations = Dispatch((2, 1, 1), [(0, 0, 0), (1, 0, 0)])
         observer = Observer(interpreter.program, Pipeline((shader,)))
-        comparison = Comparison(observer, workload, interpreter.run(workload), Launch("cs"), run(workload))
+        comparison = Comparison(
+            observer, workload, interpreter.run(workload), Launch("cs"), run(workload), "gfx803"
+        )
         comparison.run()
         yield comparison
 
@@ -128,7 +130,7 @@ def test_fragment_shaders(lavapipe, seed):
     outcome, result = interpreter.run(workload), lavapipe.load(interpreter.program, vertex)(workload)
     result.survivors = outcome.live  # a lane that must not survive shows by its stores
     observer = Observer(interpreter.program, Pipeline((shader,)))
-    comparison = Comparison(observer, workload, outcome, Launch("fs"), result)
+    comparison = Comparison(observer, workload, outcome, Launch("fs"), result, "gfx803")
     comparison.run()
     assert outcome.live.sum() == 58
     assert decided_shares(comparison, "vec4", len(expressions)).min() > 0.8

@@ -57,7 +57,7 @@ def _driver_table(launch: Launch, workload: Workload, resources: Resources) -> i
     positions = invocations.sample_positions.tobytes() if isinstance(invocations, Fragments) else b""
     table = resources.scratch(launch.wave_size) + resources.buffer_of(launch.constant_data)
     table += resources.buffer_of(positions)
-    if launch.ngg and resources.chip.rdna3:
+    if launch.ngg and resources.chip.has_attribute_ring:
         table += resources.attribute_ring(max(launch.parameters, 1))
     return resources.pointer(table)
 

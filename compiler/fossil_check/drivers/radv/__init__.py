@@ -1,6 +1,6 @@
 """How RADV launches ACO's code: all that the checker knows of Mesa. See docs/compiler/radv.md."""
 
-from fossil_check.drivers.radv.state import Executable, LayoutBinding, State
+from fossil_check.drivers.radv.state import Executable, LayoutBinding, State, listed_texts
 from fossil_check.drivers.radv.verifier import PipelineCheck
 
-__all__ = ["Executable", "LayoutBinding", "PipelineCheck", "State"]
+__all__ = ["Executable", "LayoutBinding", "PipelineCheck", "State", "listed_texts"]

@@ -101,7 +101,9 @@ def _resource_options(listing: Listing, usage: Usage, state: State) -> list[list
 
 
 def _compute_options(listing: Listing, usage: Usage) -> list[list[Option]]:
-    grid = _axes("workgroup_count", 3) if listing.gfx >= 1030 else _axes("workgroup_count_address", 2)
+    grid = (
+        _axes("workgroup_count", 3) if listing.chip.has_grid_in_sgprs else _axes("workgroup_count_address", 2)
+    )
     ids = [
         _maybe(
             bool({("WorkgroupId", axis), ("GlobalInvocationId", axis)} & usage.builtins),
@@ -139,14 +141,14 @@ def _primitive_options(listing: Listing) -> list[list[Option]]:
         _maybe(listing.executable.mesa >= _NGG_LDS_LAYOUT, _UNUSED),
         _maybe(True, ("ngg_state", 0), likely=False),
         _maybe(listing.culls, *_axes("culling", 5)),  # LDS and a barrier may also pass the primitive's id
-        _maybe(listing.gfx >= 1100, ("queries", 0), likely=False),
+        _maybe(not listing.chip.has_gds_queries, ("queries", 0), likely=False),
     ]
 
 
 def _options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]:
     """The choices that make up a layout, in the order of their registers."""
     resources = _resource_options(listing, usage, state)
-    scratch = _always(("scratch_offset", 0)) if listing.gfx < 1100 else _always()
+    scratch = _always() if listing.chip.flat_scratch == "known" else _always(("scratch_offset", 0))
     if listing.stage == "cs":
         return [_always(*_RING), *resources, *_compute_options(listing, usage), scratch]
     if listing.stage == "fs":
@@ -158,7 +160,7 @@ def _options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]
     user = [*_vertex_options(listing, usage, state), *resources, view]
     if not listing.ngg:
         return [_always(*_RING), *user, scratch]
-    offset = "scratch_offset" if listing.gfx < 1100 else "attribute_offset"
+    offset = "attribute_offset" if listing.chip.has_attribute_ring else "scratch_offset"
     system = ("group_info", 0), ("wave_info", 0), _UNUSED, (offset, 0), _UNUSED, _UNUSED
     return [_always(*_RING, *system), *user, *_primitive_options(listing)]
 
@@ -274,12 +276,9 @@ def _hardware_vgprs(listing: Listing, registers: Sequence[Register]) -> Sequence
         return [("local_ids", 0)] if len(registers) == 1 else _axes("local_id", 3)
     vertex, instance = ("vertex_id", 0), ("instance_id", 0)
     if not listing.ngg:
-        primitive = "primitive_id", 0
-        return (
-            (vertex, instance, primitive, _UNUSED)
-            if listing.gfx < 1010
-            else (vertex, _UNUSED, primitive, instance)
-        )
+        keys = [vertex, _UNUSED, ("primitive_id", 0), _UNUSED]
+        keys[listing.chip.instance_id_register] = instance
+        return keys
     passthrough = len(registers) > 1 and not registers[1].live
     indices = [("primitive", 0), _UNUSED] if passthrough else _axes("vertex_indices", 2)
     return [*indices, ("primitive_id", 0), ("invocation_id", 0), _UNUSED, vertex, _UNUSED, _UNUSED, instance]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fossil_check.drivers.radv.state import Unsure
+from fossil_check.emulator.chips import Chip
 
 _WORDS = re.compile(r";((?: [0-9a-f]{8})+)$")
 _REPEATED = re.compile(r"\(then repeated (\d+) times\)")
@@ -50,7 +51,7 @@ def _packed(words: str) -> bytes:
 
 
 def with_epilog(
-    assembly: Assembly, gfx: int, depth_channels: Sequence[int], colors: Sequence[int]
+    assembly: Assembly, chip: Chip, depth_channels: Sequence[int], colors: Sequence[int]
 ) -> Assembly:
     """The driver does not list the code that a fragment shader jumps to, so this adds the plainest.
 
@@ -64,8 +65,7 @@ def with_epilog(
     )
     for number, color in enumerate(colors):
         exports.append((number, {channel: len(depth_channels) + 4 * color + channel for channel in range(4)}))
-    export, last = (0xC4000000 if gfx < 1010 else 0xF8000000), _DONE | _VALID_MASK * (gfx < 1100)
-    branch, end = (0xBF820000, 0xBF810000) if gfx < 1100 else (0xBFA00000, 0xBFB00000)
+    (export, branch, end), last = chip.words, _DONE | _VALID_MASK * chip.has_valid_mask
     words = []
     for index, (target, sources) in enumerate(exports, start=1):
         enabled = sum(1 << channel for channel in sources)

@@ -8,9 +8,10 @@ import numpy as np
 from fossil_check.drivers.radv.listing import Listing
 from fossil_check.drivers.radv.state import State, Unsure
 from fossil_check.workload import Export, Result
+from fossil_spirv import vulkan
 from fossil_spirv.pipeline import ColorTarget
 
-_FIRST_32_BIT_FORMAT = 98  # VK_FORMAT_R32_UINT
+_FIRST_32_BIT_FORMAT = vulkan.number("VK_FORMAT_R32_UINT")
 _RED, _ALPHA, _RGBA = 1, 8, 15
 _DEPTH, _STENCIL, _SAMPLE_MASK = 0, 1, 3  # NIR's slots
 
@@ -19,7 +20,7 @@ class Colors:
     """RADV numbers its exports without the gaps that unused attachments leave."""
 
     def __init__(self, listing: Listing, state: State) -> None:
-        self._gfx, self._outputs = listing.gfx, listing.outputs
+        self._chip, self._outputs = listing.chip, listing.outputs
         known = state.pipeline.color_targets
         if known is None:
             known = tuple(ColorTarget(location, _RGBA, False) for location in listing.colors)
@@ -75,9 +76,9 @@ class Colors:
         return given
 
     def _alpha_is_second(self, target: ColorTarget | None) -> bool:
-        """In the format with only red and alpha, from gfx1010."""
+        """In the format with only red and alpha."""
         return (
-            self._gfx >= 1010
+            self._chip.alpha_follows_red
             and target is not None
             and not target.packed
             and target.channels & ~_RED == _ALPHA
@@ -92,7 +93,9 @@ def _as_exported(
     listing: Listing, targets: dict[int, ColorTarget], locations: list[int], state: State
 ) -> dict[int, ColorTarget]:
     """An attachment may get 32 bits where f16 would do. One that gets 16-bit integers is left out."""
-    plain = re.findall(r"exp (?!.*compr).* mrt(\d)", listing.ir) if listing.gfx < 1100 else []
+    plain = (
+        re.findall(r"exp (?!.*compr).* mrt(\d)", listing.ir) if listing.chip.has_compressed_exports else []
+    )
     formats, targets = dict(enumerate(state.color_formats)), dict(targets)
     for number, location in enumerate(locations):
         if str(number) in plain:

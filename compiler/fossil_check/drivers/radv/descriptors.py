@@ -5,11 +5,22 @@ from typing import NamedTuple
 
 from fossil_check.drivers.radv.state import LayoutBinding, Unsure
 from fossil_check.emulator import Resources
+from fossil_check.emulator.chips import Chip
 from fossil_check.workload import IMMUTABLE_SAMPLER, Descriptor, Workload
+from fossil_spirv import vulkan
 
-# VkDescriptorType
-_SAMPLER, _COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT = 0, 1, 2, 3, 10
-_DYNAMIC, _INLINE_BLOCK = (8, 9), 1000138000
+_SAMPLER, _COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT, _INLINE_BLOCK = (
+    vulkan.number(f"VK_DESCRIPTOR_TYPE_{name}")
+    for name in (
+        "SAMPLER",
+        "COMBINED_IMAGE_SAMPLER",
+        "SAMPLED_IMAGE",
+        "STORAGE_IMAGE",
+        "INPUT_ATTACHMENT",
+        "INLINE_UNIFORM_BLOCK",
+    )
+)
+_DYNAMIC = [vulkan.number(f"VK_DESCRIPTOR_TYPE_{kind}_BUFFER_DYNAMIC") for kind in ("UNIFORM", "STORAGE")]
 _IMAGES = (_COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT)
 _SMALL, _IMAGE = 16, 32  # bytes of a buffer or sampler descriptor, and of an image's
 
@@ -27,12 +38,12 @@ class Place(NamedTuple):
     stride: int
 
 
-def packings(mesa: int, gfx: int) -> list[Packing]:
+def packings(mesa: int, chip: Chip) -> list[Packing]:
     """Versions between the two that were studied may have either's rules. A drirc may keep the FMASK."""
     if mesa <= 22:
         return [Packing(grouped=False, fmask=True, drops_samplers=True)]
     orders = [True] if mesa >= 26 else [True, False]
-    return [Packing(grouped, fmask, mesa < 26) for grouped in orders for fmask in (gfx < 1100, True)]
+    return [Packing(grouped, fmask, mesa < 26) for grouped in orders for fmask in (chip.has_fmask, True)]
 
 
 def is_dynamic(binding: LayoutBinding) -> bool:

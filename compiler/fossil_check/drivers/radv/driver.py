@@ -53,7 +53,7 @@ class Guess:
             resources.images.samplers[first & ~SAMPLER_TRUNCATES, *rest] = IMMUTABLE_SAMPLER
         first_shared = executable.vgprs + -executable.vgprs % 4
         shares_vgprs = (
-            1010 <= listing.gfx < 1100 and executable.wave_size == 64 and "p_bpermute" in listing.ir
+            listing.chip.has_shared_vgprs and executable.wave_size == 64 and "p_bpermute" in listing.ir
         )
         return Setup(
             scalars,
@@ -68,7 +68,8 @@ class Guess:
             per_vertex_parameters=listing.per_vertex_attributes,
             packed_targets=self.packed_targets,
             primitive_vertices=self.state.primitive_vertices,
-            allocates_itself=listing.gfx == 1030 and "s_sendmsg" not in listing.ir,
+            allocates_itself=listing.chip.passthrough_allocates == "on request"
+            and "s_sendmsg" not in listing.ir,
             shared_vgprs=range(first_shared, first_shared + 8 * shares_vgprs),
         )
 
@@ -103,7 +104,7 @@ class Guess:
             positions = invocations.sample_positions.tobytes()
             start = _SAMPLE_POSITIONS + 8 * min(self.state.rasteriser.samples or 8, 8)
             table[start : start + len(positions)] = positions
-        elif isinstance(invocations, Vertices) and self.listing.gfx >= 1100:
+        elif isinstance(invocations, Vertices) and self.listing.chip.has_attribute_ring:
             table[_ATTRIBUTE_RING : _ATTRIBUTE_RING + 16] = resources.attribute_ring(0)
         if not isinstance(invocations, Dispatch):
             low, high = resources.pointer(bytes(table)), ADDRESS_HIGH

@@ -61,7 +61,7 @@ class Guesses:
         listing = self._listing
         by_places = {
             (*descriptors.places(self._state.bindings, packing).values(), packing.fmask): packing
-            for packing in descriptors.packings(listing.executable.mesa, listing.gfx)
+            for packing in descriptors.packings(listing.executable.mesa, listing.chip)
         }
         modes = list(_float_modes(self._reference.observer.program, listing))
         for layout in self._layouts():

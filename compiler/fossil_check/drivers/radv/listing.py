@@ -8,6 +8,7 @@ from functools import cached_property
 from fossil_check.binary import ADDRESS_HIGH
 from fossil_check.drivers.radv.assembly import read_assembly, with_epilog
 from fossil_check.drivers.radv.state import Executable, Unsure
+from fossil_check.emulator.chips import CHIPS
 
 FIRST_ATTRIBUTE, FIRST_COLOR, FIRST_VARYING = 15, 4, 32
 """NIR's numbers for location 0."""
@@ -42,7 +43,7 @@ class Listing:
     def __init__(self, executable: Executable) -> None:
         self.executable = executable
         self.stage, self.nir, self.ir = executable.stage, executable.nir, executable.aco_ir
-        self.gfx = int(executable.target.removeprefix("gfx"))
+        self.chip = CHIPS[executable.target]
         start = re.search(r"^(.*) = p_startpgm", self.ir, re.MULTILINE)
         if start is None:
             raise Unsure("the driver shows no ACO IR, as when it compiles with LLVM")
@@ -53,7 +54,7 @@ class Listing:
         for file, size, flags, temporary, first in _ARGUMENT.findall(start[1]):
             by_temporary[temporary] = Register(int(first), int(size), "(kill)" not in flags)
             (self.sgprs if file == "s" else self.vgprs).append(by_temporary[temporary])
-        self.address_high = ADDRESS_HIGH if self.gfx >= 900 else 0  # of 32-bit pointers
+        self.address_high = ADDRESS_HIGH if self.chip.has_high_addresses else 0  # of 32-bit pointers
         _find_pointers(self.ir, by_temporary, self.address_high)
         self.culls = self.ngg and "p_barrier" in self.ir and executable.lds_bytes > 0
         self.has_prolog = self.stage == "vs" and any(each.size == 4 for each in self.vgprs)
@@ -64,7 +65,7 @@ class Listing:
         if jump:
             passed = self.outputs if self.epilog_takes_depth else []
             depth = [_DEPTH_CHANNELS[slot] for slot in passed if slot in _DEPTH_CHANNELS]
-            assembly = with_epilog(assembly, self.gfx, depth, self.colors)
+            assembly = with_epilog(assembly, self.chip, depth, self.colors)
         self.code, self.after_code, _ = assembly
 
     @property

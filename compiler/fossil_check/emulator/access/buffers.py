@@ -41,7 +41,7 @@ def _swizzled(instruction: Instruction, words: list[int], index: Array, offsets:
     """Elements of neighbouring indices are interleaved."""
     _, high, _, flags = words
     chip = instruction.chip
-    element = 2 << (high >> 30) if chip.rdna3 else 4
+    element = 2 << (high >> 30) if chip.selects_swizzle_size else 4
     if offsets.shape[1] > element and not chip.has_wide_swizzled_access:
         raise Fault("memory", f"on {chip} a swizzled access is at most one dword")
     stride, together = high >> 16 & 0x3FFF, 8 << (flags >> 21 & 3)
@@ -58,7 +58,7 @@ def _in_range(
     """`offsets` are by lane and byte, from the start of the indexed record."""
     _, high, records, flags = words
     chip, stride, size = instruction.chip, high >> 16 & 0x3FFF, offsets.shape[1]
-    if chip.rdna:
+    if chip.selects_range_check:
         rule = flags >> 28 & 3
         if rule == 2:
             return np.full(offsets.shape, records != 0)
@@ -85,7 +85,7 @@ def _locator(instruction: Instruction) -> Locate:
     address = instruction.read(V0 + instruction.field(32, 8), has_offset + has_index)
     descriptor = instruction.read(4 * instruction.field(48, 5), 4)
     read_offset = scalar_reader(instruction, instruction.operand(56, 8))
-    typed, swizzle_bit = "format" in instruction.name, 30 if instruction.chip.rdna3 else 31
+    typed, swizzle_bit = "format" in instruction.name, 30 if instruction.chip.selects_swizzle_size else 31
 
     def locate(wave: Wave, size: int) -> Span:
         words = low, high, _, flags = wave.defined_scalars(descriptor, 4, "descriptor")

@@ -19,9 +19,13 @@ _SCRATCH, _GLOBAL = 1, 2
 _NO_BASE = 0x7F
 
 
+def _no_register(instruction: Instruction) -> int:
+    return NULL if instruction.chip.has_null_register else _NO_BASE
+
+
 def _global_locator(instruction: Instruction, constant: int) -> Locate:
     code = instruction.operand(48, 7)
-    has_base = instruction["segment"] == _GLOBAL and code != (NULL if instruction.chip.rdna else _NO_BASE)
+    has_base = instruction["segment"] == _GLOBAL and code != _no_register(instruction)
     base = instruction.read(code, 2) if has_base else None
     address = instruction.read(V0 + instruction.field(32, 8), 1 if has_base else 2)
 
@@ -39,10 +43,9 @@ def _global_locator(instruction: Instruction, constant: int) -> Locate:
 
 
 def _scratch_base(instruction: Instruction, wave: Wave) -> int:
-    """gfx1100 knows it. Earlier chips are told by the shader, in SGPRs or hardware registers."""
-    if instruction.chip.rdna3:
+    if instruction.chip.flat_scratch == "known":
         return wave.scratch.start
-    if instruction.chip.rdna:
+    if instruction.chip.flat_scratch == "hardware registers":
         low, high = wave.flat_scratch
     else:
         low, high = wave.defined_scalars(FLAT_SCRATCH, 2, "scratch address")
@@ -52,9 +55,9 @@ def _scratch_base(instruction: Instruction, wave: Wave) -> int:
 
 
 def _scratch_locator(instruction: Instruction, constant: int) -> Locate:
-    code, chip = instruction.operand(48, 7), instruction.chip
-    scalar = None if code == _NO_BASE or (code == NULL and chip.rdna) else instruction.read(code)
-    has_vector = instruction["sve"] if chip.rdna3 else code == (NULL if chip.rdna else _NO_BASE)
+    code, absent = instruction.operand(48, 7), _no_register(instruction)
+    scalar = None if code in (_NO_BASE, absent) else instruction.read(code)
+    has_vector = instruction["sve"] if instruction.has("sve") else code == absent
     vector = instruction.read(V0 + instruction.field(32, 8)) if has_vector else None
 
     def locate(wave: Wave, size: int) -> Span:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fossil_check.emulator.alu.floats import F16
-from fossil_check.emulator.chips import Chip
+from fossil_check.emulator.chips import Chip, Encoding
 from fossil_check.emulator.instruction import Fault
 from fossil_check.emulator.lanes import Array, any_byte
 
@@ -97,31 +97,42 @@ def _survives_in_rdna3(found: DataFormat) -> bool:
     return found.widths[0] != 2 or not found.numeric.endswith("scaled")
 
 
-_FORMATS = {
-    "gcn": _SPLIT,
-    "rdna": _UNIFIED,
-    "rdna3": dict(enumerate(filter(_survives_in_rdna3, _SPLIT.values()), start=1)),
+class _Numbering(NamedTuple):
+    formats: dict[int, DataFormat]  # by their codes in an MTBUF instruction
+    fields: tuple[tuple[int, int], ...]  # where a buffer descriptor has a code's bits, the lowest first
+
+
+_NUMBERINGS: dict[Encoding, _Numbering] = {
+    "gcn": _Numbering(_SPLIT, ((15, 4), (12, 3))),
+    "rdna": _Numbering(_UNIFIED, ((12, 7),)),
+    "rdna3": _Numbering(dict(enumerate(filter(_survives_in_rdna3, _SPLIT.values()), start=1)), ((12, 7),)),
 }
-_CODES = {family: {found: code for code, found in table.items()} for family, table in _FORMATS.items()}
+_CODES = {key: {found: code for code, found in each.formats.items()} for key, each in _NUMBERINGS.items()}
 
 
 def data_format(code: int, chip: Chip) -> DataFormat:
     """`code` is as in an MTBUF instruction."""
-    found = _FORMATS[chip.family].get(code)
+    found = _NUMBERINGS[chip.encoding].formats.get(code)
     if found is None:
         raise Fault("encoding", f"{code:#x} is no buffer format")
     return found
 
 
 def format_code(wanted: DataFormat, chip: Chip) -> int:
-    return _CODES[chip.family][wanted]
+    return _CODES[chip.encoding][wanted]
 
 
 def descriptor_format(word: int, chip: Chip) -> DataFormat:
     """From dword 3 of a buffer descriptor."""
-    return data_format(word >> 12 & 0x7F if chip.rdna else word >> 15 & 15 | (word >> 12 & 7) << 4, chip)
+    code = 0
+    for low, width in reversed(_NUMBERINGS[chip.encoding].fields):
+        code = code << width | word >> low & (1 << width) - 1
+    return data_format(code, chip)
 
 
 def descriptor_format_bits(wanted: DataFormat, chip: Chip) -> int:
-    code = format_code(wanted, chip)
-    return code << 12 if chip.rdna else (code & 15) << 15 | code >> 4 << 12
+    code, word = format_code(wanted, chip), 0
+    for low, width in _NUMBERINGS[chip.encoding].fields:
+        word |= (code & (1 << width) - 1) << low
+        code >>= width
+    return word

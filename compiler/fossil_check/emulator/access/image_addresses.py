@@ -16,8 +16,7 @@ class Addresses:
     def __init__(self, instruction: Instruction, wave: Wave) -> None:
         self._instruction, self._wave = instruction, wave
         *named, last = (V0 + instruction.field(8 * byte, 8) for byte in (4, *range(8, instruction.size)))
-        # gfx1100 names at most five registers, and the rest follow the last of them.
-        goes_on = not named or instruction.chip.rdna3
+        goes_on = not named or instruction.chip.continues_scattered_addresses
         self._registers = chain(named, range(last, V0 + 256 if goes_on else last + 1))
         self._width = 16 if instruction["a16"] else 32
         self._half_used: int | None = None  # a register whose upper half comes next

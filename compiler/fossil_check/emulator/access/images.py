@@ -1,4 +1,4 @@
-"""Image instructions. What an image contains is the business of `check/texture.py`."""
+"""Image instructions. What an image contains is the business of `texture.py`."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -83,7 +83,7 @@ class _Access:
         elif self.kind != "store":
             instruction.write(self.data, self.size + instruction["tfe"])
         self.implicit = self.kind != "gather4" and self.samples and not {"l", "lz", "d"} & {*self.suffixes}
-        if self.samples and chip.rdna:
+        if self.samples and chip.samples_out_of_order:
             instruction.order = "sampler"
 
     def __call__(self, wave: Wave) -> None:
@@ -126,7 +126,7 @@ class _Access:
         """
         image, chip = bound.image, self.instruction.chip
         actual = hardware_dimension(replace(image, samples=1) if bound.is_fmask else image, chip)
-        if chip.rdna:
+        if self.instruction.has("dim"):
             stated = DIMENSIONS[self.instruction["dim"]]
             layered = stated.endswith(("array", "cube"))
             if self.samples:
@@ -159,7 +159,7 @@ class _Access:
         if "c" in suffixes:
             request.reference = F32.value(addresses.take(32))
         if "d" in suffixes:
-            narrow = "g16" in suffixes if chip.rdna else self.instruction["a16"]
+            narrow = "g16" in suffixes if chip.has_g16 else self.instruction["a16"]
             request.dx, request.dy = (addresses.floats(given, 16 if narrow else 32)[:count] for _ in "xy")
         coordinates = []
         for _ in range(given):

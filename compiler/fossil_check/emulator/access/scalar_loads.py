@@ -21,8 +21,8 @@ def bind_scalar_memory(instruction: Instruction) -> Step:
     )
     zero, coherent = 128, instruction["glc"]
     constant = instruction.signed_field(32, 21) if instruction.chip.has_signed_scalar_offset else bits(32, 20)
-    if instruction.chip.rdna:
-        code = instruction.operand(57, 7)
+    if instruction.has("soffset"):
+        code = instruction.operand(*instruction.place_of("soffset"))
     elif instruction.chip.has_signed_scalar_offset and bits(14):
         code, constant = bits(57, 7), constant * bits(17)
     else:

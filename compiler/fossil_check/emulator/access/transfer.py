@@ -168,8 +168,8 @@ def channel_registers(count: int, layout: str) -> int:
 def counted(instruction: Instruction, queue: str, access: Callable[[Wave], None]) -> Callable[[Wave], None]:
     """Runs the access if a lane is active, and counts it either way."""
     instruction.order = instruction.order or queue
-    # From gfx1010 stores have a counter of their own, and no register waits for it.
-    is_counted = instruction.writes or queue == "lds" or not instruction.chip.rdna
+    # Where stores have a counter of their own, no register waits for it.
+    is_counted = instruction.writes or queue == "lds" or not instruction.chip.has_store_counter
 
     def step(wave: Wave) -> None:
         if wave.exec:

@@ -23,7 +23,9 @@ def _hardware_register(instruction: Instruction) -> Step:
     number, shift = instruction.field(0, 6), instruction.field(6, 5)
     chosen = (2 << instruction.field(11, 5)) - 1 << shift & DWORD
     reads = instruction.name == "s_getreg_b32"
-    sets_scratch = number in _FLAT_SCRATCH_REGISTERS and instruction.chip.rdna and not reads
+    sets_scratch = (
+        number in _FLAT_SCRATCH_REGISTERS and instruction.chip.flat_scratch != "sgprs" and not reads
+    )
     if number != _MODE_REGISTER and not (sets_scratch and chosen == DWORD):
         raise NotModelled("encoding", f"hardware register {number} is not emulated")
     if reads:
@@ -91,7 +93,7 @@ def _branch(instruction: Instruction) -> Step:
 
 def _message(instruction: Instruction) -> Step:
     message, chip = instruction["message"], instruction.chip
-    if message == DEALLOC_VGPRS and chip.rdna3:
+    if message == DEALLOC_VGPRS and chip.frees_vgprs:
         return lambda wave: None
     instruction.read(M0)
     if message != _GS_ALLOC_REQ:

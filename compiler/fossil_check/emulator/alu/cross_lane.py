@@ -186,8 +186,7 @@ def bind_lds_permute(instruction: Instruction) -> Step:
         pattern = quad_lanes(control)
     else:
         pattern = LANE_IDS & 32 | (LANE_IDS & control | control >> 5) & 31 ^ control >> 10 & 31
-    # From gfx1010 the two halves of a wave permute separately.
-    reach = 31 if instruction.chip.rdna else 63
+    reach = instruction.chip.permute_lanes - 1
     instruction.order = "lds"
 
     def step(wave: Wave) -> None:

@@ -11,7 +11,7 @@ from fossil_check.emulator.wave import Step, Wave
 
 _ROW, _COLUMN = LANE_IDS & ~15, LANE_IDS & 15
 _DPP8_READING_INACTIVE = 0xEA
-_ACROSS_ROWS = {  # only before gfx1010
+_ACROSS_ROWS = {
     0x130: np.where(LANE_IDS < LANES - 1, LANE_IDS + 1, -1),
     0x134: (LANE_IDS + 1) % LANES,
     0x138: LANE_IDS - 1,
@@ -30,18 +30,18 @@ def _source_lanes(instruction: Instruction, control: int) -> Array:
     """The lane that each one reads, or -1."""
     if control < 0x100:
         return quad_lanes(control)
-    count, rdna = control & 15, instruction.chip.rdna
+    count, crosses_rows = control & 15, instruction.chip.dpp_crosses_rows
     within_row = (
         {0x100: _COLUMN + count, 0x110: _COLUMN - count, 0x120: _COLUMN - count & 15} if count else {}
     )
-    if rdna:
+    if not crosses_rows:
         within_row |= {0x150: _COLUMN * 0 + count, 0x160: _COLUMN ^ count}
     if control - count in within_row:
         moved = within_row[control - count]
         return np.where(moved & ~15, -1, _ROW + moved)
     if control in (0x140, 0x141):
         return LANE_IDS ^ (15 if control == 0x140 else 7)
-    if control in _ACROSS_ROWS and not rdna:
+    if control in _ACROSS_ROWS and crosses_rows:
         return _ACROSS_ROWS[control]
     raise Fault("encoding", f"{instruction.chip} has no DPP control {control:#x}")
 
@@ -68,7 +68,10 @@ def with_dpp(instruction: Instruction, forms: list[Form], bind: Callable[[], Ste
         _permute(instruction, forms, lanes, bits(start - 32, 9) == _DPP8_READING_INACTIVE)
         return bind()
     lanes = _source_lanes(instruction, bits(start + 8, 9))
-    reads_inactive, reads_zero = instruction.chip.rdna and bool(bits(start + 18)), bits(start + 19)
+    reads_inactive, reads_zero = (
+        instruction.chip.dpp_fetches_inactive and bool(bits(start + 18)),
+        bits(start + 19),
+    )
     banks, rows = bits(start + 24, 4), bits(start + 28, 4)
     chosen = to_mask(rows >> (LANE_IDS >> 4) & banks >> (LANE_IDS >> 2 & 3) & 1)
     _permute(instruction, forms, lanes, reads_inactive)

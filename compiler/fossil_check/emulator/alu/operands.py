@@ -66,7 +66,7 @@ class Form:
 _SELECTS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32))
 _ACCUMULATING = ("v_mac_", "v_fmac_", "v_dot2c_", "v_dot4c_")
 # gfx900's 16-bit results clear the upper half, except for these and the opcodes with op_sel.
-_KEEP_ON_GFX900 = ("v_mac_f16", "v_madak_f16", "v_madmk_f16")
+_ALWAYS_KEEP = ("v_mac_f16", "v_madak_f16", "v_madmk_f16")
 
 
 def extension_start(instruction: Instruction) -> int:
@@ -83,8 +83,8 @@ def read_form(instruction: Instruction, result: str, types: tuple[str, ...]) -> 
     form = (_long_form if instruction.format == "VOP3" else _short_form)(instruction, result, types)
     add_implied_sources(name, form, len(types))
     if result.endswith("16") and instruction.variant != "sdwa":
-        keeps_on_gcn = chip.has_op_sel and (name in _KEEP_ON_GFX900 or _has_op_sel(instruction))
-        if chip.rdna or keeps_on_gcn:
+        keeps_anyway = chip.has_op_sel and (name in _ALWAYS_KEEP or _has_op_sel(instruction))
+        if chip.keeps_upper_half or keeps_anyway:
             form.place = form.place._replace(width=16, rest="keep")
     return form
 
@@ -102,7 +102,7 @@ def add_implied_sources(name: str, form: Form, count: int) -> None:
 
 def _has_op_sel(instruction: Instruction) -> bool:
     chip, native = instruction.chip, instruction.format == "VOP3" and not instruction.variant
-    return chip.rdna3 or (native and chip.has_op_sel and "legacy" not in instruction.name)
+    return chip.has_true16 or (native and chip.has_op_sel and "legacy" not in instruction.name)
 
 
 def long_sources(instruction: Instruction) -> list[Source]:
@@ -145,7 +145,7 @@ def _short_form(instruction: Instruction, result: str, types: tuple[str, ...]) -
         first.neg, first.abs, second.neg, second.abs = (bits(52 + index) for index in range(4))
     elif instruction.variant == "sdwa":
         _read_sdwa(instruction, form)
-    if instruction.chip.rdna3 and "16" in instruction.name:
+    if instruction.chip.has_true16 and "16" in instruction.name:
         _select_halves(form, result, types)
     return form
 

@@ -45,7 +45,7 @@ def bind_packed(instruction: Instruction) -> Step:
 
         return step
 
-    if instruction.chip.rdna3 and instruction.variant:
+    if instruction.chip.has_long_dpp and instruction.variant:
         raise Fault("encoding", "packed arithmetic takes no DPP")
     return with_dpp(instruction, forms, bind)
 
@@ -56,8 +56,7 @@ def _packed_form(instruction: Instruction, half: int) -> Form:
         form = read_form(instruction, "u32", ("u32", "u32"))
         form.sources.append(Source(form.place.register))
         for source in form.sources:
-            # gfx1100 gives both halves an inline constant.
-            repeats = instruction.chip.rdna3 and 128 <= source.code < 255
+            repeats = instruction.chip.repeats_packed_constants and 128 <= source.code < 255
             source.shift, source.width = 16 * half * (not repeats), 16
         return form
     sources = long_sources(instruction)

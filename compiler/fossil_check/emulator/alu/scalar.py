@@ -32,7 +32,7 @@ def constant_operand(instruction: Instruction, code: int, width: int) -> int | N
         return _INLINE_FLOATS[width][code - 240]
     if code == LITERAL and instruction.literal is not None:
         return instruction.literal
-    if code == NULL and instruction.chip.rdna:
+    if code == NULL and instruction.chip.has_null_register:
         return 0
     if code > EXEC + 1 and code != SCC:
         raise NotModelled("encoding", f"operand {code} is not emulated")

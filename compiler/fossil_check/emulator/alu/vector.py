@@ -78,7 +78,7 @@ def _select_byte(source: Source, byte: int) -> None:
 
 def check_constant_bus(instruction: Instruction, sources: list[Source]) -> None:
     used = {s.code for s in sources if (s.code < 128 and s.code != NULL) or s.code == LITERAL}
-    limit = 2 if instruction.chip.rdna and not instruction.name.endswith(("rev_b64", "rev_i64")) else 1
+    limit = 1 if instruction.name.endswith(("rev_b64", "rev_i64")) else instruction.chip.constant_bus
     if len(used) > limit:
         raise Fault("encoding", f"{len(used)} scalar operands share a constant bus of {limit}")
 
@@ -210,7 +210,7 @@ def _double(instruction: Instruction, form: Form, exact: Evaluate) -> Step:
 def _comparison(instruction: Instruction, form: Form, exact: Evaluate) -> Step:
     registers = [form.mask_result]
     if instruction.name.startswith("v_cmpx"):
-        registers = [EXEC] if instruction.chip.rdna else [*registers, EXEC]
+        registers = [*registers, EXEC] if instruction.chip.cmpx_writes_mask else [EXEC]
     for register in registers:
         instruction.write_mask(register)
 

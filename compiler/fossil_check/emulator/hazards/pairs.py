@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fossil_check.emulator.alu.control import DEALLOC_VGPRS
-from fossil_check.emulator.chips import Chip
+from fossil_check.emulator.chips import Chip, Hazard
 from fossil_check.emulator.instruction import (
     EXEC_REGISTERS,
     M0,
@@ -23,7 +23,7 @@ _UNLIMITED = 1 << 30
 Resources = Callable[[Instruction], int]
 
 
-class _Hazard(NamedTuple):
+class _Pair(NamedTuple):
     cause: str
     first: Resources  # the two clash if these sets meet
     second: Resources
@@ -44,9 +44,10 @@ def _mode_register(i: Instruction) -> int:
     return 1 << i.field(0, 6) if i.name.startswith(("s_setreg", "s_getreg")) else 0
 
 
-def _reads_m0_early(i: Instruction) -> int:
-    early_on_gfx900 = (i.name.startswith("v_interp") or "addtid" in i.name) and i.chip.name == "gfx900"
-    return (i.name == "s_sendmsg" or early_on_gfx900) << M0
+def _after_m0(reads_early: Callable[[Instruction], bool]) -> _Pair:
+    return _Pair(
+        "m0 was just written", lambda i: i.writes * (i.format in SALU), lambda i: reads_early(i) << M0, 1
+    )
 
 
 def _drains(i: Instruction, counter: str) -> bool:
@@ -64,8 +65,8 @@ def _scattered_dwords(i: Instruction) -> int:
     return i.size // 4 - 2 if i.format == "MIMG" else 0
 
 
-def _parameter_load_after_access(counter: str) -> _Hazard:
-    return _Hazard(
+def _parameter_load_after_access(counter: str) -> _Pair:
+    return _Pair(
         "a parameter load overwrites a VGPR that a VMEM or LDS access may still use",
         lambda i: i.reads | i.writes if _memory_counter(i) == counter else 0,
         lambda i: i.writes if i.format == "LDSDIR" else 0,
@@ -75,8 +76,8 @@ def _parameter_load_after_access(counter: str) -> _Hazard:
     )
 
 
-def _permute_after_cmpx(cure: Callable[[Instruction], bool]) -> _Hazard:
-    return _Hazard(
+def _permute_after_cmpx(cure: Callable[[Instruction], bool]) -> _Pair:
+    return _Pair(
         "v_permlane follows v_cmpx",
         lambda i: i.name.startswith("v_cmpx"),
         lambda i: i.name.startswith("v_permlane"),
@@ -84,8 +85,8 @@ def _permute_after_cmpx(cure: Callable[[Instruction], bool]) -> _Hazard:
     )
 
 
-def _scalar_write_after_access(counter: str) -> _Hazard:
-    return _Hazard(
+def _scalar_write_after_access(counter: str) -> _Pair:
+    return _Pair(
         "scalar code overwrites an SGPR that a VMEM or LDS access may still read",
         lambda i: i.reads & SCALAR_REGISTERS | EXEC_REGISTERS if _memory_counter(i) == counter else 0,
         lambda i: i.writes if i.format in _SCALAR else 0,
@@ -93,89 +94,95 @@ def _scalar_write_after_access(counter: str) -> _Hazard:
     )
 
 
-_GCN = (
-    _Hazard("s_setreg has not finished", lambda i: _mode_register(i) * ("set" in i.name), _mode_register, 2),
-    _Hazard(
+_WAIT_STATES = (
+    _Pair("s_setreg has not finished", lambda i: _mode_register(i) * ("set" in i.name), _mode_register, 2),
+    _Pair(
         "VMEM reads an SGPR that a VALU wrote",
         _valu_writes_scalar,
         lambda i: i.reads if i.format in VMEM else 0,
         5,
         latest_write=True,
     ),
-    _Hazard(
-        "a VALU wrote the lane number", _valu_writes_scalar, lambda i: i.lane_select, 4, latest_write=True
-    ),
-    _Hazard(
+    _Pair("a VALU wrote the lane number", _valu_writes_scalar, lambda i: i.lane_select, 4, latest_write=True),
+    _Pair(
         "DPP reads a VGPR that a VALU wrote",
         _valu_writes,
         lambda i: 1 << 256 + i.field(32, 8) if i.variant == "dpp" else 0,
         2,
     ),
-    _Hazard(
+    _Pair(
         "DPP follows a VALU write of EXEC", _valu_writes, lambda i: EXEC_REGISTERS * (i.variant == "dpp"), 5
     ),
-    _Hazard("a VALU overwrites the data of a wide store", lambda i: i.wide_data, _valu_writes, 1),
-    _Hazard("m0 was just written", lambda i: i.writes if i.format in SALU else 0, _reads_m0_early, 1),
+    _Pair("a VALU overwrites the data of a wide store", lambda i: i.wide_data, _valu_writes, 1),
+    _after_m0(lambda i: i.name == "s_sendmsg"),
 )
-_GFX1030 = (
-    _Hazard(
-        "s_denorm_mode follows a float atomic",
-        lambda i: "atomic_f" in i.name,
-        lambda i: i.name == "s_denorm_mode",
-        3,
-        lambda i: i.format in VALU or bool(waitcnt_fields(i)),
+_COUNTERS = "vmcnt", "vscnt", "lgkmcnt"
+_PAIRS: dict[Hazard, tuple[_Pair, ...]] = {
+    Hazard.WAIT_STATES: _WAIT_STATES,
+    Hazard.LDS_AFTER_M0: (_after_m0(lambda i: i.name.startswith("v_interp") or "addtid" in i.name),),
+    Hazard.DENORM_MODE_AFTER_ATOMIC: (
+        _Pair(
+            "s_denorm_mode follows a float atomic",
+            lambda i: "atomic_f" in i.name,
+            lambda i: i.name == "s_denorm_mode",
+            3,
+            lambda i: i.format in VALU or bool(waitcnt_fields(i)),
+        ),
     ),
-)
-_GFX1010 = (
-    *_GFX1030,
-    *map(_scalar_write_after_access, ("vmcnt", "vscnt", "lgkmcnt")),
-    _Hazard(
-        "a VALU overwrites an SGPR that SMEM may still read",
-        lambda i: i.reads if i.format == "SMEM" else 0,
-        _valu_writes_scalar,
-        cure=lambda i: _drains(i, "lgkmcnt") or (i.format in SALU and not waitcnt_fields(i)),
+    Hazard.SCALAR_WRITE_AFTER_ACCESS: tuple(map(_scalar_write_after_access, _COUNTERS)),
+    Hazard.VECTOR_WRITE_AFTER_SCALAR_READ: (
+        _Pair(
+            "a VALU overwrites an SGPR that SMEM may still read",
+            lambda i: i.reads if i.format == "SMEM" else 0,
+            _valu_writes_scalar,
+            cure=lambda i: _drains(i, "lgkmcnt") or (i.format in SALU and not waitcnt_fields(i)),
+        ),
+        _Pair(
+            "a VALU overwrites EXEC, which scalar code may still read",
+            lambda i: i.reads if i.format in _SCALAR else 0,
+            lambda i: _valu_writes(i) & EXEC_REGISTERS,
+            cure=lambda i: awaits_dependency(i, SA_SDST) or bool(_valu_writes_scalar(i) & ~EXEC_REGISTERS),
+        ),
     ),
-    _Hazard(
-        "a VALU overwrites EXEC, which scalar code may still read",
-        lambda i: i.reads if i.format in _SCALAR else 0,
-        lambda i: _valu_writes(i) & EXEC_REGISTERS,
-        cure=lambda i: awaits_dependency(i, SA_SDST) or bool(_valu_writes_scalar(i) & ~EXEC_REGISTERS),
+    Hazard.PERMUTE_AFTER_CMPX: (_permute_after_cmpx(lambda i: i.format in VALU),),
+    Hazard.PERMUTE_AFTER_CMPX_AND_NOP: (
+        _permute_after_cmpx(lambda i: i.format in VALU and i.name != "v_nop"),
     ),
-    _permute_after_cmpx(lambda i: i.format in VALU and i.name != "v_nop"),
-    _Hazard(
-        "an image instruction with scattered addresses follows v_writelane",
-        lambda i: i.name == "v_writelane_b32",
-        lambda i: _scattered_dwords(i) > 0,
-        1,
+    Hazard.SCATTERED_ADDRESSES: (
+        _Pair(
+            "an image instruction with scattered addresses follows v_writelane",
+            lambda i: i.name == "v_writelane_b32",
+            lambda i: _scattered_dwords(i) > 0,
+            1,
+        ),
+        _Pair(
+            "a buffer access with bit 1 or 2 in its offset follows an image instruction of four dwords",
+            lambda i: _scattered_dwords(i) > 1,
+            lambda i: i.format in ("MUBUF", "MTBUF") and bool(i.field(1, 2)),
+            1,
+        ),
     ),
-    _Hazard(
-        "a buffer access with bit 1 or 2 in its offset follows an image instruction of four dwords",
-        lambda i: _scattered_dwords(i) > 1,
-        lambda i: i.format in ("MUBUF", "MTBUF") and bool(i.field(1, 2)),
-        1,
+    Hazard.PARAMETER_LOADS: tuple(map(_parameter_load_after_access, _COUNTERS)),
+    Hazard.EARLY_DEALLOCATION: (
+        _Pair(
+            "the VGPRs are given back without an s_nop first",
+            lambda i: i.name != "s_nop",
+            lambda i: i.name == "s_sendmsg" and i["message"] == DEALLOC_VGPRS,
+            1,
+        ),
     ),
-)
-_GFX1100 = (
-    _permute_after_cmpx(lambda i: i.format in VALU),
-    *map(_parameter_load_after_access, ("vmcnt", "vscnt", "lgkmcnt")),
-    _Hazard(
-        "the VGPRs are given back without an s_nop first",
-        lambda i: i.name != "s_nop",
-        lambda i: i.name == "s_sendmsg" and i["message"] == DEALLOC_VGPRS,
-        1,
-    ),
-)
-_HAZARDS = {"gfx803": _GCN, "gfx900": _GCN, "gfx1010": _GFX1010, "gfx1030": _GFX1030, "gfx1100": _GFX1100}
+}
 
 
 def check_pairs(instructions: list[Instruction], predecessors: list[list[int]], chip: Chip) -> None:
-    for hazard in _HAZARDS[chip.name]:
-        _check(hazard, instructions, predecessors)
-    if chip.name == "gfx1010":
+    for hazard in chip.hazards:
+        for pair in _PAIRS.get(hazard, ()):
+            _check(pair, instructions, predecessors)
+    if Hazard.BRANCHES in chip.hazards:
         _check_branches(instructions, predecessors)
 
 
-def _check(hazard: _Hazard, instructions: list[Instruction], predecessors: list[list[int]]) -> None:
+def _check(hazard: _Pair, instructions: list[Instruction], predecessors: list[list[int]]) -> None:
     """Searches backwards from each possible second instruction."""
     cleared = [0] * len(instructions)  # without a distance, no place need be searched twice for one register
     for index, wanted in enumerate(map(hazard.second, instructions)):

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from fossil_check.emulator.chips import Chip
+from fossil_check.emulator.chips import Chip, Hazard
 from fossil_check.emulator.instruction import (
     EXEC_REGISTERS,
     SALU,
@@ -180,17 +180,22 @@ def _clauses(instructions: list[Instruction], chip: Chip) -> None:
                 or member.name in ("s_waitcnt", "s_endpgm")
             ):
                 raise Fault("hazard", f"a clause cannot hold this instruction ({clause})").at(member)
-            if chip.name == "gfx1010" and member.format == "MIMG" and member.size > 8:
+            if Hazard.SCATTERED_ADDRESSES in chip.hazards and member.format == "MIMG" and member.size > 8:
                 raise Fault("hazard", f"a clause holds scattered image addresses ({clause})").at(member)
+
+
+# With the wave sizes that have each.
+_SEQUENCES = {
+    Hazard.TRANSCENDENTAL_RESULT: (_transcendental_results, (32, 64)),
+    Hazard.PARAMETER_LOADS: (_parameter_loads, (32, 64)),
+    Hazard.PARTIAL_FORWARDING: (_partial_forwarding, (64,)),
+    Hazard.LANE_MASK_WRITE: (_lane_masks, (64,)),
+}
 
 
 def check_sequences(instructions: list[Instruction], predecessors: list[list[int]], chip: Chip) -> None:
     _clauses(instructions, chip)
-    if not chip.rdna3 or not instructions:
-        return
     paths = _Paths(instructions, predecessors)
-    _transcendental_results(paths)
-    _parameter_loads(paths)
-    if instructions[0].wave_size == 64:
-        _partial_forwarding(paths)
-        _lane_masks(paths)
+    for hazard, (check, wave_sizes) in _SEQUENCES.items():
+        if hazard in chip.hazards and instructions and instructions[0].wave_size in wave_sizes:
+            check(paths)

@@ -22,7 +22,7 @@ def dispatch_workgroups(hardware: Hardware, dispatch: api.Dispatch) -> None:
             index = first + LANE_IDS
             x, y, z = index % width, index // width % height, index // (width * height)
             vectors = {("local_id", 0): x, ("local_id", 1): y, ("local_id", 2): z}
-            if hardware.chip.rdna3:
+            if hardware.chip.packs_local_ids:
                 vectors = {("local_ids", 0): x | y << 10 | z << 20}
             live = to_mask(index < prod(size))
             waves.append(hardware.start(live, live, scalars, vectors))

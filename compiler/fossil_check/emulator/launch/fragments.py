@@ -58,7 +58,7 @@ def _vector_arguments(hardware: Hardware, fragments: api.Fragments) -> dict[Key,
     )
     # The primitive's type and the bits above the layer are set, as they may be on hardware.
     vectors["ancillary", 0] = fragments.sample_index << 8 | fragments.layer << 16 | np.uint32(0x20001002)
-    if hardware.chip.has_shading_rates:
+    if hardware.chip.shading_rate_bits:
         vectors["ancillary", 0] |= fragments.coarse[0] << 2 | fragments.coarse[1] << 4
     vectors["coverage", 0] = fragments.coverage
     x, y = fragments.position[:2].astype(np.uint32)
@@ -121,8 +121,7 @@ def draw_fragments(hardware: Hardware, fragments: api.Fragments, result: api.Res
         own = {key: from_lane(values, first) for key, values in vectors.items()}
         wave = hardware.start(live, whole_quads(live), {("primitive_mask", 0): PRIMITIVE_MASK}, own)
         hardware.run([wave])
-        # From gfx1010 a shader that discards nothing need not export.
-        if wave.exports or not hardware.chip.rdna:
+        if wave.exports or hardware.chip.must_export_color:
             last = check_done(wave.exports, "color")
             if not last.valid_mask:
                 raise Fault("launch", "the last export must have `vm`")

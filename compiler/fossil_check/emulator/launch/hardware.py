@@ -43,7 +43,7 @@ class Hardware:
             images=resources.images,
             primitive_mask=PRIMITIVE_MASK,
             code_address=resources.memory.allocate(compiled.code + setup.after_code),
-            packed_targets=setup.packed_targets if self.chip.rdna3 else frozenset(),
+            packed_targets=frozenset() if self.chip.has_compressed_exports else setup.packed_targets,
             attribute_ring=resources.attribute_ring_addresses,
         )
 

@@ -1,13 +1,15 @@
 """A workload's resources, laid out in memory, and their descriptors in the formats of the hardware."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fossil_check.binary import ADDRESS_HIGH
 from fossil_check.emulator.access.formats import DataFormat, descriptor_format_bits, format_code
-from fossil_check.emulator.chips import Chip
+from fossil_check.emulator.chips import Chip, Encoding
 from fossil_check.emulator.image_descriptors import DIMENSIONS, BoundImage, Images, hardware_dimension
 from fossil_check.emulator.lanes import DWORD, Array, any_byte
 from fossil_check.emulator.memory import Memory
@@ -31,6 +33,28 @@ def _texel_format(image: Image) -> DataFormat:
     return DataFormat(
         (32,) * (4 if image.texels is None else image.texels.shape[-1]), _NUMERICS[image.numeric]
     )
+
+
+def _split_image_words(chip: Chip, code: int, width: int, height: int, last: int, number: int) -> list[int]:
+    slices = last | (number & 0x3FFF) << 13, last << 13 if chip.has_last_array_field else 0
+    return [(code & 15) << 20 | code >> 4 << 26, width | height << 14, *slices]
+
+
+def _unified_image_words(chip: Chip, code: int, width: int, height: int, last: int, number: int) -> list[int]:
+    size = width >> 2 | height << 14 | _LAYOUTS[chip.encoding].resource_level << 31
+    return [code << 20 | (width & 3) << 30, size, last, (number & 0xFFF) << 8]
+
+
+class _Layout(NamedTuple):
+    image_words: Callable[[Chip, int, int, int, int, int], list[int]]  # dwords 1, 2, 4 and 5
+    resource_level: int = 0
+
+
+_LAYOUTS: dict[Encoding, _Layout] = {
+    "gcn": _Layout(_split_image_words),
+    "rdna": _Layout(_unified_image_words, resource_level=1),
+    "rdna3": _Layout(_unified_image_words),
+}
 
 
 class Resources:
@@ -77,8 +101,8 @@ class Resources:
         """`layout` is ORed into dword 1 and `more` into dword 3."""
         flags = _selectors(len(texel.widths) if texel else 4) | more
         flags |= descriptor_format_bits(texel or DataFormat((32,), "float"), self.chip)
-        if self.chip.rdna:
-            flags |= range_check << 28 | (not self.chip.rdna3) << 24
+        if self.chip.selects_range_check:
+            flags |= range_check << 28 | _LAYOUTS[self.chip.encoding].resource_level << 24
         return struct.pack("<4I", address & DWORD, address >> 32 | layout, records, flags)
 
     def buffer_of(self, content: bytes) -> bytes:
@@ -92,7 +116,10 @@ class Resources:
 
     def scratch(self, wave_size: int = 64) -> bytes:
         """The descriptor to which a wave adds its `scratch_offset`. Lanes are indexed by their number."""
-        swizzle, interleaved = 1 << (30 if self.chip.rdna3 else 31), (3 if wave_size == 64 else 2) << 21
+        swizzle, interleaved = (
+            1 << (30 if self.chip.selects_swizzle_size else 31),
+            (3 if wave_size == 64 else 2) << 21,
+        )
         return self._buffer(self.scratch_address, swizzle, DWORD, _BY_BYTE, None, interleaved | 1 << 23)
 
     def attribute_ring(self, parameters: int) -> bytes:
@@ -112,9 +139,9 @@ class Resources:
         return self._image(BoundImage(self._workload.images[key], self._images[key]))
 
     def fmask(self, key: Descriptor) -> bytes:
-        """From now on the image's samples are stored out of order. Null if it has only one, or on gfx1100."""
+        """From now on the image's samples are stored out of order. Null if it has one sample, or no FMASK."""
         image = self._workload.images[key]
-        if image.samples == 1 or image.texels is not None or self.chip.rdna3:
+        if image.samples == 1 or image.texels is not None or not self.chip.has_fmask:
             return bytes(32)
         self.images.compressed.add(key)
         return self._image(BoundImage(image, 0, is_fmask=True))
@@ -127,12 +154,7 @@ class Resources:
         last_level = image.samples.bit_length() - 1 if "msaa" in dimension else image.levels - 1
         kind = 8 + DIMENSIONS.index(dimension) << 28 | last_level << 16 | _selectors(4)
         code = format_code(_texel_format(image), chip)
-        if chip.rdna:
-            layout, size = code << 20 | (width & 3) << 30, width >> 2 | height << 14 | (not chip.rdna3) << 31
-            slices = last, (number & 0xFFF) << 8
-        else:
-            layout, size = (code & 15) << 20 | code >> 4 << 26, width | height << 14
-            slices = last | (number & 0x3FFF) << 13, last << 13 if chip.has_last_array_field else 0
+        layout, size, *slices = _LAYOUTS[chip.encoding].image_words(chip, code, width, height, last, number)
         words = (0x1A6E0000 + number, 0x80 | layout, size, kind, *slices, number & 0x7F, 0x7E7A0000 + number)
         self.images.images[words] = bound
         return struct.pack("<8I", *words)

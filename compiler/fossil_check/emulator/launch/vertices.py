@@ -16,12 +16,12 @@ _NULL_PRIMITIVE = 1 << 31
 
 def draw_vertices(hardware: Hardware, vertices: api.Vertices, result: api.Result) -> None:
     chip, launch = hardware.chip, hardware.launch
-    if not chip.rdna if launch.ngg else chip.rdna3:
+    if not (chip.has_ngg if launch.ngg else chip.has_legacy_vertex_stage):
         raise Fault("launch", f"{chip} has no {'NGG' if launch.ngg else 'legacy vertex'} stage")
     if launch.ngg:
         result.exports, result.survivors = _PrimitiveShader(hardware, vertices).draw()
         return
-    hardware.check_registers({("vertex_id", 0): 0, ("instance_id", 0): 3 if chip.rdna else 1})
+    hardware.check_registers({("vertex_id", 0): 0, ("instance_id", 0): chip.instance_id_register})
     for first in range(0, LANES, launch.wave_size):
         if live := to_mask(vertices.live) >> first & (1 << launch.wave_size) - 1:
             vectors = {
@@ -119,7 +119,8 @@ class _PrimitiveShader:
         hardware = self._hardware
         requests = hardware.outside.allocations
         passes_through = any(kind == "primitive" for kind, _, _ in hardware.launch.vgpr_arguments)
-        if not requests and passes_through and (hardware.chip.rdna3 or hardware.setup.allocates_itself):
+        allocates = hardware.chip.passthrough_allocates == "always" or hardware.setup.allocates_itself
+        if not requests and passes_through and allocates:
             requests = [self._count | self._primitives << 12]
         if len(requests) != 1:
             raise Fault("launch", f"the group must send GS_ALLOC_REQ once, not {len(requests)} times")
