@@ -1,4 +1,4 @@
-"""Every relative link in the Markdown files resolves, and so does every page that the source names."""
+"""The links and paths in the Markdown files resolve, and so does every page that the source names."""
 
 import re
 from urllib.parse import unquote, urlsplit
@@ -7,8 +7,10 @@ from markdown_it import MarkdownIt
 
 from tests.support.needs import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("datasets/*/*.md")])
 SOURCE_FOLDERS = ("fossil", "compiler", "reports", "datasets", "benchmarks", "tools", "tests")
+OTHERS_FILES = {"report.py", "report-fossil.py", "./stats.py", "tools/stats.py"}
+OTHERS_FOLDERS = {"shaders", "ml"}
 
 
 def parse(page):
@@ -65,3 +67,40 @@ def test_pages_named_in_the_source_exist():
         if not (ROOT / name).exists()
     ]
     assert stale == []
+
+
+def project_paths():
+    """Every file and folder, under each ending of its path: `isa/targets.py` stands for the compiler's."""
+    files = [path for folder in (*SOURCE_FOLDERS, "docs", ".ci") for path in (ROOT / folder).rglob("*")]
+    paths = {
+        path.relative_to(ROOT).parts for path in files if "__pycache__" not in path.parts and path.is_file()
+    }
+    return {
+        "/".join(parts[start:end])
+        for parts in paths
+        for end in range(1, len(parts) + 1)
+        for start in range(end)
+    }
+
+
+def missing_paths(page, known):
+    """A word in code is ours if it is a Python file, or starts with one of our folders."""
+    tokens = [part for token in parse(page) for part in (token, *(token.children or ()))]
+    code = " ".join(token.content for token in tokens if token.type in ("code_inline", "code_block", "fence"))
+    for word in re.findall(r"(?<![\w/.~$}-])[\w.][\w./-]*", code):
+        # Capitals stand for any name, as in datasets/shaders/APP/.
+        path = re.sub(r"/[A-Z]+\b.*", "", word).rstrip("/")
+        is_ours = path.endswith(".py") or ("/" in word and path.split("/")[0] in known - OTHERS_FOLDERS)
+        if is_ours and path not in known and word not in OTHERS_FILES:
+            yield word
+
+
+def test_paths_named_in_the_docs_exist():
+    known = project_paths()
+    assert [f"{page.name}: {path}" for page in PAGES for path in missing_paths(page, known)] == []
+
+
+def test_missing_paths_are_found(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text("`isa/targets.py` `isa/gone/` `gone.py` `/usr/lib`\n\n    pytest tests/compiler/gone\n")
+    assert list(missing_paths(page, project_paths())) == ["isa/gone/", "gone.py", "tests/compiler/gone"]
