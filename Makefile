@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Container images often set it, and then every worker process compiles all our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint clean
+.PHONY: demo test quick lint clean
 
 # With mediump off, the only f16 arithmetic is what the shaders themselves declare.
 demo: .venv/installed
@@ -12,6 +12,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
+
+quick: .venv/installed-dev
+	$(BIN)/pytest --quick --quiet -rfEs --numprocesses auto --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

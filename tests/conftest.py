@@ -2,6 +2,21 @@ from dataclasses import dataclass
 
 import pytest
 
+from tests.support import quick
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="run the cheapest tests of every file, for one minute"
+    )
+
+
+def pytest_configure(config):
+    if hasattr(config, "cache"):
+        config.pluginmanager.register(costs := quick.Costs(config))
+        if config.getoption("--quick"):
+            config.pluginmanager.register(quick.Quick(costs))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
