@@ -1,4 +1,4 @@
-"""How long one wave takes when it has its SIMD to itself. docs/statistics.md gives the model."""
+"""How long one wave takes when it has its SIMD to itself. docs/compiler/statistics.md gives the model."""
 
 from fossil_compiler.emit.memory import wait_counts
 from fossil_compiler.isa.dual import SECOND_HALVES

@@ -1,4 +1,4 @@
-"""The statistics of final code, in RADV's units. docs/statistics.md defines them."""
+"""The statistics of final code, in RADV's units. docs/compiler/statistics.md defines them."""
 
 from math import prod
 
