@@ -1,39 +1,44 @@
-"""The CPU time of verifying a corpus against that of compiling it with `builtin`, in one process.
+"""The CPU time that `--verify` adds to a comparison, for each affected shader.
 
-Usage: python benchmarks/verify_cost.py [CORPUS ...] [--target GPU] [--sample N]
+Usage: python benchmarks/verify_cost.py BEFORE AFTER [OPTIONS OF compare]
 
-Verifying includes compiling. Equal pipelines count once, as in a run, and no verdict comes from the cache.
+The comparison runs with and without `--verify`, each time with an empty cache.
 """
 
-import argparse
-import time
-from pathlib import Path
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from typing import Any
 
-from fossil.backends.base import VerifyRequest
-from fossil.backends.builtin.compiler import BuiltinCompiler
-from fossil_datasets import open_corpus
+
+def measured(words: list[str]) -> tuple[float, Any]:
+    """The seconds of the command and its workers, and its report."""
+    command = [sys.executable, "-m", "fossil", "compare", *words, "--format", "json"]
+    with tempfile.TemporaryDirectory() as cache:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        environment = os.environ | {"FOSSIL_DB_CACHE": cache}
+        done = subprocess.run(command, stdout=subprocess.PIPE, env=environment)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if not done.stdout:
+        sys.exit(done.returncode)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, json.loads(done.stdout)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", nargs="*", type=Path)
-    parser.add_argument("--target", default="navi10")
-    parser.add_argument("--sample", type=int, help="only this many pipelines")
-    arguments = parser.parse_args()
-    compiler, corpus = BuiltinCompiler(arguments.target, {}), open_corpus(arguments.corpus)
-    items = (corpus.sample(arguments.sample) if arguments.sample else corpus).items
-    shaders, compiling, verifying = 0, 0.0, 0.0
-    for item in {item.digest: item for item in items}.values():
-        pipeline = item.pipeline()
-        started = time.process_time()
-        rows = compiler.compile(pipeline)
-        compiled = time.process_time()
-        compiler.verify(pipeline, VerifyRequest(seed=0, use_cache=False))
-        compiling, verifying = compiling + compiled - started, verifying + time.process_time() - compiled
-        shaders += sum(row.outcome == "ok" for row in rows)
-    print("| Target | Shaders | Compiling, s | Verifying, s | Ratio |\n|---|---|---|---|---|")
-    cells = f"{compiling:.1f} | {verifying:.1f} | {verifying / compiling:.1f}"
-    print(f"| {arguments.target} | {shaders} | {cells} |")
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    plain, _ = measured(sys.argv[1:])
+    verifying, report = measured([*sys.argv[1:], "--verify"])
+    affected = sum(target["affected"] for target in report["targets"])
+    if not affected:
+        sys.exit("the two configurations give the same code")
+    matched = sum(target["verified"]["matched"] for target in report["targets"])
+    print("| Affected | Matched | Comparing, s | With `--verify`, s | Added for each shader, s |")
+    print("|---" * 5 + "|")
+    print(f"| {affected} | {matched} | {plain:.1f} | {verifying:.1f} | {(verifying - plain) / affected:.3f} |")
 
 
 if __name__ == "__main__":
