@@ -38,7 +38,9 @@ def main() -> None:
     matched = sum(target["verified"]["matched"] for target in report["targets"])
     print("| Affected | Matched | Comparing, s | With `--verify`, s | Added for each shader, s |")
     print("|---" * 5 + "|")
-    print(f"| {affected} | {matched} | {plain:.1f} | {verifying:.1f} | {(verifying - plain) / affected:.3f} |")
+    print(
+        f"| {affected} | {matched} | {plain:.1f} | {verifying:.1f} | {(verifying - plain) / affected:.3f} |"
+    )
 
 
 if __name__ == "__main__":

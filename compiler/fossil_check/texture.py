@@ -99,11 +99,24 @@ def _encode(image: Image, values: NDArray[np.float64]) -> Words:
     return (values * INTEGER_STEPS).astype(np.uint32)
 
 
+def step_of(values: Array | float) -> Array:
+    return np.floor(np.asarray(values) * INTEGER_STEPS)
+
+
+def _with_plateaus(image: Image, values: NDArray[np.float64]) -> Words:
+    bits = _encode(image, values)
+    for (channel, step), word in image.plateaus.items():
+        bits[channel, step_of(values[channel]) == step] = word
+    return bits
+
+
 def sample(request: Sample) -> Words:
     """The bits of [component, lane]."""
     values = filtered(request)
     if request.operation == "lod":
         return values.astype(np.float32).view(np.uint32)
+    if request.operation == "sample" and request.reference is None:
+        return _with_plateaus(request.image, values)
     if request.operation == "gather" and request.reference is not None:
         values = np.where(values >= PASSES_FROM, 1.0, 0.0)
     return _encode(request.image, values)
@@ -146,7 +159,7 @@ def load(
         angle: Any = _phase(image.descriptor) + 0.83 * np.asarray(level_or_sample).astype(np.int32)
         for weight, coordinate in zip((0.47, 1.13, 0.67), coordinates, strict=False):
             angle = angle + weight * np.asarray(coordinate).astype(np.int32)
-        return _encode(image, 0.5 + AMPLITUDE * np.sin(angle + 1.37 * np.arange(4)[:, None]))
+        return _with_plateaus(image, 0.5 + AMPLITUDE * np.sin(angle + 1.37 * np.arange(4)[:, None]))
     index, inside = locate(image, coordinates, level_or_sample if image.samples > 1 else 0)
     values = np.zeros((4, len(inside)), np.uint32)
     values[3] = 0x3F800000 if image.numeric == "float" else 1

@@ -45,6 +45,8 @@ class Image:
     samples: int = 1  # above 1 exactly if the image is multisampled
     texels: Words | None = None
     """Of storage images and all texel buffers: [sample, z or layer, y, x, channel], 1 to 4 channels."""
+    plateaus: dict[tuple[int, int], int] = field(default_factory=dict)
+    """Of an image without texels, by channel and step: the bits that replace every sample in that step."""
 
 
 class VertexBuffer(NamedTuple):

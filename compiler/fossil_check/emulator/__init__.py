@@ -6,7 +6,7 @@ from fossil_check.emulator.instruction import Fault, Instruction, NotModelled, S
 from fossil_check.emulator.launch.driver import Driver, Setup
 from fossil_check.emulator.launch.launcher import execute
 from fossil_check.emulator.launch.resources import Resources
-from fossil_check.emulator.machine import blocks
+from fossil_check.emulator.machine import Watched, blocks
 
 __all__ = [
     "DataFormat",
@@ -17,6 +17,7 @@ __all__ = [
     "Resources",
     "Setup",
     "StepLimit",
+    "Watched",
     "blocks",
     "decode",
     "execute",

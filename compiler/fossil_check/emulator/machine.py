@@ -25,10 +25,14 @@ from fossil_check.emulator.instruction import (
     first_register_name,
     registers,
 )
+from fossil_check.emulator.lanes import Array
 from fossil_check.emulator.waits import waitcnt_fields
 from fossil_check.emulator.wave import BARRIER, END, Step, Wave
 
 MAX_STEPS = 1_000_000
+
+Watched = dict[int, list[Array]]
+"""By offset: the registers that an instruction first read and wrote, in the active lanes."""
 
 _Binder = Callable[[Instruction], Step]
 _BY_FORMAT: dict[str, _Binder] = {
@@ -66,6 +70,23 @@ def _after_own_wait(instruction: Instruction, inner: Step, left: int) -> Step:
     return step
 
 
+def _watching(instruction: Instruction, inner: Step, seen: list[Array]) -> Step:
+    def values(wave: Wave, chosen: int) -> list[Array]:
+        scalars = [np.array([wave.s[number]], np.uint32) for number in range(VCC) if chosen >> number & 1]
+        vectors = (number for number in range(V0, chosen.bit_length()) if chosen >> number & 1)
+        return scalars + [wave.v[number][wave.active] for number in vectors]
+
+    def step(wave: Wave) -> int | None:
+        if seen or not wave.exec:
+            return inner(wave)
+        seen.extend(values(wave, instruction.reads))
+        outcome = inner(wave)
+        seen.extend(values(wave, instruction.writes))
+        return outcome
+
+    return step
+
+
 @dataclass
 class Trace:
     """What ran, over all waves. Instructions are named by byte offset and count only with a lane active."""
@@ -74,6 +95,7 @@ class Trace:
     steps: int = 0
     executed: set[int] = field(default_factory=set)
     modes: dict[int, set[int]] | None = None  # if a dict is given: each value of MODE that one ran under
+    watched: Watched = field(default_factory=dict)
 
 
 class Code:
@@ -138,6 +160,10 @@ class Code:
     def _advance(self, wave: Wave, trace: Trace, shares_lds: bool) -> int:
         instructions, steps, touched, waits = self.instructions, self._steps, self._touched, wave.waits
         executed, modes, position, end = trace.executed, trace.modes, wave.position, len(steps)
+        steps = list(steps) if trace.watched else steps
+        for offset, seen in trace.watched.items():
+            index = self._indices[offset]
+            steps[index] = _watching(instructions[index], steps[index], seen)
         for count in range(trace.steps + 1, trace.max_steps + 1):
             if position == end:
                 raise Fault("opcode", "the wave ran past the end of the code")

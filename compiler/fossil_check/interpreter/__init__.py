@@ -16,6 +16,7 @@ from fossil_check.interpreter.machine import Code, Machine
 from fossil_check.interpreter.memory import Hazards, Storage
 from fossil_check.interpreter.program import Program, Slot
 from fossil_check.interpreter.state import MemoryKey, State
+from fossil_check.interpreter.tape import Event
 from fossil_check.interpreter.values import F32, F64, Array, OutOfSteps, Undecidable, Value, words_of
 from fossil_check.workload import WAVE, Workload
 from fossil_spirv.pipeline import Shader, VertexAttribute
@@ -38,6 +39,7 @@ class Outcome:
     unwritten_shared: bool  # a lane read shared memory that none had written
     blocks: set[int]
     steps: int
+    events: list[Event]
 
 
 class Interpreter:
@@ -87,4 +89,5 @@ class Interpreter:
             state.unwritten_shared,
             machine.blocks,
             max_steps - machine.steps_left,
+            machine.tape.events,
         )

@@ -8,6 +8,7 @@ import numpy as np
 from fossil_check import texture
 from fossil_check.interpreter.access import (
     MAX_DESCRIPTORS,
+    decoded,
     descriptor_of,
     distinct,
     encoded,
@@ -205,11 +206,23 @@ def _sample(state: State, instruction: Instruction) -> Value:
                 texel = _passes(centre, error)
             else:
                 texel = _texel(centre, error, image.numeric == "float" or op == "ImageQueryLod")
+            if fixed["operation"] == "sample" and not compares:
+                texel = _on_plateaus(state, image, Value(centre, error + 0 * centre), texel)
             result = chosen(lanes, texel, result)
     if op == "ImageQueryLod":  # the logarithm of no change at all may be any very low number
         steady = np.all([np.abs(each.centre) <= each.error for each in gradients], (0, 1))
         result = result.unless(steady & (np.arange(4)[:, None] == 1))
     return _as_result(state, instruction, result[:4], result[4:] if len(result) > 4 else result[0])
+
+
+def _on_plateaus(state: State, image: Image, sample: Value, texel: Value) -> Value:
+    for (channel, step), word in image.plateaus.items():
+        low, high = (texture.step_of(sample.centre + side * (sample.error + 1e-9)) for side in (-1, 1))
+        level = texel.like(word)
+        level = decoded(state, F32, level) if image.numeric == "float" else level
+        touches = (np.arange(4)[:, None] == channel) & (low <= step) & (step <= high)
+        texel = chosen(touches, level.unless(low != high), texel)
+    return texel
 
 
 def _passes(centre: Array, error: Array) -> Value:

@@ -15,6 +15,7 @@ from fossil_check.interpreter.loops import endless
 from fossil_check.interpreter.program import Program
 from fossil_check.interpreter.state import State, merged, widened
 from fossil_check.interpreter.steps import Step, is_relaxed, prepare
+from fossil_check.interpreter.tape import Tape
 from fossil_check.interpreter.values import (
     UNDEFINED,
     Array,
@@ -80,6 +81,7 @@ class Machine:
     def __init__(self, code: Code, state: State, max_steps: int) -> None:
         self.code, self.state, self.steps_left = code, state, max_steps
         self.blocks: set[int] = set()
+        self.tape = Tape()
         self._forked = False
 
     def call(self, function: int) -> Any:
@@ -129,13 +131,16 @@ class Machine:
             state.unsure is not None or some(state.mask != frame.entered)
         )
         frame.visited.add(block.label)
+        events = self.tape.events if self.tape.records(block.label) else []
         for instruction, step in self.code.steps(block):
             value = step(state) if step else self._invoke(instruction)
+            events.append((instruction, value, state.mask))
             if value is not None:
                 id_ = instruction.result
                 if keeps and id_ in self.code.lasting:
                     value = self._arrive(id_, value, state.mask, registers[id_], None)
                 registers[id_] = value
+        events.append((block.terminator, None, state.mask))
         self._leave(frame, block)
 
     def _invoke(self, instruction: Instruction) -> Any:
@@ -143,6 +148,7 @@ class Machine:
         function, *arguments = instruction.operands
         for parameter, argument in zip(program.module.functions[function].parameters, arguments, strict=True):
             value = registers[argument]
+            self.tape.copy(parameter.result, argument, value, self.state.mask)
             registers[parameter.result] = relaxed(value) if is_relaxed(program, parameter.result) else value
         result = self.call(function)
         if result is None:
@@ -206,6 +212,7 @@ class Machine:
             )
             old = state.registers[phi.result] if phi.result in frame.defined else None
             value = self._arrive(incoming, state.registers[incoming], lanes, old, there)
+            self.tape.copy(phi.result, incoming, value, lanes)
             values.append(relaxed(value) if is_relaxed(self.code.program, phi.result) else value)
         if repeats and state.unsure is not None:
             lanes = lanes & ~self._settled(frame, position, lanes & state.unsure, values)

@@ -9,7 +9,7 @@ from fossil_check.emulator.launch.fragments import draw_fragments
 from fossil_check.emulator.launch.hardware import Hardware
 from fossil_check.emulator.launch.resources import Resources
 from fossil_check.emulator.launch.vertices import draw_vertices
-from fossil_check.emulator.machine import MAX_STEPS, Trace
+from fossil_check.emulator.machine import MAX_STEPS, Trace, Watched
 
 
 def execute(
@@ -18,10 +18,11 @@ def execute(
     driver: Driver,
     max_steps: int = MAX_STEPS,
     modes: dict[int, set[int]] | None = None,
+    watched: Watched | None = None,
 ) -> api.Result:
     """Raises Fault. If `modes` is given, it gets the MODE values that each instruction ran under."""
     resources = Resources(workload, CHIPS[compiled.target])
-    trace = Trace(max_steps, modes=modes)
+    trace = Trace(max_steps, modes=modes, watched=watched or {})
     hardware = Hardware(compiled, resources, driver(compiled, workload, resources), trace)
     result = api.Result(executed=trace.executed)
     invocations = workload.invocations
