@@ -16,7 +16,7 @@ from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_writable
 from fossil.results.importers import load_results
-from fossil.revisions.resolving import build_configuration
+from fossil.running.building import built
 from fossil.running.runner import run_all
 from fossil_reports.choices import Chart
 from fossil_reports.compare import comparer, comparison
@@ -125,7 +125,7 @@ def run(
         scheduler=scheduler,
         sample=sample,
     )
-    [results] = run_all([build_configuration(configuration, options.targets)], options)
+    [results] = run_all(built([configuration], options), options)
     if output is not None:
         results.save(Path(output))
     return _frame(results.to_run())

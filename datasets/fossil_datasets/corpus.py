@@ -61,6 +61,10 @@ class Corpus:
     game_numbers: Mapping[str, str] = field(default_factory=dict)
     """For each of Steam's sources. Unlike the game's name, it needs no manifest."""
 
+    @property
+    def is_bundled(self) -> bool:
+        return all(path.expanduser().resolve().is_relative_to(BUNDLED.resolve()) for path in self.paths)
+
     def digest(self) -> str:
         keys = (f"{item.source}\0{item.name}\0{item.digest}\n" for item in self.items)
         return content_digest("".join(sorted(keys)).encode())

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, TypeVar
 
+from fossil.cache.own_code import folder_digest
 from fossil.config.configuration import Configuration, variable_word
 from fossil.errors import UserError
 from fossil_datasets import File, Item, Pipeline
@@ -188,13 +189,25 @@ class Backend:
         """Items with one key are compiled once, and share a result in the cache."""
         return item.digest
 
-    def file_patterns(self) -> Sequence[str]:
+    @classmethod
+    def file_patterns(cls, options: Mapping[str, str]) -> Sequence[str]:
         """Globs of the plain files that the compiler takes; none if it takes pipelines."""
         return ()
 
     def environment(self, target: str) -> dict[str, str]:
         """Variables to set before a worker starts, over those of the parent."""
         return dict(self.configuration.environment)
+
+    def places(self, target: str) -> dict[str, str]:
+        """The paths in its options and variables that only say where files lie, each with a stand-in.
+
+        The cache's key has the stand-in, so that an equal build elsewhere has the same. Whatever is read
+        there must be in `Compiler.describe`, or in the stand-in.
+        """
+        if not (kept := self.configuration.artifacts):
+            return {}
+        files = [path for path in Path(kept).rglob("*") if path.is_file() and path.suffix != ".pyc"]
+        return {kept: folder_digest(Path(kept), sorted(files))}
 
     def python_sources(self) -> Sequence[str]:
         """Folders from which workers import other versions of our packages."""

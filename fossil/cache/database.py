@@ -98,7 +98,7 @@ class Cache:
         return number
 
     def changed_parts(self, compiler: int, name: str, values: Mapping[str, object]) -> list[str]:
-        """For a new key, the parts in which it differs from the last one that was used under this name."""
+        """For a new key, the parts in which it differs from the nearest that was used under this name."""
         parts = {part: digest_of(value)[:_HINT_DIGITS] for part, value in values.items()}
         earlier = self._execute(
             "SELECT id, parts FROM key_parts JOIN compilers ON id = compiler "
@@ -109,9 +109,10 @@ class Cache:
             "INSERT OR REPLACE INTO key_parts VALUES (?, ?, ?)",
             (compiler, _storable(name), json.dumps(parts)),
         )
-        if earlier and compiler not in dict(earlier):
+        if compiler not in dict(earlier):
             with suppress(ValueError, TypeError, AttributeError):  # Damage costs only this hint.
-                return sorted({part for part, _ in json.loads(earlier[0][1]).items() ^ parts.items()})
+                differences = (json.loads(stored).items() ^ parts.items() for _, stored in earlier)
+                return min((sorted({part for part, _ in each}) for each in differences), key=len)
         return []
 
     def results(self, compiler: int, digests: Collection[str]) -> Iterator[tuple[str, bytes]]:

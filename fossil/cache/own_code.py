@@ -21,7 +21,8 @@ _BYTECODE_HEADER = 16
 
 def own_digests(packages: Iterable[str] = PACKAGES) -> dict[str, str]:
     """Of each package, where this process finds it."""
-    return {package: _digest(_folder(package)) for package in packages}
+    folders = {package: _folder(package) for package in packages}
+    return {package: folder_digest(folder, package_files(folder)) for package, folder in folders.items()}
 
 
 def _folder(package: str) -> Path:
@@ -39,8 +40,7 @@ def package_files(folder: Path) -> list[Path]:
     return files
 
 
-def _digest(folder: Path) -> str:
-    files = package_files(folder)
+def folder_digest(folder: Path, files: list[Path]) -> str:
 
     def compute() -> str:
         digest = hashlib.sha256()

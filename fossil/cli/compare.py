@@ -9,13 +9,13 @@ from fossil.cli.options import (
     option_group,
     with_run_options,
 )
-from fossil.cli.report import report_request
+from fossil.cli.report import VerifyOption, report_request
 from fossil.commands.compare import compare_runs, run_both
 from fossil.commands.report import ReportRequest, present
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note
-from fossil.results.comparisons import AFTER, save_comparison
+from fossil.results.comparisons import AFTER, check_runs_folder, save_comparison
 
 _RESULT_SUFFIXES = (".parquet", ".csv", ".log", ".gz")
 
@@ -28,18 +28,13 @@ def compare(
     *,
     options: RunOptions,
     request: ReportRequest,
-    verify: Annotated[
-        bool,
-        typer.Option(
-            "--verify",
-            help="Also execute the affected shaders. Exit 1 for a miscompile, and 2 if none was checked.",
-        ),
-    ] = False,
+    verify: VerifyOption = False,
 ) -> None:
     """Compile a corpus with two configurations, store both runs and print what changed."""
     from fossil.commands.verify.change import require_checked, verify_affected, with_verdicts
     from fossil.commands.verify.corpus import require_verifiable
-    from fossil.revisions.resolving import build_configuration
+    from fossil.revisions.resolving import plan_configuration
+    from fossil.running.building import build_all
 
     for text in (before, after):
         if text.endswith(_RESULT_SUFFIXES) and "=" not in text:
@@ -47,9 +42,11 @@ def compare(
                 f"{text} looks like results, and compare takes two configurations. "
                 "Store the other side with `fossil-db run`, then use `fossil-db report BEFORE AFTER`"
             )
-    configurations = [build_configuration(text, options.targets) for text in (before, after)]
-    if verify:
-        require_verifiable(*configurations)
+    plans = [plan_configuration(text, options.targets) for text in (before, after)]
+    if verify := verify or request.verifies:
+        require_verifiable(*(plan.outline for plan in plans))
+    check_runs_folder()
+    configurations = build_all(plans, request.checking(options))
     old, new = run_both(configurations, request.checking(options))
     try:
         folder = save_comparison(old, new)

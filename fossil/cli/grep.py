@@ -40,7 +40,7 @@ def grep(
 ) -> None:
     """Count a pattern in every shader's assembly or IR, and list the shaders, smallest first."""
     from fossil.commands.grep import search, search_lines, write_listings
-    from fossil.revisions.resolving import build_configuration
+    from fossil.running import building
 
     try:
         compiled = re.compile(pattern, re.MULTILINE | (re.IGNORECASE if ignore_case else 0))
@@ -52,7 +52,7 @@ def grep(
     if output:
         output.mkdir(parents=True, exist_ok=True)
         check_room(output)
-    built = build_configuration(configuration, options.targets)
+    [built] = building.built([configuration], options)
     for place, found in enumerate(search(compiled, built, options, listing, stages, output is not None)):
         print(*[""] * bool(place), *search_lines(found, top, options.sample), sep="\n")
         if output:

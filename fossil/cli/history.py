@@ -11,6 +11,7 @@ import typer
 from fossil.cli import report
 from fossil.cli.options import with_run_options
 from fossil.commands.report import ReportRequest
+from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.folders import check_writable
@@ -53,6 +54,7 @@ def series(
     every: Annotated[
         int, typer.Option("--every", min=1, metavar="N", help="Measure only every Nth commit, and the last.")
     ] = 1,
+    verify: report.VerifyOption = False,
     *,
     options: RunOptions,
     label: report.LabelOption = None,
@@ -67,6 +69,7 @@ def series(
     from fossil.commands.history.amend import amendable_branch
     from fossil.commands.history.measuring import History
     from fossil.commands.history.series import Series, amend_messages, passes
+    from fossil.commands.verify.corpus import require_verifiable
 
     request = ReportRequest(
         label=label, heading=heading, stats=stats, apps=apps, stage=stage, fail_on=fail_on
@@ -80,11 +83,18 @@ def series(
     history = History(span, configuration, request.checking(options), "series")
     if amend:
         amendable_branch(history.repository, history.commits[1:])
-    walked = Series(history, request.comparer(), every)
+        if not (options.corpus or load_settings().corpus or history.outline.backend == "builtin"):
+            raise UserError(
+                "--amend needs --corpus, or `corpus` in fossil.toml: the bundled shaders are synthetic, and "
+                "their figures do not belong in a commit. `fossil-db corpus get shader-db` brings real ones"
+            )
+    if verify := verify or request.verifies:
+        require_verifiable(history.outline)
+    walked = Series(history, request.comparer(), every, verify)
     writers = {"block": formats.series_text, "markdown": formats.series_markdown, "json": formats.series_json}
     for text in writers[format](walked, label, top):
         print(text, end="", flush=True)
-    note(f"The total is kept in {save_comparison(*(end.results for end in walked.ends))}")
+    note(f"The total is kept in {save_comparison(*walked.stored_total())}")
     if output:
         from fossil.commands.trend import write_trends
 
@@ -102,7 +112,7 @@ def bisect(
     fail_on: Annotated[
         list[str],
         typer.Option(
-            "--fail-on", metavar="RULE", help="What makes a commit bad, such as 'total:Instrs>0.1%' or lost."
+            "--fail-on", metavar="RULE", help="What makes a commit bad: 'total:Instrs>0.1%', lost, verify..."
         ),
     ],
     *,
@@ -113,11 +123,14 @@ def bisect(
     """Find the first commit of a range that breaks a rule."""
     from fossil.commands.history import bisection
     from fossil.commands.history.measuring import History
+    from fossil.commands.verify.corpus import require_verifiable
     from fossil_reports.gates import parse_rules
 
     request = ReportRequest(apps=apps, stage=stage, fail_on=fail_on)
     check_runs_folder()
     history = History(span, configuration, request.checking(options), "bisect")
+    if request.verifies:
+        require_verifiable(history.outline)
     verdict = bisection.bisect(history, parse_rules(fail_on), request.comparer())
     if verdict.untested:
         print("The first bad commit is one of these, of which only the last could be measured:")

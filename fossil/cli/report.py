@@ -62,9 +62,16 @@ FailOnOption = Annotated[
     typer.Option(
         "--fail-on",
         metavar="RULE",
-        help="Exit 1 on 'Instrs>0.5%', 'total:Instrs>0.1%', 'shader:VGPRs>8', lost, gained, affected or "
-        "unmeasured. Repeatable.",
+        help="Exit 1 on 'Instrs>0.5%', 'total:Instrs>0.1%', 'shader:VGPRs>8', lost, gained, affected, "
+        "unmeasured or verify. Repeatable.",
         rich_help_panel=_REPORT,
+    ),
+]
+VerifyOption = Annotated[
+    bool,
+    typer.Option(
+        "--verify",
+        help="Also execute the affected shaders. Exit 1 for a miscompile, and 2 if none was checked.",
     ),
 ]
 OutputOption = Annotated[

@@ -34,7 +34,7 @@ def run(
     ] = False,
 ) -> None:
     """Compile a corpus with one configuration and store a row per shader."""
-    from fossil.revisions.resolving import build_configuration
+    from fossil.running.building import built
     from fossil.running.runner import run_all
     from fossil.running.summary import require_results
 
@@ -43,9 +43,7 @@ def run(
             raise UserError(f"a run is a Parquet file, so its name must end in .parquet: -o {output}")
         check_writable(output)
     options = replace(options, cache=options.cache and not check_determinism)
-    first, *again = run_all(
-        [build_configuration(configuration, options.targets)] * (2 if check_determinism else 1), options
-    )
+    first, *again = run_all(built([configuration], options) * (2 if check_determinism else 1), options)
     if output is not None:
         first.save(output)
     require_results(first)

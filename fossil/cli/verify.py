@@ -34,11 +34,11 @@ def verify(
 ) -> None:
     """Run a compiler's code on an emulator and compare it with the SPIR-V's meaning."""
     from fossil.commands.verify.corpus import require_verifiable, verify_corpus
-    from fossil.revisions.resolving import build_configuration
+    from fossil.running.building import built
     from fossil.running.corpora import users_corpus
 
     stages = _stages(stage or [])
-    parsed = build_configuration(configuration, options.targets)
+    [parsed] = built([configuration], options)
     require_verifiable(parsed)
     if shader is not None:
         items = users_corpus(options.corpus or ()).select([shader]).items

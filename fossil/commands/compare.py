@@ -13,7 +13,6 @@ from fossil.config.fossil_toml import load_settings
 from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil.results.comparisons import (
-    check_runs_folder,
     comparison_in,
     last_attempt_failed,
     latest_comparison,
@@ -110,7 +109,6 @@ def run_both(configurations: Sequence[Configuration], options: RunOptions) -> tu
     from fossil.running.runner import run_all
     from fossil.running.summary import require_results
 
-    check_runs_folder()
     old, new = run_all(configurations, options, judges_the_last=True)
     require_results(old)
     require_results(new)

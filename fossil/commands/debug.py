@@ -52,7 +52,7 @@ def from_runs(
     backend = backends.create(chosen)
     paths = options.corpus or run.metadata["corpus"]["paths"] or [BUNDLED]
     only = RunOptions(corpus=paths, only={(row["source"], row["pipeline"])}, quiet=True)
-    [item, *_] = open_side_corpus(backend.file_patterns(), only).items
+    [item, *_] = open_side_corpus(backend.file_patterns(backend.options), only).items
     return Subject(item, worker_spec(backend, backend.targets([row["target"]] if row["target"] else [])[0]))
 
 
@@ -64,7 +64,7 @@ def from_corpus(
     [target, *others] = backend.targets(targets)
     if others:
         raise UserError("debug compiles for one --target")
-    items = users_corpus(corpus, backend.file_patterns()).items
+    items = users_corpus(corpus, backend.file_patterns(backend.options)).items
     label = _matching([item.label for item in items], wanted or "")
     return Subject(next(item for item in items if item.label == label), worker_spec(backend, target))
 

@@ -83,6 +83,13 @@ class ReportRequest:
         stages, stats = _words("--stage", self.stage), _words("--stats", self.stats)
         return Selection(self.apps or (), stages, stats, _words("--target", self.target))
 
+    @property
+    def verifies(self) -> bool:
+        """Whether a rule needs the affected shaders executed."""
+        from fossil_reports.gates import asks_to_verify
+
+        return asks_to_verify(self.fail_on)
+
     def checking(self, options: RunOptions) -> RunOptions:
         """The options, for a run that is refused early if it will lack a statistic that is named here."""
         names = _words("--stats", self.stats)
@@ -90,7 +97,7 @@ class ReportRequest:
             from fossil_reports.gates import parse_rules
 
             names += filter(None, (rule.statistic for rule in parse_rules(self.fail_on)))
-        return replace(options, statistics=names)
+        return replace(options, statistics=names, apps=self.apps or ())
 
     def comparer(self) -> Callable[[Run, Run], Comparison]:
         """It prints each warning, and only once where every commit would repeat it."""

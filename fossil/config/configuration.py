@@ -23,6 +23,8 @@ class Configuration:
     environment: Mapping[str, str]
     commit: CommitEntry | None = None
     """What the compiler was built from, if we built it."""
+    artifacts: str | None = None
+    """The folder in which that build is kept."""
 
 
 def split_words(text: str) -> list[str]:
@@ -60,3 +62,11 @@ def from_words(words: Sequence[str], text: str | None = None) -> Configuration:
 
 def variable_word(name: str, value: str) -> str:
     return f"{name}={value}" if _VARIABLE.fullmatch(name) else f"env.{name}={value}"
+
+
+def pinned(text: str, commit: CommitEntry | None) -> str:
+    """For a command that is printed to be run later, when HEAD or the branch may have moved."""
+    if commit is None or commit["modified"]:
+        return text
+    words = [word for word in split_words(text) if not word.startswith("rev=")]
+    return shlex.join([*words, f"rev={commit['id'][:12]}"])

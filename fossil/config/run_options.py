@@ -25,6 +25,8 @@ class RunOptions:
     """Compile just the items of the rows with these `source` and `pipeline` values."""
     statistics: Sequence[str] = ()
     """Those that the user has named, for refusing a misspelt one early."""
+    apps: Sequence[str] = ()
+    """Likewise. They leave nothing out of the run."""
     quiet: bool = False
     """Leave out the summary line and the corpus's warnings, for runs made along the way."""
 

@@ -18,11 +18,10 @@ import pyarrow.json
 from fossil.backends.base import Row
 from fossil_datasets import Item
 from fossil_reports.names.statistics import FIXED_COLUMNS, in_order
-from fossil_reports.runs.metadata import INPUT_DIGEST
+from fossil_reports.runs.metadata import DIGEST_DIGITS, INPUT_DIGEST
 
 MAX_MESSAGE = 2000
 
-_DIGEST_DIGITS = 16
 _CHUNK_PIPELINES = 4096
 _TEXT_FIELDS = ("stage", "outcome", "message", "code_hash", "function")
 _FIELDS = pa.schema([*((name, pa.string()) for name in _TEXT_FIELDS), ("compile_ms", pa.float64())])
@@ -95,7 +94,7 @@ class TableBuilder:
             ]
             for name in in_order(found, order)
         }
-        digests = _texts(item.digest[:_DIGEST_DIGITS] for item in self._items).take(items)
+        digests = _texts(item.digest[:DIGEST_DIGITS] for item in self._items).take(items)
         return pa.table(
             {name: columns[name] for name in FIXED_COLUMNS} | statistics | {INPUT_DIGEST: digests}
         )

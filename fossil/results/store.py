@@ -1,6 +1,7 @@
 """Runs on disk: a Parquet file for each, and a folder for each comparison."""
 
 import json
+import math
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -17,10 +18,11 @@ from fossil.errors import UserError
 from fossil.folders import write_file
 from fossil.results.expansion import MAX_EXPANSION, TooLarge, read_within_limit
 from fossil_reports.names.statistics import FIXED_COLUMNS
-from fossil_reports.runs.metadata import Metadata
+from fossil_reports.runs.metadata import DIGEST_DIGITS, INPUT_DIGEST, Metadata
 from fossil_reports.runs.sources import shown_names
 
 if TYPE_CHECKING:
+    from fossil_datasets import Item
     from fossil_reports.runs.run import Run
 
 FORMAT_VERSION = 1
@@ -50,6 +52,12 @@ class Results:
     def outcomes(self) -> Counter[str]:
         counts = pc.value_counts(self.table["outcome"]).to_pylist()
         return Counter({entry["values"]: entry["counts"] for entry in counts})
+
+    def milliseconds(self, target: str, item: "Item") -> float | None:
+        """How long an item took to compile; infinite if it failed."""
+        own = (pc.field("target") == target) & (pc.field(INPUT_DIGEST) == item.digest[:DIGEST_DIGITS])
+        rows = self.table.select(["target", INPUT_DIGEST, "outcome", "compile_ms"]).filter(own).to_pylist()
+        return next((row["compile_ms"] for row in rows if row["outcome"] == "ok"), math.inf)
 
     def shown_names(self) -> dict[str, str]:
         """What messages call each source."""

@@ -9,9 +9,13 @@ _ANV = "Intel open-source Mesa driver"
 
 
 def upgraded(run: Run) -> Run:
-    """Only the first release, which did not count a run's rows, needs anything."""
-    if "rows" in run.metadata or "corpus" not in run.metadata:
+    if "corpus" not in run.metadata or "synthetic" in (corpus := run.metadata["corpus"]):
         return run
+    run = replace(run, metadata={**run.metadata, "corpus": {**corpus, "synthetic": not corpus["paths"]}})
+    return run if "rows" in run.metadata else _of_the_first_release(run)
+
+
+def _of_the_first_release(run: Run) -> Run:
     metadata: Metadata = {**run.metadata, "rows": len(run.frame)}
     # Later digests are of an archive's unpacked entries, and of a file's name and includes too.
     metadata["corpus"] = {**run.metadata["corpus"], "digest_of": "stored bytes"}

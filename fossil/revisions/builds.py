@@ -13,14 +13,17 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from fossil.config.fossil_toml import Recipe
 from fossil.errors import UserError
+from fossil.folders import cache_folder
 from fossil.revisions.git import SHALLOW, Commit, GitError, Repository, neutral_environment
+from fossil.revisions.progress import build_progress
 from fossil.revisions.toolchain import toolchain
 from fossil.system.children import Child
 from fossil.system.libraries import linked_libraries
@@ -29,6 +32,7 @@ from fossil.system.libraries import linked_libraries
 # ends, yet no daemon that the build starts (sccache) inherits it.
 _HOLDING_THE_LOCK = ("sh", "-c", 'trap : TERM; sh -c "$1" </dev/null; exit $?', "sh")
 _SECONDS_TO_STOP = 10
+_PROGRESS_SECONDS, _PROGRESS_BYTES = 0.3, 1 << 14
 
 
 class BuildError(UserError):
@@ -38,7 +42,8 @@ class BuildError(UserError):
 class Build:
     """One attempt: it runs commands in the worktree, under the lock, and logs them."""
 
-    def __init__(self, worktree: Path, log: Path, lock: IO[bytes]) -> None:
+    def __init__(self, worktree: Path, log: Path, lock: IO[bytes], note: Callable[[str], None]) -> None:
+        self._note = note
         self._worktree = worktree
         self._log = log
         self._lock = lock
@@ -59,9 +64,17 @@ class Build:
                 stdout=output,
                 stderr=output,
             ) as process:
-                status = process.wait()
+                status = self._wait_for(process)
         if status:
             raise BuildError(f"`{command}` ended with status {status}")
+
+    def _wait_for(self, process: Child) -> int:
+        with build_progress(self._note) as show, self._log.open("rb") as log:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(_PROGRESS_SECONDS)
+                log.seek(max(self._last_start, self._log.stat().st_size - _PROGRESS_BYTES))
+                show(log.read())
 
     def last_output(self) -> str:
         return self._log.read_bytes()[self._last_start :].decode(errors="replace")
@@ -70,7 +83,11 @@ class Build:
 class Builder:
     """Follows a recipe's commands. A subclass that knows a project overrides the public steps."""
 
-    def __init__(self, recipe: Recipe, builds: Path, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, recipe: Recipe, builds: Path, note: Callable[[str], None], naming_statistics: Sequence[str] = ()
+    ) -> None:
+        """The last are git's patterns for the source files that name the statistics, if we know them."""
+        self._naming_statistics = naming_statistics
         self.recipe = recipe
         self.note = note
         try:
@@ -92,7 +109,11 @@ class Builder:
             return self.repository.series(span)
 
     def working_tree(self) -> str:
-        return self.repository.snapshot(self.folder / "objects")
+        return self.repository.snapshot(self.folder / "objects", cache_folder())
+
+    def may_report(self, tree: str, statistic: str) -> bool:
+        paths = self._naming_statistics
+        return not paths or self.repository.holds(f'"{statistic}"', tree, paths, self.folder / "objects")
 
     def artifacts(self, tree: str, title: str) -> Path:
         """The folder with the artifacts of a git tree, which is built unless it has been."""
@@ -106,7 +127,7 @@ class Builder:
     def folder_in(self, builds: Path) -> Path:
         """Other commands or tools get another worktree: a build system need not notice the change."""
         return builds / digest(
-            str(self.repository.root), self.recipe.setup, self.recipe.build, self.toolchain
+            str(self.repository.shared_folder()), self.recipe.setup, self.recipe.build, self.toolchain
         )
 
     def kept_folder(self, tree: str) -> Path:
@@ -137,7 +158,7 @@ class Builder:
         try:
             self._remove_artifacts()
             self.repository.check_out(tree, self.worktree, self.folder / "index", self.folder / "objects")
-            self.make(Build(self.worktree, log, lock))
+            self.make(Build(self.worktree, log, lock, self.note))
             self._keep(kept)
         except (BuildError, GitError, OSError) as error:
             with log.open("a", encoding="utf-8") as file:

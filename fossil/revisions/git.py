@@ -88,6 +88,22 @@ class Repository:
     def git_path(self, name: str) -> Path:
         return Path(self.git("rev-parse", "--path-format=absolute", "--git-path", name))
 
+    def shared_folder(self) -> Path:
+        """The same for all its worktrees."""
+        return Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir")).resolve()
+
+    def is_enabled(self, setting: str) -> bool:
+        return self.git("config", "--type=bool", "--default=false", setting) == "true"
+
+    def holds(self, text: str, tree: str, paths: Sequence[str], objects: Path) -> bool:
+        """In any letter case."""
+        env = self._private(Path(os.devnull), objects)
+        del env["GIT_INDEX_FILE"]
+        try:
+            return bool(self.git("grep", "-liF", "-e", text, tree, "--", *paths, env=env))
+        except GitError:
+            return False
+
     def commit(self, revision: str) -> Commit:
         named = self.git("rev-parse", "--verify", "--end-of-options", revision)
         return self._list("--no-walk", self.git("rev-parse", "--verify", f"{named}^{{commit}}"))[0]
@@ -116,9 +132,16 @@ class Repository:
         fields = (line.split("\0") for line in lines if line)
         return [Commit(id, tree, tuple(parents.split()), subject) for id, tree, parents, subject in fields]
 
-    def snapshot(self, objects: Path) -> str:
+    def snapshot(self, objects: Path, cache: Path) -> str:
         """Write the working tree as it is now into the object folder `objects`, and return the tree's id."""
-        excluded = (f"--exclude={pattern}" for pattern in _NOT_SOURCE)
+        excluded = [f"--exclude={pattern}" for pattern in _NOT_SOURCE]
+        if cache.resolve() == self.root.resolve():
+            raise UserError(
+                f"the cache is {cache}, the checkout itself. Give FOSSIL_DB_CACHE a folder of its own"
+            )
+        if cache.resolve().is_relative_to(self.root.resolve()):
+            inside = str(cache.resolve().relative_to(self.root.resolve()))
+            excluded.append("--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", inside) + "/")
         untracked = self.git("ls-files", "-z", "--others", "--exclude-standard", *excluded).split("\0")
         return self._tree(objects, [name for name in untracked if name and not name.endswith("/")])
 
@@ -144,7 +167,7 @@ class Repository:
 
     def _to_read_again(self, entries: list[tuple[str, ...]]) -> Iterator[str]:
         """Entered anew, an entry loses its marks and its times. git compares only whole seconds of those."""
-        is_sparse = self.git("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+        is_sparse = self.is_enabled("core.sparseCheckout")
         for tag, details, name, seconds, nanoseconds in entries:
             try:
                 changed = divmod(os.lstat(os.path.join(self.root, name)).st_ctime_ns, 10**9)
@@ -159,7 +182,10 @@ class Repository:
         folder.mkdir(parents=True, exist_ok=True)
         env = self._private(index, objects)
         Path(f"{index}.lock").unlink(missing_ok=True)  # Left by a kill: the caller holds the real lock.
-        self.git(*_PLAIN_INDEX, f"--work-tree={folder}", "read-tree", "--reset", "-u", tree, env=env)
+        git = partial(self.git, *_PLAIN_INDEX, f"--work-tree={folder}", env=env)
+        # In a cache that was unpacked from an archive, every file looks changed and would be written again.
+        git("update-index", "-q", "--ignore-missing", "--refresh")
+        git("read-tree", "--reset", "-u", tree)
         for entry in self.git("ls-tree", "-r", "-d", "-z", tree, env=env).split("\0"):
             details, _, path = entry.partition("\t")
             if details.startswith("160000") and (self.root / path / ".git").exists():

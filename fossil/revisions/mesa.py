@@ -33,6 +33,7 @@ _DRIRC_FILES = (
     "build/src/util/*.conf",
     "build/src/*/vulkan/*.conf",
 )
+_NAMING_STATISTICS = ("*stats*", "src/*/vulkan/*", "src/amd/compiler/aco_interface.cpp")
 _FAILED_ON_LLVM = re.compile(
     r"^FAILED: .*(/llvm/|_llvm|aco_print_asm)|ERROR: .*llvm", re.MULTILINE | re.IGNORECASE
 )
@@ -86,15 +87,17 @@ class MesaBuilder(Builder):
         builds: Path,
         note: Callable[[str], None],
         drivers: list[Driver],
-        assertions: bool,
+        switches: Sequence[str],
     ) -> None:
         self._drivers = drivers
-        self._assertions = assertions
-        super().__init__(recipe, builds, note)
+        self._switches = switches
+        super().__init__(recipe, builds, note, _NAMING_STATISTICS)
 
     def folder_in(self, builds: Path) -> Path:
-        key = digest(str(self.repository.root), *self.recipe.setup, *self.recipe.build, self.toolchain)
-        return self._serving(builds / f"mesa-{key}{'-assertions' * self._assertions}", "", "set-up")
+        key = digest(
+            str(self.repository.shared_folder()), *self.recipe.setup, *self.recipe.build, self.toolchain
+        )
+        return self._serving(builds / "-".join(["mesa", key, *self._switches]), "", "set-up")
 
     def kept_folder(self, tree: str) -> Path:
         own = f"{digest(self.recipe.artifacts)[:4]}-" if self.recipe.artifacts else ""
@@ -164,8 +167,9 @@ class MesaBuilder(Builder):
             f"-Dvulkan-drivers={','.join(names)}",
             f"-Dtools={','.join(tools)}",
             f"-Dllvm={llvm}",
-            f"-Db_ndebug={str(not self._assertions).lower()}",
+            f"-Db_ndebug={str('assertions' not in self._switches).lower()}",
             *_OPTIONS,
+            *["-Ddebug=true"] * ("debuginfo" in self._switches),
             # NVK needs Rust crates. All else that Meson would fetch is for tools that we do not build.
             f"--wrap-mode={'default' if NVK.meson_name in names else 'nodownload'}",
             *self._drirc_option(),

@@ -25,10 +25,36 @@ from fossil.messages import note
 from fossil.revisions.builds import Builder
 from fossil.revisions.git import Commit, GitError
 
-_ASSERTIONS = "assertions"
+_BUILD_SWITCHES = {"assertions": "-Db_ndebug", "debuginfo": "-Ddebug"}
 _DRIVER_OPTIONS = ("icd=", "prefix=")
 _BUILTIN_PACKAGE = "compiler/fossil_compiler"
 _INSTALLED_COMPILER = Path(fossil_compiler.__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A configuration whose source is fixed, though it may not have been built yet."""
+
+    outline: Configuration
+    """With `{artifacts}` for the place of its build."""
+    builder: Builder | None = None
+    tree: str = ""
+    title: str = ""
+
+    @property
+    def needs_building(self) -> bool:
+        return self.builder is not None and not self.builder.kept_folder(self.tree).is_dir()
+
+    def build(self) -> Configuration:
+        """A revision is built unless it has been."""
+        if self.builder is None:
+            return self.outline
+        artifacts = str(self.builder.artifacts(self.tree, self.title))
+        words = substitute(list(self.outline.words), "{artifacts}", artifacts)
+        return replace(from_words(words, self.outline.text), commit=self.outline.commit, artifacts=artifacts)
+
+    def may_report(self, statistic: str) -> bool:
+        return self.builder is None or self.builder.may_report(self.tree, statistic)
 
 
 @dataclass(frozen=True)
@@ -38,29 +64,32 @@ class Revisions:
     builder: Builder
     template: list[str]
 
-    def at_commit(self, commit: Commit, text: str) -> Configuration:
-        return self._built(self.builder.artifacts(commit.tree, str(commit)), commit, commit.tree, text)
+    def at_commit(self, commit: Commit, text: str) -> Plan:
+        return self._plan(commit, commit.tree, str(commit), text)
 
-    def at_working_tree(self, text: str) -> Configuration:
-        tree = self.builder.working_tree()
+    def at_working_tree(self, text: str) -> Plan:
+        """As it is now, whatever is edited while the other side is built."""
         try:
             head = self.builder.repository.commit("HEAD")
         except GitError:  # Nothing has been committed yet.
             head = None
-        return self._built(self.builder.artifacts(tree, "the working tree"), head, tree, text)
+        return self._plan(head, self.builder.working_tree(), "the working tree", text)
 
-    def _built(self, artifacts: Path, commit: Commit | None, tree: str, text: str) -> Configuration:
-        configuration = from_words(substitute(self.template, "{artifacts}", str(artifacts)), text)
-        if commit is None:
-            return configuration
-        return replace(
-            configuration,
-            commit={"id": commit.id, "subject": commit.subject, "modified": tree != commit.tree},
-        )
+    def _plan(self, commit: Commit | None, tree: str, title: str, text: str) -> Plan:
+        outline = from_words(self.template, text)
+        if commit is not None:
+            outline = replace(
+                outline, commit={"id": commit.id, "subject": commit.subject, "modified": tree != commit.tree}
+            )
+        return Plan(outline, self.builder, tree, title)
 
 
 def build_configuration(text: str, targets: Sequence[str] | None = None) -> Configuration:
-    """What a user typed, with the names of fossil.toml expanded. A revision is built unless it has been."""
+    return plan_configuration(text, targets).build()
+
+
+def plan_configuration(text: str, targets: Sequence[str] | None = None) -> Plan:
+    """What a user typed, with the names of fossil.toml expanded and its revision looked up."""
     words = split_words(text)
     from_words(words, text)  # A slip is found before a long build.
     settings = load_settings()
@@ -72,18 +101,19 @@ def build_configuration(text: str, targets: Sequence[str] | None = None) -> Conf
     if recipe := _recipe_in_use(words, settings):
         template = _template(recipe, words)
         if not _is_built(template):
-            return from_words(template, text)
+            return Plan(from_words(template, text))
         return _revisions(words, settings, targets, words[0]).at_working_tree(text)
-    if words[0] == "mesa" and _take(words, _ASSERTIONS)[1] is not None:
-        raise UserError(
-            f"{_ASSERTIONS}= is for a Mesa that fossil-db builds. Use it inside a checkout of Mesa."
-        )
+    for switch in _BUILD_SWITCHES if words[0] == "mesa" else ():
+        if _take(words, switch)[1] is not None:
+            raise UserError(
+                f"{switch}= is for a Mesa that fossil-db builds. Use it inside a checkout of Mesa."
+            )
     if words[0] == "builtin" and not any(word.startswith("source=") for word in words):
         package = (checkout := _checkout()) and (checkout / _BUILTIN_PACKAGE).resolve()
         if package and package != _INSTALLED_COMPILER:
             note(f"builtin is the compiler of this checkout, {package}, and not the installed one")
             words = [*words, f"source={package.parent}"]
-    return from_words(words, text)
+    return Plan(from_words(words, text))
 
 
 def revisions_of(
@@ -167,20 +197,22 @@ def _revisions(
         )
     builds = cache_folder() / "builds"
     if not recipe.is_mesa:
-        return Revisions(Builder(recipe, builds, note), template)
+        sources = [_BUILTIN_PACKAGE] if words[0] == recipe.name == template[0] == "builtin" else []
+        return Revisions(Builder(recipe, builds, note, sources), template)
     from fossil.revisions.mesa import MesaBuilder, drivers_for
 
-    template, assertions = _take(template, _ASSERTIONS)
-    if assertions not in (None, "on", "off"):
-        raise UserError(f"{_ASSERTIONS}={assertions}: write on or off")
-    if assertions and recipe.setup:
-        raise UserError(
-            f"{recipe.name} has its own `setup`. Put -Db_ndebug there in place of {_ASSERTIONS}=."
-        )
+    switches = []
+    for switch, option in _BUILD_SWITCHES.items():
+        template, value = _take(template, switch)
+        if value not in (None, "on", "off"):
+            raise UserError(f"{switch}={value}: write on or off")
+        if value and recipe.setup:
+            raise UserError(f"{recipe.name} has its own `setup`. Put {option} there in place of {switch}=.")
+        switches += [switch] * (value == "on")
     if template[0] in ("mesa", "radv"):  # A slip is found before a long build.
         create(from_words([word for word in template if "{artifacts}" not in word]))
     drivers = drivers_for(recipe, targets or settings.targets)
-    return Revisions(MesaBuilder(recipe, builds, note, drivers, assertions == "on"), template)
+    return Revisions(MesaBuilder(recipe, builds, note, drivers, switches), template)
 
 
 def _template(recipe: Recipe, words: list[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """One side's run: what the cache has, what is left to compile, and the table that both go into."""
 
+import json
+import math
 import os
 import time
 from datetime import UTC, datetime
@@ -24,7 +26,8 @@ if TYPE_CHECKING:
 
 # An error may be a full disk's or a killed child's, which a program's exit status does not tell.
 _LASTING = ("ok", "unsupported")
-_PARTS_NAMED = 6
+_PARTS_NAMED = 3
+_VERSION = "the compiler's version"
 # Looking at the files that variables name gets one part in so many of the time.
 _LOOKING_SHARE = 20
 
@@ -40,6 +43,7 @@ class Recorder:
         self._started = time.time()
         self._cached = 0
         self._held: list[tuple[int, str, bytes]] = []
+        self._milliseconds: dict[tuple[Lane, str], float] = {}
         self._next_look = 0.0
         self.uncached: str | None = None
         """Why the results are not kept, although they could be for this back end."""
@@ -85,6 +89,7 @@ class Recorder:
             self._held.append((number, key, encoded))
             if time.monotonic() >= self._next_look:
                 self.store_held()
+        self._milliseconds[lane, key] = math.inf if isinstance(reply.result, Failure) else reply.milliseconds
         self._cache.store_timing(self._side.backend.configuration.backend, item.digest, reply.milliseconds)
         self._place(target, key, encoded)
 
@@ -123,6 +128,7 @@ class Recorder:
                 "pipelines": len(corpus.items),
                 "unreadable": corpus.unreadable,
                 "damaged": corpus.damaged,
+                "synthetic": corpus.is_bundled,
             },
             "statistics": describe(table.column_names[len(FIXED_COLUMNS) : -1], backend.statistic_order),
             "rows": len(table),
@@ -137,10 +143,27 @@ class Recorder:
         return Results(table, metadata)
 
     def _note_key(self, number: int, spec: WorkerSpec, identity: Identity, missed: bool) -> None:
-        name = f"{self._side.backend.configuration.text.strip()} ({identity.target})".removesuffix(" ()")
-        if (changed := self._cache.changed_parts(number, name, spec.key_parts(identity))) and missed:
-            parts = listing(changed, _PARTS_NAMED)
+        configuration = self._side.backend.configuration
+        name = f"{configuration.text.strip()} ({identity.target})".removesuffix(" ()")
+        # Inside a checkout, `mesa` is another compiler than outside, and each edit gives it new content.
+        is_built = configuration.artifacts is not None
+        changed = self._cache.changed_parts(number, "built " * is_built + name, spec.key_parts(identity))
+        if is_built:
+            changed = [part for part in changed if not part.startswith("the content of")]
+        if changed and missed:
+            parts = _VERSION if _VERSION in changed else listing(changed, _PARTS_NAMED)
             self.misses.append(f"note: {name} is not in the cache. Changed since its last run: {parts}")
+
+    def milliseconds(self, target: str, item: Item) -> float | None:
+        """How long an item took to compile, if it is done. One that failed took for ever."""
+        key = self._side.backend.work_key(item)
+        for lane, (_, number) in self.lanes.items():
+            if lane.identity.target == target:
+                if (lane, key) in self._milliseconds:
+                    return self._milliseconds[lane, key]
+                for _, encoded in self._cache.results(number, [key]) if number else ():
+                    return float(json.loads(encoded.partition(b"\n")[0])["compile_ms"])
+        return None
 
     def _place(self, target: int, digest: str, encoded: bytes) -> int:
         first = self._first[digest]

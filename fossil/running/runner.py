@@ -1,6 +1,6 @@
 """Compiling a corpus under several configurations at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Generic, NamedTuple
 
@@ -14,6 +14,7 @@ from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil.running.probe import check_statistics
 from fossil.running.recorder import Recorder
+from fossil.running.runaways import RunawayWatch
 from fossil.running.sides import Side, prepared
 from fossil.running.summary import summary
 from fossil.workers.pool import Pool
@@ -35,9 +36,16 @@ class TaskResult(NamedTuple, Generic[Value]):
 
 
 def run_all(
-    configurations: Sequence[Configuration], options: RunOptions, *, judges_the_last: bool = False
+    configurations: Sequence[Configuration],
+    options: RunOptions,
+    *,
+    judges_the_last: bool = False,
+    before: "Results | None" = None,
 ) -> list["Results"]:
-    """A run for each configuration. They share the cores, and never a worker."""
+    """A run for each configuration. They share the cores, and never a worker.
+
+    The last is an AFTER if it is judged against the first, or against `before`.
+    """
     limit = size_limit()
     with prepared(configurations, options) as (sides, pool), open_cache(required=False) as cache:
         if judges_the_last and (stale := sides[-1].stale_build):
@@ -53,12 +61,26 @@ def run_all(
         for miss in (miss for recorder in recorders for miss in recorder.misses if not options.quiet):
             note(miss)
         owners = {lane: recorder for recorder in recorders for lane in recorder.lanes}
+        served = _without_repeats(owners)
+        time_before = before.milliseconds if before else recorders[0].milliseconds
+        watch = RunawayWatch(configurations[-1], options, time_before) if before or judges_the_last else None
+        left = sum(len(lane.jobs) for lane in served)
 
         def deliver(lane: Lane, job: Job, reply: Reply[list[Row]]) -> None:
-            owners[lane].add(lane, job.item, reply)
+            nonlocal left, watch
+            left -= 1
+            for each in served[lane]:
+                owners[each].add(each, job.item, reply)
+            is_late = isinstance(reply.result, Failure) and reply.result.outcome == "timeout"
+            if watch and is_late and owners[lane] is recorders[-1]:
+                watch.timed_out(lane.identity.target, job.item)
+            if watch and left > options.cores:
+                watching, watch = watch, None  # It raises once, and what has finished still arrives.
+                watching.check()
+                watch = watching
 
         try:
-            _execute(Work(list(owners), Compile(), options.timeout, deliver), pool, options)
+            _execute(Work(list(served), Compile(), options.timeout, deliver), pool, options)
         finally:
             for recorder in recorders:
                 recorder.store_held()
@@ -76,6 +98,16 @@ def run_all(
         if not options.quiet:
             note(summary(results))
     return runs
+
+
+def _without_repeats(owners: Mapping[Lane, Recorder]) -> dict[Lane, list[Lane]]:
+    """Each lane that must run, with those that its results are for. Equal keys would share them anyway."""
+    by_work: dict[object, list[Lane]] = {}
+    for lane, recorder in owners.items():
+        _, number = recorder.lanes[lane]
+        work = (number, *sorted(job.item.digest for job in lane.jobs)) if number else lane
+        by_work.setdefault(work, []).append(lane)
+    return {lanes[0]: lanes for lanes in by_work.values()}
 
 
 def run_task(

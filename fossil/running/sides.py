@@ -54,6 +54,7 @@ def worker_spec(backend: Backend, target: str) -> WorkerSpec:
         target=target,
         options=backend.options,
         environment=inherited | backend.environment(target),
+        places=backend.places(target),
         start_advice=backend.start_advice(),
     )
 
@@ -78,7 +79,7 @@ def prepared(
         corpora: dict[tuple[str, ...], Corpus] = {}
         sides = []
         for backend, own in zip(chosen, specs, strict=True):
-            patterns = tuple(backend.file_patterns())
+            patterns = tuple(backend.file_patterns(backend.options))
             if patterns not in corpora:
                 corpora[patterns] = open_side_corpus(patterns, options, remember=not outdated)
             side = Side(backend, corpora[patterns], [], [], outdated)

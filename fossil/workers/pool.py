@@ -6,6 +6,7 @@ Here each worker has the environment of its configuration from its first instruc
 
 import os
 import pickle
+import re
 import resource
 import select
 import subprocess
@@ -57,6 +58,8 @@ class WorkerSpec:
     environment: Mapping[str, str]
     """Every variable that can matter. The harmless ones come from the machine that runs the worker."""
     start_advice: str
+    places: Mapping[str, str] = field(default_factory=dict)
+    """As `Backend.places`."""
     named_files: Mapping[str, str] = field(default_factory=dict)
     """The digest of what each variable names."""
     is_isolated: bool = False
@@ -93,15 +96,24 @@ class WorkerSpec:
 
     def key_parts(self, identity: Identity) -> dict[str, object]:
         """Under names for people. A variable's value may be secret, so none of them is for storing."""
+        variables = {
+            name: value if os.environ.get(name) == value else self._placeless(value)
+            for name, value in self.environment.items()
+        }
         return {
             "the target": (self.target, identity.target),
             "the compiler's version": identity.compiler,
             "the device": identity.device,
-            **{f"the option {name}=": value for name, value in self.options.items()},
-            **{f"the variable {name}": value for name, value in self.environment.items()},
+            **{f"the option {name}=": self._placeless(value) for name, value in self.options.items()},
+            **{f"the variable {name}": value for name, value in variables.items()},
             **{f"the files that {name} names": digest for name, digest in self.named_files.items() if digest},
-            **{f"the content of {label}": digest for label, digest in identity.digests.items()},
+            **{f"the content of {self._placeless(label)}": each for label, each in identity.digests.items()},
         }
+
+    def _placeless(self, text: str) -> str:
+        for path in sorted(self.places, key=len, reverse=True):
+            text = re.sub(f"{re.escape(path)}(?![^/:'\\s])", f"<{self.places[path]}>", text)
+        return text
 
 
 class CompilerDiffers(UserError):

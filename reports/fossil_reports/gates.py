@@ -25,7 +25,8 @@ _RULE = re.compile(
     r"((?P<scope>shader|total)\s*:)?\s*(?P<subject>[^<>=]+?)\s*(>\s*\+?(?P<limit>\d+(\.\d*)?|\.\d+)\s*(?P<percent>%)?)?",
     re.IGNORECASE,
 )
-_COUNTS = ("lost", "gained", "affected", "unmeasured")
+VERIFY = "verify"
+_COUNTS = ("lost", "gained", "affected", "unmeasured", VERIFY)
 _OFFENDERS = 5
 
 
@@ -77,6 +78,10 @@ def parse_rules(texts: Iterable[str]) -> list[Rule]:
     return [_parse(rule.strip()) for text in texts for rule in text.split(",")]
 
 
+def asks_to_verify(texts: Iterable[str] | None) -> bool:
+    return any(rule.subject == VERIFY for rule in parse_rules(texts or ()))
+
+
 def _parse(text: str) -> Rule:
     match = _RULE.fullmatch(text)
     is_count = match is not None and match["subject"].lower() in _COUNTS
@@ -84,8 +89,7 @@ def _parse(text: str) -> Rule:
         raise ReportError(
             f"cannot read the rule {text!r}. Rules look like 'Instrs>0.5%' (worse by more than that, "
             "whichever way is worse), 'total:Instrs>0.1%', 'shader:VGPRs>8', 'lost', 'gained', 'affected' "
-            "or 'unmeasured'. Quote them, or the "
-            "shell takes > for a redirection"
+            "or 'unmeasured'. Quote them, or the shell takes > for a redirection"
         )
     subject = match["subject"].lower() if is_count else match["subject"]
     return Rule(
@@ -127,6 +131,8 @@ def measure_for(rule: Rule, target: TargetComparison) -> Measure | None:
 def _blind_spot(rule: Rule, target: TargetComparison) -> str | None:
     """Why a rule that holds may hide a change."""
     omissions = target.omissions
+    if rule.subject == VERIFY and omissions.verification is None:
+        return "these runs were not verified. Make them with `compare --verify`"
     if not len(target.shaders) and rule.subject not in ("lost", "gained", "unmeasured"):
         cure = ". Leave the target out with --target" if omissions.target else ""
         return f"no shader compiled on both sides{cure}"
@@ -145,6 +151,9 @@ def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:
     if rule.subject == "affected":
         count, base = target.affected_count, len(target.shaders)
         offenders = target.names(smallest_affected(target, _OFFENDERS))
+    elif rule.subject == VERIFY:
+        count, base = len(target.miscompiled), len(target.shaders)
+        offenders = target.names(target.miscompiled[:_OFFENDERS])
     else:
         shaders = target.lost if rule.subject == "lost" else target.gained
         count, base = len(shaders), len(target.shaders) + len(shaders)
@@ -153,7 +162,8 @@ def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:
         )
     if not rule.exceeded(count, base):
         return None
-    return Failure(rule, target.target, f"{counted(count, 'shader')} {rule.subject}", offenders, count)
+    what = "miscompiled" if rule.subject == VERIFY else rule.subject
+    return Failure(rule, target.target, f"{counted(count, 'shader')} {what}", offenders, count)
 
 
 def _check_unmeasured(rule: Rule, target: TargetComparison, code_matters: bool) -> Failure | None:

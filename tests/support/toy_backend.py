@@ -23,7 +23,8 @@ class Toy(Backend):
     def known_options(self):
         return ("home", "level")
 
-    def file_patterns(self):
+    @classmethod
+    def file_patterns(cls, options):
         return ("*.toy",)
 
 

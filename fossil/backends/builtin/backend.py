@@ -64,6 +64,9 @@ class Builtin(Backend):
     def known_options(self) -> None:
         return None
 
+    def places(self, target: str) -> dict[str, str]:
+        return dict.fromkeys(self.python_sources(), SOURCE)
+
     def python_sources(self) -> Sequence[str]:
         return [self.options[SOURCE]] if SOURCE in self.options else []
 

@@ -62,8 +62,9 @@ class Command(Backend):
         assert isinstance(item.origin, FileOrigin)
         return content_digest(item.digest.encode(), os.fsencode(item.origin.path))
 
-    def file_patterns(self) -> Sequence[str]:
-        return self.options.get("glob", "").replace(",", " ").split() or ("*",)
+    @classmethod
+    def file_patterns(cls, options: Mapping[str, str]) -> Sequence[str]:
+        return options.get("glob", "").replace(",", " ").split() or ("*",)
 
 
 class CommandCompiler(Compiler[File]):

@@ -65,6 +65,9 @@ class Llc(Backend):
     def known_options(self) -> Sequence[str]:
         return ("path", "args")
 
+    def places(self, target: str) -> dict[str, str]:
+        return super().places(target) | {self.options["path"]: "llc"}
+
     def known_targets(self) -> list[KnownTarget]:
         command = [self.options["path"], "-mtriple=amdgcn--", "-mcpu=help", os.devnull, "-o", os.devnull]
         environment = {**os.environ, **self.configuration.environment}
@@ -74,7 +77,8 @@ class Llc(Backend):
         processors = re.findall(r"^ +(gfx\S+) +- Select", listed, re.MULTILINE)
         return [KnownTarget(name, other_names(name)) for name in dict.fromkeys(map(target_name, processors))]
 
-    def file_patterns(self) -> Sequence[str]:
+    @classmethod
+    def file_patterns(cls, options: Mapping[str, str]) -> Sequence[str]:
         return ("*.ll", "*.bc")
 
 

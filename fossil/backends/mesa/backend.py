@@ -101,6 +101,15 @@ class Mesa(Vulkan):
             variables["LD_LIBRARY_PATH"] = self.extended("LD_LIBRARY_PATH", ":", ":".join(map(str, folders)))
         return variables
 
+    def places(self, target: str) -> dict[str, str]:
+        installation = self._installation(self._driver(target))
+        paths = {name: self.options.get(name) for name in ("prefix", "shim")}
+        if "prefix" in self.options:
+            paths["libraries"] = str(installation.library.parent)
+        if installation.shim:
+            paths |= {"the shim": str(installation.shim), "the shim's folder": str(installation.shim.parent)}
+        return super().places(target) | {path: name for name, path in paths.items() if path}
+
     def start_advice(self) -> str:
         return "Check that the driver and its shim are of one build, made for this system"
 

@@ -1,6 +1,7 @@
 """Finding a driver's library, and the shim that was built with it."""
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -129,6 +130,12 @@ def _find_shim(driver: Driver, library: Path, environment: Mapping[str, str]) ->
     for candidate in candidates:
         if candidate.is_file():
             return Path(os.path.abspath(candidate))
+    build = Path(str(library.resolve()).removesuffix(str(driver.library)))
+    if holds_text(build / "build.ninja", f"build {driver.shim}:"):
+        command = shlex.join(["ninja", "-C", str(build), str(driver.shim)])
+        raise UserError(
+            f"without a GPU, {driver.name} needs {name}, which has not been built. Run: {command}"
+        )
     package = "Debian: mesa-drm-shim" if driver.tools == RADV.tools else "Debian has no package with it"
     raise UserError(
         f"without a GPU, {driver.name} needs {name}, which is not beside {library} ({package}). "

@@ -47,6 +47,11 @@ class Vulkan(Backend):
             variables |= self.drirc_variable(Path(library))
         return variables
 
+    def places(self, target: str) -> dict[str, str]:
+        """Not the whole of a build, in which another vendor's driver may have changed."""
+        folders = self.environment(target).get(drirc.VARIABLE)
+        return {path: name for name, path in (("drirc", folders), ("icd", self.options.get("icd"))) if path}
+
     def whole_environment(self) -> dict[str, str]:
         return {**os.environ, **self.configuration.environment}
 

@@ -1,22 +1,15 @@
 """Writing statistics into the messages of the current branch's last commits."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
-from fossil.commands.history.message import dropped_headings, with_statistics
+from fossil.commands.history.message import Statistics, edited_message
 from fossil.errors import UserError
+from fossil.messages import warn
 from fossil.revisions.git import Commit, GitError, Repository
+from fossil.revisions.rewriting import Reworded, reword
 
-_SIGNATURE = re.compile(rb"\ngpgsig(-sha256)? .*(\n .*)*")
 _ENCODING = re.compile(rb"^encoding (.*)", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Amended:
-    branch: str
-    backup: str
-    messages: int
 
 
 def amendable_branch(repository: Repository, commits: Sequence[Commit]) -> str:
@@ -39,62 +32,26 @@ def amendable_branch(repository: Repository, commits: Sequence[Commit]) -> str:
 
 
 def amend(
-    repository: Repository,
-    commits: Sequence[Commit],
-    statistics: Mapping[str, str],
-    template: str | None,
-    warn: Callable[[str], None],
-) -> Amended | None:
-    """Put `statistics`, by commit id, into the messages. None if every message had them already.
+    repository: Repository, commits: Sequence[Commit], statistics: Mapping[str, Statistics]
+) -> Reworded | None:
+    """Put `statistics`, by commit id, into the messages. None if every message had them already."""
 
-    Commits are edited as they are stored, so trees, authors and dates stay, and nothing is checked out.
-    """
-    branch = amendable_branch(repository, commits)
-    parent, messages = commits[0].parents[0], 0
-    for commit in commits:
-        header, _, message = repository.git_bytes("cat-file", "commit", commit.id).partition(b"\n\n")
-        edited = message
-        if commit.id in statistics:
-            edited = _edited(commit, header, message, statistics[commit.id], template, warn)
-        if edited == message and parent == commit.parents[0]:
-            parent = commit.id
-            continue
-        messages += edited != message
-        header = header.replace(f"\nparent {commit.parents[0]}".encode(), f"\nparent {parent}".encode(), 1)
-        header, signatures = _SIGNATURE.subn(b"", header)
-        if signatures:
-            warn(f"{commit} was signed, and must be signed again")
-        written = repository.git_bytes(
-            "hash-object", "-t", "commit", "-w", "--stdin", stdin=header + b"\n\n" + edited
-        )
-        parent = written.decode().strip()
-    old = commits[-1]
-    if parent == old.id:
-        return None
-    backup = f"refs/fossil-db/backup/{old.short}"
-    # One transaction, which fails if the branch has moved since we looked.
-    updates = f"update {backup} {old.id}\nupdate {branch} {parent} {old.id}\n"
-    repository.git("update-ref", "-m", "fossil-db series --amend", "--stdin", stdin=updates)
-    return Amended(branch.removeprefix("refs/heads/"), backup, messages)
+    def edit(commit: Commit, header: bytes, message: bytes) -> bytes:
+        if commit.id not in statistics:
+            return message
+        declared = _ENCODING.search(header)
+        encoding = declared[1].decode() if declared else "utf-8"
+        try:
+            edited = edited_message(message.decode(encoding, "surrogateescape"), statistics[commit.id])
+            encoded = edited.text.encode(encoding, "surrogateescape")
+        except (LookupError, UnicodeError) as error:
+            raise UserError(
+                f"cannot write the statistics into {commit}, which is in {encoding}: {error}"
+            ) from None
+        for heading in edited.kept:
+            warn(f"{commit} keeps its old '{heading}', which was not measured again")
+        for heading in edited.dropped:
+            warn(f"{commit} loses its old block '{heading}'")
+        return encoded
 
-
-def _edited(
-    commit: Commit,
-    header: bytes,
-    message: bytes,
-    statistics: str,
-    template: str | None,
-    warn: Callable[[str], None],
-) -> bytes:
-    declared = _ENCODING.search(header)
-    encoding = declared[1].decode() if declared else "utf-8"
-    try:
-        text = message.decode(encoding, "surrogateescape")
-        edited = with_statistics(text, statistics, template).encode(encoding, "surrogateescape")
-    except (LookupError, UnicodeError) as error:
-        raise UserError(
-            f"cannot write the statistics into {commit}, which is in {encoding}: {error}"
-        ) from None
-    for heading in dropped_headings(text, statistics, template):
-        warn(f"{commit} loses its old block '{heading}'")
-    return edited
+    return reword(repository, amendable_branch(repository, commits), commits, edit)

@@ -1,18 +1,19 @@
 """The first commit of a range that breaks a rule, compared with the range's base."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from fossil.commands.history.measuring import History, Measured, Skipped
+from fossil.commands.history.measuring import History, Measured, Pipelines, Skipped
+from fossil.commands.verify.change import require_checked
 from fossil.errors import UserError
 from fossil.messages import note
 from fossil.results.store import Results
 from fossil.revisions.git import Commit
 from fossil_reports.compare.comparison import Comparison
 from fossil_reports.errors import ReportError
-from fossil_reports.gates import Rule, check
+from fossil_reports.gates import VERIFY, Rule, check
 from fossil_reports.names.words import counted
 from fossil_reports.runs.run import Run
 
@@ -34,11 +35,11 @@ class Verdict:
 def bisect(history: History, rules: Sequence[Rule], compare: Compare) -> Verdict:
     commits = history.commits
     good, base = _first_measured(range(len(commits)), history.measure_working, commits)
-    bad, tip = _first_measured(range(len(commits) - 1, good, -1), history.measure, commits)
-    judge = _Judge(base.results.to_run(), rules, compare)
-    if broken := judge.whole(judge.base)[0]:
+    judge = _Judge(history, base, rules, compare)
+    if broken := check(rules, judge.compared(base)):
         raise UserError(f"there is nothing to bisect, since {base.commit.short} is bad itself:\n{broken[0]}")
-    failures, suspects = judge.whole(tip.results.to_run())
+    bad, tip = _first_measured(range(len(commits) - 1, good, -1), judge.measure_tip, commits)
+    failures, suspects = judge.verdict(tip)
     if not failures:
         raise UserError(
             f"there is nothing to bisect: from {base.commit.short} to {tip.commit.short}, "
@@ -46,27 +47,23 @@ def bisect(history: History, rules: Sequence[Rule], compare: Compare) -> Verdict
         )
     note(f"The two ends differ in {counted(len(suspects), 'pipeline')}; no other is compiled again.")
 
-    partial: dict[int, Results] = {}
+    runs = {good: base.results, bad: judge.verified.get(tip, tip.results)}
     skipped: set[int] = set()
     while candidates := [place for place in range(good + 1, bad) if place not in skipped]:
         place = min(candidates, key=lambda each: abs(2 * each - good - bad))
-        measured = history.measure(commits[place], suspects)
-        found = None if isinstance(measured, Skipped) else judge.part(measured.results.to_run(), suspects)
+        measured = judge.measure(commits[place], suspects)
+        found = None if isinstance(measured, Skipped) else judge.failures(measured)
         note(f"{'skip' if found is None else 'bad ' if found else 'good'} {commits[place]}")
         if found is None or isinstance(measured, Skipped):
             skipped.add(place)
             continue
-        partial[place] = measured.results
+        runs[place] = judge.verified.get(measured, measured.results) if found else measured.results
         if found:
             bad, failures = place, found
         else:
             good = place
-
-    def stored(place: int, end: Measured) -> Results:
-        return _restricted(partial.get(place, end.results), suspects, base.results)
-
-    runs = stored(good, base), stored(bad, tip)
-    return Verdict(commits[good], commits[bad], commits[good + 1 : bad], failures, runs)
+    before, after = (_restricted(runs[place], suspects, base.results) for place in (good, bad))
+    return Verdict(commits[good], commits[bad], commits[good + 1 : bad], failures, (before, after))
 
 
 def _first_measured(
@@ -80,32 +77,73 @@ def _first_measured(
 
 @dataclass(frozen=True)
 class _Judge:
-    base: Run
+    history: History
+    base: Measured
     rules: Sequence[Rule]
     compare: Compare
+    verified: dict[Measured, Results] = field(default_factory=dict)
+    _compiled: dict[Measured, Pipelines] = field(default_factory=dict)
+    """For the runs of only some pipelines."""
 
-    def whole(self, run: Run) -> tuple[list[str], Suspects]:
+    def _has_rule(self, subject: str) -> bool:
+        return any(rule.subject == subject for rule in self.rules)
+
+    def measure_tip(self, commit: Commit) -> Measured | Skipped:
+        return self.measure(commit, None)
+
+    def measure(self, commit: Commit, only: Pipelines | None) -> Measured | Skipped:
+        """Where the compiler hangs, the pipelines that showed it are enough to find them lost."""
+        measured = self.history.measure(commit, self.base, only)
+        if isinstance(measured, Skipped) and measured.hanging and self._has_rule("lost"):
+            measured = self.history.measure(commit, None, only := measured.hanging)
+        if isinstance(measured, Measured) and only is not None:
+            self._compiled[measured] = only
+        return measured
+
+    def compared(self, measured: Measured) -> Comparison:
+        comparison = self.compare(self.base.run, self._completed(measured, measured.run))
+        if self._has_rule(VERIFY):
+            results = self.verified[measured] = self.history.verified(self.base, measured, comparison)
+            comparison = self.compare(self.base.run, self._completed(measured, results.to_run()))
+        return comparison
+
+    def _completed(self, measured: Measured, run: Run) -> Run:
+        """With the base's rows after its own for what was not compiled, since a rule may be a share."""
+        if measured not in self._compiled:
+            return run
+        base = self.base.run.frame
+        compiled = _pipelines(base).isin({*self._compiled[measured], *_pipelines(run.frame)})
+        return replace(run, frame=pd.concat([run.frame, base[~compiled]], ignore_index=True))
+
+    def verdict(self, measured: Measured) -> tuple[list[str], Suspects]:
         """The rules that a run breaks, and the pipelines in which it differs from the base."""
-        if not run.frame["outcome"].eq("ok").any():
+        if not self._completed(measured, measured.run).frame["outcome"].eq("ok").any():
             if not (lost := [rule for rule in self.rules if rule.subject == "lost"]):
-                raise ReportError(f"no shader compiled in {run.name}. Find out why with --fail-on lost")
-            return [f"FAILED {lost[0].text}: no shader compiled"], set(_pipelines(self.base.frame))
-        comparison = self.compare(self.base, run)
+                raise ReportError(
+                    f"no shader compiled in {measured.run.name}. Find out why with --fail-on lost"
+                )
+            return [f"FAILED {lost[0].text}: no shader compiled"], set(_pipelines(self.base.run.frame))
+        comparison = self.compared(measured)
+        failures = [str(failure) for failure in check(self.rules, comparison)]
+        if self._has_rule(VERIFY) and not failures:
+            require_checked(comparison)
+        only_verifies = all(rule.subject == VERIFY for rule in self.rules)
         changed = [
             frame
             for each in comparison.targets
-            for frame in (each.shaders[each.affected], each.lost, each.gained)
+            for frame in (
+                [each.shaders.take(each.miscompiled)]
+                if only_verifies
+                else (each.shaders[each.affected], each.lost, each.gained)
+            )
         ]
-        suspects = {key for frame in changed for key in _pipelines(frame)}
-        return [str(failure) for failure in check(self.rules, comparison)], suspects
+        return failures, {key for frame in changed for key in _pipelines(frame)}
 
-    def part(self, run: Run, suspects: Suspects) -> list[str] | None:
-        """With the base's rows for what was not compiled, since a rule may be a share of the corpus."""
-        compiled = _pipelines(self.base.frame).isin(suspects | set(_pipelines(run.frame)))
-        frame = pd.concat([run.frame, self.base.frame[~compiled]], ignore_index=True)
+    def failures(self, measured: Measured) -> list[str] | None:
+        """None if the commit cannot be judged."""
         try:
-            return self.whole(replace(run, frame=frame))[0]
-        except ReportError as error:
+            return self.verdict(measured)[0]
+        except (ReportError, UserError) as error:
             note(str(error))
             return None
 

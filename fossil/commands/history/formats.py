@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 
 from fossil.commands.history.measuring import Skipped
-from fossil.commands.history.message import NO_CHANGES
-from fossil.commands.history.series import Series, Step, changes_nothing, statistics_text
+from fossil.commands.history.series import Series, Step, statistics_for, unchanged
 from fossil.revisions.git import Commit
 from fossil_reports.compare.comparison import Comparison
 from fossil_reports.formats.json import as_json
@@ -20,8 +19,8 @@ def series_text(series: Series, label: str | None, top: int) -> Iterator[str]:
         if isinstance(step, Skipped):
             yield f"{step.commit}\n\nSkipped: {step.reason}\n\n"
         else:
-            yield f"{step.title}\n\n{statistics_text(step.comparison, label)}\n"
-    yield f"Total, {series.span}\n\n{statistics_text(series.total, label)}"
+            yield f"{step.title}\n\n{statistics_for(step.comparison, label).text}\n"
+    yield f"Total, {series.span}\n\n{statistics_for(series.total, label).text}"
     yield lines(_harm_done(series, top))
 
 
@@ -37,7 +36,7 @@ def _harm_done(series: Series, top: int) -> Iterator[str]:
 
 def series_markdown(series: Series, label: str | None, top: int) -> Iterator[str]:
     def section(title: str, comparison: Comparison) -> str:
-        text = f"{NO_CHANGES}\n" if changes_nothing(comparison) else markdown(comparison, label)
+        text = unchanged(comparison) or markdown(comparison, label)
         return f"## {title}\n\n{text}\n"
 
     for step in series.walk():

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from fossil.config.configuration import from_words, split_words
+from fossil.commands.verify.change import verify_affected, with_verdicts
+from fossil.config.configuration import Configuration, from_words, split_words
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
@@ -11,22 +13,35 @@ from fossil.messages import note, warn
 from fossil.results.store import Results
 from fossil.revisions.builds import BuildError
 from fossil.revisions.git import Commit
-from fossil.revisions.resolving import revisions_of
+from fossil.revisions.resolving import Plan, revisions_of
+from fossil.running.building import check_before_building
+from fossil.running.runaways import Runaway
 from fossil.running.runner import run_all
 from fossil.running.summary import require_results
+from fossil_reports.compare.comparison import Comparison
 from fossil_reports.names.words import printable
+from fossil_reports.runs.run import Run
+
+Pipelines = Collection[tuple[str, str]]
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
     commit: Commit
+    configuration: Configuration
     results: Results
+
+    @cached_property
+    def run(self) -> Run:
+        return self.results.to_run()
 
 
 @dataclass(frozen=True)
 class Skipped:
     commit: Commit
     reason: str
+    hanging: Pipelines = ()
+    """Those after whose timeouts the run was stopped."""
 
 
 class History:
@@ -40,38 +55,53 @@ class History:
         self.repository = self._revisions.builder.repository
         self.commits = self._revisions.builder.series(span)
         """The base, then the range's commits from the oldest."""
+        ends = [self._plan(commit) for commit in (self.commits[0], self.commits[-1])]
+        self.outline = ends[-1].outline
+        check_before_building(ends, options)
 
-    def measure(self, commit: Commit, only: Collection[tuple[str, str]] | None = None) -> Measured | Skipped:
+    def _plan(self, commit: Commit) -> Plan:
+        return self._revisions.at_commit(commit, f"{self._text} rev={commit.short}")
+
+    def measure(
+        self, commit: Commit, before: Measured | None = None, only: Pipelines | None = None
+    ) -> Measured | Skipped:
         """The run at a commit, in which it may be that nothing compiled."""
         options = replace(self._options, quiet=True, statistics=()) if self._has_run else self._options
         if only is not None:
             options = replace(options, only=only, sample=None)
         try:
-            configuration = self._revisions.at_commit(commit, f"{self._text} rev={commit.short}")
+            configuration = self._plan(commit).build()
         except BuildError as error:
             return _skip(commit, str(error))
         note(f"Compiling at {commit}")
         try:
-            [results] = run_all([configuration], options)
+            [results] = run_all([configuration], options, before=before.results if before else None)
             if not self._has_run:
                 require_results(results)
+        except Runaway as runaway:
+            return replace(_skip(commit, str(runaway)), hanging=runaway.pipelines)
         except UserError as error:
             # Until one commit has run, the fault is more likely the command line's, and the same for all.
             if not self._has_run:
                 raise
             return _skip(commit, f"{commit} builds but does not run: {error}")
         self._has_run = True
-        return Measured(commit, results)
+        return Measured(commit, configuration, results)
 
-    def measure_working(self, commit: Commit) -> Measured | Skipped:
+    def measure_working(self, commit: Commit, before: Measured | None = None) -> Measured | Skipped:
         """The run at a commit, provided that something compiled."""
-        measured = self.measure(commit)
+        measured = self.measure(commit, before)
         if isinstance(measured, Measured):
             try:
                 require_results(measured.results)
             except UserError as error:
                 return _skip(commit, str(error))
         return measured
+
+    def verified(self, before: Measured, after: Measured, comparison: Comparison) -> Results:
+        """AFTER's run, with a verdict for each shader that `comparison` finds affected."""
+        sides = before.configuration, after.configuration
+        return with_verdicts(after.results, verify_affected(sides, comparison, self._options))
 
 
 def _skip(commit: Commit, reason: str) -> Skipped:

@@ -1,21 +1,24 @@
 """A block for each commit of a range, their total, and who hurt what."""
 
+import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fossil.commands.history.amend import amend
 from fossil.commands.history.blame import Harm, blame
 from fossil.commands.history.measuring import History, Measured, Skipped
-from fossil.commands.history.message import NO_CHANGES
+from fossil.commands.history.message import Statistics, no_changes
+from fossil.commands.verify.change import require_checked
 from fossil.errors import UserError
 from fossil.messages import note, warn
+from fossil.results.store import Results
 from fossil.revisions.git import Commit
 from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison
 from fossil_reports.errors import ReportError
 from fossil_reports.formats.block import block
-from fossil_reports.gates import check, parse_rules
+from fossil_reports.gates import VERIFY, asks_to_verify, check, parse_rules
 from fossil_reports.names.words import counted, printable
 from fossil_reports.runs.run import Run
 from fossil_reports.trend.course import Trend, along_steps
@@ -46,24 +49,25 @@ class Series:
     compare: Callable[[Run, Run], Comparison]
     every: int = 1
     """Measure only every so many commits, and the last."""
+    verifies: bool = False
     steps: list[Step] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     _ends: list[Measured] = field(default_factory=list)
+    _verified: dict[Comparison, Results] = field(default_factory=dict)
 
     def walk(self) -> Iterator[Step | Skipped]:
         """Measure the commits in order, and hand out each as soon as it is known."""
-        last: Run | None = None
         commits = self.history.commits
         for commit in (*commits[: -1 : self.every], commits[-1]):
-            measured = self.history.measure_working(commit)
+            last = self._ends[-1] if self._ends else None
+            measured = self.history.measure_working(commit, last)
             if isinstance(measured, Skipped):
                 self.skipped.append(measured)
                 yield measured
                 continue
-            run = measured.results.to_run()
             if last is not None:
                 try:
-                    self.steps.append(Step(commit, self._ends[-1].commit, self.compare(last, run)))
+                    self.steps.append(Step(commit, last.commit, self._compared(last, measured)))
                 except ReportError as error:
                     if not self.steps:  # Then it is a filter that names nothing, and the same for all.
                         raise
@@ -73,7 +77,7 @@ class Series:
                 yield self.steps[-1]
             elif commit != self.history.commits[0]:
                 yield Skipped(commit, "It is the first commit that builds, so the series starts from it.")
-            last, self._ends = run, [*self._ends[:1], measured]
+            self._ends = [*self._ends[:1], measured]
         if not self.steps:
             raise UserError("fewer than two commits of the series build and run, so nothing was compared")
 
@@ -87,7 +91,18 @@ class Series:
 
     @cached_property
     def total(self) -> Comparison:
-        return self.compare(*(end.results.to_run() for end in self.ends))
+        return self.steps[0].comparison if len(self.steps) == 1 else self._compared(*self.ends)
+
+    def stored_total(self) -> tuple[Results, Results]:
+        return self.ends[0].results, self._verified.get(self.total, self.ends[1].results)
+
+    def _compared(self, before: Measured, after: Measured) -> Comparison:
+        comparison = self.compare(before.run, after.run)
+        if self.verifies:
+            results = self.history.verified(before, after, comparison)
+            comparison = self.compare(before.run, results.to_run())
+            self._verified[comparison] = results
+        return comparison
 
     def harm_done(self) -> dict[str, list[tuple[Step, list[Harm]]]]:
         """For each target and commit, the shaders that it left hurt."""
@@ -102,37 +117,41 @@ class Series:
         return along_steps(str(self.ends[0].commit), [(step.title, step.comparison) for step in self.steps])
 
 
-def changes_nothing(comparison: Comparison) -> bool:
-    """Only a complete comparison can show that."""
-    return not any(target.affected_count or caveats(target.omissions) for target in comparison.targets)
+def unchanged(comparison: Comparison) -> str | None:
+    """The line that says so. Only a complete comparison can show that."""
+    for target in comparison.targets:
+        if target.affected_count or caveats(replace(target.omissions, verification=None)):
+            return None
+    return f"{no_changes([target.target for target in comparison.targets])}\n"
 
 
-def statistics_text(comparison: Comparison, label: str | None) -> str:
+def statistics_for(comparison: Comparison, label: str | None) -> Statistics:
     """What goes into the commit's message."""
-    return f"{NO_CHANGES}\n" if changes_nothing(comparison) else block(comparison, label)
+    targets = [target.target for target in comparison.targets]
+    return Statistics(unchanged(comparison) or block(comparison, label), targets, comparison.heading)
 
 
 def amend_messages(walked: Series, label: str | None) -> None:
     commits = walked.history.commits[1:]
     statistics = {
-        step.commit.id: statistics_text(step.comparison, label) for step in walked.steps if step.is_alone
+        step.commit.id: statistics_for(step.comparison, label) for step in walked.steps if step.is_alone
     }
     for commit in commits:
         if commit.id not in statistics:
             warn(f"{commit} keeps its message: it or its parent could not be measured")
-    done = amend(walked.history.repository, commits, statistics, walked.steps[0].comparison.heading, warn)
+    done = amend(walked.history.repository, commits, statistics)
     if done is None:
         note("No message needed a change.")
-    else:
-        note(
-            f"Amended {counted(done.messages, 'message')} on {done.branch}. The old commits are {done.backup}"
-        )
-        note(f"To undo: git reset --soft {done.backup}")
+        return
+    branches = ", ".join([done.branch, *done.moved])
+    note(f"Amended {counted(done.messages, 'message')} on {branches}. The old commits are {done.backup}")
+    others = "".join(f"; git branch -f {shlex.quote(name)} {at[:12]}" for name, at in done.moved.items())
+    note(f"To undo: git reset --soft {done.backup}{others}")
 
 
 def passes(walked: Series, fail_on: list[str]) -> bool:
     """Whether every step and the total keep the rules."""
-    rules = parse_rules(fail_on)
+    rules = parse_rules([*fail_on, *[VERIFY] * (walked.verifies and not asks_to_verify(fail_on))])
     checked = [(step.title, step.comparison) for step in walked.steps]
     checked += [("the total", walked.total)] if len(checked) > 1 else []
     failures = [
@@ -142,7 +161,11 @@ def passes(walked: Series, fail_on: list[str]) -> bool:
         note("\n".join(failures))
         return False
     if rules and walked.skipped:
-        raise UserError(
-            f"--fail-on cannot pass, since {walked.skipped[0].commit.short} could not be measured"
-        )
+        option = "--fail-on" if fail_on else "--verify"
+        raise UserError(f"{option} cannot pass, since {walked.skipped[0].commit.short} could not be measured")
+    for title, comparison in checked if walked.verifies else ():
+        try:
+            require_checked(comparison)
+        except UserError as error:
+            raise UserError(f"in {title}, {error}") from None
     return True

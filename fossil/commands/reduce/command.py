@@ -14,6 +14,7 @@ from fossil.commands.reduce.cases import CRASH, VERIFY, Case, cases
 from fossil.commands.reduce.search import Search
 from fossil.commands.reduce.trial import Trial, WarmCompiler, warm_compilers
 from fossil.commands.verify.corpus import require_verifiable, verify_corpus
+from fossil.config.configuration import pinned
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note, wants_colour
@@ -135,7 +136,7 @@ def _print_code(search: Search, compilers: list[WarmCompiler]) -> None:
 
 
 def _command(runs: Sequence[Run], case: Case, fault: Rule | str, output: Path) -> list[str]:
-    titles = [run.title for run in runs]
+    titles = [pinned(run.title, run.metadata.get("commit")) for run in runs]
     where = ["--corpus", str(output), *(["--target", case.targets[1]] if case.targets[1] else [])]
     if isinstance(fault, Rule) and _is_about_code(fault):
         return ["fossil-db", "compare", *titles, *where, "--fail-on", fault.text]

@@ -10,7 +10,7 @@ from fossil_reports.names.words import counted, listing, printable
 
 CAVEAT = re.compile(
     r"(Verified|Not in the totals|Not compared|Not shown|Only|Subgroup size changed|Caution): .*"
-    r"|From a .*\d.*"
+    r"|From a .*\d.*|From a synthetic corpus.*"
 )
 """Every line that `caveats` gives, for finding the end of a block in a commit message."""
 
@@ -109,6 +109,8 @@ def _filters(omissions: Omissions, quote: Quote) -> Iterator[str]:
 
 
 def _parts_of_the_corpus(omissions: Omissions) -> Iterator[str]:
+    if omissions.is_synthetic:
+        yield "From a synthetic corpus: the shaders that come with fossil-db, and no real program's"
     if sample := omissions.sample:
         yield f"From a sample of {sample['pipelines']} of the corpus's {sample['of']} pipelines"
     if omissions.kept_rows:

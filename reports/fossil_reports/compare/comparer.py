@@ -156,6 +156,7 @@ class _Comparer:
             gained=gained,
             failed=failed,
             edited=edited,
+            miscompiled=np.flatnonzero(affected & self._is_miscompiled(match.after)),
             omissions=omissions,
             code=code,
             # Fossilize times a compilation in another way than we do.
@@ -224,6 +225,11 @@ class _Comparer:
             return replace(self.omissions, unhashed=unhashed if code.hashed.any() else 0)
         unseen_constants = int(np.count_nonzero(code.hashed & ~code.whole))
         return replace(self.omissions, unhashed=unhashed, unseen_constants=unseen_constants)
+
+    def _is_miscompiled(self, rows: Rows) -> Mask:
+        if VERDICT not in self.after.frame:
+            return np.zeros(len(rows), bool)
+        return np.asarray(self.after.frame[VERDICT].isin([MISCOMPILED]).to_numpy(bool)[rows])
 
     def _verification(self, affected_rows: Rows) -> Verification | None:
         if VERDICT not in self.after.frame:

@@ -33,6 +33,8 @@ class TargetComparison:
     """A row for each pipeline that neither side compiled: the names, `outcome` and `message`."""
     edited: pd.DataFrame
     """The names of the shaders whose input differs between the runs."""
+    miscompiled: Rows
+    """The affected shaders that verification found wrong."""
     omissions: Omissions
     code: PairedCode
     compile_seconds: tuple[float, float] | None

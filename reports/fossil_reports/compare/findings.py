@@ -14,6 +14,8 @@ from fossil_reports.names.words import counted, printable
 
 # Among very few shaders one always dominates.
 _FEWEST_TO_DOMINATE = 5
+# A total that hardly moved needs no explaining.
+_LEAST_TO_DOMINATE, _LEAST_SHARE = 3, 0.001
 _CANCELLED = 0.9
 _MOST_PER_KIND = 3
 _LONGEST_MESSAGE = 200
@@ -39,10 +41,10 @@ def findings(target: TargetComparison) -> list[Finding]:
         _edited,
         _new_spills,
         _lost_waves,
+        _never_compiled,
         _dominated,
         _cancelling,
         _code_changes,
-        _never_compiled,
     )
     return [finding for search in searches for finding in search(target)]
 
@@ -97,7 +99,8 @@ def _dominated(target: TargetComparison) -> Iterator[Finding]:
         worse = total.worsening > 0
         row = int(measure.worsening.argmax() if worse else measure.worsening.argmin())
         before, after = measure.values(row)
-        if abs(after - before) * 2 > abs(total.hurt_by if worse else total.helped_by):
+        is_notable = abs(after - before) >= max(_LEAST_TO_DOMINATE, abs(total.before) * _LEAST_SHARE)
+        if is_notable and abs(after - before) * 2 > abs(total.hurt_by if worse else total.helped_by):
             own, net = after - before, total.after - total.before
             part = (
                 f"{signed(own)} {'against a net' if abs(own) > abs(net) else 'of the'} {signed(net)} in {{}}"

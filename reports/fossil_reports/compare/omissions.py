@@ -65,6 +65,8 @@ class Omissions:
     """How many a filtered run has, and how many it was made with."""
 
     # Why the numbers may mislead.
+    is_synthetic: bool = False
+    """Whether a real compiler was given the bundled corpus."""
     subgroup_sizes: Counter[tuple[Number, Number]] = field(default_factory=Counter)
     doubts: Sequence[str] = ()
     """Reasons to think that results are missing or wrong, a sentence each."""
@@ -84,6 +86,7 @@ class Omissions:
             runs=len(runs),
             unreadable=max(run.unreadable for run in runs),
             damaged=max(run.damaged for run in runs),
+            is_synthetic=any(run.is_synthetic for run in runs),
             ignored=list(dict.fromkeys(name for run in runs for name in run.ignored)),
             sample=min(
                 (run.sample for run in reversed(runs) if run.sample),
@@ -116,6 +119,7 @@ class RunOmissions:
     sample: Sample | None
     kept_rows: tuple[int, int] | None
     stale_build: bool
+    is_synthetic: bool
     doubts: Sequence[str]
     miscompiles: Sequence[str]
 
@@ -133,6 +137,8 @@ class RunOmissions:
             ignored=metadata.get("ignored", ()),
             sample=metadata.get("sample"),
             kept_rows=(len(run.frame), rows) if len(run.frame) < rows else None,
+            is_synthetic=bool(corpus and corpus.get("synthetic"))
+            and metadata.get("words", [])[:1] != ["builtin"],
             stale_build="stale_build" in metadata,
             doubts=metadata.get("doubts", ()),
             miscompiles=[each[:1].lower() + each[1:] for each in metadata.get("miscompiles", ())],

@@ -29,14 +29,13 @@ class Selection:
     def resolved(self, sides: Sides) -> "Selection":
         """With `apps` split at each comma that is not part of an application's name."""
         known = [name for each in _app_names(sides) for pair in each for name in pair]
-        return replace(self, apps=[name for value in self.apps for name in _split(value, known)])
+        return replace(self, apps=require_apps(self.apps, known))
 
     def rows(self, sides: Sides) -> list[Mask]:
         """For each side, the rows that pass the filters."""
-        names, wanted_apps = _app_names(sides), self.resolved(sides).apps
-        for wanted in wanted_apps:
-            if not any(_is_app(name, wanted) for each in names for pair in each for name in pair):
-                raise unknown("application", wanted, sorted(pair[0] for each in names for pair in each))
+        names = _app_names(sides)
+        pairs = [pair for each in names for pair in each]
+        wanted_apps = require_apps(self.apps, [name for pair in pairs for name in pair])
         stages = sorted({stage for side, _ in sides for stage in side.stages.values} - {"*"})
         for wanted in self.stages:
             if not any(is_stage(stage, wanted) for stage in stages):
@@ -82,6 +81,16 @@ def require(wanted: str, statistics: Sequence[Statistic]) -> Statistic:
     if statistic is None:
         raise unknown("statistic", wanted, (each.printed for each in statistics))
     return statistic
+
+
+def require_apps(values: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The names and patterns in the values of `--apps`."""
+    known = sorted(set(known))
+    apps = [name for value in values for name in _split(value, known)]
+    for wanted in apps:
+        if not any(_is_app(name, wanted) for name in known):
+            raise unknown("application", wanted, known)
+    return apps
 
 
 def _app_names(sides: Sides) -> list[list[tuple[str, str]]]:

@@ -195,6 +195,10 @@ def is_known(column: str) -> bool:
     return column.casefold() in _SPELT_TODAY
 
 
+def known_names() -> list[str]:
+    return list(dict.fromkeys(_SPELT_TODAY.values()))
+
+
 def code_hash_column(columns: Iterable[str]) -> str | None:
     """Which of a driver's columns identifies the code. `Source hash` and `Driver pipeline hash` never do."""
     return next((column for column in columns if column.strip().casefold() == "hash"), None)

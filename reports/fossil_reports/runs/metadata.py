@@ -6,6 +6,7 @@ from fossil_reports.names.statistics import StatisticEntry
 
 INPUT_DIGEST = "input_digest"
 """The column after a run's statistics. Imported results and older runs lack it."""
+DIGEST_DIGITS = 16
 VERDICT = "verdict"
 """A further column, if verification was asked for. The affected shaders have a value in it."""
 MATCHED, MISCOMPILED, UNCHECKED = "matched", "miscompiled", "not checked"
@@ -27,6 +28,8 @@ class CorpusEntry(TypedDict):
     pipelines: int
     unreadable: NotRequired[int]
     """How many of its shader files and archives could not be read."""
+    synthetic: NotRequired[bool]
+    """Whether it is the bundled corpus, or a part of that."""
     damaged: NotRequired[int]
     """How many of its archives were read only in part, so that pipelines may be missing."""
 

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from fossil.commands.history.message import NO_CHANGES, dropped_headings, with_statistics
+from fossil.commands.history.message import Statistics, edited_message
 from tests.support.needs import program
 
 BLOCK = """\
@@ -17,6 +17,7 @@ Totals from 0 (0.00% of 4) affected shaders:
 """
 SIGNED = "Signed-off-by: A <a@example.org>\n"
 TRAILERS = f"{SIGNED}Reviewed-by: B <b@example.org>\nPart-of: <https://example.org/mr/1>\n"
+NO_CHANGES = "No fossil-db changes on navi10, navi21."
 
 LAYOUTS = [
     ("aco: subject\n", ""),
@@ -34,6 +35,10 @@ LAYOUTS = [
         SIGNED,
     ),
 ]
+
+
+def with_statistics(message, text, template=None, targets=("navi10", "navi21")):
+    return edited_message(message, Statistics(text, targets, template)).text
 
 
 @pytest.mark.parametrize(("prose", "trailers"), LAYOUTS)
@@ -81,7 +86,27 @@ def test_a_stale_block_is_replaced_whatever_its_heading(heading, template):
     stale += "Instrs: 9 -> 8 (-11.11%)\nOnly: stage fs\n"
     message = f"aco: subject\n\n{stale}\n{SIGNED}"
     assert with_statistics(message, BLOCK, template) == f"aco: subject\n\n{BLOCK}\n{SIGNED}"
-    assert dropped_headings(message, BLOCK) == []
-    assert dropped_headings(message.replace("avi10", "avi48"), BLOCK, template) == [
-        heading.replace("avi10", "avi48")
-    ]
+    other = edited_message(
+        message.replace("avi10", "avi48"), Statistics(BLOCK, ["navi10", "navi21"], template)
+    )
+    assert other.text == f"aco: subject\n\n{stale.replace('avi10', 'avi48')}\n{BLOCK}\n{SIGNED}"
+    assert (other.kept, other.dropped) == ([heading.replace("avi10", "avi48")], [])
+
+
+def test_what_was_said_of_other_targets_stays_in_its_place():
+    def said(target):
+        return BLOCK.partition("\n\n")[0].replace("navi10", target) + "\n"
+
+    idle = "No fossil-db changes on a750.\n"
+    message = with_statistics(f"aco: subject\n\n{said('navi31')}\n{SIGNED}", idle, targets=["a750"])
+    assert message == f"aco: subject\n\n{said('navi31')}\n{idle}\n{SIGNED}"
+    assert with_statistics(message, said("navi31"), targets=["navi31"]) == message
+    assert with_statistics(message, idle, targets=["a750"]) == message
+    split = with_statistics(f"aco: subject\n\n{NO_CHANGES}\n", said("navi10"), targets=["navi10"])
+    assert split == f"aco: subject\n\n{said('navi10')}\nNo fossil-db changes on navi21.\n"
+
+
+def test_a_block_that_names_no_target_is_replaced_and_named():
+    old = "fossil-db (fp16):\nTotals from 0 (0.00% of 4) affected shaders:\n\nNo fossil-db changes.\n"
+    edited = edited_message(f"aco: subject\n\n{old}", Statistics(BLOCK, ["navi10", "navi21"]))
+    assert (edited.text, edited.dropped) == (f"aco: subject\n\n{BLOCK}", ["fossil-db (fp16):"])

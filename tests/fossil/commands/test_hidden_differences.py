@@ -11,8 +11,8 @@ import pytest
 
 import fossil
 from fossil.commands.compare import compare_runs, load_runs
-from fossil.commands.history.message import NO_CHANGES, with_statistics
-from fossil.commands.history.series import statistics_text
+from fossil.commands.history.message import Statistics, edited_message
+from fossil.commands.history.series import statistics_for
 from fossil.commands.report import ReportRequest
 from fossil_datasets import open_corpus
 from fossil_datasets.corpus import BUNDLED
@@ -24,6 +24,7 @@ own_git = toy_repository.own_git
 TARGETS = ["navi10", "navi21"]
 SIDES = "builtin mediump=off mad16=off", "builtin mediump=off"
 FILES = "before.parquet", "after.parquet"
+NO_CHANGES = "No fossil-db changes"
 GATE = "--fail-on", "affected,lost,unmeasured"
 
 
@@ -176,10 +177,11 @@ def test_every_output_says_what_is_missing(cli, corpus, whole, seed):
     )
 
     request = ReportRequest(**{name[2:]: [value] for name, value in [hider.filters] * bool(hider.filters)})
-    text = statistics_text(compare_runs(*load_runs(list(map(Path, FILES))), request.selection), None)
-    message = with_statistics(f"aco: a change\n\n{NO_CHANGES}\n", text)
+    statistics = statistics_for(compare_runs(*load_runs(list(map(Path, FILES))), request.selection), None)
+    earlier = f"{NO_CHANGES} on navi10, navi21.\n"
+    message = edited_message(f"aco: a change\n\n{earlier}", statistics).text
     assert (words in message, NO_CHANGES in message) == (True, False)
-    assert with_statistics(message, NO_CHANGES) == f"aco: a change\n\n{NO_CHANGES}\n"
+    assert edited_message(message, Statistics(earlier, TARGETS)).text == f"aco: a change\n\n{earlier}"
 
 
 def _place(trend, words):

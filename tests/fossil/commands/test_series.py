@@ -35,7 +35,7 @@ def test_a_block_for_each_commit_the_total_and_who_hurt_what(cli, toy):
     assert done.code == 0
     assert done.out.startswith(
         f"{helps}\n\n{block(2, 'Instrs: 300 -> 310 (+3.33%); split: -3.33%, +6.67%')}\n"
-        f"{idle}\n\nNo fossil-db changes.\n\n"
+        f"{idle}\n\nNo fossil-db changes on navi10.\n\n"
         f"{hurts}\n\n{block(1, 'Instrs: 300 -> 330 (+10.00%)')}\n"
     )
     assert done.out.endswith(
@@ -88,7 +88,10 @@ def test_amend_changes_messages_only_once_and_leaves_a_backup(cli, toy, monkeypa
         toy.git("log", "-1", "--format=%B", "HEAD~")
         == f"toy: faster\n\nCafé.\n#1 reason.\n\n{faster}\n{TRAILERS}"
     )
-    assert toy.git("log", "-1", "--format=%B") == f"toy: refactor\n\nNo fossil-db changes.\n\n{TRAILERS}"
+    assert (
+        toy.git("log", "-1", "--format=%B")
+        == f"toy: refactor\n\nNo fossil-db changes on navi10.\n\n{TRAILERS}"
+    )
     rest = "--format=%T %an %ae %aI %cn %ce %cI"
     assert toy.git("log", rest) == toy.git("log", rest, old)
     assert (toy.git("diff"), toy.git("diff", "--cached")) == dirt
@@ -151,7 +154,7 @@ def test_bisect_recompiles_only_what_differs_and_skips_what_does_not_build(cli, 
     assert "toy: typo does not build" in done.err
     compiled = toy.take("compiled")
     assert sorted(compiled[:8]) == list("aabbccdd")
-    assert compiled[8:] == ["a"] * 3
+    assert compiled[8:] == ["a"], "the other commits build what the cache has seen"
     assert "-s_nop 101\n+s_nop 150\n" in cli("explain").out
     assert "From a sample of 1 of the corpus's 4 pipelines" in cli("report").out
 
@@ -198,7 +201,7 @@ def test_series_formats_and_every(cli, toy, two_regressions):
     small, broad = two_regressions
     markdown = cli("series", "main..HEAD", "toy", "--format", "markdown").out
     assert f"## `{small}`\n\n### fossil-db" in markdown
-    assert "change *nothing*`\n\nNo fossil-db changes.\n" in markdown
+    assert "change *nothing*`\n\nNo fossil-db changes on navi10.\n" in markdown
 
     series = json.loads(cli("series", "main..HEAD", "toy", "--format", "json", "--every", 2).out)
     assert [each["subject"] for each in series["commits"]] == ["toy: change *nothing*", broad[13:]]

@@ -87,3 +87,28 @@ def test_a_revision_cannot_judge_itself(cli, checkout):
     assert re.search(
         r"^Verified: 0 of (\d+) affected shaders? matched, \1 miscompiled$", done.out, re.MULTILINE
     )
+
+
+def test_series_and_bisect_verify_each_commit(cli, checkout):
+    shutil.copytree(Path(fossil_spirv.__file__).parent, "compiler/fossil_spirv")
+    checkout.commit("Bring the reader")
+    checkout.git("switch", "-qc", "topic")
+    append(checkout, "def combine(program): pass")
+    checkout.commit("Combine nothing")
+    with open("compiler/fossil_spirv/reader.py", "a") as file:
+        file.write(WRONG_READER)
+    bad = checkout.commit("Take every sum for a difference")
+    append(checkout, "# A remark.")
+    checkout.commit("Add a remark")
+
+    found = cli("bisect", "main..HEAD", "builtin", "--fail-on", "verify", *CORPUS)
+    assert found.out.startswith(f"First bad commit: {bad}\n\nFAILED verify on navi10: "), found.err
+    assert cli("report", "--fail-on", "verify").code == 1
+
+    assert cli("series", "main..HEAD", "builtin", "--verify", "--amend", *CORPUS).code == 1
+    remark, wrong, right = (checkout.git("log", "-1", "--format=%b", f"HEAD~{back}") for back in range(3))
+    assert "\nVerified: 0 of 0 affected shaders matched\n" in remark
+    assert ("miscompiled" in wrong, "Caution: the change miscompiles" in wrong) == (True, True)
+    assert re.search(r"\nVerified: (\d+) of \1 affected shaders? matched", right)
+    assert "miscompile" not in right
+    assert cli("series", "HEAD~3..HEAD~2", "builtin", "--verify", *CORPUS).code == 0

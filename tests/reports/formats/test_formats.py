@@ -146,6 +146,11 @@ def test_findings():
     ]
 
 
+def test_a_total_that_hardly_moved_has_no_dominant_shader():
+    target = changes(Instrs=[(10, 9)] * 6, Branches=[(3, 4), *[(3, 3)] * 5]).targets[0]
+    assert findings(target) == []
+
+
 def test_an_even_improvement_hides_nothing():
     assert findings(changes(Instrs=[(10, 9)] * 6).targets[0]) == []
 
