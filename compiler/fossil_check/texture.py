@@ -100,7 +100,8 @@ def _encode(image: Image, values: NDArray[np.float64]) -> Words:
 
 
 def step_of(values: Array | float) -> Array:
-    return np.floor(np.asarray(values) * INTEGER_STEPS)
+    steps: Array = np.floor(np.asarray(values) * INTEGER_STEPS)
+    return steps
 
 
 def _with_plateaus(image: Image, values: NDArray[np.float64]) -> Words:
