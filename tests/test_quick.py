@@ -26,7 +26,7 @@ def test_a_slow_test_is_left_out_once_it_is_known_and_a_failure_still_fails(tmp_
         "clock = [0]\nquick._cpu_seconds = lambda: clock[0]\n"
     )
     (tmp_path / "test_a.py").write_text(
-        "from conftest import clock\ndef test_slow(): clock[0] += 100\ndef test_wrong(): assert False\n"
+        "from conftest import clock\ndef test_slow(): clock[0] += 46\ndef test_wrong(): assert False\n"
     )
 
     def run(*words):

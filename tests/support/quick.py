@@ -4,18 +4,18 @@ Every run of pytest remembers what each test cost, so nobody keeps a list of slo
 """
 
 import os
-import time
 from collections import Counter, defaultdict
 from itertools import chain, zip_longest
 from statistics import mean
 
 import pytest
 
-# Starting pytest and finishing the last test take the rest of the minute.
-DEADLINE_SECONDS = 52
+# For each of xdist's workers. Finishing its last test takes the rest of the minute.
+DEADLINE_SECONDS = 50
 # The CPU time of all the shares together. A file's last test overruns its share, which about doubles this.
 SHARED_SECONDS = 45
 SLOW_SECONDS = 1.5
+GUESSED_SECONDS = 0.05
 _CACHE_KEY = "fossil-db/cpu-seconds"
 
 
@@ -29,7 +29,7 @@ def estimates(tests, known):
     for test, seconds in known.items():
         by_file[file_of(test)].append(seconds)
     means = {file: mean(seconds) for file, seconds in by_file.items()}
-    return {test: known.get(test, means.get(file_of(test), 0)) for test in tests}
+    return {test: known.get(test, means.get(file_of(test), GUESSED_SECONDS)) for test in tests}
 
 
 def in_turns(costs):
@@ -39,6 +39,15 @@ def in_turns(costs):
         folders[os.path.dirname(file_of(test))][file_of(test)].append(test)
     files = chain.from_iterable(zip_longest(*(files.values() for files in folders.values()), fillvalue=[]))
     return [test for tests in files for test in sorted(tests, key=costs.get)]
+
+
+def within_shares(costs, share):
+    chosen, spent = [], Counter()
+    for test in in_turns(costs):
+        if costs[test] <= SLOW_SECONDS and spent[file_of(test)] <= share:
+            chosen.append(test)
+            spent[file_of(test)] += costs[test]
+    return chosen
 
 
 def _cpu_seconds():
@@ -78,23 +87,19 @@ class Costs:
 class Quick:
     def __init__(self, costs):
         self._costs = costs
-        self._deadline = time.monotonic() + DEADLINE_SECONDS
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items):
         by_name = {item.nodeid: item for item in items}
-        self._estimates = estimates(by_name, self._costs.known)
         self._share = SHARED_SECONDS / max(1, len(set(map(file_of, by_name))))
-        items[:] = [
-            by_name[test] for test in in_turns(self._estimates) if self._estimates[test] <= SLOW_SECONDS
-        ]
-        self._costs.config.hook.pytest_deselected(
-            items=[by_name[test] for test, cost in self._estimates.items() if cost > SLOW_SECONDS]
-        )
+        chosen = within_shares(estimates(by_name, self._costs.known), self._share)
+        items[:] = [by_name.pop(test) for test in chosen]
+        self._costs.config.hook.pytest_deselected(items=list(by_name.values()))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item):
-        if time.monotonic() > self._deadline:
+        """For when the estimates were too low."""
+        if _cpu_seconds() > DEADLINE_SECONDS:
             pytest.skip("the minute is over")
         if self._costs.spent[file_of(item.nodeid)] > self._share:
             pytest.skip("its file has used its share of the minute")

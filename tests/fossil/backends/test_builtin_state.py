@@ -3,6 +3,7 @@ from dataclasses import make_dataclass, replace
 
 import pytest
 
+from fossil.backends.builtin.revision import as_record, unknown_fields
 from fossil.backends.state import compiler_pipeline
 from fossil_datasets import CorpusError, Tag, open_corpus
 from fossil_datasets.loose.synthesis import pipeline_for
@@ -128,12 +129,11 @@ def test_a_required_subgroup_size_reaches_the_shader():
     assert 32 in {compiler_pipeline(each).shaders[0].subgroup_size for each in computes}
 
 
-def test_a_compiler_from_before_the_newer_state_still_gets_the_rest(monkeypatch):
-    released = {
-        "Shader": ("spirv", "stage", "entry", "specialization"),
-        "Pipeline": ("shaders", "attributes", "color_targets", "linked", "draws_points"),
-    }
-    for name, fields in released.items():
-        monkeypatch.setattr(f"fossil_compiler.interface.{name}", make_dataclass(name, fields))
+def test_a_compiler_from_before_the_newer_state_still_gets_the_rest():
+    released = make_dataclass(
+        "Pipeline", ("shaders", "attributes", "color_targets", "linked", "draws_points")
+    )
     [item] = open_corpus([needs.shared("faults/hardware/multiview.vert")]).items
-    assert [shader.stage for shader in compiler_pipeline(item.pipeline()).shaders] == ["vs"]
+    todays = compiler_pipeline(item.pipeline())
+    assert unknown_fields(released, todays) != []
+    assert [shader.stage for shader in as_record(released, todays).shaders] == ["vs"]

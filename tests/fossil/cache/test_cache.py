@@ -135,6 +135,7 @@ def test_an_inherited_variable(archive, monkeypatch):
 
 
 def test_a_changed_drirc(archive, tmp_path):
+    needs.mesa22()  # In Mesa 26 the option leaves this code as it is.
     plain = fossil.run("radv", archive)
     (tmp_path / ".drirc").write_text(DRIRC)
     assert fossil.run("radv", archive)["code_hash"].tolist() != plain["code_hash"].tolist()

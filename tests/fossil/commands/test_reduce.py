@@ -47,7 +47,9 @@ def files_in(*folders):
 def regression(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("FOSSIL_DB_CACHE", str(tmp_path / "cache"))
     corpus = needs.shared(SHADER_DB.format("hdr"))
-    assert cli("compare", f"{needs.radv()} ACO_DEBUG=nosched", "radv", "--corpus", corpus, "-j", 1).code == 0
+    assert (
+        cli("compare", f"{needs.mesa22()} ACO_DEBUG=nosched", "radv", "--corpus", corpus, "-j", 1).code == 0
+    )
     return corpus
 
 

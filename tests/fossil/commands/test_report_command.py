@@ -6,7 +6,7 @@ import pytest
 
 from fossil.results.importers import load_results
 from fossil.results.store import Results
-from tests.support.needs import radv, shared
+from tests.support.needs import mesa22, shared
 from tests.support.pages import stored_diffs
 
 HEADER = "Database,Pipeline type,Pipeline hash,Executable name"
@@ -69,7 +69,7 @@ def test_parquet_and_csv_in_any_mix(cli, tmp_path):
 
 
 def test_html_has_the_drivers_assembly_diffs(cli):
-    radv()
+    mesa22()
     (corpus,) = shared("corpus/sascha-willems").glob("triangle.*")
     page = cli("compare", "radv ACO_DEBUG=nosched", "radv", "--corpus", corpus, "--format", "html").out
     [diff] = stored_diffs(page)

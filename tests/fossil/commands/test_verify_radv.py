@@ -190,6 +190,7 @@ def test_another_vendors_code_is_not_verified(cli, tmp_path):
     ("stage", "fault", "output"), [("vs", "negation", "location 3.x"), ("fs", "rule", "location 0.x")]
 )
 def test_the_wrong_stage_of_a_linked_pair_is_named(cli, tmp_path, faulty, stage, fault, output):
+    needs.mesa22()  # Mesa 26 gives the vertex shader no instruction to plant the fault in.
     write_archive(tmp_path / "app.foz", [launches.linked()])
     finished = compare(cli, "radv", f"faulty fault={fault} stage={stage}", tmp_path / "app.foz")
     assert finished.code == 1

@@ -52,7 +52,7 @@ def test_the_released_compiler_takes_loose_shaders(release, cli):
 
 def test_a_comparison_that_the_release_stored_is_reported_and_explained(release, cli):
     corpus = ["--corpus", str(needs.shared("corpus/sascha-willems")), "--sample", "2", "--jobs", "1"]
-    block = run_release(release, "compare", f"{needs.radv()} ACO_DEBUG=noopt", needs.radv(), *corpus)
+    block = run_release(release, "compare", f"{needs.mesa22()} ACO_DEBUG=noopt", needs.mesa22(), *corpus)
     assert cli("report").out == block
     assert cli("explain").code == 2, "that release kept no record of what its user ran"
     explained = cli("explain", "--trust")
@@ -74,8 +74,8 @@ def test_the_releases_run_pairs_with_todays_of_the_same_archives(release, cli):
     needs.program("glslangValidator")
     reports = []
     for corpus in (("--corpus", str(next(needs.shared("corpus/sascha-willems").rglob("bloom.*")))), loose):
-        run_release(release, "run", needs.radv(), "-o", "then.parquet", *corpus)
-        assert cli("run", needs.radv(), "-o", "now.parquet", *corpus).code == 0
+        run_release(release, "run", needs.mesa22(), "-o", "then.parquet", *corpus)
+        assert cli("run", needs.mesa22(), "-o", "now.parquet", *corpus).code == 0
         reports.append(cli("report", "then.parquet", "now.parquet").out.splitlines()[2:])
     danger = "so an edited shader may count as the compiler's change"
     assert reports[0] == []
