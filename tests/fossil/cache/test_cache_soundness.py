@@ -14,7 +14,6 @@ import pandas as pd
 import pytest
 
 import fossil
-import fossil_compiler
 import fossil_datasets
 from fossil.cache import database, file_memos, own_code
 from fossil.cache.identity import digest_of
@@ -223,7 +222,7 @@ def test_a_harmless_variable_that_the_script_asks_for(setup, monkeypatch):
 
 def test_nested_response_files(setup):
     words = f"llc path={needs.program('llc-22')} args=@outer"
-    corpus = Path(__file__).with_name("llvm-ir") / "mixed-precision.ll"
+    corpus = needs.ROOT / "tests/fossil/backends/llvm-ir/mixed-precision.ll"
     setup.write("outer", "'@an inner'")
     found = []
     for flag in ("-O2", "-O0"):
@@ -236,16 +235,20 @@ def test_nested_response_files(setup):
 
 
 def test_the_verdicts_key_has_all_that_the_checkers_import_and_no_pass(tmp_path):
-    copy = tmp_path / "fossil_compiler"
-    shutil.copytree(Path(fossil_compiler.__file__).parent, copy)
+    shutil.copytree(needs.ROOT / "compiler", tmp_path, dirs_exist_ok=True)
 
     def python(program):
         environment = os.environ | {"PYTHONPATH": str(tmp_path), "FOSSIL_DB_CACHE": str(tmp_path / "cache")}
         return subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).split()
 
     keys = []
-    for name in ("opt/__init__.py", "pipeline.py", "spirv/operands.py", "errors.py"):
-        with (copy / name).open("a") as file:
+    for name in (
+        "fossil_compiler/opt/__init__.py",
+        "fossil_compiler/pipeline.py",
+        "fossil_spirv/operands.py",
+        "fossil_check/verdict.py",
+    ):
+        with (tmp_path / name).open("a") as file:
             file.write("\n")
         keys += python("from fossil.backends.verdicts import _VerdictCache; print(_VerdictCache(0)._number)")
     assert keys[0] == keys[1] != keys[2] != keys[3]
@@ -320,11 +323,11 @@ def package(tmp_path, monkeypatch):
 
 
 def test_every_file_of_ours_is_in_the_key(package):
-    digests = [own_code.own_digests()]
+    digests = [own_code.own_digests([package.name])]
     for name in ("loose/items.py", "loose/a_new_table.json"):
         with (package / name).open("a") as file:
             file.write("\n")
-        digests.append(own_code.own_digests())
+        digests.append(own_code.own_digests([package.name]))
     assert digests[0] != digests[1] != digests[2]
 
 
