@@ -85,6 +85,9 @@ def _declared_workgroup(spirv: bytes, stage: str, entry_point: str) -> tuple[lis
             constants[result] = _Constant(operands[0], spec_ids.get(result))
         elif result == built_in and op in ("ConstantComposite", "SpecConstantComposite"):
             built_in_parts = operands
+            break
+        elif op.startswith("Type") and built_in is None and _LOCAL_SIZE_ID not in modes:
+            break
         elif op == "EntryPoint":
             if operands[0] in _MODELS[stage] and reader.string(operands[2:])[0] == entry_point:
                 function = operands[1]

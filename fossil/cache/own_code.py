@@ -36,7 +36,8 @@ def package_files(folder: Path) -> list[Path]:
     files = []
     for place, folders, names in os.walk(folder, followlinks=True):
         folders[:] = sorted(name for name in folders if name not in _NOT_CODE and not name.startswith("."))
-        files += [Path(place, name) for name in sorted(names) if name[0] not in ".#" and name[-1] != "~"]
+        parent = Path(place)
+        files += [parent / name for name in sorted(names) if name[0] not in ".#" and name[-1] != "~"]
     return files
 
 

@@ -5,11 +5,12 @@ thousand, so a cached result never becomes Python objects.
 """
 
 import io
-import json
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,20 +36,26 @@ def encode(rows: Sequence[Row], milliseconds: float) -> bytes:
     for row in rows:
         # A driver may give two executables one name, but the key of a row is unique.
         repeats = seen[row.function, row.stage] = seen.get((row.function, row.stage), 0) + 1
+        stage = row.stage if repeats == 1 else f"{row.stage}#{repeats}"
+        texts = stage, row.outcome, row.message and row.message[:MAX_MESSAGE], row.code_hash, row.function
         fields: dict[str, object] = {
-            "stage": row.stage if repeats == 1 else f"{row.stage}#{repeats}",
-            "outcome": row.outcome,
-            "message": row.message and row.message[:MAX_MESSAGE],
-            "code_hash": row.code_hash,
-            "function": row.function,
-            "compile_ms": round(milliseconds, 3),
+            name: _valid(text) for name, text in zip(_TEXT_FIELDS, texts, strict=True) if text is not None
         }
-        fields |= {
-            _STATISTIC + name: value + 0 for name, value in row.statistics.items() if math.isfinite(value)
-        }
-        known = {name: value for name, value in fields.items() if value is not None}
-        lines.append(json.dumps(known, ensure_ascii=False, separators=(",", ":")) + "\n")
-    return "".join(lines).encode(errors="replace")
+        fields["compile_ms"] = round(milliseconds, 3)
+        for key, value in zip(_keys(tuple(row.statistics)), row.statistics.values(), strict=True):
+            if type(value) is int or math.isfinite(value := value + 0):  # A bool becomes a number.
+                fields[key] = value
+        lines.append(msgspec.json.encode(fields) + b"\n")
+    return b"".join(lines)
+
+
+def _valid(text: str) -> str:
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+@lru_cache(maxsize=256)
+def _keys(statistics: tuple[str, ...]) -> list[str]:
+    return [_STATISTIC + _valid(name) for name in statistics]
 
 
 class TableBuilder:
