@@ -1,8 +1,10 @@
 """Kernels of our own, compiled by llc, must compute what numpy does."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -330,6 +332,28 @@ RDNA3 = {
 }
 
 
+# Hazards that ACO cures and LLVM leaves. AMD's manuals describe neither, so our rules keep the safe side.
+_SAVED_EXEC = "s_or_saveexec_b64 .* scalar code overwrites an SGPR that a VMEM or LDS access may still read"
+HAZARDS = {
+    # LLVM cures this for an instruction that names EXEC, but looks only at the results that are spelt out.
+    **{("gfx1010", f"scan_{name}"): _SAVED_EXEC for name in ("add", "min", "add_64", "max_64", "float")},
+    # v_sin_f16 writes one half of a VGPR and v_cos_f16 reads the other. LLVM takes the two for unrelated.
+    ("gfx1100", "waves_float16x1_approximate"): "v_cos_f16 .* reads a transcendental's result too soon",
+}
+
+
+def run_kernel(name, binary, buffers):
+    """A kernel with a known hazard must be refused for it, and must be right if hazards are ignored."""
+    hazard = HAZARDS.get((binary.target, name))
+    if hazard is None:
+        return run_compute(binary, buffers)
+    with pytest.raises(Fault, match=hazard):
+        run_compute(binary, buffers)
+    with patch("fossil_check.emulator.machine.check_hazards"):
+        # Longer by a second end, or the emulator would keep it as checked.
+        return run_compute(replace(binary, code=binary.code + binary.code[-4:]), buffers)
+
+
 def exists(name, target):
     if name == "waves_float16x1_approximate":
         # In a hazard LLVM takes a register's halves for unrelated, and ACO does not.
@@ -417,7 +441,7 @@ def test_kernels_compute_what_numpy_does(target, wave_size):
             a, b, c = inputs(rng, dtype, width, kind).reshape(3, -1)
             buffers = dict(enumerate([a, b, c, np.zeros(a.shape, result)]))
             try:
-                got = run_compute(shader(target, compiled(target, wave_size)[name], launch), buffers)[3]
+                got = run_kernel(name, shader(target, compiled(target, wave_size)[name], launch), buffers)[3]
             except Fault as fault:
                 wrong.append(f"{name}: {fault}")
                 break
