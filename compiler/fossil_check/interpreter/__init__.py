@@ -42,6 +42,15 @@ class Outcome:
     events: list[Event]
 
 
+def _exported(program: Program, slot: Slot, value: Value) -> Value:
+    """What a fragment shader reads need not keep a NaN, an infinity or the sign of a zero."""
+    math = program.arithmetic(slot.scalar.bits)
+    if program.shader.stage == "fs" or not math.has_specials:
+        return math.handed_on(value)
+    value = math.loose.handed_on(math.settled(value))
+    return value if slot.builtin else value.unless(~np.isfinite(value.centre))
+
+
 class Interpreter:
     def __init__(
         self, shader: Shader, attributes: Sequence[VertexAttribute] | None = None, subgroup_size: int = WAVE
@@ -75,7 +84,7 @@ class Interpreter:
             for row, slot in enumerate(places):
                 value = state.private[variable.id][row]
                 if slot.scalar.kind == "float":
-                    value = program.arithmetic(slot.scalar.bits).handed_on(value)
+                    value = _exported(program, slot, value)
                 narrow = "RelaxedPrecision" in slot.decorations and slot.scalar == F32
                 value = words_of(value) if slot.scalar == F64 else relaxed(value) if narrow else value
                 outputs += [(word, value[n]) for n, word in enumerate(slot.words())]

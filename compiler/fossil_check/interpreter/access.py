@@ -19,7 +19,6 @@ from fossil_check.interpreter.values import (
     Value,
     chosen,
     exact,
-    from_bits,
     integer,
     some,
     to_bits,
@@ -225,7 +224,7 @@ def decoded(state: State, scalar: Scalar, bits: Value) -> Value:
     """The value that memory holds the bits of."""
     if scalar.kind != "float":
         return bits
-    return from_bits(bits, scalar.bits, state.program.arithmetic(scalar.bits).denormals == "preserve")
+    return state.program.arithmetic(scalar.bits).decoded(bits)
 
 
 def encoded(state: State, scalar: Scalar, value: Value) -> Value:

@@ -24,6 +24,7 @@ from fossil_check.interpreter.values import (
     Value,
     between,
     chosen,
+    from_bits,
     some,
 )
 
@@ -34,6 +35,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "RTN": np.floor,
 }
 _CANCELLED = 1e-280  # the least error that is hidden, rather than the mark of a signless zero
+_FLUSHED = 1 - 2.0**-31  # the significand of the error of a result that must be flushed
 
 
 @dataclass(frozen=True)
@@ -130,11 +132,19 @@ class Arithmetic:
     signed_zeros: bool = False
     infinities: bool = False
     precise: bool = False
+    nans: bool = False
+
+    @cached_property
+    def has_specials(self) -> bool:
+        return self.signed_zeros or self.infinities or self.nans
+
+    def decoded(self, bits: Value) -> Value:
+        return from_bits(bits, self.format.bits, self.denormals == "preserve", self.nans)
 
     @cached_property
     def loose(self) -> "Arithmetic":
         """For the parts of an instruction whose order of evaluation is open even under NoContraction."""
-        return replace(self, precise=False, signed_zeros=False, infinities=False)
+        return replace(self, precise=False, signed_zeros=False, infinities=False, nans=False)
 
     @cached_property
     def unit(self) -> float:
@@ -153,6 +163,8 @@ class Arithmetic:
         if some(small):
             underflow = self.format.tiny * self.unit if self.denormals == "preserve" else tiny
             error = np.where(small, error + np.where(most < EXACT, SIGNLESS, underflow), error)
+            if self.denormals == "flush":
+                centre, error = self._flushed(centre, error, most)
         fits = most <= largest
         return Value(centre, error if some(fits) == fits.size else np.where(fits, error, UNDEFINED))
 
@@ -166,10 +178,34 @@ class Arithmetic:
                 flushed = between(*self.format.flushable(*value.bounds()), value)
                 centre, error = flushed.centre, flushed.error
             error = np.where(small, self._touched(error) + _hidden(value) + SIGNLESS, value.error)
+            if self.denormals == "flush":
+                centre, error = self._flushed(centre, error, size + value.error)
         return Value(centre, error)
+
+    def _flushed(self, centre: Array, error: Array, most: Array) -> tuple[Array, Array]:
+        """Such a result is 0 if it is stored. An operation that is fused with it may still see its size."""
+        vanishes = (most < self.format.tiny) & (most >= EXACT)
+        marked = np.ldexp(_FLUSHED, np.frexp(most)[1])
+        return np.where(vanishes, 0.0, centre), np.where(vanishes, marked, error)
+
+    def flushed(self, value: Value) -> Value:
+        if self.denormals != "flush":
+            return value
+        return Value(*self._flushed(value.centre, value.error, np.abs(value.centre) + value.error))
+
+    def settled(self, value: Value) -> Value:
+        """Where arithmetic ends, as at a store: without the marks that only further arithmetic needs."""
+        error = value.error
+        if self.has_specials:
+            error = np.where(error < SIGNLESS, 0.0, error)
+        if self.denormals == "flush":
+            is_marked = (value.centre == 0) & (error < self.format.tiny) & (np.frexp(error)[0] == _FLUSHED)
+            error = np.where(is_marked, SIGNLESS, error)
+        return value if error is value.error else Value(value.centre, error)
 
     def handed_on(self, value: Value) -> Value:
         """Even a selection or a store need not keep the sign of a zero: `a < b ? a : b` may be a minimum."""
+        value = self.settled(value)
         if self.signed_zeros:
             return value
         return Value(value.centre, np.maximum(value.error, SIGNLESS * (value.centre == 0)))
@@ -182,7 +218,8 @@ class Arithmetic:
         result = self.moved(Value(centre, source.error))
         if not self.signed_zeros:
             return result
-        return chosen(source.error == 0, Value(centre, source.error), result)
+        is_kept = (source.error == 0) | (np.isnan(centre) & (source.error < UNDEFINED))
+        return chosen(is_kept, Value(centre, source.error), result)
 
     def _correctly_rounded(self, real: Array, bounded: Value, *operands: Value) -> Value:
         """The one right answer where the operands are exact."""

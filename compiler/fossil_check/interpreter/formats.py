@@ -53,9 +53,9 @@ def vertex_format(number: int) -> VertexFormat:
     return VERTEX_FORMATS[number]
 
 
-def _channel(numeric: str, bits: Value, width: int) -> Value:
+def _channel(numeric: str, bits: Value, width: int, math: Arithmetic) -> Value:
     if numeric == "float":
-        return from_bits(bits, width)
+        return math.decoded(bits) if width == 32 else from_bits(bits, width)
     if numeric == "ufloat":
         return from_bits(exact(bits.unsigned() << 15 - width), 16)
     signed = numeric.startswith("s")
@@ -67,14 +67,17 @@ def _channel(numeric: str, bits: Value, width: int) -> Value:
     return Arithmetic(SINGLE).approximate(exact(np.maximum(numbers / ((1 << width - signed) - 1), -1)), 2)
 
 
-def decode(format_: VertexFormat, data: Array) -> Value:
+def decode(format_: VertexFormat, data: Array, math: Arithmetic) -> Value:
     """Four channels from bytes [lane, byte]. Channels of 64 bits come as two words each, with no defaults."""
     if format_.fields[0][1] == 64:
         return exact(np.ascontiguousarray(data).view(np.uint32).T)
     bits = np.unpackbits(data, axis=1, bitorder="little")
     channels = [
         _channel(
-            format_.numeric, exact((bits[:, first : first + width] @ (1 << np.arange(width)))[None]), width
+            format_.numeric,
+            exact((bits[:, first : first + width] @ (1 << np.arange(width)))[None]),
+            width,
+            math,
         )
         for first, width in format_.fields
     ]

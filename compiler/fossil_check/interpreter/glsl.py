@@ -10,6 +10,7 @@ from fossil_check.interpreter.floats import HALF, SINGLE, Arithmetic
 from fossil_check.interpreter.integers import on_integers, packed, unpacked
 from fossil_check.interpreter.operations import bitcast, less, select
 from fossil_check.interpreter.site import Operation, Site
+from fossil_check.interpreter.specials import preferring_numbers
 from fossil_check.interpreter.values import (
     EXACT,
     Array,
@@ -162,6 +163,14 @@ def _atanh(math: Arithmetic, x: Value) -> Value:
 
 def _clamp(math: Arithmetic, x: Value, low: Value, high: Value) -> Value:
     return math.minimum(math.maximum(x, low), high).unless(low.bounds()[1] > high.bounds()[0])
+
+
+_number_minimum, _number_maximum = map(preferring_numbers, (Arithmetic.minimum, Arithmetic.maximum))
+
+
+def _number_clamp(site: Site, x: Value, low: Value, high: Value) -> Value:
+    result = _number_minimum(site.math, _number_maximum(site.math, x, low), high)
+    return result.unless(~(low.bounds()[1] <= high.bounds()[0]))
 
 
 def _mix(math: Arithmetic, x: Value, y: Value, a: Value) -> Value:
@@ -354,11 +363,8 @@ _FORMULAS: dict[str, Formula] = {
     "MatrixInverse": _inverse,
     "ModfStruct": _modf,
     "FMin": Arithmetic.minimum,
-    "NMin": Arithmetic.minimum,
     "FMax": Arithmetic.maximum,
-    "NMax": Arithmetic.maximum,
     "FClamp": _clamp,
-    "NClamp": _clamp,
     "FMix": _mix,
     "Step": _step,
     "SmoothStep": _smooth_step,
@@ -373,6 +379,9 @@ _FORMULAS: dict[str, Formula] = {
 GLSL: dict[str, Operation] = {name: _formula(formula) for name, formula in _FORMULAS.items()}
 GLSL.update(
     FAbs=lambda site, x: _absolute(site.math, x),
+    NMin=lambda site, a, b: _number_minimum(site.math, a, b),
+    NMax=lambda site, a, b: _number_maximum(site.math, a, b),
+    NClamp=_number_clamp,
     Refract=_refract,
     FaceForward=_face_forward,
     FrexpStruct=_frexp,

@@ -1,6 +1,7 @@
 """What a stage receives: built-ins, vertex attributes and interpolated varyings; also derivatives."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def _narrowed(slot: Slot, value: Value) -> Value:
     return integer(value.unsigned(), slot.scalar.bits, value) if slot.scalar.kind == "int" else value
 
 
-def _fetch(vertices: Vertices, attribute: VertexAttribute) -> Value:
+def _fetch(vertices: Vertices, attribute: VertexAttribute, math: Arithmetic) -> Value:
     format_, (data, stride) = vertex_format(attribute.format), vertices.buffers[attribute.binding]
     index = (
         vertices.instance_id + vertices.base_instance
@@ -82,7 +83,7 @@ def _fetch(vertices: Vertices, attribute: VertexAttribute) -> Value:
         else vertices.vertex_id + vertices.base_vertex
     )
     starts = index.astype(np.int64) * stride + attribute.offset
-    return decode(format_, data[starts[:, None] + np.arange(format_.bytes)])
+    return decode(format_, data[starts[:, None] + np.arange(format_.bytes)], math)
 
 
 def _attribute_of(slot: Slot, attributes: dict[int, VertexAttribute]) -> VertexAttribute | None:
@@ -150,7 +151,7 @@ def _weights(fragments: Fragments, slot: Slot) -> Value:
 
 
 def _interpolate(state: State, fragments: Fragments, slot: Slot, weights: Value) -> Value:
-    math, key = state.program.arithmetic(32).loose, varying_key(slot)
+    math, key = replace(state.program.arithmetic(32).loose, denormals=None), varying_key(slot)
     if slot.builtin in _BARYCENTRICS:
         rest = math.subtract(math.subtract(weights[0].like(1), weights[0]), weights[1])
         return joined([rest, weights])[slot.component]
@@ -212,7 +213,7 @@ def fill_inputs(state: State, attribute_state: Sequence[VertexAttribute] | None)
         if attribute is None:
             return undefined(1, state.lanes)
         if attribute.location not in fetched:
-            fetched[attribute.location] = _fetch(invocations, attribute)
+            fetched[attribute.location] = _fetch(invocations, attribute, program.arithmetic(32))
         channels, row = fetched[attribute.location], 4 * (slot.location - attribute.location) + slot.component
         return _narrowed(slot, channels[row]) if row < len(channels) else undefined(1, state.lanes)
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from fossil_check.interpreter import specials
 from fossil_check.interpreter.datatypes import Type
 from fossil_check.interpreter.floats import HALF, SINGLE, Arithmetic
 from fossil_check.interpreter.integers import INTEGERS, packed, unpacked
@@ -91,9 +92,25 @@ _FLOAT_COMPARISONS: dict[str, Operation] = {
     "LessThanEqual": lambda site, a, b: _not(less(b, a)),
     "GreaterThanEqual": lambda site, a, b: _not(less(a, b)),
 }
-# A NaN is undefined here, so the ordered and unordered forms agree.
+
+
+def _float_comparison(compare: Operation, with_nan: bool) -> Operation:
+    def run(site: Site, a: Value, b: Value) -> Value:
+        result = compare(site, a, b)
+        if not site.math.nans:
+            return result
+        has_nan = (specials.is_nan(a) | specials.is_nan(b)) & (result.error < UNDEFINED)
+        return chosen(has_nan, result.like(with_nan), result)
+
+    return run
+
+
 OPERATIONS.update(
-    {kind + name: run for kind in ("FOrd", "FUnord") for name, run in _FLOAT_COMPARISONS.items()}
+    {
+        kind + name: _float_comparison(compare, with_nan=kind == "FUnord")
+        for kind in ("FOrd", "FUnord")
+        for name, compare in _FLOAT_COMPARISONS.items()
+    }
 )
 OPERATIONS.update(
     LogicalNot=lambda site, a: _not(a),
@@ -103,7 +120,7 @@ OPERATIONS.update(
     LogicalNotEqual=lambda site, a, b: Value(1.0 * (a.centre != b.centre), np.maximum(a.error, b.error)),
     All=lambda site, a: every(a.shaped(len(a), 1)),
     Any=lambda site, a: _not(every(_not(a).shaped(len(a), 1))),
-    IsNan=lambda site, a: a.like(0).unless(a.error == UNDEFINED),
+    IsNan=lambda site, a: exact(np.isnan(a.centre)).unless(a.error == UNDEFINED),
     IsInf=lambda site, a: exact(np.isinf(a.centre)).unless(
         (a.error == UNDEFINED) | (np.isinf(a.centre) & (not site.math.infinities))
     ),
@@ -133,7 +150,7 @@ def product(math: Arithmetic, left: Value, right: Value, inner: int) -> Value:
     """Of matrices stored by columns, where `left` has `inner` columns."""
     rows, columns = len(left) // inner, len(right) // inner
     step, column, row = np.indices((inner, columns, rows)).reshape(3, inner, -1)
-    return math.total(math.loose.multiply(left[step * rows + row], right[column * inner + step]))
+    return specials.sum_of_products(math, left[step * rows + row], right[column * inner + step])
 
 
 @operation("FDot2MixAcc32VALVE", "FDot2MixAcc16VALVE")
@@ -142,20 +159,20 @@ def _mixed_dot(site: Site, a: Value, b: Value, addend: Value) -> Value:
 
 
 def _scale(site: Site, a: Value, b: Value) -> Value:
-    return site.math.multiply(a, b)
+    return specials.multiply(site.math, a, b)
 
 
 OPERATIONS.update(
-    FAdd=lambda site, a, b: site.math.add(a, b),
-    FSub=lambda site, a, b: site.math.subtract(a, b),
-    FDiv=lambda site, a, b: site.math.divide(a, b),
+    FAdd=lambda site, a, b: specials.add(site.math, a, b),
+    FSub=lambda site, a, b: specials.subtract(site.math, a, b),
+    FDiv=lambda site, a, b: specials.divide(site.math, a, b),
     FNegate=lambda site, a: site.math.sign_changed(-a.centre, a),
     FMul=_scale,
     VectorTimesScalar=_scale,
     MatrixTimesScalar=_scale,
     FMod=_remainder(np.floor),
     FRem=_remainder(np.trunc),
-    Dot=lambda site, a, b: site.math.dot(a, b),
+    Dot=lambda site, a, b: specials.sum_of_products(site.math, a.shaped(len(a), 1), b.shaped(len(b), 1)),
     OuterProduct=lambda site, a, b: product(site.math, a, b, 1),
     MatrixTimesVector=lambda site, a, b: product(site.math, a, b, len(b)),
     VectorTimesMatrix=lambda site, a, b: product(site.math, a, b, len(a)),
@@ -202,8 +219,10 @@ def _to_float(signed: bool) -> Operation:
 @operation("FConvert")
 def _convert(site: Site, a: Value) -> Value:
     if site.bits > site.source_bits:
-        return site.math.sign_changed(a.centre, a)
-    return _narrowed(site, a)
+        result = site.math.sign_changed(a.centre, a)
+    else:
+        result = site.math.flushed(_narrowed(site, a))
+    return chosen(specials.is_nan(a), a, result) if site.math.nans else result
 
 
 @operation("QuantizeToF16")
@@ -218,6 +237,7 @@ def _quantize(site: Site, a: Value) -> Value:
 def bitcast(site: Site, a: Value) -> Value:
     source, result = site.sources[0].scalar, site.type.scalar
     if source.kind == "float":
+        a = site.math.settled(a) if source.bits == site.math.format.bits else a
         a = to_bits(a if source.bits == 64 else snapped(a, source.bits), source.bits)
     if F64 in (source, result):
         a = a.unless(a.error > 0)  # the error of a half is not that of the whole
@@ -226,7 +246,9 @@ def bitcast(site: Site, a: Value) -> Value:
         a = unpacked(a, before, after)
     elif after > before:
         a = packed(a, before, after)
-    return from_bits(a, result.bits, site.math.denormals == "preserve") if result.kind == "float" else a
+    if result.kind != "float":
+        return a
+    return from_bits(a, result.bits, site.math.denormals == "preserve", site.math.nans)
 
 
 OPERATIONS.update(

@@ -20,7 +20,6 @@ from fossil_check.interpreter.values import (
     Scalar,
     Value,
     exact,
-    from_bits,
     integer,
     joined,
     undefined,
@@ -254,7 +253,7 @@ class Program:
             math = Arithmetic(HALF)
         else:
             others = [each.scalar.bits for each in sources if each.scalar.kind == "float"]
-            math = self.controls.of_instruction(scalar.bits, others, decorations)
+            math = self.controls.of_instruction(op, scalar.bits, others, decorations)
         rounding = self.arithmetic(16).rounding if op == "PackHalf2x16" else None
         if "FPRoundingMode" in decorations:
             rounding = enums.ROUNDING_MODES[decorations["FPRoundingMode"][0]]
@@ -288,9 +287,7 @@ class Program:
             bits = type_.scalar.bits
             number = _literal(operands) if given is None else int.from_bytes(given, "little")
             value = integer(np.array([[number]], object), bits)
-            if type_.scalar.kind == "float":
-                return from_bits(value, bits, self.arithmetic(bits).denormals == "preserve")
-            return value
+            return self.arithmetic(bits).decoded(value) if type_.scalar.kind == "float" else value
         if op.startswith("ConstantComposite") and operands:
             parts = [self.constants[part] for part in operands]
             return joined(parts * (type_.length if op.endswith("ReplicateEXT") else 1))

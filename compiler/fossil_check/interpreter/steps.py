@@ -13,7 +13,7 @@ from fossil_check.interpreter.images import IMAGES
 from fossil_check.interpreter.inputs import DERIVATIVES, interpolate_at
 from fossil_check.interpreter.operations import OPERATIONS, bound_to
 from fossil_check.interpreter.program import PHYSICAL, Program
-from fossil_check.interpreter.site import Operation
+from fossil_check.interpreter.site import Operation, Site
 from fossil_check.interpreter.state import Handler, Pointer, State, merged
 from fossil_check.interpreter.subgroups import SUBGROUPS
 from fossil_check.interpreter.values import F32, Undecidable, Value, exact, undefined
@@ -24,6 +24,7 @@ from fossil_spirv.reader import Instruction, name_of
 Step = Callable[[State], Any]
 
 _MOVES = ("CompositeExtract", "CompositeInsert", "CompositeConstruct", "VectorShuffle", "Select", "Transpose")
+_COPIES = (*_MOVES, "VectorExtract", "VectorInsert", "Copy", "Expect")
 
 
 def _demote(state: State, instruction: Instruction) -> None:
@@ -78,12 +79,25 @@ def _remembering(run: Callable[..., Value]) -> Callable[..., Value]:
     return remembered
 
 
+def _with_controlled_operands(
+    program: Program, name: str, site: Site, run: Callable[..., Value]
+) -> Callable[..., Value]:
+    def operand(value: Value, type_: Type) -> Value:
+        if type_.scalar.kind != "float":
+            return value
+        return program.controls.as_operand(name, site.math, type_.scalar.bits, value)
+
+    return lambda *values: run(*map(operand, values, site.sources))
+
+
 def _pure(
     program: Program, name: str, function: Operation, result: int, type_: Type, operands: tuple[int, ...]
 ) -> Step:
     site = program.site(name, result, type_, operands)
     ids = operands[: len(site.sources)]
     run = bound_to(site, name, function)
+    if program.controls.decide_more and (name == "Select" or not name.startswith(_COPIES)):
+        run = _with_controlled_operands(program, name, site, run)
     if name not in _MOVES:
         run = _remembering(run)
     compares_relaxed = name.startswith(("FOrd", "FUnord")) and any(is_relaxed(program, id_) for id_ in ids)

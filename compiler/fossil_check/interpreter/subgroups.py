@@ -192,8 +192,8 @@ def _vote(state: State, instruction: Instruction) -> Value:
 def _all_equal(state: State, instruction: Instruction) -> Value:
     [id_], sets = _arguments(instruction), _sets(state)
     value: Value = state.registers[id_]
-    if state.program.type_of[id_].scalar.kind != "float":
-        value = value.unless(value.error > 0)
+    is_float = state.program.type_of[id_].scalar.kind == "float"
+    value = value.unless(np.isnan(value.centre) if is_float else value.error > 0)
     same = every(equal(value, _first(state, value)).shaped(len(value), 1))
     return sets.spread(every(sets.terms(same, 1.0)))
 

@@ -15,6 +15,8 @@ EITHER = 1.0
 """The error of a boolean that the bounds do not decide."""
 SIGNLESS = 1e-300
 """The error of a zero that may have either sign."""
+COMPUTED, GENERATED = 1e-305, 2e-305
+"""The errors of an exact value that arithmetic has given, and of a NaN that it has made. See specials.py."""
 EXACT = np.array(1e-200)
 """An error below this leaves only the sign of a zero open."""
 HIDDEN = 1e-250
@@ -74,7 +76,8 @@ class Value:
     """Any value, flattened to float64 arrays of [scalar, lane]. Never changed in place.
 
     A float is within `error` of `centre`. An integer is held unsigned and has no error, or else is the
-    bits of a float that has this error. An infinite error means undefined, which every NaN is.
+    bits of a float that has this error. An infinite error means undefined. So is a NaN, unless the float
+    controls preserve it.
     """
 
     __slots__ = ("centre", "error")
@@ -224,10 +227,12 @@ def to_bits(value: Value, width: int) -> Value:
     )
     error = np.where((untouched & (moved == 0)) | ((value.error < EXACT) & (nearest != 0)), 0.0, value.error)
     error = np.where(error + moved < UNDEFINED, error + moved, UNDEFINED)
+    if some(nan := np.isnan(nearest)):  # any NaN will do, so the bits are not known as an integer
+        error = np.where(nan & (value.error < UNDEFINED), SIGNLESS, error)
     return Value(nearest.view(UNSIGNED_TYPES[width]).astype(np.float64), error)
 
 
-def from_bits(value: Value, width: int, keeps_denormals: bool = False) -> Value:
+def from_bits(value: Value, width: int, keeps_denormals: bool = False, keeps_nans: bool = False) -> Value:
     """The float that an integer holds the bits of."""
     if width == 64:
         return _double_of(value)
@@ -235,7 +240,8 @@ def from_bits(value: Value, width: int, keeps_denormals: bool = False) -> Value:
     size, error = np.abs(centre), value.error
     if not keeps_denormals:
         error = np.where(size < np.finfo(FLOAT_TYPES[width]).smallest_normal, error + size, error)
-    return Value(centre, np.where(size == size, error, UNDEFINED))
+    of_nan = np.where(error < EXACT, 0.0, UNDEFINED) if keeps_nans else UNDEFINED
+    return Value(centre, np.where(size == size, error, of_nan))
 
 
 def _double_of(halves: Value) -> Value:

@@ -115,6 +115,7 @@ class Comparison:
         if scalar.kind == "float":
             found = float_of_bits(actual.bits, scalar.bits)
             same = (found == centre) & (np.signbit(found) == np.signbit(centre))
+            same |= np.isnan(found) & np.isnan(centre)
             slack = 1e-13 * np.abs(centre) * (scalar.bits < 64)  # for the rounding of the bound itself
             same |= (error > 0) & ((np.abs(found - centre) <= error + slack) | (found == centre))
         else:
