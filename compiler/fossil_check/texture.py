@@ -123,10 +123,10 @@ def sample(request: Sample) -> Words:
     return _encode(request.image, values)
 
 
-def residency(image: Image, texels: Words) -> Words:
-    """The code of a sparse access that gave [component, lane]: 0 if resident. The texels stay as they are."""
-    first = texels[0].astype(np.uint32)
-    level = first.view(np.float32) if image.numeric == "float" else first / INTEGER_STEPS
+def residency(is_float: bool, first_channel: Words) -> Words:
+    """The code of a sparse access: 0 if resident. The texels stay as they are."""
+    first = first_channel.astype(np.uint32)
+    level = first.view(np.float32) if is_float else first / INTEGER_STEPS
     code: Words = (level < RESIDENT_FROM).astype(np.uint32)
     return code
 

@@ -114,6 +114,7 @@ class Workload:
     view_index: int = 0
     addresses: dict[Descriptor, int] = field(default_factory=dict)  # of the ADDRESSED buffers, ascending
     zeroed_shared: bool = False  # shared memory starts as zeros, not undefined
+    robust: bool = False  # robustBufferAccess2 holds
 
 
 ExportKey = tuple[str, int, int]

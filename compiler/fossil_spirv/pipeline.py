@@ -43,3 +43,4 @@ class Pipeline:
     sample_shading: bool = False  # the state asks for it; a fragment shader can also ask by itself
     dual_source: bool = False  # colour target 1 is no attachment, but the second source of blending
     alpha_to_coverage: bool = False  # it is on, or may be: the alpha of colour target 0 masks the samples
+    robust: bool = False  # robustBufferAccess2: beyond a buffer's range, loads give 0 and stores are dropped

@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from fossil.backends.vulkan.features import asks_for_robust_buffers_2
 from fossil_datasets import NULL_HANDLE, CorpusError, Json, Pipeline, Stage, Tag
 from fossil_datasets.loose.linking import as_linked
 from fossil_spirv import pipeline as records
@@ -26,6 +27,8 @@ _FLAGS_2 = structure_type("VkPipelineCreateFlags2CreateInfo")
 _DIVISORS = structure_type("VkPipelineVertexInputDivisorStateCreateInfo")
 _MULTIVIEW_INFO = structure_type("VkRenderPassMultiviewCreateInfo")
 _REQUIRED_SUBGROUP_SIZE = structure_type("VkPipelineShaderStageRequiredSubgroupSizeCreateInfo")
+_ROBUSTNESS = structure_type("VkPipelineRobustnessCreateInfo")
+_ROBUST_2 = number("VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2")
 _DYNAMIC_VERTEX_INPUT = number("VK_DYNAMIC_STATE_VERTEX_INPUT_EXT")
 _DYNAMIC_PRIMITIVE = {
     number("VK_DYNAMIC_STATE_PRIMITIVE_TOPOLOGY"),
@@ -124,7 +127,7 @@ def pipeline_of(content: Pipeline, stages: list[Stage]) -> records.Pipeline:
         for each in sorted(stages, key=lambda stage: stage.bit)
     )
     if content.kind == "compute":
-        return records.Pipeline(shaders)
+        return records.Pipeline(shaders, robust=_is_robust(content, stages))
     # A loose shader's companions read and write every varying, which is what an unlinked stage assumes.
     is_loose = len(stages) < len(content.stages())
     try:
@@ -141,9 +144,27 @@ def pipeline_of(content: Pipeline, stages: list[Stage]) -> records.Pipeline:
             ),
             dual_source=_is_dual_source(parts.get(FRAGMENT_OUTPUT), content),
             alpha_to_coverage=_has_alpha_to_coverage(parts.get(FRAGMENT_OUTPUT, {})),
+            robust=_is_robust(content, stages),
         )
     except (LookupError, TypeError) as error:
         raise CorpusError(f"the pipeline's state is incomplete or inconsistent: {error!r}") from None
+
+
+def _is_robust(content: Pipeline, stages: list[Stage]) -> bool:
+    """Whether robustBufferAccess2 holds for all buffers. A stage's own setting comes first."""
+    application = (content.application.get(key, {}) for key in ("applicationInfo", "physicalDeviceFeatures"))
+    holding = {_ROBUST_2, 0} if asks_for_robust_buffers_2(*application) else {_ROBUST_2}  # 0 is the device's
+    pipelines = [each for each in content.dependencies.values() if each.tag is Tag.GRAPHICS] + [
+        content.record
+    ]
+    settings = (
+        extension(stage.info, _ROBUSTNESS) or extension(pipeline.info, _ROBUSTNESS)
+        for stage in stages
+        for pipeline in pipelines
+    )
+    return all(
+        each.get(member, 0) in holding for each in settings for member in ("storageBuffers", "uniformBuffers")
+    )
 
 
 def extension(info: Json, type_: int) -> Json:

@@ -26,6 +26,7 @@ from fossil_check.emulator.instruction import (
     registers,
 )
 from fossil_check.emulator.lanes import Array
+from fossil_check.emulator.races import Races
 from fossil_check.emulator.waits import waitcnt_fields
 from fossil_check.emulator.wave import BARRIER, END, Step, Wave
 
@@ -96,6 +97,7 @@ class Trace:
     executed: set[int] = field(default_factory=set)
     modes: dict[int, set[int]] | None = None  # if a dict is given: each value of MODE that one ran under
     watched: Watched = field(default_factory=dict)
+    races: tuple[Races, Races] = field(default_factory=lambda: (Races(), Races()))  # in memory, and in LDS
 
 
 class Code:
@@ -136,6 +138,10 @@ class Code:
                 step, touched = _after_own_wait(instruction, step, counts["expcnt"]), 0
             self._steps.append(with_shared_vgprs(instruction, step, shared) if shared else step)
             self._touched.append(touched)
+        # A loop of these may start from a plain load, whose race is harmless.
+        self.swaps_conditionally = any(
+            "cmpswap" in each.name or "cmpst" in each.name for each in self.instructions
+        )
         follow_xor_swaps(self.instructions, self._steps)
         check_hazards(self.instructions, self._predecessors(), chip)
 
@@ -153,9 +159,17 @@ class Code:
     def run(self, waves: list[Wave], trace: Trace) -> None:
         """Runs the waves of one workgroup to their end, each in turn as far as the next barrier."""
         with np.errstate(all="ignore"):
-            shares_lds = len(waves) > 1
+            shares_lds, outside = len(waves) > 1, waves[0].outside
             while waves:
-                waves = [wave for wave in waves if self._advance(wave, trace, shares_lds) == BARRIER]
+                waiting = []
+                for number, wave in enumerate(waves):
+                    for races in trace.races:
+                        races.wave = number
+                    if self._advance(wave, trace, shares_lds) == BARRIER:
+                        waiting.append(wave)
+                outside.memory.barrier()
+                outside.lds.barrier()
+                waves = waiting
 
     def _advance(self, wave: Wave, trace: Trace, shares_lds: bool) -> int:
         instructions, steps, touched, waits = self.instructions, self._steps, self._touched, wave.waits

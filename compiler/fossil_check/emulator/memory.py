@@ -4,6 +4,7 @@ import numpy as np
 
 from fossil_check.emulator.instruction import Fault
 from fossil_check.emulator.lanes import Array
+from fossil_check.emulator.races import Races
 
 STORED, GIVEN, POISON, UNMAPPED = range(4)  # the first two are defined
 _GAP = 256  # after each allocation: it reads as poison, as wide loads overshoot, and cannot be written
@@ -16,6 +17,7 @@ class Memory:
         self.state = np.zeros(0, np.uint8)
         self._used = 0
         self.low_alias = 0  # added to addresses below 4 GiB
+        self.races: Races | None = None  # while several waves share it
 
     def allocate(self, content: bytes | int, address: int | None = None) -> int:
         """The address of a copy of `content`, or of that many undefined bytes. Addresses must ascend."""
@@ -44,17 +46,25 @@ class Memory:
         state = self.state[start : start + size]
         return self.data[start : start + size], state != GIVEN if cached else state >= POISON
 
-    def gather(self, addresses: Array) -> tuple[Array, Array]:
+    def gather(self, addresses: Array, is_atomic: bool = False) -> tuple[Array, Array]:
         places = self._places(addresses)
-        return self.data.take(places), self.state.take(places) >= POISON
+        poison = self.state.take(places) >= POISON
+        return self.data.take(places), poison | self.races.read(places, is_atomic) if self.races else poison
 
-    def scatter(self, addresses: Array, data: Array, poison: Array) -> None:
+    def scatter(self, addresses: Array, data: Array, poison: Array, is_atomic: bool = False) -> None:
         places = self._places(addresses)
-        unmapped = self.state[places] == UNMAPPED
+        state = self.state[places]
+        unmapped = state == UNMAPPED
         if unmapped.any():
             raise Fault("memory", f"address {int(addresses[unmapped][0]):#x} is written but not allocated")
+        if self.races:
+            self.races.change(places[(self.data[places] != data) | (state == POISON)], is_atomic)
         self.data[places] = data
         self.state[places] = poison * np.uint8(POISON)
+
+    def barrier(self) -> None:
+        if self.races:
+            self.state[self.races.barrier()] = POISON
 
     def _places(self, addresses: Array) -> Array:
         places = addresses - self.base

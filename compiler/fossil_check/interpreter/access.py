@@ -33,6 +33,7 @@ UNSIZED_DESCRIPTORS = 48
 MAX_DESCRIPTORS = 1024
 _PRIVATE = ("Function", "Private", "Input", "Output")
 _FAR = 1 << 30  # beyond this many bytes, an address that is out of range may wrap into range
+_WRAP = 1 << 32
 
 
 def descriptor_count(variable: Variable) -> int:
@@ -126,6 +127,14 @@ def _chain(state: State, instruction: Instruction) -> Pointer | Value:
         else:
             index, unknown = state.signed(id_)
             outside = unknown | (index < 0) | (index >= limit)
+            if (
+                state.workload.robust
+                and is_buffer(variable)
+                and type_.kind == "array"
+                and not selects_descriptor
+            ):
+                # Such an index has the same address, if that wraps, but is never inside the buffer.
+                index, outside = np.where(outside, index % _WRAP + _WRAP, index), unknown
             if some(outside):
                 state.undefined_address |= bool((state.mask & unknown).any())
                 index = np.where(outside, 0, index)
@@ -217,7 +226,9 @@ def addresses(state: State, pointer: Pointer, memory: Storage) -> tuple[Array, A
     start = pointer.offset + 0 * state.lane_ids
     valid = ~invalid_lanes(state, pointer)
     inside = valid & (start + rows.max(initial=0) < memory.bytes)
-    return rows[:, None] + start, inside, valid & (start >= memory.bytes) & (start < _FAR)
+    wrapped = start % _WRAP
+    is_near = wrapped + rows.max(initial=0) < _WRAP if state.workload.robust else start < _FAR
+    return rows[:, None] + start, inside, valid & (wrapped >= memory.bytes) & is_near
 
 
 def decoded(state: State, scalar: Scalar, bits: Value) -> Value:

@@ -35,7 +35,9 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "RTN": np.floor,
 }
 _CANCELLED = 1e-280  # the least error that is hidden, rather than the mark of a signless zero
-_FLUSHED = 1 - 2.0**-31  # the significand of the error of a result that must be flushed
+# Two kinds of result are 0 if they are stored, but keep an error for the arithmetic that may be fused with
+# them. Its significand marks them: as flushed, or as the +0 of terms that cancel.
+_FLUSHED, POSITIVE_ZERO = 1 - 2.0**-31, 1 - 2.0**-30
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,6 @@ class Arithmetic:
         return Value(centre, error)
 
     def _flushed(self, centre: Array, error: Array, most: Array) -> tuple[Array, Array]:
-        """Such a result is 0 if it is stored. An operation that is fused with it may still see its size."""
         vanishes = (most < self.format.tiny) & (most >= EXACT)
         marked = np.ldexp(_FLUSHED, np.frexp(most)[1])
         return np.where(vanishes, 0.0, centre), np.where(vanishes, marked, error)
@@ -197,7 +198,8 @@ class Arithmetic:
         """Where arithmetic ends, as at a store: without the marks that only further arithmetic needs."""
         error = value.error
         if self.has_specials:
-            error = np.where(error < SIGNLESS, 0.0, error)
+            is_marked = (value.centre == 0) & (np.frexp(error)[0] == POSITIVE_ZERO)
+            error = np.where(is_marked | (error < SIGNLESS), 0.0, error)
         if self.denormals == "flush":
             is_marked = (value.centre == 0) & (error < self.format.tiny) & (np.frexp(error)[0] == _FLUSHED)
             error = np.where(is_marked, SIGNLESS, error)

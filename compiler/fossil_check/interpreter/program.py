@@ -42,6 +42,7 @@ _DIMENSIONS: dict[str, Dimension] = {
     "Buffer": "buffer",
     "SubpassData": "2d",
 }
+_UNIFORM_OR_IMAGE_MEMORY = 0x40 | 0x800
 _SHARED_STORAGE = ("Uniform", "StorageBuffer", "Image", "Workgroup", PHYSICAL)
 
 
@@ -211,6 +212,17 @@ class Program:
     def uses_subgroups(self) -> bool:
         """Whether the results can depend on the subgroup size."""
         return any(name.startswith(("GroupNonUniform", "Subgroup")) for name in self.module.capabilities)
+
+    @cached_property
+    def orders_buffers(self) -> bool:
+        """Whether any barrier covers buffers or images. GLSL's `barrier()` covers only shared memory."""
+        return any(
+            self.number(each.operands[-1]) & _UNIFORM_OR_IMAGE_MEMORY
+            for order in self.orders.values()
+            for block in order
+            for each in block.body
+            if each.op in ("ControlBarrier", "MemoryBarrier")
+        )
 
     def reads(self, builtin: str) -> bool:
         return any(slot.builtin == builtin for slot in self.inputs())

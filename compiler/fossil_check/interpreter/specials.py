@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fossil_check.interpreter.floats import Arithmetic
+from fossil_check.interpreter.floats import POSITIVE_ZERO, Arithmetic
 from fossil_check.interpreter.values import COMPUTED, GENERATED, UNDEFINED, Array, Value, chosen
 
 
@@ -45,6 +45,8 @@ def _refined(
     if math.precise:
         return chosen(decided, Value(ieee, np.zeros(ieee.shape)), bounded)
     mark = np.where(np.isnan(ieee) & ~has_nan, GENERATED, COMPUTED)
+    cancels = is_zero & (a.centre != 0) & (a.centre == -b.centre)
+    mark = np.where(cancels, np.ldexp(POSITIVE_ZERO, np.frexp(bounded.error)[1]), mark)
     return chosen(decided, Value(ieee, mark), Value(bounded.centre, np.maximum(bounded.error, COMPUTED)))
 
 

@@ -212,7 +212,9 @@ class State:
                 not aliases or any(map(is_storage_buffer, aliases))
             )
             hazards = self.hazards.setdefault(key, Hazards()) if writable else None
-            self.storage[key] = Storage(data, narrowest // 8, self.clock, hazards)
+            stands_still = writable and not self.program.orders_buffers
+            clock = Clock(self.clock.group, 0 * self.clock.epoch) if stands_still else self.clock
+            self.storage[key] = Storage(data, narrowest // 8, clock, hazards)
         return self.storage[key]
 
     def has_derivative(self, value: Value) -> Array:

@@ -115,7 +115,7 @@ class Shaper:
         invocations = (
             self._vertices() if stage == "vs" else self._fragments() if stage == "fs" else self._dispatch()
         )
-        workload = Workload(stage, invocations, view_index=self.view_index)
+        workload = Workload(stage, invocations, view_index=self.view_index, robust=self.pipeline.robust)
         for variable in self.program.variables.values():
             descriptors = [(*variable.binding, element) for element in range(descriptor_count(variable))]
             if variable.storage == "PushConstant":
@@ -176,7 +176,7 @@ class Shaper:
             return np.where(random.random(count) < 0.25, -sizes, sizes)
         if style == "edge":
             limits = np.finfo(FLOAT_TYPES[bits])
-            edges = [0.0, 3e-6, 1 + 2.0**-11, np.inf]
+            edges = [0.0, 3e-6, 1 + 2.0**-11, np.inf, np.nan]
             edges += [float(limits.max), float(limits.smallest_normal), 5 * float(limits.smallest_subnormal)]
             special = random.choice(edges, count) * random.choice([1, -1], count)
             return np.where(random.random(count) < 0.3, special, random.uniform(-2, 2, count))

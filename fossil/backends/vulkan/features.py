@@ -75,6 +75,13 @@ def enabled(
     return features, extensions - unused
 
 
+def asks_for_robust_buffers_2(application: Json, captured: Json) -> bool:
+    if "apiVersion" not in application or "robustBufferAccess" not in captured:
+        return False
+    wanted = _implied(application, captured, {}) | _recorded(captured, warn=lambda text: None)
+    return "robustBufferAccess2" in wanted.get(_ROBUSTNESS_2, ())
+
+
 def _recorded(captured: Json, warn: Callable[[str], None]) -> Features:
     recorded = {}
     for info in captured.get("pNext", ()):

@@ -59,7 +59,7 @@ def run_atomic(wave: Wave, span: Span, atomic: Atomic, value: int, comparand: in
     )
     values, comparands = (np.ascontiguousarray(each).view(dtype).ravel() for each in (values, comparands))
     undefined = any_byte(bad_values | bad_comparands)
-    data, poison = span.load()
+    data, poison = span.load(is_atomic=True)
     old, old_poison = data.view(dtype).ravel(), any_byte(poison)
     new, new_poison = old.copy(), old_poison.copy()
     addresses = span.addresses[:, 0].tolist()
@@ -72,7 +72,9 @@ def run_atomic(wave: Wave, span: Span, atomic: Atomic, value: int, comparand: in
         last[addresses[lane]] = lane
     final = [last.get(address, lane) for lane, address in enumerate(addresses)]
     span.store(
-        new[final].view(np.uint8).reshape(LANES, -1), np.repeat(new_poison[final, None], atomic.size, axis=1)
+        new[final].view(np.uint8).reshape(LANES, -1),
+        np.repeat(new_poison[final, None], atomic.size, axis=1),
+        is_atomic=True,
     )
     return data, np.repeat(old_poison[:, None], atomic.size, axis=1)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fossil_check import texture
 from fossil_check.emulator.access import transfer
 from fossil_check.emulator.access.atomics import bind_untyped
 from fossil_check.emulator.access.formats import DataFormat, data_format, descriptor_format
@@ -162,7 +163,8 @@ def _typed(instruction: Instruction, data: int, locate: Locate) -> Callable[[Wav
         channels = [choices.get(selector, choices[0]) for selector in selectors[:count]]
         transfer.write_channels(wave, data, channels, layout, not found.numeric.endswith("int"))
         if status:
-            wave.write(data + size, broadcast(0))  # resident
+            code = texture.residency(not found.numeric.endswith("int"), channels[0].bits)
+            wave.write(data + size, code, channels[0].poison)
 
     def store(wave: Wave) -> None:
         found, _ = find_format(wave)

@@ -254,7 +254,7 @@ class _Access:
         ]
         transfer.write_channels(wave, self.data, channels, self.layout, is_float)
         if self.instruction["tfe"]:
-            code = broadcast(0) if image is None else texture.residency(image, values)
+            code = broadcast(0) if image is None else texture.residency(image.numeric == "float", values[0])
             wave.write(self.data + self.size, code, (addresses.undefined | lost[0]) * EVERY_BYTE)
 
 

@@ -62,10 +62,10 @@ def _counter(instruction: Instruction) -> Callable[[Wave], None]:
 
     def access(wave: Wave) -> None:
         span = Span(wave.outside.lds, cell, cell < wave.outside.lds_bytes, True)
-        data, poison = span.load()
+        data, poison = span.load(is_atomic=True)
         old = int(data.view(np.uint32)[0])
         new = np.array([old + sign * wave.exec.bit_count() & DWORD], np.uint32)
-        span.store(new.view(np.uint8), np.full(4, poison.any()))
+        span.store(new.view(np.uint8), np.full(4, poison.any()), is_atomic=True)
         wave.write(result, broadcast(old), WHOLE * bool(poison.any()))
 
     return access

@@ -39,18 +39,18 @@ class Span(NamedTuple):
     outside_is_undefined: bool = False  # otherwise it reads as 0
     lost: int = 0  # lanes whose address is undefined, where a range check makes reading safe
 
-    def load(self) -> tuple[Array, Array]:
+    def load(self, is_atomic: bool = False) -> tuple[Array, Array]:
         data = np.zeros(self.addresses.shape, np.uint8)
         poison = np.full(self.addresses.shape, self.outside_is_undefined)
-        data[self.inside], poison[self.inside] = self.memory.gather(self.addresses[self.inside])
+        data[self.inside], poison[self.inside] = self.memory.gather(self.addresses[self.inside], is_atomic)
         if self.lost:
             poison[to_flags(self.lost)] = True
         return data, poison
 
-    def store(self, data: Array, poison: Array) -> None:
+    def store(self, data: Array, poison: Array, is_atomic: bool = False) -> None:
         if self.lost:
             raise Fault("poison", f"the address is undefined in lane {first_lane(self.lost)}")
-        self.memory.scatter(self.addresses[self.inside], data[self.inside], poison[self.inside])
+        self.memory.scatter(self.addresses[self.inside], data[self.inside], poison[self.inside], is_atomic)
 
 
 Locate = Callable[[Wave, int], Span]

@@ -84,6 +84,8 @@ class Hardware:
         if self.launch.lds_bytes:
             size = self.launch.lds_bytes
             self.outside.lds.allocate(bytes(size) if self._resources.zeroed_shared else size)
+        if self.launch.stage == "cs" and len(waves) > 1 and not self._code.swaps_conditionally:
+            self.outside.memory.races, self.outside.lds.races = self._trace.races
         self._code.run(waves, self._trace)
 
 

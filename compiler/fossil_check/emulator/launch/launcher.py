@@ -21,8 +21,15 @@ def execute(
     watched: Watched | None = None,
 ) -> api.Result:
     """Raises Fault. If `modes` is given, it gets the MODE values that each instruction ran under."""
-    resources = Resources(workload, CHIPS[compiled.target])
     trace = Trace(max_steps, modes=modes, watched=watched or {})
+    result = _run(compiled, workload, driver, trace)
+    if sum(each.rewind() for each in trace.races):
+        return _run(compiled, workload, driver, Trace(max_steps, races=trace.races))
+    return result
+
+
+def _run(compiled: Binary, workload: api.Workload, driver: Driver, trace: Trace) -> api.Result:
+    resources = Resources(workload, CHIPS[compiled.target])
     hardware = Hardware(compiled, resources, driver(compiled, workload, resources), trace)
     result = api.Result(executed=trace.executed)
     invocations = workload.invocations
