@@ -49,6 +49,10 @@ Parameter = tuple[Lanes, Lanes, Lanes]
 """P0, P10 and P20 of each lane's primitive."""
 
 
+Aliases = dict[tuple[int, ...], list[int]]
+"""The buffer that four dwords also stand for, by whether the access is to texels and then those dwords."""
+
+
 @dataclass
 class Surroundings:
     """Everything outside the wave that its instructions reach."""
@@ -57,6 +61,7 @@ class Surroundings:
     lds: Memory = field(default_factory=Memory)
     lds_bytes: int = 0
     images: Images = field(default_factory=Images)
+    aliases: Aliases = field(default_factory=dict)
     primitive_mask: int = 0
     code_address: int = 0
     parameters: dict[int, Parameter] = field(default_factory=dict)  # by 4 * parameter + channel
@@ -181,6 +186,10 @@ class Wave:
             if self.s_poison[number]:
                 raise Fault("poison", f"the {role} in {register_name(number)} is undefined")
         return self.s[register : register + count]
+
+    def buffer_descriptor(self, register: int, is_typed: bool) -> list[int]:
+        words, aliases = self.defined_scalars(register, 4, "descriptor"), self.outside.aliases
+        return aliases.get((is_typed, *words), words) if aliases else words
 
     def defined_vector(self, register: int, role: str) -> Array:
         """The register as int64."""

@@ -28,19 +28,10 @@ from fossil_check.workload import Descriptor
 from fossil_spirv import enums
 from fossil_spirv.reader import Instruction
 
-UNSIZED_DESCRIPTORS = 48
-"""How many elements a workload gives an unsized array of descriptors."""
 MAX_DESCRIPTORS = 1024
 _PRIVATE = ("Function", "Private", "Input", "Output")
 _FAR = 1 << 30  # beyond this many bytes, an address that is out of range may wrap into range
 _WRAP = 1 << 32
-
-
-def descriptor_count(variable: Variable) -> int:
-    count, type_ = 1, variable.type
-    while type_.kind == "array":
-        count, type_ = count * (type_.length or UNSIZED_DESCRIPTORS), type_.element
-    return min(count, MAX_DESCRIPTORS)
 
 
 def _variable(state: State, instruction: Instruction) -> Pointer:
@@ -116,7 +107,7 @@ def _chain(state: State, instruction: Instruction) -> Pointer | Value:
             type_ = type_.parts[member]
             continue
         selects_descriptor = described and _holds(type_, variable)
-        limit = type_.length or (UNSIZED_DESCRIPTORS if selects_descriptor else _FAR)
+        limit = type_.length or (MAX_DESCRIPTORS if selects_descriptor else _FAR)
         index: Any
         if (
             id_ in program.constants
@@ -213,6 +204,8 @@ def memories(state: State, pointer: Pointer) -> Iterator[tuple[Storage, Array]]:
     for key, lanes in keys:
         if memory := state.memory(key):
             yield memory, lanes
+        else:
+            state.undefined_address = True
 
 
 def image_field(variable: Variable) -> str:

@@ -158,6 +158,10 @@ class Arithmetic:
         """Of division and roots, which need be no better for doubles than for singles."""
         return max(self.unit, SINGLE.ulp)
 
+    @cached_property
+    def _largest_error(self) -> Array:
+        return np.array(self.format.largest * self.unit)
+
     def finish(self, centre: Array, error: Array, size: Array | None = None) -> Value:
         """Allow for underflow, the sign of zero and overflow. `size` is the centre's, if it is at hand."""
         size, (tiny, largest) = np.abs(centre) if size is None else size, self.format.limits
@@ -169,6 +173,12 @@ class Arithmetic:
                 centre, error = self._flushed(centre, error, most)
         fits = most <= largest
         return Value(centre, error if some(fits) == fits.size else np.where(fits, error, UNDEFINED))
+
+    def _regroupable(self, centre: Array, error: Array, size: Array | None = None) -> Value:
+        """The error tells how large the terms that cancelled were. Regrouped, they must not overflow."""
+        if some(overflows := error > self._largest_error):
+            error = np.where(overflows, UNDEFINED, error)
+        return self.finish(centre, error, size)
 
     def moved(self, value: Value) -> Value:
         """The result of an operation that does not round, and that may be given an infinity."""
@@ -260,7 +270,7 @@ class Arithmetic:
             settled &= _is_multiple(a.centre, place) & _is_multiple(b.centre, place)
         if some(settled):
             bound = np.where(settled, (error + 2 * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
-        result = self.finish(centre, bound)
+        result = self._regroupable(centre, bound)
         if not self.precise:
             return result
         if self.format is DOUBLE:
@@ -282,7 +292,7 @@ class Arithmetic:
         settled = np.maximum(a.error, b.error) < EXACT
         if some(settled) or some(centre) < centre.size:
             bound = np.where(self._short_product(centre, a, b, settled), error * HIDDEN, bound)
-        result = self.finish(centre, bound, size)
+        result = self._regroupable(centre, bound, size)
         return self._correctly_rounded(centre, result, a, b) if self.precise else result
 
     def _short_product(self, centre: Array, a: Value, b: Value, settled: Array) -> Array:
@@ -310,7 +320,7 @@ class Arithmetic:
             settled &= np.logical_and.reduce(_is_multiple(terms.centre, self._last_place(size, error)))
         if some(settled):
             bound = np.where(settled, (error + count * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
-        return self.finish(centre, bound)
+        return self._regroupable(centre, bound)
 
     def dot(self, a: Value, b: Value) -> Value:
         return self.total(self.loose.multiply(a, b).shaped(len(a), 1))

@@ -312,6 +312,13 @@ def _unpack_normalised(bits: int, signed: bool) -> Operation:
     return run
 
 
+def _pack_halves(site: Site, x: Value) -> Value:
+    """One half is often a constant +0, whose sign no compiler has a reason to change."""
+    is_padding = ~(np.signbit(x.centre) | (x.centre != 0) | (x.error != 0)).any(1, keepdims=True)
+    halves = chosen(is_padding, x, Arithmetic(HALF, site.rounding).convert(x))
+    return packed(to_bits(halves, 16), 16, 32)
+
+
 def _highest_bit(numbers: Array) -> Array:
     exponents: Array = np.frexp(numbers)[1].astype(np.int64) - 1
     return exponents
@@ -407,6 +414,6 @@ GLSL.update(
     UnpackUnorm2x16=_unpack_normalised(16, signed=False),
     PackDouble2x32=bitcast,
     UnpackDouble2x32=bitcast,
-    PackHalf2x16=lambda site, x: packed(to_bits(Arithmetic(HALF, site.rounding).convert(x), 16), 16, 32),
+    PackHalf2x16=_pack_halves,
     UnpackHalf2x16=lambda site, x: site.math.moved(from_bits(unpacked(x, 32, 16), 16)),
 )

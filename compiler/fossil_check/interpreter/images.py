@@ -184,7 +184,9 @@ def _sample(state: State, instruction: Instruction) -> Value:
     result = undefined(4 + (len(offsets) == 8) * 4, state.lanes)
     for _, image, image_lanes in _images(state, operands[0]):
         for sampler, sampler_lanes in _each(state, operands[0], 1):
-            if not (lanes := image_lanes & sampler_lanes).any():
+            is_bound = descriptor_of(state, sampler) in state.workload.samplers
+            state.undefined_address |= not is_bound
+            if not is_bound or not (lanes := image_lanes & sampler_lanes).any():
                 continue
             if len(offsets) == 8:
                 pairs = offsets.centre.reshape(4, 2, -1)
@@ -361,8 +363,8 @@ def _texel_pointer(state: State, instruction: Instruction) -> Pointer:
     elements = handles.unsigned()[0] // 2 % MAX_DESCRIPTORS
     offset = np.zeros(state.lanes, np.int64)
     for element in np.unique(elements):
-        image = getattr(state.workload, image_field(variable))[*variable.binding, element]
-        if image.texels is None or not _suits(image, type_):
+        image = getattr(state.workload, image_field(variable)).get((*variable.binding, element))
+        if image is None or image.texels is None or not _suits(image, type_):
             raise Undecidable("a write through an undefined descriptor")
         offsets, inside = _texel_offsets(image, coordinates, level)
         offset = np.where(elements == element, np.where(inside, offsets[0], image.texels.nbytes), offset)

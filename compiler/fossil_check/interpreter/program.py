@@ -178,6 +178,7 @@ class Program:
         self.stored: set[tuple[int, int | None]] = set()  # variables, with the member if it is known
         self.writes: set[str] = set()  # the storage classes shared between invocations that it can write
         self.measured: set[int] = set()  # the buffers whose length it asks for
+        self.asks_buffer_sizes = False  # of any, texel buffers included
         self.compared: set[int] = set()  # integers that it compares with
         self.addressed: dict[int, None] = {}  # the types of the pointers that it makes from integers
         self.addresses_in_pairs = False  # it makes some of them from two 32-bit integers
@@ -413,8 +414,11 @@ class Program:
             op == "ExtInst" and enums.GLSL_STD_450.get(operands[1]) in ("Modf", "Frexp")
         ):
             self.stored.update(origins[id_] for id_ in operands[1 + (op == "ExtInst") :] if id_ in origins)
-        elif op == "ArrayLength" and operands[0] in origins:
-            self.measured.add(origins[operands[0]][0])
+        elif op == "ArrayLength":
+            self.asks_buffer_sizes = True
+            self.measured.update(origins.get(operands[0], ())[:1])
+        elif op == "ImageQuerySize" and (image := self.type_of[operands[0]].image):
+            self.asks_buffer_sizes |= image.dimension == "buffer"
         elif op in ("ConvertUToPtr", "Bitcast") and self.types[instruction.type].storage == PHYSICAL:
             self.addressed[instruction.type] = None
             self.addresses_in_pairs |= self.type_of[operands[0]].kind == "vector"

@@ -24,6 +24,7 @@ from fossil_spirv.reader import Instruction, name_of
 Step = Callable[[State], Any]
 
 _MOVES = ("CompositeExtract", "CompositeInsert", "CompositeConstruct", "VectorShuffle", "Select", "Transpose")
+_INTERLOCK = "BeginInvocationInterlockEXT", "EndInvocationInterlockEXT"  # no two fragments share a pixel
 _COPIES = (*_MOVES, "VectorExtract", "VectorInsert", "Copy", "Expect")
 
 
@@ -57,7 +58,7 @@ _HANDLERS: dict[str, Handler] = {
     "Undef": lambda state, instruction: undefined(state.program.types[instruction.type].size, state.lanes),
     "DemoteToHelperInvocation": _demote,
     "IsHelperInvocationEXT": lambda state, instruction: exact(~state.live[None]),
-    **dict.fromkeys(("MemoryBarrier", "AssumeTrueKHR"), lambda state, instruction: None),
+    **dict.fromkeys(("MemoryBarrier", "AssumeTrueKHR", *_INTERLOCK), lambda state, instruction: None),
 }
 
 

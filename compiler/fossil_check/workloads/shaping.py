@@ -9,7 +9,7 @@ import numpy as np
 
 from fossil_check.binary import Varying
 from fossil_check.interpreter import Interpreter
-from fossil_check.interpreter.access import descriptor_count, image_field
+from fossil_check.interpreter.access import image_field
 from fossil_check.interpreter.datatypes import ImageType, MatrixLayout, Type
 from fossil_check.interpreter.formats import vertex_format
 from fossil_check.interpreter.images import shape_of
@@ -29,6 +29,7 @@ from fossil_check.workload import (
     Vertices,
     Workload,
 )
+from fossil_check.workloads.hints import descriptor_elements, punned_words
 from fossil_spirv.errors import Unsupported
 from fossil_spirv.pipeline import Pipeline
 
@@ -117,7 +118,9 @@ class Shaper:
         )
         workload = Workload(stage, invocations, view_index=self.view_index, robust=self.pipeline.robust)
         for variable in self.program.variables.values():
-            descriptors = [(*variable.binding, element) for element in range(descriptor_count(variable))]
+            descriptors = [
+                (*variable.binding, element) for element in descriptor_elements(self.program, variable)
+            ]
             if variable.storage == "PushConstant":
                 workload.push_constants = max(
                     workload.push_constants, self._buffer(variable).tobytes(), key=len
@@ -227,7 +230,14 @@ class Shaper:
 
     def _buffer(self, variable: Variable) -> Array:
         integers = self.shape.data if is_storage_buffer(variable) else self.shape.parameters
-        return self._block(variable.resource, integers, variable.id in self.program.measured)
+        data = self._block(variable.resource, integers, variable.id in self.program.measured)
+        # A shader may also pick a float's bits apart, so some attempts keep to the declared types.
+        for owner, offset, stride, kind in punned_words(self.program) if self.attempt % 3 != 2 else ():
+            if owner == variable.id and not (stride and self.attempt % 3):
+                words = data.view(np.uint32)[offset // 4 :]
+                words = words[:: max(stride // 4, 1)] if stride else words[:1]
+                words[:] = self._bits(U32 if kind == "float" else F32, len(words), integers)
+        return data
 
     def _block(self, block: Type, integers: str, measured: bool = False) -> Array:
         pieces, size = [(block, block.offsets(MatrixLayout()))], 0

@@ -17,10 +17,12 @@ def descriptor_set(buffer, image):
     workload.images[image] = Image(image, "2d", False, "float", (8, 8, 1))
     mutable = LayoutBinding(0, 0, (SAMPLED_IMAGE, UNIFORM_BUFFER), 2)
     resources = Resources(workload, CHIPS["gfx1030"])
-    return Tables([mutable], packings(26, CHIPS["gfx1030"])[0], workload, resources).descriptor_set(0)
+    return Tables(
+        [mutable], packings(26, CHIPS["gfx1030"])[0], workload, resources, asks_sizes=True
+    ).descriptor_set(0)
 
 
-def test_each_element_of_a_mutable_binding_holds_one_type():
+def test_a_buffer_that_shares_its_descriptor_has_no_size():
     assert descriptor_set((0, 0, 0), (0, 0, 1))
     with pytest.raises(Unsure, match="several types"):
         descriptor_set((0, 0, 1), (0, 0, 1))

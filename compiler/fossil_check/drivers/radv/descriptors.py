@@ -23,6 +23,7 @@ _SAMPLER, _COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT, _INLINE_
 _DYNAMIC = [vulkan.number(f"VK_DESCRIPTOR_TYPE_{kind}_BUFFER_DYNAMIC") for kind in ("UNIFORM", "STORAGE")]
 _IMAGES = (_COMBINED, _SAMPLED_IMAGE, _STORAGE_IMAGE, _INPUT_ATTACHMENT)
 _SMALL, _IMAGE = 16, 32  # bytes of a buffer or sampler descriptor, and of an image's
+_SPARE_BYTES = 1024
 
 
 class Packing(NamedTuple):
@@ -95,21 +96,27 @@ class Tables:
     """The descriptor sets and dynamic buffers of one workload."""
 
     def __init__(
-        self, bindings: Sequence[LayoutBinding], packing: Packing, workload: Workload, resources: Resources
+        self,
+        bindings: Sequence[LayoutBinding],
+        packing: Packing,
+        workload: Workload,
+        resources: Resources,
+        asks_sizes: bool = False,
     ) -> None:
+        self._asks_sizes = asks_sizes
         self._layout, self._packing = places(bindings, packing), packing
         self.sets = range(max((binding.set + 1 for binding in bindings), default=0))
         self._workload, self._resources = workload, resources
 
     def descriptor_set(self, number: int) -> int:
-        """Elements that the workload lacks are null. The table ends after the last that it has."""
+        """Elements that the workload lacks are null. So are some after the last that it has."""
         table = bytearray()
         for binding, (offset, stride) in self._layout.items():
             if binding.set == number and not is_dynamic(binding):
                 for start, content in self._contents(binding, stride):
                     table += bytes(max(0, offset + start + len(content) - len(table)))
                     table[offset + start : offset + start + len(content)] = content
-        return self._resources.pointer(bytes(table))
+        return self._resources.pointer(bytes(table) + bytes(_SPARE_BYTES))
 
     def dynamic_buffers(self) -> bytes:
         """Their dynamic offsets are part of the address, so the shader sees none."""
@@ -143,15 +150,20 @@ class Tables:
                 (0, workload.buffers[key].tobytes()[: binding.descriptors]) for key in own(workload.buffers)
             )
             return
-        keys = [*own(workload.buffers), *own(workload.texel_buffers), *own(workload.images)]
-        if len(set(keys)) < len(keys):
-            raise Unsure("a mutable descriptor is read as several types, of which it can hold only one")
-        for key in own(workload.buffers):
-            yield key[2] * stride, resources.bound_buffer(key)
-        for key in own(workload.texel_buffers):
-            yield key[2] * stride, resources.texel_buffer(key)
-        for key in own(workload.images):
-            yield key[2] * stride, resources.image(key)
+        buffers = {key: resources.bound_buffer(key) for key in own(workload.buffers)}
+        texels = {key: resources.texel_buffer(key) for key in own(workload.texel_buffers)}
+        images = {key: resources.image(key) for key in own(workload.images)}
+        # HLSL's b0 and t0 may share a binding. The image's descriptor stays, since code may read its size.
+        for key, stored in (buffers | texels | images).items():
+            yield key[2] * stride, stored
+            for is_typed, others in enumerate((buffers, texels)):
+                if others.get(key, stored) != stored:
+                    if self._asks_sizes:
+                        raise Unsure(
+                            "it reads a mutable descriptor as several types, and asks a buffer's size"
+                        )
+                    resources.alias(stored, others[key], bool(is_typed))
+        for key in images:
             if self._packing.fmask and stride > _IMAGE:
                 yield key[2] * stride + _IMAGE, resources.fmask(key)
         if {_SAMPLER, _COMBINED} & {*binding.types} and not _drops_samplers(binding, self._packing):

@@ -28,12 +28,13 @@ class Guess:
     state: State
     compiled: Binary
     packing: Packing
+    asks_buffer_sizes: bool
     packed_targets: frozenset[int] = frozenset()
     parameters: dict[int, Words] = field(default_factory=dict)  # set before each run of a fragment shader
     culling: bool = False  # of back faces, in an NGG shader that can
 
     def __call__(self, _: Binary, workload: Workload, resources: Resources) -> Setup:
-        tables = Tables(self.state.bindings, self.packing, workload, resources)
+        tables = Tables(self.state.bindings, self.packing, workload, resources, self.asks_buffer_sizes)
         scalars = _constants(workload) | self._rings(workload, resources)
         scalars["ngg_state", 0] = self.state.primitive_vertices
         scalars |= {

@@ -63,10 +63,13 @@ class Guesses:
             (*descriptors.places(self._state.bindings, packing).values(), packing.fmask): packing
             for packing in descriptors.packings(listing.executable.mesa, listing.chip)
         }
-        modes = list(_float_modes(self._reference.observer.program, listing))
+        program = self._reference.observer.program
+        modes = list(_float_modes(program, listing))
         for layout in self._layouts():
             for packing, mode in product(by_places.values(), modes):
-                yield Guess(listing, self._state, self._compiled(layout, mode), packing)
+                yield Guess(
+                    listing, self._state, self._compiled(layout, mode), packing, program.asks_buffer_sizes
+                )
 
     def _layouts(self) -> Iterator[Layout]:
         likeliest = self._fitting[:_FEW]

@@ -47,6 +47,8 @@ class Listing:
         start = re.search(r"^(.*) = p_startpgm", self.ir, re.MULTILINE)
         if start is None:
             raise Unsure("the driver shows no ACO IR, as when it compiles with LLVM")
+        if "p_pops_gfx9" in self.ir:
+            raise Unsure("fragment interlock that polls for other waves is not modelled")
         self.ngg = bool(re.search(r"shader stage: .*(_ngg|NEXT_GEN)", self.ir))
         self.sgprs: list[Register] = []
         self.vgprs: list[Register] = []

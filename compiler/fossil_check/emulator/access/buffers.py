@@ -89,7 +89,7 @@ def _locator(instruction: Instruction) -> Locate:
     typed, swizzle_bit = "format" in instruction.name, 30 if instruction.chip.selects_swizzle_size else 31
 
     def locate(wave: Wave, size: int) -> Span:
-        words = low, high, _, flags = wave.defined_scalars(descriptor, 4, "descriptor")
+        words = low, high, _, flags = wave.buffer_descriptor(descriptor, typed or bool(has_index))
         skipped, undefined = read_offset(wave)
         lost = wave.exec if undefined else 0
         for register in range(address, address + has_offset + has_index):
@@ -149,7 +149,7 @@ def _typed(instruction: Instruction, data: int, locate: Locate) -> Callable[[Wav
 
     def find_format(wave: Wave) -> tuple[DataFormat, list[int]]:
         """With each channel's selector: 0, 1, or 4 and up for a channel in memory."""
-        flags = wave.defined_scalars(descriptor, 4, "descriptor")[3]
+        flags = wave.buffer_descriptor(descriptor, is_typed=True)[3]
         if own_format:
             return own_format, [4, 5, 6, 7]
         found = descriptor_format(flags, chip) if flags else DataFormat((32,), "uint")

@@ -30,7 +30,11 @@ def bind_scalar_memory(instruction: Instruction) -> Step:
     read_offset = scalar_reader(instruction, code)
 
     def step(wave: Wave) -> None:
-        words = wave.defined_scalars(base, base_size, "descriptor" if from_buffer else "address")
+        words = (
+            wave.buffer_descriptor(base, is_typed=False)
+            if from_buffer
+            else wave.defined_scalars(base, 2, "address")
+        )
         offset, undefined = read_offset(wave)
         if undefined and not from_buffer:  # a buffer's range makes any offset safe
             raise Fault("poison", "the offset is undefined")

@@ -41,6 +41,7 @@ class Hardware:
             resources.memory,
             lds_bytes=launch.lds_bytes,
             images=resources.images,
+            aliases=resources.aliases,
             primitive_mask=PRIMITIVE_MASK,
             code_address=resources.memory.allocate(compiled.code + setup.after_code),
             packed_targets=frozenset() if self.chip.has_compressed_exports else setup.packed_targets,

@@ -13,6 +13,7 @@ from fossil_check.emulator.chips import Chip, Encoding
 from fossil_check.emulator.image_descriptors import DIMENSIONS, BoundImage, Images, hardware_dimension
 from fossil_check.emulator.lanes import DWORD, Array, any_byte
 from fossil_check.emulator.memory import Memory
+from fossil_check.emulator.wave import Aliases
 from fossil_check.workload import Descriptor, Image, Workload
 from fossil_check.workload import Memory as Content
 
@@ -64,6 +65,7 @@ class Resources:
         self.memory = Memory(min(workload.addresses.values(), default=_BASE))
         self.zeroed_shared = workload.zeroed_shared
         self.images = Images()
+        self.aliases: Aliases = {}
         self._workload, self.chip = workload, chip
         self.attribute_ring_addresses = range(0)
         allocate = self.memory.allocate
@@ -113,6 +115,10 @@ class Resources:
 
     def bound_buffer(self, key: Descriptor) -> bytes:
         return self.buffer(self._buffers[key], self._workload.buffers[key].nbytes)
+
+    def alias(self, stored: bytes, buffer: bytes, is_typed: bool) -> None:
+        """Lets one descriptor be of several types, as none can on hardware."""
+        self.aliases[is_typed, *struct.unpack_from("<4I", stored)] = list(struct.unpack("<4I", buffer))
 
     def scratch(self, wave_size: int = 64) -> bytes:
         """The descriptor to which a wave adds its `scratch_offset`. Lanes are indexed by their number."""
