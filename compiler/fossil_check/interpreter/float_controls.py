@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fossil_check.interpreter.floats import DOUBLE, FORMATS, Arithmetic
-from fossil_check.interpreter.values import GENERATED, Value
+from fossil_check.interpreter.values import GENERATED, Value, unmarked
 from fossil_spirv.operands import flags_of
 from fossil_spirv.reader import Decorations, Words
 
@@ -26,7 +26,13 @@ _KEEP_DENORMALS = (
     *("FAbs", "FSign", "Radians", "Degrees", "FMin", "FMax", "FClamp", "FMix", "Fma", "DPd", "Fwidth"),
     *("PackHalf", "PackDouble", "UnpackHalf", "UnpackDouble", "IsNan", "IsInf"),
 )
-_NEED_NOT_FLUSH = ("Ldexp", "Frexp", "GroupNonUniform", "FDot2")
+_NEED_NOT_FLUSH = (
+    "Ldexp",
+    "Frexp",
+    "GroupNonUniform",
+    "FDot2",
+    "FaceForward",
+)  # the last is listed, but only selects
 
 
 def _with_fast_math(math: Arithmetic, mask: int) -> Arithmetic:
@@ -90,6 +96,8 @@ class FloatControls:
 
     def as_operand(self, op: str, math: Arithmetic, bits: int, value: Value) -> Value:
         """Without what the shader's controls have decided of a value, and this instruction may ignore."""
+        if self._defaults[bits].has_specials and op not in ("Select", "Bitcast"):
+            value = unmarked(value)
         if not (math.nans and op.startswith(_TAKE_NANS)):
             value = value.unless(np.isnan(value.centre))
         elif op not in ("IsNan", "Select", "Bitcast"):

@@ -16,7 +16,9 @@ import numpy as np
 
 from fossil_check.interpreter.values import (
     EXACT,
+    FLUSHED,
     HIDDEN,
+    POSITIVE_ZERO,
     SIGNLESS,
     SMALLEST_DOUBLE,
     UNDEFINED,
@@ -35,9 +37,6 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "RTN": np.floor,
 }
 _CANCELLED = 1e-280  # the least error that is hidden, rather than the mark of a signless zero
-# Two kinds of result are 0 if they are stored, but keep an error for the arithmetic that may be fused with
-# them. Its significand marks them: as flushed, or as the +0 of terms that cancel.
-_FLUSHED, POSITIVE_ZERO = 1 - 2.0**-31, 1 - 2.0**-30
 
 
 @dataclass(frozen=True)
@@ -174,7 +173,7 @@ class Arithmetic:
         fits = most <= largest
         return Value(centre, error if some(fits) == fits.size else np.where(fits, error, UNDEFINED))
 
-    def _regroupable(self, centre: Array, error: Array, size: Array | None = None) -> Value:
+    def regroupable(self, centre: Array, error: Array, size: Array | None = None) -> Value:
         """The error tells how large the terms that cancelled were. Regrouped, they must not overflow."""
         if some(overflows := error > self._largest_error):
             error = np.where(overflows, UNDEFINED, error)
@@ -196,7 +195,7 @@ class Arithmetic:
 
     def _flushed(self, centre: Array, error: Array, most: Array) -> tuple[Array, Array]:
         vanishes = (most < self.format.tiny) & (most >= EXACT)
-        marked = np.ldexp(_FLUSHED, np.frexp(most)[1])
+        marked = np.ldexp(FLUSHED, np.frexp(most)[1])
         return np.where(vanishes, 0.0, centre), np.where(vanishes, marked, error)
 
     def flushed(self, value: Value) -> Value:
@@ -211,16 +210,17 @@ class Arithmetic:
             is_marked = (value.centre == 0) & (np.frexp(error)[0] == POSITIVE_ZERO)
             error = np.where(is_marked | (error < SIGNLESS), 0.0, error)
         if self.denormals == "flush":
-            is_marked = (value.centre == 0) & (error < self.format.tiny) & (np.frexp(error)[0] == _FLUSHED)
+            is_marked = (value.centre == 0) & (error < self.format.tiny) & (np.frexp(error)[0] == FLUSHED)
             error = np.where(is_marked, SIGNLESS, error)
         return value if error is value.error else Value(value.centre, error)
 
     def handed_on(self, value: Value) -> Value:
-        """Even a selection or a store need not keep the sign of a zero: `a < b ? a : b` may be a minimum."""
+        """A store need not keep a denormal or the sign of a zero: `a < b ? a : b` may be a minimum."""
         value = self.settled(value)
-        if self.signed_zeros:
-            return value
-        return Value(value.centre, np.maximum(value.error, SIGNLESS * (value.centre == 0)))
+        error = self._touched(value.error)
+        return Value(
+            value.centre, error if self.signed_zeros else np.maximum(error, SIGNLESS * (value.centre == 0))
+        )
 
     def _touched(self, error: Array) -> Array:
         """An error that `to_bits` will not take for the mark of an untouched denormal."""
@@ -270,7 +270,7 @@ class Arithmetic:
             settled &= _is_multiple(a.centre, place) & _is_multiple(b.centre, place)
         if some(settled):
             bound = np.where(settled, (error + 2 * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
-        result = self._regroupable(centre, bound)
+        result = self.regroupable(centre, bound)
         if not self.precise:
             return result
         if self.format is DOUBLE:
@@ -292,7 +292,7 @@ class Arithmetic:
         settled = np.maximum(a.error, b.error) < EXACT
         if some(settled) or some(centre) < centre.size:
             bound = np.where(self._short_product(centre, a, b, settled), error * HIDDEN, bound)
-        result = self._regroupable(centre, bound, size)
+        result = self.regroupable(centre, bound, size)
         return self._correctly_rounded(centre, result, a, b) if self.precise else result
 
     def _short_product(self, centre: Array, a: Value, b: Value, settled: Array) -> Array:
@@ -320,7 +320,7 @@ class Arithmetic:
             settled &= np.logical_and.reduce(_is_multiple(terms.centre, self._last_place(size, error)))
         if some(settled):
             bound = np.where(settled, (error + count * self.unit * (size - np.abs(centre))) * HIDDEN, bound)
-        return self._regroupable(centre, bound)
+        return self.regroupable(centre, bound)
 
     def dot(self, a: Value, b: Value) -> Value:
         return self.total(self.loose.multiply(a, b).shaped(len(a), 1))

@@ -188,7 +188,7 @@ def _mix(math: Arithmetic, x: Value, y: Value, a: Value) -> Value:
         settled &= short(np.array(np.broadcast_arrays(*steps, a.centre * span, centre))).all(0)
         rounding[settled] = 0
     underflow = (rounding > 0) * math.format.tiny * (2 + share)
-    return math.finish(centre, error + rounding + underflow).unless(np.abs(span) > math.format.largest)
+    return math.regroupable(centre, error + rounding + underflow).unless(np.abs(span) > math.format.largest)
 
 
 def _step(math: Arithmetic, edge: Value, x: Value) -> Value:

@@ -179,6 +179,7 @@ class Program:
         self.writes: set[str] = set()  # the storage classes shared between invocations that it can write
         self.measured: set[int] = set()  # the buffers whose length it asks for
         self.asks_buffer_sizes = False  # of any, texel buffers included
+        self.float_comparisons: set[int] = set()  # their results
         self.compared: set[int] = set()  # integers that it compares with
         self.addressed: dict[int, None] = {}  # the types of the pointers that it makes from integers
         self.addresses_in_pairs = False  # it makes some of them from two 32-bit integers
@@ -422,6 +423,8 @@ class Program:
         elif op in ("ConvertUToPtr", "Bitcast") and self.types[instruction.type].storage == PHYSICAL:
             self.addressed[instruction.type] = None
             self.addresses_in_pairs |= self.type_of[operands[0]].kind == "vector"
+        elif op.startswith(("FOrd", "FUnord")):
+            self.float_comparisons.add(instruction.result)
         elif op == "Switch":
             self.compared.update(operands[2::2])
         elif op in ("IEqual", "INotEqual", "BitwiseAnd") or (op[0] in "SU" and "Than" in op):

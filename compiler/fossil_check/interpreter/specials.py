@@ -9,8 +9,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fossil_check.interpreter.floats import POSITIVE_ZERO, Arithmetic
-from fossil_check.interpreter.values import COMPUTED, GENERATED, UNDEFINED, Array, Value, chosen
+from fossil_check.interpreter.floats import Arithmetic
+from fossil_check.interpreter.values import (
+    COMPUTED,
+    GENERATED,
+    POSITIVE_ZERO,
+    UNDEFINED,
+    Array,
+    Value,
+    chosen,
+)
 
 
 def is_nan(value: Value) -> Array:
@@ -31,6 +39,12 @@ def _survives(math: Arithmetic, special: Value, other: Value, as_factor: bool) -
     # Infinity times `a + b` may be distributed, and then be a NaN.
     survives: Array = passes & (np.isnan(special.centre) | (other.error == 0) | (not as_factor))
     return survives
+
+
+def _unless_it_cancels(math: Arithmetic, a: Value, b: Value, ieee: Array) -> Value:
+    """`x - x` may become 0, as in Mesa 26, and `x / x` may become 1."""
+    same = (np.abs(a.centre) == np.abs(b.centre)) | (np.isnan(a.centre) & np.isnan(b.centre))
+    return b if math.precise else b.unless(same & np.isnan(ieee))
 
 
 def _refined(
@@ -67,7 +81,7 @@ def _where_preserved(
 def add(math: Arithmetic, bounded: Value, a: Value, b: Value) -> Value:
     ieee = a.centre + b.centre
     survives = _survives(math, a, b, as_factor=False) | _survives(math, b, a, as_factor=False)
-    return _refined(math, bounded, ieee, a, b, survives, ieee == 0)
+    return _refined(math, bounded, ieee, a, _unless_it_cancels(math, a, b, ieee), survives, ieee == 0)
 
 
 def subtract(math: Arithmetic, a: Value, b: Value) -> Value:
@@ -85,6 +99,7 @@ def multiply(math: Arithmetic, bounded: Value, a: Value, b: Value) -> Value:
 def divide(math: Arithmetic, bounded: Value, a: Value, b: Value) -> Value:
     """Vulkan promises nothing for a divisor whose reciprocal is not a normal number."""
     ieee, size, tiny = a.centre / b.centre, np.abs(b.centre), math.format.tiny
+    b = _unless_it_cancels(math, a, b, ieee)
     b = b.unless((size > 0) & (size < tiny) | (size > 1 / tiny) & (size < np.inf))
     survives = _survives(math, a, b, as_factor=True) | _survives(math, b, a, as_factor=True) & np.isnan(size)
     return _refined(math, bounded, ieee, a, b, survives, (ieee == 0) & ((a.centre == 0) | np.isinf(size)))

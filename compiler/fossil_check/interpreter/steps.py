@@ -16,7 +16,7 @@ from fossil_check.interpreter.program import PHYSICAL, Program
 from fossil_check.interpreter.site import Operation, Site
 from fossil_check.interpreter.state import Handler, Pointer, State, merged
 from fossil_check.interpreter.subgroups import SUBGROUPS
-from fossil_check.interpreter.values import F32, Undecidable, Value, exact, undefined
+from fossil_check.interpreter.values import F32, Undecidable, Value, exact, undefined, unmarked
 from fossil_spirv import enums
 from fossil_spirv.errors import Unsupported
 from fossil_spirv.reader import Instruction, name_of
@@ -91,6 +91,11 @@ def _with_controlled_operands(
     return lambda *values: run(*map(operand, values, site.sources))
 
 
+def _may_flush(select: Callable[..., Value]) -> Callable[..., Value]:
+    """A selection by a comparison of floats may become a minimum or a maximum."""
+    return lambda *values: unmarked(select(*values))
+
+
 def _pure(
     program: Program, name: str, function: Operation, result: int, type_: Type, operands: tuple[int, ...]
 ) -> Step:
@@ -99,6 +104,8 @@ def _pure(
     run = bound_to(site, name, function)
     if program.controls.decide_more and (name == "Select" or not name.startswith(_COPIES)):
         run = _with_controlled_operands(program, name, site, run)
+    if name == "Select" and ids[0] in program.float_comparisons and type_.scalar.kind == "float":
+        run = _may_flush(run)
     if name not in _MOVES:
         run = _remembering(run)
     compares_relaxed = name.startswith(("FOrd", "FUnord")) and any(is_relaxed(program, id_) for id_ in ids)

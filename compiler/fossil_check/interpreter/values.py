@@ -17,6 +17,9 @@ SIGNLESS = 1e-300
 """The error of a zero that may have either sign."""
 COMPUTED, GENERATED = 1e-305, 2e-305
 """The errors of an exact value that arithmetic has given, and of a NaN that it has made. See specials.py."""
+FLUSHED, POSITIVE_ZERO = 1 - 2.0**-31, 1 - 2.0**-30
+"""Two kinds of result are 0 if they are stored, but keep an error for the arithmetic that may be fused with
+them. Its significand marks them: as a flushed denormal, or as the +0 of terms that cancel."""
 EXACT = np.array(1e-200)
 """An error below this leaves only the sign of a zero open."""
 HIDDEN = 1e-250
@@ -186,11 +189,20 @@ def between(low: Array, high: Array, *sources: Value) -> Value:
     return Value(centre, np.where(known, error, UNDEFINED))
 
 
+def unmarked(value: Value) -> Value:
+    """A little wider where its error would pass for a mark, of a zero or of an untouched denormal."""
+    error = value.error
+    significand = np.frexp(error)[0]
+    is_marked = (significand == FLUSHED) | (significand == POSITIVE_ZERO)
+    is_marked |= (error == np.abs(value.centre)) & (error < 2.0**-14)
+    return Value(value.centre, np.where(is_marked, error * (1 + 1e-8), error))
+
+
 def either(first: Value, second: Value) -> Value:
     """One of two floats."""
     low = np.minimum(first.centre - first.error, second.centre - second.error)
     high = np.maximum(first.centre + first.error, second.centre + second.error)
-    hull = between(low, high, first, second)
+    hull = unmarked(between(low, high, first, second))
     return Value(hull.centre, np.maximum(hull.error, SIGNLESS * (hull.centre == 0)))
 
 

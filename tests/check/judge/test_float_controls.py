@@ -7,7 +7,7 @@ from tests.check.judge.rewritings import FLUSH, KEEP, PRESERVE, status
 FORBIDDEN = [
     (PRESERVE, "r = a * 0.0; cells[i] = 1", "r = 0.0; cells[i] = 1"),
     (PRESERVE, "r = a + 0.0", "r = a"),
-    (PRESERVE, "r = a - a", "r = 0.0"),
+    (PRESERVE, "precise float d = a - a; r = d", "r = 0.0"),
     (PRESERVE, "r = -a", "r = 0.0 - a"),
     (PRESERVE, "r = a - b", "r = -(b - a)"),
     (PRESERVE, "r = a * b", "r = a == 0.0 || b == 0.0 ? 0.0 : a * b"),
@@ -28,6 +28,9 @@ FORBIDDEN = [
 ]
 # A mode does not stop regrouping, and covers only some instructions.
 ALLOWED = [
+    (PRESERVE, "r = a - a", "r = 0.0"),
+    (PRESERVE, "r = -(a - b)", "r = -(a - b)"),
+    (FLUSH, "r = a > 0.0 ? a : 0.0", "r = a > 0.0 ? a : 0.0"),
     (PRESERVE, "r = a + b - a", "r = b"),
     (PRESERVE, "r = a * b + a * c", "r = a * (b + c)"),
     (PRESERVE, "r = a * (b + c)", "r = a * b + a * c"),
