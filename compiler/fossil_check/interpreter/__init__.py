@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fossil_check.interpreter.datatypes import ImageType
 from fossil_check.interpreter.floats import relaxed
 from fossil_check.interpreter.inputs import fill_inputs
 from fossil_check.interpreter.loops import EndlessLoop, Parameter
@@ -58,6 +59,7 @@ class Interpreter:
         self.program = Program(shader, subgroup_size)
         self.attributes = attributes
         self._code = Code(self.program)
+        self.first_uses: dict[MemoryKey, ImageType] = {}  # in the latest run, however that ended
 
     def run(self, workload: Workload, max_steps: int = 100_000) -> Outcome:
         hazards: dict[Any, Hazards] = {}
@@ -73,6 +75,7 @@ class Interpreter:
     def _pass(self, workload: Workload, hazards: dict[Any, Hazards], max_steps: int) -> Outcome:
         program = self.program
         state = State(program, workload, hazards)
+        self.first_uses = state.first_uses
         fill_inputs(state, self.attributes)
         for variable in program.variables.values():
             if variable.storage in ("Private", "Output"):

@@ -67,7 +67,7 @@ def shape_of(type_: ImageType) -> tuple[Any, bool]:
     return ("2d", True) if type_.storage and type_.dimension == "cube" else (type_.dimension, type_.arrayed)
 
 
-def _suits(image: Image, type_: ImageType) -> bool:
+def suits(image: Image, type_: ImageType) -> bool:
     """It may not, if variables of several types share its binding."""
     if image.texels is not None and image.texels.shape[-1] > type_.channels:
         return False
@@ -84,7 +84,8 @@ def _images(state: State, id_: int) -> Iterator[tuple[MemoryKey, Image, Array]]:
             descriptor_of(state, handle),
         )
         image = getattr(state.workload, kind).get(descriptor)
-        if image and _suits(image, type_):
+        state.first_uses.setdefault((kind, descriptor), type_)
+        if image and suits(image, type_):
             yield (kind, descriptor), image, lanes
         else:
             state.undefined_address = True
@@ -364,7 +365,7 @@ def _texel_pointer(state: State, instruction: Instruction) -> Pointer:
     offset = np.zeros(state.lanes, np.int64)
     for element in np.unique(elements):
         image = getattr(state.workload, image_field(variable)).get((*variable.binding, element))
-        if image is None or image.texels is None or not _suits(image, type_):
+        if image is None or image.texels is None or not suits(image, type_):
             raise Undecidable("a write through an undefined descriptor")
         offsets, inside = _texel_offsets(image, coordinates, level)
         offset = np.where(elements == element, np.where(inside, offsets[0], image.texels.nbytes), offset)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fossil_check.interpreter.datatypes import MatrixLayout, Type
+from fossil_check.interpreter.datatypes import ImageType, MatrixLayout, Type
 from fossil_check.interpreter.memory import Cells, Clock, Hazards, Storage
 from fossil_check.interpreter.program import PHYSICAL, Program, Variable
 from fossil_check.interpreter.values import (
@@ -112,6 +112,7 @@ class State:
         self.undefined_address = False
         self.unwritten_shared = False
         self.registers = Registers(program, self.lanes)
+        self.first_uses: dict[MemoryKey, ImageType] = {}  # variables of several types may share an image
         self.private: dict[int, Value] = {}
         self.shared: dict[int, Cells] = {}
         self.storage: dict[MemoryKey, Storage] = {}
@@ -154,7 +155,7 @@ class State:
     def lose(self, lanes: Array, why: str) -> None:
         """Give up predicting these lanes."""
         if some(lanes):
-            if self.program.writes:
+            if self.program.writes and some(lanes & self.live):  # a helper writes nothing
                 raise Undecidable(why)
             self.lost |= lanes
             self.running = self.running & ~lanes

@@ -13,6 +13,7 @@ from fossil_spirv.operands import ids_among
 from fossil_spirv.reader import Instruction
 
 _FIRST_DESCRIPTORS, _FURTHER_DESCRIPTORS = 48, 12
+_SMALLEST_WAVE = 32
 _CHAINS = ("AccessChain", "InBoundsAccessChain")
 
 
@@ -36,6 +37,22 @@ def descriptor_elements(program: Program, variable: Variable) -> list[int]:
                 first = added.get(operands[1], 0)
                 elements.update(range(first, first + _FURTHER_DESCRIPTORS))
     return sorted(each for each in elements if each < MAX_DESCRIPTORS)
+
+
+def uses_atomic_results(program: Program) -> bool:
+    results = {each.result for each in _instructions(program) if each.op.startswith("Atomic") and each.result}
+    return any(not results.isdisjoint(ids_among(each.op, each.operands)) for each in _instructions(program))
+
+
+def barriers(program: Program) -> Iterator[bool]:
+    """For each barrier between waves, whether it is in a loop of its function."""
+    for order in program.orders.values() if math.prod(program.workgroup_size) > _SMALLEST_WAVE else ():
+        loop_ends: set[int] = set()
+        for block in order:
+            loop_ends.discard(block.label)
+            if block.merge and block.merge.op == "LoopMerge":
+                loop_ends.add(block.merge.operands[0])
+            yield from (bool(loop_ends) for each in block.body if each.op == "ControlBarrier")
 
 
 def _is_word(program: Program, id_: int, kind: str) -> bool:

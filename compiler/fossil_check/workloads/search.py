@@ -1,6 +1,6 @@
 """The search for workloads that decide a shader's outputs and reach its blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,10 +8,20 @@ import numpy as np
 
 from fossil_check.binary import Varying
 from fossil_check.interpreter import EndlessLoop, Interpreter, Outcome, OutOfSteps, Parameter, Undecidable
+from fossil_check.interpreter.datatypes import ImageType
+from fossil_check.interpreter.state import MemoryKey
 from fossil_check.interpreter.values import UNDEFINED
 from fossil_check.workload import WAVE, Workload
+from fossil_check.workloads.hints import barriers, uses_atomic_results
 from fossil_check.workloads.observer import Observer, name_of
-from fossil_check.workloads.shaping import EDGE_CASES, Shaper, defines_edge_cases
+from fossil_check.workloads.shaping import (
+    ALL_WORKERS,
+    EDGE_CASES,
+    ONE_WORKER,
+    SEVERAL_TURNS,
+    Shaper,
+    defines_edge_cases,
+)
 from fossil_spirv.pipeline import Pipeline, Shader
 
 MIN_TRIALS = 3
@@ -24,6 +34,7 @@ BUDGET = 30_000
 """Those that all attempts may run, once something is decided."""
 LONG_STEPS = 400_000
 """For a shader that no input makes shorter. If some input did, an eighth of this."""
+_RETYPINGS = 3
 _NOTHING_DECIDED = "no output is both written and decided, for any input tried"
 
 Feed = Callable[[Workload, int], Workload]
@@ -71,6 +82,9 @@ def _zero(workload: Workload, parameter: Parameter) -> None:
         workload.buffers[descriptor][start : start + size] = 0
 
 
+Uses = Mapping[MemoryKey, ImageType]
+
+
 class _Search:
     def __init__(
         self,
@@ -98,12 +112,17 @@ class _Search:
         self.spent = 0
         self.cut_off: dict[int, object] = {}  # by attempt, the place where it was
 
-    def attempt(self, attempt: int, steps: int) -> bool:
-        """Returns whether it reached anything new."""
+    def attempt(self, attempt: int, steps: int, uses: Sequence[Uses] = ()) -> bool:
+        """Returns whether it reached anything new. `uses` are those of the images in its earlier runs."""
         reference = self.reference
-        workload = Shaper(
-            self.interpreter, self.seed, attempt, self.supplied, reference.observer.pipeline
-        ).workload()
+        shaper = Shaper(self.interpreter, self.seed, attempt, self.supplied, reference.observer.pipeline)
+        workload = shaper.workload()
+        for each in uses:
+            shaper.retype(workload, each)
+
+        def has_wrong_images() -> bool:
+            return len(uses) < _RETYPINGS and shaper.retype(workload, self.interpreter.first_uses)
+
         workload.zeroed_shared = self.zeroes_shared
         for parameter in self.zeroed:
             _zero(workload, parameter)
@@ -112,6 +131,8 @@ class _Search:
             outcome = self.interpreter.run(workload, steps)
         except Undecidable as reason:
             reference.problem = str(reason)
+            if has_wrong_images():
+                return self.attempt(attempt, steps, [*uses, self.interpreter.first_uses])
             bound = reason.bound if isinstance(reason, EndlessLoop) else None
             if bound and bound not in self.zeroed and not reference.trials:
                 self.zeroed.append(bound)
@@ -121,6 +142,8 @@ class _Search:
                 self.spent += steps
             return False
         self.spent += outcome.steps
+        if has_wrong_images():
+            return self.attempt(attempt, steps, [*uses, self.interpreter.first_uses])
         if steps > STEPS:
             reference.problem = _NOTHING_DECIDED
         decided = reference.observer.decided(outcome)
@@ -131,7 +154,7 @@ class _Search:
             return False
         new = (decided | outcome.blocks) - self.reached
         self.reached |= new
-        if new or len(reference.trials) < MIN_TRIALS or attempt == EDGE_CASES:
+        if new or len(reference.trials) < MIN_TRIALS or attempt not in range(MAX_ATTEMPTS):
             reference.trials.append(Trial(attempt, workload, outcome))
         return bool(new)
 
@@ -160,7 +183,21 @@ class _Search:
                 break
         if self.reference.trials and defines_edge_cases(self.interpreter):
             self.attempt(EDGE_CASES, STEPS)
+        if self.reference.trials and self.interpreter.program.shader.stage == "cs":
+            self._vary_workers()
         return self.reference
+
+    def _vary_workers(self) -> None:
+        """What an atomic returns is known only if it is alone, and a barrier matters only to busy waves."""
+        program, trials = self.interpreter.program, self.reference.trials
+        if uses_atomic_results(program):
+            self.attempt(ONE_WORKER, STEPS)
+        in_loops = list(barriers(program))
+        steps = min(BUDGET, 2000 + 4 * max(trial.outcome.steps for trial in trials))
+        if any(in_loops):
+            self.attempt(SEVERAL_TURNS, steps)
+        if in_loops and trials[-1].attempt != SEVERAL_TURNS:
+            self.attempt(ALL_WORKERS, steps)
 
 
 def reference_for(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,10 @@ from fossil_check.interpreter import Interpreter
 from fossil_check.interpreter.access import image_field
 from fossil_check.interpreter.datatypes import ImageType, MatrixLayout, Type
 from fossil_check.interpreter.formats import vertex_format
-from fossil_check.interpreter.images import shape_of
+from fossil_check.interpreter.images import shape_of, suits
 from fossil_check.interpreter.inputs import RASTERISER, attributes_of, is_multiview, varying_key
 from fossil_check.interpreter.program import Slot, Variable
-from fossil_check.interpreter.state import is_buffer, is_storage_buffer
+from fossil_check.interpreter.state import MemoryKey, is_buffer, is_storage_buffer
 from fossil_check.interpreter.values import F16, F32, F64, FLOAT_TYPES, U32, Array, Scalar
 from fossil_check.workload import (
     ADDRESSED,
@@ -72,6 +72,11 @@ def defines_edge_cases(interpreter: Interpreter) -> bool:
     return any(name in _FLOAT_CONTROLS for name, _ in interpreter.program.modes)
 
 
+# Attempts with one workgroup, whose counts let one invocation do any work, or all, or all for several turns.
+ONE_WORKER, ALL_WORKERS, SEVERAL_TURNS = 10_003, 10_007, 10_011
+_BY_WORKERS = {ONE_WORKER: "ones", ALL_WORKERS: "workgroup", SEVERAL_TURNS: "workgroups"}
+
+
 def _is_unsized(block: Type) -> bool:
     return block.kind == "struct" and any(part.kind == "array" and not part.length for part in block.parts)
 
@@ -110,6 +115,8 @@ class Shaper:
         self.random = np.random.default_rng([seed, attempt + 1])
         self._pointees: list[int] = []  # the type of the pointers to each addressed buffer
         self._turns: Counter[int] = Counter()
+        if attempt in _BY_WORKERS:
+            self.shape = Shape("positive", _BY_WORKERS[attempt], "few")
 
     def workload(self) -> Workload:
         stage = self.program.shader.stage
@@ -144,6 +151,15 @@ class Shaper:
             workload.buffers[key] = self._pointee(self.program.types[pointer].element)
             workload.addresses[key] = FIRST_ADDRESS + element * _ADDRESS_STEP
         return workload
+
+    def retype(self, workload: Workload, uses: Mapping[MemoryKey, ImageType]) -> bool:
+        """Gives each image of a heap the type that it is used as. Returns whether any changed."""
+        changed = False
+        for (kind, descriptor), type_ in uses.items():
+            images = getattr(workload, kind)
+            if descriptor in images and not suits(images[descriptor], type_):
+                images[descriptor], changed = self._image(descriptor, type_), True
+        return changed
 
     def _address(self, pointer: int) -> int:
         """Of a buffer for this type of pointer. The first few pointers get one each."""
@@ -197,6 +213,8 @@ class Shaper:
         if style == "round":
             # The second time, every length holds a whole block, of the largest that shaders commonly use.
             return random.choice([256] if self.attempt // len(_SHAPES) == 1 else [32, 64, 256], count)
+        if style.startswith("workgroup"):
+            return np.full(count, math.prod(self.program.workgroup_size) * (1 if style == "workgroup" else 3))
         if style == "sparse":
             return random.choice([0, 1, 1, 1, 256], count)
         ranges = {

@@ -16,6 +16,7 @@ layout(local_size_x = 256) in;
 layout(binding = 0) readonly buffer In { vec4 given[]; };
 layout(binding = 1) coherent buffer Out { float results[]; };
 layout(binding = 2) coherent buffer Cells { uint cells[]; };
+layout(push_constant) uniform Push { uint size; };
 shared float floats[256];
 shared uint count;
 void main() {

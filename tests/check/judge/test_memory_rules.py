@@ -14,6 +14,8 @@ NEEDING_A_BARRIER = {
     "atomic after write": "if (l == 0) count = 0; BARRIER; atomicAdd(count, l); barrier(); r = count",
     "read after atomic": "if (l == 0) count = 0; barrier(); atomicAdd(count, l); BARRIER;"
     "r = l == 255 ? count : 0",
+    "between the turns of a loop": "r = 0; for (uint n = 0; n < size; n += 256) {"
+    "floats[l] = given[n + l].x; barrier(); r += floats[255 - l]; BARRIER; }",
     "in a buffer": "if (l == 0) cells[i] = 77; memoryBarrierBuffer(); BARRIER; r = cells[i - l]",
 }
 
@@ -35,6 +37,11 @@ def test_a_dropped_barrier_shows_in_any_order(name):
 )
 def test_a_barrier_that_orders_nothing_may_go(body):
     assert status(body.replace("BARRIER", "barrier()"), body.replace("BARRIER", "")) == "matched"
+
+
+def test_what_an_atomic_returns_is_checked_where_one_invocation_can_be_alone():
+    meant = "r = a; if (i < size) r = atomicAdd(cells[0], 5)"
+    assert (status(meant, meant), status(meant, meant + " + 5")) == ("matched", "mismatch")
 
 
 @pytest.mark.parametrize("index", ["int(i) - 9", "i + 0x10000000"])

@@ -20,6 +20,7 @@ layout(set = 0, binding = 0) uniform Constants { vec4 words[4]; };
 layout(set = 0, binding = 1) readonly buffer Raw { uint raw[]; };
 layout(set = 0, binding = 2) uniform textureBuffer table;
 layout(set = 1, binding = 0) uniform texture2D heap[];
+layout(set = 1, binding = 0) uniform texture3D volumes[];
 layout(location = 0) flat in ivec2 at;
 layout(location = 0) out vec4 colour;
 void main() { %s; }"""
@@ -31,6 +32,11 @@ CASES = {
     ),
     "an integer's bits as a float": ("colour = vec4(sqrt(uintBitsToFloat(raw[at.x])))", ("sqrt", "")),
     "far into a heap": ("colour = texelFetch(heap[nonuniformEXT(at.x + 300)], at, 0)", ("300", "301")),
+    "two types in one heap": (
+        "int n = floatBitsToInt(words[0].x);"
+        "colour = texelFetch(heap[n], at, 0) + texelFetch(volumes[n + 1], at.xyx, 0)",
+        ("at.xyx", "at.xyy"),
+    ),
     "residency in a texel buffer": (
         "Fetched got = sparseFetch(table, at.x);"
         "colour = sparseTexelsResidentARB(got.code) ? got.texel : vec4(7)",
