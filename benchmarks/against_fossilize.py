@@ -1,4 +1,4 @@
-"""The time of `fossil-db run radv --no-cache` over that of fossilize-replay, which must be on PATH.
+"""The time of an uncached `run` and `compare` over that of fossilize-replay, which must be on PATH.
 
     python benchmarks/against_fossilize.py
     python benchmarks/against_fossilize.py GGML --sample 200 --between 10 1000 --target navi21
@@ -57,10 +57,10 @@ def linked(paths: list[Path], folder: Path) -> list[Path]:
     return copies
 
 
-def seconds(command: list[str], environment: dict[str, str]) -> tuple[float, float]:
+def seconds(command: list[str], environment: dict[str, str], folder: Path) -> tuple[float, float]:
     """Wall time, and the CPU time of the command with all its processes."""
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
     wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
         sys.exit(f"{command[0]} failed:\n{done.stderr[-2000:]}")
@@ -104,23 +104,31 @@ def main() -> None:
         driver = fossil.run("radv", sample=1).attrs["targets"]["navi10"]["compiler"]
         if is_loose and re.search(r"Mesa 2[0-3]\.", driver):
             found = linked(found, folder / "linked")
-        paths = list(map(str, found))
+        paths = [str(path.resolve()) for path in found]
         worker = worker_spec(backends.create(build_configuration("radv")), arguments.target)
         run, csv = folder / "run.parquet", folder / "replay.csv"
-        ours = [sys.executable, "-m", "fossil", "run", "radv", "--no-cache", "-o", str(run)]
-        ours += ["-j", arguments.jobs, "--target", arguments.target, *(f"--corpus={path}" for path in paths)]
+        common = ["-j", arguments.jobs, "--target", arguments.target, *(f"--corpus={path}" for path in paths)]
+        ours = [sys.executable, "-m", "fossil", "run", "radv", "--no-cache", "-o", str(run), *common]
+        both = [sys.executable, "-m", "fossil", "compare", "radv ACO_DEBUG=nosched", "radv", "--no-cache"]
         theirs = [replayer, "--num-threads", arguments.jobs, "--enable-pipeline-stats", str(csv), *paths]
-        # Later runs find the index of the corpus and the digests of the driver's files.
-        seconds([*ours, "--sample", "1"], dict(os.environ))
-        rounds = [
-            (seconds(ours, dict(os.environ)), seconds(theirs, {**os.environ, **worker.environment}))
-            for _ in range(arguments.repeats)
+        own, replaying = dict(os.environ), {**os.environ, **worker.environment}
+        commands = [
+            (ours, own),
+            ([*both, *common], own),
+            (theirs, {**replaying, "ACO_DEBUG": "nosched"}),
+            (theirs, replaying),
         ]
+        # Later runs find the index of the corpus and the digests of the driver's files.
+        seconds([*ours, "--sample", "1"], own, folder)
+        rounds = [[seconds(*command, folder) for command in commands] for _ in range(arguments.repeats)]
         print(f"{check_same_work(run, csv):,} shaders, medians of {arguments.repeats} rounds")
-    print(f"{'':8}{'fossil-db':>12}{'fossilize-replay':>18}{'ratio':>8}")
+    print(f"{'':18}{'fossil-db':>12}{'fossilize-replay':>18}{'ratio':>8}")
     for index, name in enumerate(("wall, s", "CPU, s")):
-        own, other = (median(each[side][index] for each in rounds) for side in (0, 1))
-        print(f"{name:8}{own:12.2f}{other:18.2f}{own / other:8.2f}")
+        one, two, before, after = (
+            median(times[index] for times in each) for each in zip(*rounds, strict=True)
+        )
+        for command, mine, other in (("run", one, after), ("compare", two, before + after)):
+            print(f"{command:8}{name:10}{mine:12.2f}{other:18.2f}{mine / other:8.2f}")
 
 
 if __name__ == "__main__":

@@ -46,6 +46,10 @@ def failed(outcome: Outcome, message: str) -> list[Row]:
     return [Row(WHOLE_PIPELINE, outcome=outcome, message=message)]
 
 
+MAIN_LABEL, PREAMBLE_LABEL = "main:", "preamble:"
+"""Lines that part a listing in which nothing else does."""
+
+
 @dataclass(frozen=True, slots=True)
 class Listing:
     """A text that the compiler shows of one shader. A shader's listings are in pass order, assembly last."""

@@ -142,7 +142,7 @@ def report(
         bool | None,
         typer.Option(
             "--diffs/--no-diffs",
-            help="Assembly diffs in HTML. By default only for configurations that you have run here.",
+            help="Assembly diffs in HTML and Markdown. By default only for what you have run here.",
             rich_help_panel=_REPORT,
         ),
     ] = None,

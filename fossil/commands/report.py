@@ -128,7 +128,11 @@ def report_on_files(files: Sequence[Path] | None, request: ReportRequest, diffs:
     if ranks_one_run and files and len(files) == 1 and not files[0].is_dir():
         files = [files[0], files[0]]
     runs = load_runs(files, request.output, for_a_gate=bool(request.fail_on))
-    if diffs is None and request.chosen_format is Format.html and any(map(is_foreign, runs)):
+    if (
+        diffs is None
+        and request.chosen_format in (Format.html, Format.markdown)
+        and any(map(is_foreign, runs))
+    ):
         note(
             "note: no assembly diffs, since these files name compilers that you have not run in this folder. "
             "If you trust them, add --diffs"
@@ -163,9 +167,10 @@ def render(comparison: Comparison, request: ReportRequest) -> str:
     label, rank, top = request.label, request.rank, request.top
     match request.chosen_format:
         case Format.markdown:
+            from fossil.commands.explain.page_diffs import small_diffs
             from fossil_reports.formats.markdown import markdown
 
-            return markdown(comparison, label, rank, top)
+            return markdown(comparison, label, rank, top, small_diffs(comparison) if request.diffs else {})
         case Format.json:
             from fossil_reports.formats.json import as_json
 

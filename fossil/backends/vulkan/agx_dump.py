@@ -8,13 +8,13 @@ import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from fossil.backends.base import Listing
+from fossil.backends.base import MAIN_LABEL, PREAMBLE_LABEL, Listing
 
 _VARIABLE = "AGX_MESA_DEBUG"
 _PROGRAM = re.compile(r"^(?=shader: MESA_SHADER_)", re.MULTILINE)
 _STAGE = re.compile(r"^(shader|prev_stage): MESA_SHADER_(\w+)", re.MULTILINE)
 _BACK_END_IR = re.compile(r"^block0 \{", re.MULTILINE)
-_INSTRUCTION = re.compile(r"^ *[0-9a-f]+: ([0-9a-f]+) +(.*)", re.MULTILINE)
+_INSTRUCTION = re.compile(r"^ *([0-9a-f]+): ([0-9a-f]+) +(.*)", re.MULTILINE)
 _OWN_STAGES = {"FRAGMENT": "fs", "TESS_CTRL": "tcs", "GEOMETRY": "gs"}
 # Other stages run as vertex and compute programs, and are known by what comes before them.
 _AFTER = {"TESS_CTRL": "tes", "VERTEX": "gs", "TESS_EVAL": "gs", None: "vs"}
@@ -72,5 +72,10 @@ def _nir(program: str) -> str:
 
 
 def _assembly(program: str) -> str:
-    """With each encoding as a comment, as ACO prints it."""
-    return "".join(f"{text.rstrip():<60} // {code}\n" for code, text in _INSTRUCTION.findall(program))
+    """With each encoding as a comment, as ACO prints it. The preamble follows, and counts from zero again."""
+    lines: list[str] = []
+    for address, code, text in _INSTRUCTION.findall(program):
+        if address == "0":
+            lines.append(PREAMBLE_LABEL if lines else MAIN_LABEL)
+        lines.append(f"{text.rstrip():<60} // {code}")
+    return "".join(f"{line}\n" for line in lines)

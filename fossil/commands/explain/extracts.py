@@ -8,7 +8,8 @@ from itertools import islice
 from typing import Generic, NamedTuple
 
 from fossil.backends.base import Compiler, Content, Row
-from fossil.commands.explain.listing import code_lines, opcode_counts
+from fossil.commands.explain.instructions import opcode_counts
+from fossil.commands.explain.listing import code_lines
 from fossil.workers.tasks import Task, Value
 
 Listings = dict[str, str]
@@ -70,13 +71,14 @@ class Matches(NamedTuple):
 
 
 def find_matches(pattern: re.Pattern[str], keep_text: bool, seconds: float, listing: str) -> Matches:
-    """In the lines that `explain` shows: without comments, encodings and addresses."""
+    """In the lines that `explain` shows, with or without their indentation."""
     lines = code_lines(listing)
     text = "".join(f"{line}\n" for line in lines)
+    flush = "".join(f"{line.lstrip()}\n" for line in lines)
     signal.signal(signal.SIGVTALRM, _give_up)
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, seconds + _SECONDS_PER_CHARACTER * len(text))
-        times = sum(bool(match[0]) for match in pattern.finditer(text))
+        times = max(sum(bool(match[0]) for match in pattern.finditer(each)) for each in {text, flush})
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     except TimeoutError:
         return Matches(0, len(lines), "", gave_up=True)

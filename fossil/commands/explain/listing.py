@@ -1,7 +1,6 @@
-"""Reading a compiler's listing: its opcodes, and what is left of a line without its numbering."""
+"""Reading a compiler's listing: its lines of code, and what is left of a line without its numbering."""
 
 import re
-from collections import Counter
 from functools import lru_cache
 
 # NAK prints an instruction's delay and barriers as a comment, though they are part of it.
@@ -9,20 +8,16 @@ _COMMENT = re.compile(r"\s*(;|//(?! delay=)|^Native code for ).*")
 _ADDRESS = re.compile(r"^\s*(/\*[0-9a-f]+\*/|(0x)?[0-9a-f]{4,}:(?=\s))", re.IGNORECASE)
 # How ACO prints a run of equal instructions.
 _REPEATS = re.compile(r"\s*\(then repeated (\d{1,5}) times\)")
-_LABEL = re.compile(
+LABEL = re.compile(
     r"(?<![\w.])(\.LBB|BB|\.Ltmp|\.Lpost_getpc|block_|block |bb|label_?|LABEL|l|L)\d+(_\d+)?\b"
 )
 _BRANCH_OFFSET = re.compile(r"^(s_c?branch\w*) -?(0x[0-9a-f]+|\d+)$")
 _VALUE = re.compile(r"(%|\bssa_)\d+")
-# `v1:` is a register class in ACO's IR, and no register.
-_REGISTER = re.compile(r"(?<![\w.])(v|s|a|ttmp|r|hr|ur|dr|g|R|UR)\d+(?:\.[xyzw]|[lh]|UD)?(?![\w:])")
+# `v1:` is a register class in ACO's IR, and no register. Intel's `r32:f` is a register and its type.
+_REGISTER = re.compile(r"(?<![\w.])(v|s|a|ttmp|r|hr|ur|dr|g|R|UR)\d+(?:\.[xyzw]|[lh]|UD)?(?!\w|:(?!\w))")
 _REGISTER_RANGE = re.compile(r"\b(v|s|a|ttmp)\[(\d+)(?:[:-](\d+))?\]")
 _NVIDIA_RANGE = re.compile(r"\b(u?r)(\d+)\.\.(\d+)")
 _APPLE_RANGE = re.compile(r"\br\d+[lh]?(_r\d+[lh]?)+")
-_ASSIGNMENT = re.compile(r"^[^=(]*(\(\w+\)[^=(]*)* = ")
-_OPCODE = re.compile(r"(\([^)]*\) ?|@!?\w+ |intrinsic )*@?([A-Za-z][\w.]*)(?=$| (?!MsgDesc)|\(\d+\))")
-_ENCODING_SUFFIX = re.compile(r"_e(32|64)$")
-_NO_OPCODE = frozenset(("BB", "ACO", "block", "block.u", "impl", "decl_var", "decl_function", "Shader"))
 
 
 def code_lines(listing: str) -> list[str]:
@@ -46,18 +41,7 @@ def shape(line: str) -> str:
         return f"{match[1]}#" if count == 1 else f"{match[1]}#x{count}"
 
     line = _BRANCH_OFFSET.sub(r"\1 #", " ".join(line.split()))
-    line = _VALUE.sub(r"\1#", _LABEL.sub(r"\1#", line))
+    line = _VALUE.sub(r"\1#", LABEL.sub(r"\1#", line))
     line = _NVIDIA_RANGE.sub(lambda match: f"{match[1]}#x{int(match[3]) - int(match[2])}", line)
     line = _APPLE_RANGE.sub(lambda match: f"r#x{match[0].count('r')}", line)
     return _REGISTER_RANGE.sub(width, _REGISTER.sub(r"\1#", line))
-
-
-def opcode_counts(listing: str) -> Counter[str]:
-    """How often each opcode occurs. The short and long encoding of an instruction count as one opcode."""
-    counts: Counter[str] = Counter()
-    for line in code_lines(listing):
-        for half in line.split(" :: "):  # A VOPD instruction is two operations.
-            match = _OPCODE.match(_ASSIGNMENT.sub("", " ".join(half.split())))
-            if match and match[2] not in _NO_OPCODE and not _LABEL.fullmatch(match[2]):
-                counts[_ENCODING_SUFFIX.sub("", match[2])] += 1
-    return counts

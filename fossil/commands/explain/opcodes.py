@@ -6,17 +6,16 @@ from functools import partial
 
 from fossil.commands.explain.choice import keys
 from fossil.commands.explain.extracts import Extract, called, last_with_code
-from fossil.commands.explain.listing import opcode_counts
+from fossil.commands.explain.instructions import Counts, Opcode, opcode_counts, opcode_table, total
 from fossil.commands.explain.recompile import comparable, extracts_of, required
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison, TargetComparison
 from fossil_reports.formats.block import heading
-from fossil_reports.names.figures import signed
-from fossil_reports.names.words import counted, listing, printable
+from fossil_reports.names.words import counted, listing
 
-Counts = dict[str, Counter[str] | None]
+_ByListing = dict[str, Counts | None]
 
 
 def opcode_changes(
@@ -29,7 +28,7 @@ def opcode_changes(
         extracts_of(run, [pair[side] for pair in pairs], Extract(opcode_counts, pick), options)
         for side, run in enumerate((comparison.before, comparison.after))
     )
-    before, after, shaders, names = Counter[str](), Counter[str](), Counter[str](), Counter[str]()
+    before, after, shaders, names = Counts(), Counts(), Counter[Opcode](), Counter[str]()
     for pair in pairs:
         sides = comparable(required(old[pair[0]]), required(new[pair[1]]))
         if name := _shared_listing(*sides, listing_name):
@@ -41,19 +40,21 @@ def opcode_changes(
     yield heading(comparison, target, None)
     where = f" ({listing(names)})" if names else ""
     yield f"Opcodes in {counted(names.total(), 'affected shader')}{where}:"
-    changed = sorted(shaders, key=lambda opcode: (before[opcode] - after[opcode], opcode))
-    width = max(map(len, changed), default=0)
-    for opcode in changed:
-        change = f"{before[opcode]:>7} -> {after[opcode]:<7} {signed(after[opcode] - before[opcode]):>7}"
-        yield f"  {printable(opcode):<{width}} {change}  in {counted(shaders[opcode], 'shader')}"
-    if names and not changed:
+    yield from opcode_table(
+        before, after, set(shaders), lambda each: f"  in {counted(shaders[each], 'shader')}"
+    )
+    if names and not shaders:
         yield "  the same counts on both sides, in every shader"
     if without := len(pairs) - names.total():
         yield f"Not counted: {counted(without, 'affected shader')} without a listing on both sides"
+    elif not listing_name and (instructions := target.measures.get("Instrs")):
+        own = target.total(instructions)
+        if (own.before, own.after) != (total(before), total(after)):
+            yield f"The driver counts Instrs {own.before} -> {own.after}, which is not just what it lists."
     yield from caveats(target.omissions)
 
 
-def _shared_listing(before: Counts, after: Counts, wanted: str | None) -> str | None:
+def _shared_listing(before: _ByListing, after: _ByListing, wanted: str | None) -> str | None:
     shared = [name for name in after if name in before]
     read = [name for name in shared if before[name] is not None and after[name] is not None]
     if wanted and shared and len(read) != 1:

@@ -1,4 +1,4 @@
-"""The assembly diffs of an HTML report: of the shaders that it names, then of as many as it has room for."""
+"""The assembly diffs of a report: of the shaders that it names, then of as many as it has room for."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
@@ -17,6 +17,7 @@ from fossil_reports.compare.comparison import Comparison, TargetComparison
 from fossil_reports.compare.rankings import culprits, sizes
 from fossil_reports.formats.html.data import Diffs, stored_diff
 from fossil_reports.formats.html.wanted import in_notes, most_wanted
+from fossil_reports.formats.markdown import easy_to_read
 from fossil_reports.names.words import counted, printable
 
 BUDGET = 3_000_000
@@ -39,9 +40,27 @@ class _Change(NamedTuple):
 
 def assembly_diffs(comparison: Comparison, top: int | None = None, budget: int = BUDGET) -> Diffs:
     """With `top`, only so many for each target besides those in the notes."""
+    return _compiled(comparison, _changes(comparison, top), budget)
+
+
+def small_diffs(comparison: Comparison) -> Diffs:
+    """Those that Markdown chooses among."""
+    changes = [
+        _Change(target, row, True)
+        for target in comparison.targets
+        for _, rows in filter(None, (easy_to_read(target, hurt) for hurt in (True, False)))
+        for row in rows
+    ]
+    return _compiled(comparison, changes, BUDGET)
+
+
+def _compiled(comparison: Comparison, changes: Sequence[_Change], budget: int) -> Diffs:
     if not all(run.metadata.get("words") for run in (comparison.before, comparison.after)):
         return {}
-    batches = list(islice(_batches(_changes(comparison, top)), _MOST_BATCHES))
+    distinct: dict[Hashable, _Change] = {}
+    for change in changes:
+        distinct.setdefault(_identity(change.target, change.row), change)
+    batches = list(islice(_batches(list(distinct.values())), _MOST_BATCHES))
     if len(batches) > 1:
         note("note: compiling shaders again for the page's assembly diffs. --top N makes fewer")
     found: dict[Hashable, str] = {}
@@ -96,10 +115,7 @@ def _changes(comparison: Comparison, top: int | None) -> list[_Change]:
         if not top:
             rows = most_wanted(target, _BATCH_CHANGES * _MOST_BATCHES)
             others.append([_Change(target, row, False) for row in rows])
-    distinct: dict[Hashable, _Change] = {}
-    for change in filter(None, chain(named, *zip_longest(*others))):
-        distinct.setdefault(_identity(change.target, change.row), change)
-    return list(distinct.values())
+    return list(filter(None, chain(named, *zip_longest(*others))))
 
 
 def _batches(changes: Sequence[_Change]) -> Iterator[list[_Change]]:

@@ -9,7 +9,7 @@ import pandas as pd
 from fossil.backends.base import Row
 from fossil.commands.explain.choice import Key, run_keys
 from fossil.commands.explain.extracts import Extract, Listings
-from fossil.commands.explain.listing import opcode_counts
+from fossil.commands.explain.instructions import opcode_counts
 from fossil.config.configuration import Configuration, from_words
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError

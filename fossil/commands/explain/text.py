@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fossil.commands.explain.choice import Shader
 from fossil.commands.explain.diff import unified_diff
 from fossil.commands.explain.extracts import Listings, called
-from fossil.commands.explain.listing import code_lines, opcode_counts
+from fossil.commands.explain.instructions import opcode_counts, opcode_table
+from fossil.commands.explain.listing import code_lines
 from fossil.commands.explain.recompile import comparable, final_listing
 from fossil.errors import UserError
 from fossil_reports.formats.block import painted
-from fossil_reports.names.figures import number, percent, signed
+from fossil_reports.names.figures import number, percent
 from fossil_reports.names.words import listing, printable
 
-_COLOURS = {"-": "\x1b[31m", "+": "\x1b[32m", "@": "\x1b[36m"}
+_COLOURS = {"-": "\x1b[31m", "+": "\x1b[32m", "@": "\x1b[36m", "<": "\x1b[2m", ">": "\x1b[2m"}
 _PLAIN = "\x1b[0m"
 
 
@@ -42,7 +44,7 @@ def statistics(shader: Shader, colour: bool) -> Iterator[str]:
 
 
 def code_changes(before: Listings, after: Listings, view: View) -> Iterator[list[str]]:
-    """Paragraphs: where the listings part, the opcodes, and the diff."""
+    """Paragraphs: where the listings part and their diff there, the opcodes, and the diff."""
     before, after = comparable(before, after)
     shared = [name for name in after if name in before]
     name = chosen_listing(before, after, view.listing)
@@ -50,7 +52,10 @@ def code_changes(before: Listings, after: Listings, view: View) -> Iterator[list
         yield ["A compiler shows no code for this shader, so there is no diff."]
         return
     if len(before) > 1 or len(after) > 1:
-        yield list(_first_difference(before, after))
+        first = _first_difference(before, after)
+        yield [*_named(first, before, after), f"Listings for --listing: {listing(shared, 100)}"]
+        if first and first.name != name and not view.listing and unified_diff(first.before, first.after):
+            yield list(_diff(printable(first.name), first.before, first.after, view))
     if not view.listing and name != shared[-1]:
         lacking = next(each[shared[-1]] for each in (before, after) if not opcode_counts(each[shared[-1]]))
         yield [printable(f"{name} stands in for {shared[-1]}: {lacking.strip()[:200] or 'it is empty'}")]
@@ -68,7 +73,13 @@ def chosen_listing(before: Listings, after: Listings, wanted: str | None) -> str
     return found[0]
 
 
-def _first_difference(before: Listings, after: Listings) -> Iterator[str]:
+class _Difference(NamedTuple):
+    name: str
+    before: str
+    after: str
+
+
+def _first_difference(before: Listings, after: Listings) -> _Difference | None:
     """A pass that only one side has is compared with the other side's listing at that point."""
     old, new = list(before), list(after)
     texts: list[str | None] = [None, None]
@@ -79,31 +90,29 @@ def _first_difference(before: Listings, after: Listings) -> Iterator[str]:
                 pending.remove(name)
                 texts[side] = listings[name]
         if texts[0] is not None and texts[1] is not None and code_lines(texts[0]) != code_lines(texts[1]):
-            alone = (
-                ""
-                if name in before and name in after
-                else f", which only {'BEFORE' if name in before else 'AFTER'} has"
-            )
-            yield printable(f"First pass whose output differs: {name}{alone}")
-            break
-    yield f"Listings for --listing: {listing([name for name in after if name in before], 100)}"
+            return _Difference(name, texts[0], texts[1])
+    return None
+
+
+def _named(first: _Difference | None, before: Listings, after: Listings) -> Iterator[str]:
+    if first:
+        having = [side for side, own in (("BEFORE", before), ("AFTER", after)) if first.name in own]
+        alone = f", which only {having[0]} has" if len(having) == 1 else ""
+        yield printable(f"First pass whose output differs: {first.name}{alone}")
 
 
 def _opcodes(before: str, after: str) -> Iterator[str]:
     old, new = opcode_counts(before), opcode_counts(after)
-    changed = sorted(
-        (name for name in old | new if old[name] != new[name]), key=lambda name: (old[name] - new[name], name)
-    )
+    changed = {each for each in old | new if old[each] != new[each]}
     yield "Opcodes:" if changed else "Opcodes: the same counts on both sides."
-    width = max(map(len, changed), default=0)
-    for name in changed:
-        yield f"  {name:<{width}} {old[name]:>4} -> {new[name]:<4} {signed(new[name] - old[name]):>4}"
+    yield from opcode_table(old, new, changed)
 
 
 def _diff(name: str, before: str, after: str, view: View) -> Iterator[str]:
     lines = [] if view.exact else unified_diff(before, after, context=view.context)
     if lines:
-        yield f"{name}, ignoring register numbers and addresses (--exact shows them):"
+        renumbered = ". < is BEFORE's line and > AFTER's" * any(line[0] == "<" for line in lines)
+        yield f"{name}, ignoring register numbers and addresses (--exact shows them){renumbered}:"
     elif lines := unified_diff(before, after, exact=True, context=view.context):
         yield f"{name}:" if view.exact else f"{name}, in which only register numbers and addresses differ:"
     else:

@@ -3,26 +3,82 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from fossil_reports.choices import Rank
 from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison, TargetComparison
 from fossil_reports.compare.findings import findings
-from fossil_reports.compare.measure import Total
-from fossil_reports.compare.rankings import ranked
+from fossil_reports.compare.measure import Measure, Total
+from fossil_reports.compare.rankings import highest, ranked, sizes
 from fossil_reports.formats.block import affected_totals, heading, target_title
+from fossil_reports.formats.html.data import Diffs
 from fossil_reports.formats.lists import change_cells
 from fossil_reports.names.figures import number, percent
-from fossil_reports.names.words import lines, printable
+from fossil_reports.names.words import counted, lines, printable
 
 _DEFAULT_TOP = 3
+_DIFFS_EACH_WAY, _DIFF_LINES = 3, 200
+# GitHub's limit for a comment. GitLab's is a million.
+_MOST_CHARACTERS = 65_536
 
 
 def markdown(
-    comparison: Comparison, label: str | None = None, rank: Rank = Rank.relative, top: int | None = None
+    comparison: Comparison,
+    label: str | None = None,
+    rank: Rank = Rank.relative,
+    top: int | None = None,
+    diffs: Diffs | None = None,
 ) -> str:
+    texts = [_target(comparison, target, label, rank, top or _DEFAULT_TOP) for target in comparison.targets]
+    room = (_MOST_CHARACTERS - sum(len(text) + 1 for text in texts)) // (2 * len(texts) or 1)
     return "\n".join(
-        _target(comparison, target, label, rank, top or _DEFAULT_TOP) for target in comparison.targets
+        text + "".join(_folded_diffs(target, diffs or {}, hurt, room) for hurt in (True, False))
+        for text, target in zip(texts, comparison.targets, strict=True)
     )
+
+
+def easy_to_read(target: TargetComparison, hurt: bool) -> tuple[Measure, list[int]] | None:
+    """The statistic that moved most this way, and the smallest shaders in which it did."""
+
+    def amount(measure: Measure) -> float:
+        total = target.total(measure)
+        return abs(total.hurt_by if hurt else total.helped_by) / (abs(total.before) or 1)
+
+    measure = max(filter(amount, target.moving), key=amount, default=None)
+    if measure is None:
+        return None
+    rows = np.flatnonzero(measure.worsening > 0 if hurt else measure.worsening < 0)
+    return measure, highest(target, rows, -sizes(target, measure)[rows], 4 * _DIFFS_EACH_WAY).tolist()
+
+
+def _folded_diffs(target: TargetComparison, diffs: Diffs, hurt: bool, room: int) -> str:
+    if not (found := easy_to_read(target, hurt)):
+        return ""
+    measure, rows = found
+    distinct = {diff: row for row in reversed(rows) if (diff := diffs.get((target.target, row)))}
+    summary = f"<details><summary>Smallest diffs that got {'worse' if hurt else 'better'}</summary>"
+    shown, folded = [], ""
+    for diff in sorted(distinct, key=lambda diff: (len(diff), rows.index(distinct[diff])))[:_DIFFS_EACH_WAY]:
+        before, after = map(number, measure.values(distinct[diff]))
+        name = f"{code(target.name(distinct[diff]))}: {code(measure.statistic.printed)} {before} -> {after}"
+        shown += [[name], _fenced(diff)]
+        longer = "\n" + "\n".join(map(lines, [[summary], *shown, ["</details>"]]))
+        if len(longer) <= room:
+            folded = longer
+    return folded
+
+
+def _fenced(diff: str) -> list[str]:
+    kept = [printable(line) for line in diff.splitlines()]
+    if rest := kept[_DIFF_LINES:]:
+        kept[_DIFF_LINES:] = [f"... and {counted(len(rest), 'more line')}"]
+    fence = "`" * max(3, _longest_backticks(diff) + 1)
+    return [f"{fence}diff", *kept, fence]
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
 
 
 def _target(comparison: Comparison, target: TargetComparison, label: str | None, rank: Rank, top: int) -> str:
@@ -79,6 +135,6 @@ def code(text: str, in_table: bool = False) -> str:
     if in_table:
         # A table's reader takes a backslash before the escape as escaping it.
         text = re.sub(r"(\\*)\|", lambda match: match[1] * 2 + r"\|", text)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    fence = "`" * (_longest_backticks(text) + 1)
     padding = " " if "`" in text else ""
     return f"{fence}{padding}{text}{padding}{fence}"

@@ -221,9 +221,12 @@ def _names_for(columns: tuple[str, ...]) -> tuple[dict[str, str], str | None]:
 
 
 def in_drivers_order(statistics: Sequence[Statistic]) -> list[Statistic]:
-    """One target's lines, in an order that does not depend on the other vendors of its run."""
+    """One target's lines, in an order that does not depend on the other vendors of its run.
+
+    A shader-db log, which has no `Instrs`, keeps its own.
+    """
     names = {each.name for each in statistics}
-    order = next((order for mark, order in _ORDER_BESIDE.items() if mark in names), ())
+    order = next((order for mark, order in _ORDER_BESIDE.items() if {mark, "Instrs"} <= names), ())
     return sorted(statistics, key=lambda each: order.index(each.name) if each.name in order else len(order))
 
 

@@ -31,6 +31,8 @@ def house_style() -> Iterator[None]:
                 "svg.hashsalt": "fossil-db",
                 "font.size": 9,
                 "text.color": INK,
+                "xtick.color": INK,
+                "ytick.color": INK,
                 "axes.titlesize": 10.5,
                 "axes.titleweight": "bold",
                 "axes.titlelocation": "left",

@@ -1,7 +1,7 @@
 """Each statistic along many runs or commits, with the largest steps numbered and named."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +27,8 @@ from fossil_reports.trend.table import largest_steps, title
 _COLUMNS = 4
 _WIDTH_INCHES, _PANEL_INCHES, _LINE_INCHES = 14, 2.0, 0.19
 _NUMBERED_PER_PANEL = 3
-_KEY = "Change since the first. Blue steps are for the better, orange ones for the worse."
+_SMALLEST_NUMBERED = 0.1  # Of the panel's largest step.
+COLOUR_KEY = "Change since the first. Blue steps are for the better, orange ones for the worse."
 
 
 def plot_trends(trends: Sequence[Trend], path: Path, marked: int) -> None:
@@ -35,11 +36,23 @@ def plot_trends(trends: Sequence[Trend], path: Path, marked: int) -> None:
         save(_figure(trends, marked), path)
 
 
-def trend_svg(trend: Trend, marked: int) -> str:
-    """As an element of a page."""
+def panel_svg(course: Course, marks: Iterable[int]) -> str:
+    """One statistic without its title, as an element of a page."""
     with house_style():
-        text = encoded(_figure([trend], marked), "svg").decode()
+        figure = Figure(figsize=(_WIDTH_INCHES / _COLUMNS, _PANEL_INCHES), facecolor="none")
+        _draw_course(figure.add_axes((0.18, 0.13, 0.8, 0.85), facecolor="none"), course, marks)
+        text = encoded(figure, "svg").decode()
     return text[text.index("<svg") :]
+
+
+def named_steps(trend: Trend, marked: int) -> dict[int, str]:
+    """The marked runs and that of each statistic's own largest step, with what they changed."""
+    places = {mark.place for mark in trend.marks(marked)} | {course.largest for course in trend.moving}
+    return {place: said for place, said in largest_steps(trend, len(trend.labels), 3) if place in places}
+
+
+def panel_title(course: Course) -> str:
+    return f"{statistic_label(course.statistic)}  {course.change(0, len(course.totals) - 1)}"
 
 
 def _figure(trends: Sequence[Trend], marked: int) -> Figure:
@@ -54,11 +67,11 @@ def _figure(trends: Sequence[Trend], marked: int) -> Figure:
 def _heights(trend: Trend, marked: int) -> tuple[float, float]:
     """Of the panels, and of the list under them."""
     rows = max(1, math.ceil(len(trend.moving) / _COLUMNS))
-    return _PANEL_INCHES * rows + 0.5, _LINE_INCHES * (len(trend.marks(marked)) + 3)
+    return _PANEL_INCHES * rows + 0.5, _LINE_INCHES * (len(named_steps(trend, marked)) + 3)
 
 
 def _draw_target(part: SubFigure, trend: Trend, marked: int) -> None:
-    heading = [shortened(line, 150) for line in (title(trend), *trend.caveats, _KEY)]
+    heading = [shortened(line, 150) for line in (title(trend), *trend.caveats, COLOUR_KEY)]
     part.suptitle("\n".join(heading), x=0.01, ha="left", size=11)
     if not trend.moving:
         part.text(0.5, 0.4, trend.without_moves, ha="center", size=14, color=FAINT)
@@ -66,9 +79,11 @@ def _draw_target(part: SubFigure, trend: Trend, marked: int) -> None:
     panels, names = part.subfigures(2, 1, height_ratios=_heights(trend, marked), squeeze=False).flat
     columns = min(len(trend.moving), _COLUMNS)
     grid = panels.add_gridspec(math.ceil(len(trend.moving) / columns), columns)
-    steps = dict(largest_steps(trend, marked, 3))
+    steps = named_steps(trend, marked)
     for place, course in enumerate(trend.moving):
-        _draw_course(panels.add_subplot(grid[place]), course, list(steps))
+        axes = panels.add_subplot(grid[place])
+        _draw_course(axes, course, steps)
+        axes.set_title(panel_title(course), size=9.5)
     named = {0: "The first", len(trend.labels) - 1: "The last"} | steps
     for line, place in enumerate(sorted(named)):
         height = 1 - (line + 1) / (len(named) + 1)
@@ -77,7 +92,7 @@ def _draw_target(part: SubFigure, trend: Trend, marked: int) -> None:
         names.text(0.53, height, shortened(named[place], 105), color=FAINT)
 
 
-def _draw_course(axes: Axes, course: Course, marks: list[int]) -> None:
+def _draw_course(axes: Axes, course: Course, marks: Iterable[int]) -> None:
     first, count = course.totals[0], len(course.totals)
     levels = (np.array(course.totals, np.float64) - first) * (100 / abs(first) if first else 1)
     moves = np.array(course.moves)
@@ -93,7 +108,11 @@ def _draw_course(axes: Axes, course: Course, marks: list[int]) -> None:
         linewidth=min(6, max(1.5, 200 / count)),
         zorder=3,
     )
-    largest = sorted(filter(course.step, marks), key=lambda place: -abs(course.step(place)))
+    least = _SMALLEST_NUMBERED * abs(course.step(course.largest))
+    largest = sorted(
+        (place for place in marks if abs(course.step(place)) >= least),
+        key=lambda place: -abs(course.step(place)),
+    )
     for place in largest[:_NUMBERED_PER_PANEL]:
         top = max(levels[place - 1 : place + 1])
         axes.annotate(
@@ -107,4 +126,3 @@ def _draw_course(axes: Axes, course: Course, marks: list[int]) -> None:
     if first:
         axes.yaxis.set_major_formatter(FuncFormatter(percent_tick))
     axes.grid(axis="y")
-    axes.set_title(f"{statistic_label(course.statistic)}  {course.change(0, count - 1)}", size=9.5)

@@ -34,6 +34,10 @@ class Course:
     def moves(self) -> list[int]:
         return [place for place in range(len(self.totals)) if self.step(place)]
 
+    @property
+    def largest(self) -> int:
+        return max(self.moves, key=lambda place: abs(self.step(place)))
+
     def change(self, start: int, end: int) -> str:
         before, after = self.totals[start], self.totals[end]
         return percent(before, after) if before else f"{signed(after)} from 0"

@@ -10,7 +10,8 @@ import pytest
 
 import fossil
 from fossil.backends.mesa.drivers import DRIVERS
-from fossil.commands.explain.listing import opcode_counts, shape
+from fossil.commands.explain.instructions import Part, opcode_counts
+from fossil.commands.explain.listing import shape
 from fossil_datasets import source_name
 from fossil_reports.names.stages import stage_name
 from fossil_reports.names.statistics import statistic_name
@@ -218,5 +219,7 @@ block.u 0 L0 [] -> {
  r2..4  = ald a[0x90]                 // delay=1 wr:0
 iter     r4_r5_r6_r7, cf1, cf0      // 6191010000000000
 """
-    assert opcode_counts(listing) == {"send": 1, "mul.f": 1, "ald": 1, "iter": 1}
+    assert opcode_counts(listing) == {
+        (Part.MAIN, name): count for name, count in {"send": 1, "mul.f": 2, "ald": 1, "iter": 1}.items()
+    }
     assert shape("mul.f r2.z, r0l, r4_r5, r2..4, g8UD") == "mul.f r#, r#, r#x2, r#x2, g#"

@@ -1,5 +1,6 @@
 """A cached run equals an uncached one, whatever has been edited, replaced or damaged."""
 
+import itertools
 import os
 import py_compile
 import random
@@ -15,10 +16,12 @@ import pytest
 
 import fossil
 import fossil_datasets
+from fossil.backends.mesa.drivers import RADV
 from fossil.cache import database, file_memos, own_code
 from fossil.cache.identity import digest_of
 from fossil.errors import UserError
 from tests.support import needs
+from tests.support.toy_mesa import OTHER_CODE, SAME_CODE
 
 # Every part of the set-up shows in a statistic of its own.
 SCRIPT = """\
@@ -110,6 +113,34 @@ def test_random_edits_and_runs(setup, seed, monkeypatch):
         assert set(cached["outcome"]) == {"ok"}
         hits += cached.attrs["cached"]
     assert hits
+
+
+def test_builds_count_by_their_content_and_not_their_place(setup, monkeypatch):
+    generator, seen = random.Random(3), set()
+    monkeypatch.setenv("FOSSIL_DB_PYTHON", str(needs.mesa26_libraries().parents[2] / "python"))
+    corpus = needs.shared("corpus/sascha-willems/bloom.f93c6e96adcd7946.1.foz")
+    settings = {"same": SAME_CODE, "other": OTHER_CODE}
+    for place in ("one", "two"):
+        (setup.home / place / "lib").mkdir(parents=True)
+        for name in (RADV.library.name, RADV.shim.name):
+            shutil.copy(needs.mesa26_libraries() / name, setup.home / place / "lib")
+
+    def run(place, cache=True):
+        return fossil.run(f"mesa prefix={place}", corpus, "navi31", jobs=1, cache=cache)
+
+    expected = {}
+    builds = list(itertools.product(("one", "two"), settings, (b"", b"\0")))
+    for place, setting, tail in generator.sample(builds, len(builds)):
+        setup.write(f"{place}/share/drirc.d/00-radv-defaults.conf", settings[setting])
+        library = (needs.mesa26_libraries() / RADV.library.name).read_bytes()
+        (setup.home / place / "lib" / RADV.library.name).write_bytes(library + tail)
+        if setting not in expected:
+            expected[setting] = run(place, cache=False)["code_hash"].tolist()
+        found = run(place)
+        assert found["code_hash"].tolist() == expected[setting]
+        assert bool(found.attrs["cached"]) == ((setting, tail) in seen)
+        seen.add((setting, tail))
+    assert expected["same"] != expected["other"]
 
 
 def test_equal_files_in_two_folders_are_two_shaders(setup):
@@ -308,6 +339,20 @@ def test_a_miss_names_what_differs(setup, monkeypatch, capsys):
     assert digest_of("private words").encode() not in stored, "it would confirm a guess"
     setup.run()
     assert "not in the cache" not in capsys.readouterr().err
+
+
+def test_a_miss_is_held_against_the_nearest_run(setup, monkeypatch, capsys):
+    setup.run()
+    with monkeypatch.context() as far:
+        far.setenv("FAR", "1")
+        setup.write("elsewhere/another", 1)
+        setup.run()
+    (setup.home / "elsewhere/another").unlink()
+    setup.write("elsewhere/version", 2)
+    capsys.readouterr()
+    setup.run()
+    [note] = (line for line in capsys.readouterr().err.splitlines() if "not in the cache" in line)
+    assert note.endswith(": the content of compiler/lib/version")
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import zlib
 import pytest
 
 from fossil.commands.explain.diff import unified_diff
-from fossil.commands.explain.listing import opcode_counts, shape
+from fossil.commands.explain.instructions import Part, opcode_counts
+from fossil.commands.explain.listing import shape
 from fossil.commands.explain.text import View, code_changes
 from tests.support.needs import program, radv, shared
 
@@ -24,6 +25,7 @@ from tests.support.needs import program, radv, shared
         ("s_cbranch_scc0 65", "s_cbranch_scc0 -3"),
         ("v1: %12:v[3] = v_mul_f32 %4:v[0], %5", "v1: %9:v[1] = v_mul_f32 %1:v[2], %2"),
         ("vec1 32 ssa_4 = fmul ssa_1, ssa_2", "vec1 32 ssa_9 = fmul ssa_7, ssa_8"),
+        ("mad (16) r32:f r3.15<0>:f r7:f", "mad (16) r29:f r4.15<0>:f r11:f"),
     ],
 )
 def test_numbering_is_no_change(one, other):
@@ -41,6 +43,7 @@ def test_numbering_is_no_change(one, other):
         ("ds_read_b32 v0, v1 offset:4", "ds_read_b32 v0, v1 offset:8"),
         ("exp param0 v0, v1", "exp param1 v0, v1"),
         ("v1: %1 = p_undef", "v2: %1 = p_undef"),
+        ("mov (16) r13:d r1:d", "mov (16) r13:f r1:d"),
     ],
 )
 def test_everything_else_is(one, other):
@@ -63,17 +66,19 @@ BB1
 """
     expected = {
         "v_add_f32": 2,
-        "v_dual_mov_b32": 2,
+        "v_dual_mov_b32": 1,
         "s_and_b64": 1,
         "v_mul_f32": 1,
         "load_input": 1,
         "s_endpgm": 1,
     }
-    assert opcode_counts(listing) == expected
+    assert opcode_counts(listing) == {(Part.UNCOUNTED, "v_dual_mov_b32"): 1} | {
+        (Part.MAIN, name): count for name, count in expected.items()
+    }
 
 
 def test_repeats_that_aco_folds_are_counted():
-    assert opcode_counts("\ts_nop 0 ; bf800000\n\t(then repeated 2 times)\n") == {"s_nop": 3}
+    assert opcode_counts("\ts_nop 0 ; bf800000\n\t(then repeated 2 times)\n") == {(Part.MAIN, "s_nop"): 3}
 
 
 def test_patch_applies_our_diffs(tmp_path):
@@ -87,6 +92,31 @@ def test_patch_applies_our_diffs(tmp_path):
         command = [program("git"), "apply", "--unidiff-zero"]
         subprocess.run(command, input=f"--- a/file\n+++ b/file\n{diff}", text=True, cwd=tmp_path, check=True)
         assert (tmp_path / "file").read_text() == after
+
+
+def test_each_side_of_a_diff_is_its_own_code():
+    generator = random.Random(6)
+    for _ in range(100):
+        old, new = (
+            [f"op{generator.randrange(4)} v{generator.randrange(2)}" for _ in range(12)] for _ in "ab"
+        )
+        diff = unified_diff("\n".join(old), "\n".join(new), context=12)[1:]
+        for own, marks in ((old, " <-"), (new, " >+")):
+            assert [line[1:].removesuffix("  (moved)") for line in diff if line[0] in marks] == own
+        unmoved = [{line[1:4] for line in diff if line[0] == mark and "moved" not in line} for mark in "-+"]
+        assert not unmoved[0] & unmoved[1]
+
+
+def test_moved_lines_are_told_from_removed_ones():
+    before, after = "load v0\nneg v1\nadd v2\nmul v3", "add v2\nmul v1\nload v0"
+    assert unified_diff(before, after)[1:] == [
+        "-load v0  (moved)", "-neg v1", " add v2", "<mul v3", ">mul v1", "+load v0  (moved)",
+    ]  # fmt: skip
+
+
+def test_the_first_listing_that_differs_is_shown_too():
+    text = explained({"NIR": "fneg\nfadd", "asm": "x"}, {"NIR": "fadd", "asm": "y"})
+    assert text.index("\n-fneg\n fadd\n") < text.index("\n-x\n+y")
 
 
 def test_one_insertion_in_a_long_and_monotonous_listing():
@@ -134,7 +164,7 @@ def test_radv(cli):
     assert "First pass whose output differs: ACO IR\n" in out
     before, after = map(int, re.search(r"^Instrs: (\d+) -> (\d+)", out, re.MULTILINE).groups())
     opcodes = re.findall(r"^  \w+ +\d+ -> \d+ +([-+]\d+)$", out, re.MULTILINE)
-    diff = out.partition("\n@@")[2]
+    diff = out.partition("\nAssembly, ")[2]
     assert sum(map(int, opcodes)) == diff.count("\n+") - diff.count("\n-") == after - before > 0
     assert "NIR Shader(s): the same on both sides." in cli("explain", "bloom/4451/fs", "--listing", "nir").out
 
@@ -167,7 +197,7 @@ def test_the_default_shader_and_the_command_that_repeats_it(cli, compared):
     out = cli("explain").out
     assert out.startswith("in/small/main\n")
     assert "\nInstrs: 1 -> 2 (+100.00%)\n" in out
-    assert "\n v_mov v4, 1\n+v_nop \\x1b[2J\n" in out
+    assert "\n<v_mov v0, 1\n>v_mov v4, 1\n+v_nop \\x1b[2J\n" in out
     assert cli(*shlex.split(out.rpartition("To see this again: fossil-db")[2])).out == out
     assert "\x1b[31m-v_mov v0, 1\x1b[0m\n" in cli("explain", "--exact", "--color").out
     assert (

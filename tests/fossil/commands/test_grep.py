@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import fossil
-from fossil.commands.explain.listing import code_lines, opcode_counts
+from fossil.commands.explain.instructions import opcode_counts
+from fossil.commands.explain.listing import code_lines
 from fossil_datasets.corpus import BUNDLED
 from tests.support import needs
 
@@ -39,6 +40,14 @@ def test_counts_are_those_of_explains_listings(cli, pattern, words, listing):
             assert Path("found/navi10", f"{name}.txt").read_text().splitlines() == lines
     assert hits(done.out) == sorted(expected, key=lambda hit: (hit[2], hit[0])) != []
     assert done.out.startswith(f"{sum(hit[1] for hit in expected)} matches in {len(expected)} (")
+
+
+@pytest.mark.parametrize("pattern", ["^v_", r"^\s+v_", r"^v_add .*\nv_mul|^v_sub"])
+def test_indentation_is_optional(cli, pattern):
+    Path("in").mkdir()
+    Path("in/a").write_text(r'{"assembly": "BB0:\n\tv_add v0\n\ts_mov v_\n\tv_sub v1"}')
+    out = cli("grep", pattern, "command run='cat {input}'", "--corpus", "in", "-j", 1).out
+    assert out.startswith("1 match in 1 " if "|" in pattern else "2 matches in 1 ")
 
 
 def test_what_was_not_searched_is_said(cli, tmp_path):
@@ -96,7 +105,7 @@ def test_mad16_turns_multiplies_and_adds_into_fused_ones(cli):
         summed.update(opcode_counts(shader.after["asm"]))
         summed.subtract(opcode_counts(shader.before["asm"]))
     assert {name: each for name, each in changes.items() if each} == {
-        name: each for name, each in summed.items() if each
+        name: each for (_, name), each in summed.items() if each
     }
     assert shader.diff().startswith("@@ ")
     assert shader.diff() in cli("explain", shader.name).out

@@ -5,7 +5,9 @@ from contextlib import suppress
 import pytest
 
 from fossil.results.importers import load_results
+from fossil_reports.compare.comparer import compare
 from fossil_reports.errors import ReportError
+from fossil_reports.formats.block import block
 from tests.support.needs import shared
 
 RADEONSI = (
@@ -170,3 +172,14 @@ def test_signs_that_a_log_lacks_results(tmp_path, ending, doubt):
     assert [doubt in each for each in load_results(tmp_path / "log").metadata["doubts"]] == [True] * bool(
         doubt
     )
+
+
+def test_a_log_keeps_its_own_order():
+    logs = (load_results(shared(f"faults/open/log-order/{side}.log")) for side in ("before", "after"))
+    lines = block(compare(*logs)).splitlines()
+    assert [line.partition(":")[0] for line in lines if " -> " in line] == [
+        "instructions",
+        "nops",
+        "cat0",
+        "(ss)",
+    ]

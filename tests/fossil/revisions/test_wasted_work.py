@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from fossil.backends.mesa.drivers import RADV
+from fossil.commands.compare import load_runs
+from fossil.config.configuration import pinned
 from fossil.revisions.resolving import build_configuration
 from tests.support import needs, toy_repository
 from tests.support.toy_mesa import ToyMesa
@@ -152,3 +155,35 @@ def test_the_docs_job_leaves_out_the_target_branchs_commits(toy):
         command, shell=True, cwd=toy.folder, env=os.environ | variables, capture_output=True
     )
     assert b"Totals from 1 (25.00% of 4) affected shaders:\nInstrs: 100 -> 90 " in done.stdout, done.stderr
+
+
+def test_a_shim_that_is_only_configured_gets_its_ninja_command(cli, mesa):
+    subprocess.run(
+        ["meson", "setup", "build", "mesa", "-Dvulkan-drivers=amd"], check=True, capture_output=True
+    )
+    subprocess.run(["ninja", "-C", "build", RADV.library], check=True, capture_output=True)
+    words = "run", "mesa prefix=build", "--sample", 1, "-j1"
+    advice = cli(*words).err.partition("has not been built. Run: ")[2]
+    subprocess.run(shlex.split(advice), check=True, capture_output=True)
+    assert cli(*words).code == 0
+
+
+def test_a_python_of_another_version_is_named(cli, tmp_path, monkeypatch):
+    pretend = "import sys; sys.version_info, sys.version = (3, 99, 0), '3.99.0'"
+    other = tmp_path / "python"
+    other.write_text(f'#!/bin/sh\ncode=$3; shift 3; exec "{sys.executable}" -c "{pretend}\n$code" "$@"\n')
+    other.chmod(0o755)
+    monkeypatch.setenv("FOSSIL_DB_PYTHON", str(other))
+    done = cli("run", "builtin", "--sample", 1, "-j1")
+    assert (done.code, "as our own is, and not 3.99.0" in done.err) == (2, True)
+
+
+def test_a_command_for_later_names_the_commit(cli, toy):
+    toy.change("toy: grow a", a=200)
+    assert cli("compare", "toy rev=HEAD~1", "toy rev=HEAD").code == 0
+    later = [pinned(run.title, run.metadata["commit"]) for run in load_runs(None)]
+    toy.change("toy: grow b", b=200)
+    assert (
+        cli("compare", *later).out.splitlines()[1:]
+        == cli("compare", "toy rev=@~2", "toy rev=@~").out.splitlines()[1:]
+    )

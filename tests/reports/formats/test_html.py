@@ -17,7 +17,10 @@ from fossil_reports.compare.selection import Selection
 from fossil_reports.formats.block import block
 from fossil_reports.names.figures import number, percent
 from fossil_reports.names.words import printable
+from fossil_reports.plots.trend_page import as_page
+from fossil_reports.trend.shared_totals import trends
 from tests.support.needs import program, shared
+from tests.support.pages import framed
 from tests.support.readers import Keyboard, Mouse
 from tests.support.runs import HOSTILE_NAMES, changes, failure, hostile, run, shader
 
@@ -26,7 +29,22 @@ PLAIN_HOST = "reports.test"
 PATIENCE_MS = 120_000
 WIDE, NARROW = {"width": 1280, "height": 800}, {"width": 400, "height": 800}
 CRASH = "SIGABRT: " + "/a/path/without/any/space" * 10
-DIFF = "--- old: Assembly\n+++ new: Assembly\n@@ -1,2 +1,2 @@\n s_nop 0\n-v_mul_f16 v0\n+v_mad_f16 v0\n"
+DIFF = """\
+--- old: Assembly
++++ new: Assembly
+@@ -1,4 +1,4 @@
+-s_waitcnt 0  (moved)
+ s_nop 0
+<v_mov v1
+>v_mov v9
+-v_mul_f16 v0
++v_mad_f16 v0
++s_waitcnt 0  (moved)
+"""
+COLUMNS = [
+    ["@@ -1,4 +1,4 @@"], ["s_waitcnt 0", ""], ["s_nop 0", "s_nop 0"], ["v_mov v1", "v_mov v9"],
+    ["v_mul_f16 v0", "v_mad_f16 v0"], ["", "s_waitcnt 0"],
+]  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -144,14 +162,18 @@ def test_the_worst_row_opens_its_numbers_and_diff(reader):
         ["Instrs", "200", "150", "-25.00%"],
         ["VGPRs", "12", "36", "+200.00%"],
     ]
-    assert (reader.text("#diff"), reader.texts("#diff .added")) == (DIFF, ["+v_mad_f16 v0\n"])
+    assert reader.cells("#diff") == COLUMNS
+    assert reader.texts("#diff th") == ["BEFORE old: Assembly", "AFTER new: Assembly"]
+    assert [reader.texts(f"#diff .{kind}") for kind in ("added", "renumbered", "moved")] == [
+        ["v_mad_f16 v0"], ["v_mov v1", "v_mov v9"], ["s_waitcnt 0"] * 2,
+    ]  # fmt: skip
 
     reader.press("#next-shader")
     assert not reader.find("#diff").is_visible()
     assert "no diff for this shader" in reader.text("#diff-note")
     assert reader.find("#command").inner_text() == "fossil-db explain --target navi10 offscreen2/a2/fs"
     reader.close_shader()
-    assert reader.page.evaluate("document.activeElement.textContent") == "offscreen/a1/fs"
+    assert reader.page.evaluate("document.activeElement.textContent") == "offscreen2/a2/fs"
 
     reader.choose("rank", "difference")
     assert reader.names()[0] == "offscreen2/a2/fs"
@@ -160,7 +182,7 @@ def test_the_worst_row_opens_its_numbers_and_diff(reader):
     reader.press("#shaders button:text-is('MaxWaves')")
     assert reader.names()[:2] == ["offscreen/a1/fs", "offscreen2/a2/fs"]
     reader.press("#notes li:has-text('Lost waves') a")
-    assert reader.text("#diff") == DIFF
+    assert reader.cells("#diff") == COLUMNS
 
 
 def test_the_address_holds_the_view(reader):
@@ -191,7 +213,7 @@ def test_the_address_holds_the_view(reader):
 
     reader.page.goto("about:blank")
     reader.visit(address)
-    assert reader.find("#diff").inner_text().split() == DIFF.split()
+    assert reader.cells("#diff") == COLUMNS
     reader.close_shader()
     assert view() == filtered
     expect(reader.find("#controls")).to_be_in_viewport()
@@ -391,8 +413,8 @@ def test_a_search_finds_what_is_not_affected(reader):
     reader.close_shader()
     reader.search("bloom")
     assert [(name, status.strip()[:14]) for name, status, *_ in reader.cells("#shaders")] == [
-        ("bloom/a6/fs", "lost crash: SI"),
-        ("bloom/a7/fs", "gained crash: "),
+        ("bloom/a6/fs", "lost (crash: S"),
+        ("bloom/a7/fs", "gained (in BEF"),
         ("bloom/a5/fs", "code only"),
         ("bloom/a8/fs", "edited"),
         ("bloom/a9/*", "never compiled"),
@@ -406,11 +428,97 @@ def test_a_search_finds_what_is_not_affected(reader):
 def test_lost_shaders_come_first_and_their_reasons_wrap(reader):
     reader.open(two_vendors())
     assert reader.box("#lost")["bottom"] < WIDE["height"] / 2
-    assert reader.text("#lost li") == f"bloom/a6/fs crash: {CRASH}"
+    assert reader.text("#lost li") == f"1 shader: crash: {CRASH}, in bloom/a6/fs"
     assert reader.names()[0] == "bloom/a6/fs"
     assert reader.find("#rows").evaluate("(frame) => frame.scrollWidth <= frame.clientWidth")
-    reader.press("#lost a")
+    reader.press("#lost a:has(code)")
     assert reader.text("#shader-reason") == f"crash: {CRASH}"
+
+
+def test_each_reason_for_a_loss_has_its_count_and_is_a_filter(reader):
+    names = [f"p{number}" for number in range(6)]
+    failed = [{**failure(name), "message": "rare" if name == "p0" else "common"} for name in names[:4]]
+    kept = shader("kept", Instrs=1)
+    before = run(kept, *(shader(name, Instrs=1) for name in names))
+    reader.open(compare(before, run(kept, *failed, shader("new", Instrs=1))))
+    assert [each.partition(",")[0] for each in reader.texts("#lost li")] == [
+        "3 shaders: crash: common", "2 shaders: not in AFTER's results", "1 shader: crash: rare",
+    ]  # fmt: skip
+    assert "gained (not in BEFORE's results)" in reader.texts("#shaders .reason")
+    reader.press("#lost a:text-is('2 shaders')")
+    assert [name.split("/")[1] for name in reader.names()] == ["p4", "p5"]
+    assert reader.chosen("reason") == "not in AFTER's results"
+
+
+def test_each_sides_compiler_and_commit_are_named(mouse):
+    def side(version, **more):
+        target = {"compiler": f"radv Mesa {version}", "device": "", "identity": version}
+        return run(shader("a", Instrs=1), configuration="radv", targets={"navi10": target}, **more)
+
+    commit = {"id": "c0ffee" * 6, "subject": "aco: <b>", "modified": True}
+    mouse.open(compare(side("22.3.6"), side("26.1.6", commit=commit)))
+    assert mouse.texts("header li") == [
+        "BEFORE radv Mesa 22.3.6",
+        "AFTER radv Mesa 26.1.6; commit c0ffeec0ffee (aco: <b>) with uncommitted changes",
+    ]
+
+
+def test_a_long_diff_in_a_narrow_window(reader):
+    diffs = dict.fromkeys(diffs_of("offscreen/a1/fs", "offscreen2/a2/fs"), DIFF + " s_nop 0\n" * 300)
+    reader.page.set_viewport_size(NARROW)
+    reader.open(two_vendors(), "#navi10/offscreen/a1/fs?statistic=VGPRs&sort=statistic", diffs=diffs)
+    assert reader.box("#diff tbody")["y"] < NARROW["height"] / 3
+    for _ in range(2):
+        assert reader.find("#shader").evaluate("(dialog) => dialog.scrollTop") == 0
+        reader.page.keyboard.press("PageDown")
+        expect(reader.find("#diff thead")).not_to_be_in_viewport()
+        expect(reader.find("#close")).to_be_in_viewport(ratio=1)
+        reader.press("#next-shader")
+
+
+def test_the_table_follows_the_open_shader_to_its_page(reader):
+    reader.open(
+        compare(*(run(*(shader(f"p{each}", Instrs=value) for each in range(30))) for value in (1, 2)))
+    )
+    reader.visit(f"{reader.page.url}#navi10/{reader.names()[-1]}")
+    reader.press("#next-shader")
+    name = reader.text("#shader-name code")
+    reader.close_shader()
+    assert reader.names()[0] == name == reader.page.evaluate("document.activeElement.textContent")
+
+
+def test_copy_and_a_link_to_a_diff_in_a_sandboxed_frame(tab, tmp_path):
+    """The browser complains that it has refused the clipboard's newer interface, so this takes no `page`."""
+    tab.set_viewport_size(WIDE)
+    mouse = Mouse(tab, tmp_path)
+    report = mouse.write(two_vendors(), "framed", diffs_of("offscreen/a1/fs"))
+    mouse.page.goto(framed(report, "#navi10/offscreen/a1/fs").as_uri())
+    frame = mouse.page.frame_locator("iframe")
+    expect(frame.locator("#diff .added")).to_have_text("v_mad_f16 v0")
+    frame.locator("#close").click()
+    frame.locator("#copy").click()
+    expect(frame.locator("#copy")).to_have_text("Copied")
+    mouse.find("textarea").press("Control+V")
+    assert mouse.find("textarea").input_value() == block(two_vendors(), "framed")
+
+
+def test_the_trend_page_in_a_narrow_and_dark_window(mouse, tmp_path):
+    names = ["Instrs", "CodeSize", "VGPRs", "Latency", "VALU", "SALU", "Copies", "VClause"]
+    runs = [run(shader("a", **dict.fromkeys(names, 100 + step))) for step in range(5)]
+    found = trends(lambda numbers, _: (runs[each] for each in numbers), len(runs), Selection(), False)
+    (tmp_path / "trend.html").write_text(as_page(found, 3))
+    mouse.page.set_viewport_size(NARROW)
+    mouse.page.emulate_media(color_scheme="dark")
+    mouse.page.goto((tmp_path / "trend.html").as_uri())
+    assert mouse.page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
+    assert mouse.box("svg text")["height"] >= 11
+    assert luminance(mouse.find("body").evaluate("(each) => getComputedStyle(each).backgroundColor")) < 0.05
+    fills = mouse.page.locator("svg text").evaluate_all(
+        "(all) => all.map((each) => getComputedStyle(each).fill)"
+    )
+    assert min(map(luminance, fills)) > 0.5
+    mouse.find(".scroll").evaluate("(frame) => (frame.scrollLeft = 1000)")
+    assert 0 <= mouse.box("th:has-text('the run')")["x"] < 20
 
 
 def luminance(colour):
@@ -482,7 +590,7 @@ def test_users_text_stays_text(mouse):
     assert sorted(mouse.names()[1:]) == sorted(names)
     assert sorted(mouse.texts("#totals tbody th")) == sorted(map(printable, HOSTILE_NAMES))
     assert mouse.text("#block") == block(comparison, attack)
-    mouse.press("#lost a")
+    mouse.press("#lost a:has(code)")
     assert mouse.text("#shader-status").startswith("Lost")
     for name in mouse.names()[1:]:
         mouse.press("#next-shader")

@@ -1,14 +1,17 @@
-"""Which shaders of an HTML report get a diff."""
+"""Which shaders of a report get a diff."""
 
+import re
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from fossil.commands.compare import compare_runs, load_runs
 from fossil.commands.explain import page_diffs
-from fossil.commands.explain.page_diffs import assembly_diffs
+from fossil.commands.explain.page_diffs import assembly_diffs, small_diffs
 from fossil_reports.compare.selection import EVERYTHING
 from fossil_reports.formats.html.data import stored_diff
+from fossil_reports.formats.markdown import markdown
 from tests.support.pages import stored_diffs
 
 # A shader is a line: each side's VGPRs, MaxWaves and code.
@@ -66,3 +69,21 @@ def test_a_shader_that_now_compiles_otherwise_gets_no_diff(comparison, capsys):
         Path("corpus", name).write_text("1 1 1 1 1 1 \n")
     assert by_pipeline(comparison, assembly_diffs(comparison)).keys() == {"waves", "worst", "twin"}
     assert "and 1 other shader:" in capsys.readouterr().err
+
+
+def test_markdown_has_the_smallest_diffs_folded(cli, comparison):
+    text = cli("report", "--format", "markdown").out
+    folded = text.partition("<summary>Smallest diffs that got worse</summary>")[2]
+    assert re.findall(r"^-s_nop (\d)$", folded, re.M) == ["5", "1", "3"]
+    assert "`corpus/mild/main`: `VGPRs` 10 -> 12\n\n```diff\n" in folded
+    assert "```" not in cli("report", "--format", "markdown", "--no-diffs").out
+
+
+def test_markdown_stays_within_a_comment_and_its_fences(comparison):
+    def with_diffs(line):
+        diffs = {key: f"{key}\n" + f"+{line}\n" * 500 for key in small_diffs(comparison)}
+        return markdown(comparison, diffs=diffs)
+
+    long = with_diffs("x" * 100)
+    assert len(long) < 65_536 and long.count("```diff") == 1 and "and 301 more lines" in long
+    assert "<b>" not in MarkdownIt().render(with_diffs("\n```\n<b>"))

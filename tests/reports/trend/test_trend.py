@@ -5,7 +5,7 @@ import pytest
 
 from fossil_reports.compare.selection import Selection
 from fossil_reports.errors import ReportError
-from fossil_reports.plots.trend import plot_trends
+from fossil_reports.plots.trend import named_steps, panel_svg, plot_trends
 from fossil_reports.plots.trend_page import as_page
 from fossil_reports.trend.shared_totals import trends
 from fossil_reports.trend.table import as_table
@@ -155,3 +155,14 @@ def test_a_trend_has_the_cautions_of_its_runs():
         "Caution: in the run, the change miscompiles 2 shaders on navi10",
     ]
     assert "No total changed" not in as_table([lone], 1)
+
+
+def test_each_panel_numbers_its_own_largest_step():
+    # The spills' three large steps take all the marks, and each comes with a tiny step of Instrs.
+    values = [(10_000, 1), (10_001, 9), (10_002, 90), (10_003, 900), (10_123, 900)]
+    [trend] = followed(*(run(shader("a", Instrs=one, SpillVGPRs=other)) for one, other in values))
+    [course] = (each for each in trend.moving if each.statistic.name == "Instrs")
+    steps = named_steps(trend, 1)
+    assert steps[4] == "Instrs +1.20% (worse)"
+    texts = ElementTree.fromstring(panel_svg(course, steps)).iterfind(".//{*}text")
+    assert [each.text for each in texts if "700" in each.get("style")] == ["5"]

@@ -15,31 +15,32 @@ from fossil_reports.formats.html.data import Diffs, page_data
 # They share one scope, and each uses only those before it.
 _SCRIPTS = (
     "elements", "figures", "target", "address", "search", "selection", "controls", "totals",
-    "charts", "scatter", "applications", "table", "shader", "main",
+    "charts", "scatter", "applications", "table", "diff", "shader", "main",
 )  # fmt: skip
 _STYLES = ("base", "summary", "explorer", "charts", "shader")
 
 
 def as_html(comparison: Comparison, label: str | None = None, diffs: Diffs | None = None) -> str:
-    script = "\n".join(_file(f"scripts/{name}.js") for name in _SCRIPTS)
+    script = "\n".join(page_file(f"scripts/{name}.js") for name in _SCRIPTS)
     before, after = summary.text(comparison.before.title), summary.text(comparison.after.title)
     product = summary.text(f"fossil-db ({label})" if label else "fossil-db")
-    return Template(_file("page.html")).substitute(
+    return Template(page_file("page.html")).substitute(
         product=product,
         before=before,
         after=after,
+        compilers=summary.compilers(comparison),
         glance=summary.glance(comparison),
         lost=summary.lost_shaders(comparison),
         notes=summary.notes(comparison),
         block=escape(block(comparison, label)),
         data=json.dumps(page_data(comparison, diffs or {}), separators=(",", ":")).replace("<", "\\u003c"),
-        style="\n".join(_file(f"styles/{name}.css") for name in _STYLES),
+        style="\n".join(page_file(f"styles/{name}.css") for name in _STYLES),
         script=script,
         allowed_scripts=_policy_hash(script),
     )
 
 
-def _file(name: str) -> str:
+def page_file(name: str) -> str:
     return resources.files(__name__).joinpath(name).read_text("utf-8")
 
 

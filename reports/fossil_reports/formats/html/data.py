@@ -55,10 +55,10 @@ def _target(target: TargetComparison, diffs: Mapping[int, int]) -> dict[str, obj
     groups = [
         paired.take(affected),
         paired[~target.affected],
-        target.lost.assign(status="lost", reason=_reasons(target.lost)),
-        target.gained.assign(status="gained", reason=_reasons(target.gained)),
+        target.lost.assign(status="lost", reason=reasons(target.lost, "AFTER")),
+        target.gained.assign(status="gained", reason=reasons(target.gained, "BEFORE", "in BEFORE, ")),
         target.edited.assign(status="edited", reason=""),
-        target.failed.assign(status="failed", reason=_reasons(target.failed)),
+        target.failed.assign(status="failed", reason=reasons(target.failed, "one side")),
     ]
     diff_numbers = np.full(len(target.shaders), -1)
     diff_numbers[list(diffs)] = list(diffs.values())
@@ -104,9 +104,10 @@ def _subgroup_changes(target: TargetComparison) -> Values:
     return said
 
 
-def _reasons(shaders: pd.DataFrame) -> "pd.Series[str]":
+def reasons(shaders: pd.DataFrame, side: str, preface: str = "") -> "pd.Series[str]":
     outcome, message = (shaders[column].astype("string") for column in ("outcome", "message"))
-    return outcome.where(message == "", outcome + ": " + message)
+    failures = preface + outcome.where(message == "", outcome + ": " + message)
+    return failures.where(outcome != "missing", f"not in {side}'s results")
 
 
 def _words(column: "pd.Series[str]") -> dict[str, object]:

@@ -1,6 +1,7 @@
 """The top of the page, which is about the whole comparison and needs no script."""
 
 import math
+from collections import Counter
 from html import escape
 from urllib.parse import quote, urlencode
 
@@ -8,10 +9,11 @@ from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison, TargetComparison, shader_names
 from fossil_reports.compare.findings import Finding, findings
 from fossil_reports.compare.measure import Total
+from fossil_reports.formats.html.data import reasons
 from fossil_reports.names.figures import number, percent, share
 from fossil_reports.names.words import counted, printable
 
-_MOST_LOST = 5
+_MOST_REASONS = 8
 _LONGEST_REASON = 400
 
 
@@ -33,6 +35,19 @@ def _shader_link(target: TargetComparison, name: str) -> str:
 
 def _bullets(items: list[str], kind: str) -> str:
     return f'<ul class="{kind}">{"".join(f"<li>{item}</li>" for item in items)}</ul>' if items else ""
+
+
+def compilers(comparison: Comparison) -> str:
+    """Two configurations can read alike, and be years apart."""
+    items = []
+    for side, run in (("BEFORE", comparison.before), ("AFTER", comparison.after)):
+        facts = list(dict.fromkeys(each["compiler"] for each in run.metadata.get("targets", {}).values()))
+        if commit := run.metadata.get("commit"):
+            edits = " with uncommitted changes" * commit["modified"]
+            facts.append(f"commit {commit['id'][:12]} ({commit['subject']}){edits}")
+        if facts:
+            items.append(f"<b>{side}</b> {text('; '.join(facts))}")
+    return _bullets(items, "compilers faint")
 
 
 def glance(comparison: Comparison) -> str:
@@ -93,29 +108,30 @@ def _extent(target: TargetComparison) -> str:
 
 
 def lost_shaders(comparison: Comparison) -> str:
-    """For each target, the first shader of each of the first few reasons."""
+    """For each target, the commonest reasons, each a filter of the table."""
     parts = []
     for target in comparison.targets:
         if not len(target.lost):
             continue
-        first = target.lost.drop_duplicates(["outcome", "message"]).head(_MOST_LOST)
+        why, names = reasons(target.lost, "AFTER").tolist(), list(shader_names(target.lost))
+        common = Counter(why).most_common()
         items = [
-            f'{_shader_link(target, name)} <span class="reason">{text(_reason(outcome, message))}</span>'
-            for name, outcome, message in zip(
-                shader_names(first), first["outcome"], first["message"], strict=True
-            )
+            f"{_link(counted(count, 'shader'), target, status='lost', reason=reason)}: "
+            f'<span class="reason">{text(_shortened(reason))}</span>, '
+            f"{'such as ' if count > 1 else 'in '}{_shader_link(target, names[why.index(reason)])}"
+            for reason, count in common[:_MOST_REASONS]
         ]
-        if len(target.lost) > len(first):
-            items.append(_link(f"All {len(target.lost)} lost shaders", target, status="lost"))
+        if rest := common[_MOST_REASONS:]:
+            others = counted(sum(count for _, count in rest), "more shader")
+            items.append(_link(f"{others}, for {counted(len(rest), 'other reason')}", target, status="lost"))
         parts.append(_heading(comparison, target) + _bullets(items, "reasons"))
     return (
         f'<section id="lost"><h2 class="worse">Lost shaders</h2>{"".join(parts)}</section>' if parts else ""
     )
 
 
-def _reason(outcome: str, message: str) -> str:
-    shortened = message if len(message) <= _LONGEST_REASON else f"{message[:_LONGEST_REASON]}…"
-    return f"{outcome}: {shortened}" if message else outcome
+def _shortened(reason: str) -> str:
+    return reason if len(reason) <= _LONGEST_REASON else f"{reason[:_LONGEST_REASON]}…"
 
 
 def _heading(comparison: Comparison, target: TargetComparison) -> str:

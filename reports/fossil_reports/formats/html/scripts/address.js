@@ -1,6 +1,6 @@
 // The address holds the whole view: #TARGET/APP/PIPELINE/STAGE?app=bloom&sort=name. Controls only change it.
 
-const FILTERS = ["app", "stage", "status", "change", "search"];
+const FILTERS = ["app", "stage", "status", "reason", "change", "search"];
 const SETTINGS = [...FILTERS, "statistic", "sort", "order", "rank", "page"];
 
 function decoded(text) {

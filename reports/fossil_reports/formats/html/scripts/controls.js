@@ -1,5 +1,7 @@
 // The filters. They are set from the address every time, so they cannot contradict the table.
 
+const LONGEST_CHOICE = 100;
+
 function statusChoices(target) {
   const present = Object.keys(STATUSES).filter((name) => target.columns.status.values.includes(name));
   const labelled = present.map((name) => {
@@ -35,6 +37,9 @@ function showControls({ target, view, statistic }, targets) {
   setChoices(controls.app, [all, ...plain(target.columns.app.values)], view.app);
   setChoices(controls.stage, [all, ...plain(target.columns.stage.values)], view.stage);
   setChoices(controls.status, [all, ...statusChoices(target)], view.status);
+  const reasons = plain(target.columns.reason.values).map(([value]) => [value, value.slice(0, LONGEST_CHOICE)]);
+  setChoices(controls.reason, [all, ...reasons], view.reason);
+  controls.reason.parentElement.hidden = !reasons.length && !view.reason;
   setChoices(controls.change, [["", "any"], ...changeChoices(target)], view.change);
   setChoices(controls.statistic, target.moving.map(({ name, printed }) => [name, printed]), statistic?.name ?? "");
   controls.rank.value = view.rank === "absolute" ? view.rank : "";

@@ -50,6 +50,7 @@ async function showAddress() {
   if (isUnknown) byId("explorer").scrollIntoView();
   if (row >= 0) showShader({ ...selection, view }, row, diff, data);
   else byId("shader").close();
+  if (returnTo) focusLastShader();
   document.body.dataset.shows = address;
 }
 

@@ -5,7 +5,7 @@ const chosenStatistic = (target, view) => target.statistic(view.statistic) ?? ta
 
 function filterTests(target, view) {
   const tests = searchTests(target, view.search);
-  for (const column of ["app", "stage"]) {
+  for (const column of ["app", "stage", "reason"]) {
     if (view[column]) tests.push(target.rowTest(column, (value) => value === view[column]));
   }
   if (view.status) {

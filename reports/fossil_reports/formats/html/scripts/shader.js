@@ -1,8 +1,5 @@
 // One shader: its numbers, and its diff or the command that prints it.
 
-const DIFF_CLASSES = { "+": "added", "-": "removed", "@": "faint" };
-const DIFF_HEADINGS = 2;
-
 const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
 function explainCommand(target, row, files) {
@@ -43,10 +40,6 @@ function diffNote(diff, canExplain) {
   return "";
 }
 
-function diffLine(line, place) {
-  return element("span", { className: place < DIFF_HEADINGS ? "faint" : (DIFF_CLASSES[line[0]] ?? "") }, `${line}\n`);
-}
-
 async function diffOf(target, row, data) {
   return target.diffs[row] >= 0 ? inflated(data.diffs[target.diffs[row]]).json() : undefined;
 }
@@ -64,8 +57,7 @@ function showShader({ target, view, rows }, row, diff, data) {
   byId("diff-note").textContent = isAffected ? diffNote(diff, data.canExplain) : "";
   byId("explain").hidden = !isAffected || !data.canExplain;
   byId("command").textContent = explainCommand(target, row, data.files);
-  byId("diff").replaceChildren(...(diff?.lines ?? []).map(diffLine));
-  byId("diff").hidden = !diff?.lines.length;
+  showDiff(diff?.lines ?? []);
 
   const place = rows.indexOf(row);
   const stepTo = (other) => place >= 0 && other in rows && (() => go({ ...view, shader: target.shaderName(rows[other]) }));
@@ -76,8 +68,15 @@ function showShader({ target, view, rows }, row, diff, data) {
   const address = location.hash;
   byId("close").onclick = () => dialog.close();
   // It also closes when the address changes, and then that address must stay.
-  dialog.onclose = () => !dialog.open && location.hash === address && go({ ...view, shader: "" });
+  dialog.onclose = () => {
+    if (dialog.open || location.hash !== address) return;
+    returnTo = view.shader;
+    go({ ...view, shader: "", page: place < 0 ? view.page : pageHolding(place) });
+  };
   dialog.classList.toggle("brief", byId("diff").hidden);
-  if (!dialog.open) dialog.showModal();
-  dialog.scrollTop = byId("diff").scrollTop = 0;
+  if (!dialog.open) {
+    dialog.showModal();
+    byId("close").focus(); // A sandboxed frame ignores `autofocus`.
+  }
+  dialog.scrollTop = 0;
 }

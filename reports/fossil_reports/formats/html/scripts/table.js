@@ -1,6 +1,17 @@
 // The table of shaders. Only one page of rows is ever in the document, so 100,000 shaders stay quick.
 
 const PAGE = 25;
+/** The shader that was open last. Next and Previous may have led far from the row that opened it. */
+let returnTo;
+
+const pageHolding = (place) => (place < PAGE ? "" : Math.floor(place / PAGE) + 1);
+
+function focusLastShader() {
+  // A shader that was opened from a chart or a note gives the focus back there.
+  const inTable = document.activeElement === document.body || document.activeElement.closest("#shader, #rows");
+  if (inTable) [...byId("shaders").querySelectorAll("tbody a")].find((link) => link.textContent === returnTo)?.focus();
+  returnTo = undefined;
+}
 
 /** `first` is the direction of the first click: names start from A, and the rest from the worst. */
 function columnHeader(view, label, id, isSorted, sort, first) {
@@ -40,7 +51,8 @@ function shaderRow({ target, view }, row) {
     if (target.diffs[row] >= 0) label.append(element("small", {}, "has a diff"));
     line.append(element("td", {}, label), ...target.moving.map((statistic) => changeCell(statistic, row)));
   } else {
-    const reason = element("div", { className: "reason" }, label, " ", target.text("reason", row));
+    const why = target.text("reason", row);
+    const reason = element("div", { className: "reason" }, label, why && ` (${why})`);
     line.append(element("td", { colSpan: 1 + target.moving.length }, reason));
   }
   line.onclick = (event) => {
