@@ -595,9 +595,9 @@ def test_users_text_stays_text(mouse):
     for name in mouse.names()[1:]:
         mouse.press("#next-shader")
         assert shlex.split(mouse.text("#command")) == ["fossil-db", "explain", "--target", "navi10", name]
-        assert mouse.texts("#diff .added")[-1] == f"+{attack}<!--\n"
+        assert mouse.texts("#diff .added")[-1] == f"{attack}<!--"
     assert mouse.page.title() == f"{attack} → {attack} · fossil-db ({attack})"
-    assert mouse.page.locator("script, img").count() == 3
+    assert mouse.page.locator("script, img").count() == 2
 
 
 def test_names_with_the_marks_of_an_address(mouse):
