@@ -10,7 +10,6 @@ import argparse
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from fossil.backends.builtin.compiler import BuiltinCompiler
@@ -22,9 +21,9 @@ from fossil.revisions.resolving import build_configuration
 from fossil.running.runner import run_task
 from fossil.workers.tasks import Task
 from fossil_check.drivers.builtin.driver import builtin_driver
-from fossil_check.drivers.radv import PipelineCheck
 from fossil_check.judge.expectation import Mismatch
-from fossil_check.judge.verify import run_trial
+from fossil_check.judge.verify import launched, run_trial
+from fossil_check.workloads.references import References
 from fossil_datasets import Pipeline
 from fossil_spirv.errors import CompileError
 
@@ -54,21 +53,14 @@ class CountAll(Task[Counts]):
             )
         except CompileError:
             return {}
-        check, counts = PipelineCheck(*inputs), {}
+        check, counts = inputs.check(References(troubled=False)), {}
         for shaders in zip(*compiled, strict=True):
             stage = shaders[0].shader.stage
             if (verdict := check.verdict(stage)).status == "matched":
-                reference = check.reference(stage)
+                reference = check.launched(stage).reference
                 try:
-                    runs = [
-                        list(
-                            map(
-                                partial(run_trial, reference, shader=each, driver=builtin_driver),
-                                reference.trials,
-                            )
-                        )
-                        for each in shaders
-                    ]
+                    sides = [launched(reference, each, builtin_driver) for each in shaders]
+                    runs = [[run_trial(side, trial) for trial in reference.trials] for side in sides]
                 except Mismatch:
                     continue
                 if verdict.workloads == len(reference.trials) and all(map(all, runs)):

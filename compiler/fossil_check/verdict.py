@@ -18,3 +18,7 @@ class Verdict:
     covered_blocks: int = 0
     workloads: int = 0  # that were run to their end
     instructions: int = 0  # executed, over all waves and workloads
+    # The rest comes from a comparison with BEFORE's code.
+    control: str = ""  # of a mismatch: BEFORE's status on the same workloads, if it has code to run
+    agreement: str = ""  # of a match: "identical" to the bit, or "differs" as Vulkan allows
+    unreached: int = 0  # changed instructions that never ran

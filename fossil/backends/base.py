@@ -91,6 +91,8 @@ class VerifyRequest:
     use_cache: bool
     stages: tuple[str, ...] = ()
     """By default all."""
+    control: bytes | None = None
+    """BEFORE's `code_to_verify` for this pipeline, to run beside AFTER's."""
 
     def wants(self, stage: str) -> bool:
         return not self.stages or stage in self.stages
@@ -122,6 +124,10 @@ class Compiler(ABC, Generic[Content]):
     def verify(self, content: Content, request: VerifyRequest) -> "list[Verdict] | list[Row]":
         """A verdict for each shader, or the rows that say why there is no code to execute."""
         return failed("unsupported", "this back end's code cannot be executed")
+
+    def code_to_verify(self, content: Content) -> bytes | None:
+        """All that the checker needs to run this side's code in another side's worker."""
+        return None
 
 
 class Backend:

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import pickle
 import sys
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import cache
@@ -13,7 +15,11 @@ from fossil.backends.base import VerifyRequest
 from fossil.cache.database import open_cache
 from fossil.cache.identity import digest_of
 from fossil.cache.own_code import own_digests
+from fossil_check.judge.hunt import Pair
+from fossil_check.judge.sides import Code
 from fossil_check.verdict import Verdict
+from fossil_check.workloads.references import References
+from fossil_spirv.pipeline import Stage
 
 
 class _VerdictCache:
@@ -35,10 +41,22 @@ class _VerdictCache:
 
 
 _cache_for = cache(_VerdictCache)
+_references_for = cache(References)
 
 
-def cached_verdicts(
-    request: VerifyRequest, facts: object, verify: Callable[[], list[Verdict]]
-) -> list[Verdict]:
-    """`facts` must have a `repr` that shows all of them."""
-    return _cache_for(request.seed).verdicts(facts, verify) if request.use_cache else verify()
+def packed(code: Code) -> bytes:
+    """For `VerifyRequest.control`."""
+    return zlib.compress(pickle.dumps(code), 1)
+
+
+def verdicts_on(code: Code, stages: Sequence[Stage], request: VerifyRequest, facts: object) -> list[Verdict]:
+    """`facts` are all of the code that the verdicts depend on, and must have a `repr` that shows them."""
+    control: Code | None = pickle.loads(zlib.decompress(request.control)) if request.control else None
+
+    def verify() -> list[Verdict]:
+        check = Pair(control, code, request.seed) if control else code.check(_references_for(request.seed))
+        return [check.verdict(stage) for stage in stages]
+
+    if not request.use_cache:
+        return verify()
+    return _cache_for(request.seed).verdicts((code, control, stages) if control else facts, verify)

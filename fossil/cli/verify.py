@@ -31,6 +31,10 @@ def verify(
         typer.Option("--shader", metavar="APP/PIPELINE[/STAGE]", help="Only this pipeline or shader."),
     ] = None,
     seed: Annotated[int, typer.Option("--seed", metavar="N", min=0, help="Picks other inputs.")] = 0,
+    against: Annotated[
+        str | None,
+        typer.Option("--against", metavar="CONFIG", help="Look for inputs on which that one's code differs."),
+    ] = None,
 ) -> None:
     """Run a compiler's code on an emulator and compare it with the SPIR-V's meaning."""
     from fossil.commands.verify.corpus import require_verifiable, verify_corpus
@@ -38,13 +42,14 @@ def verify(
     from fossil.running.corpora import users_corpus
 
     stages = _stages(stage or [])
-    [parsed] = built([configuration], options)
-    require_verifiable(parsed)
+    parsed, *others = built([configuration] if against is None else [configuration, against], options)
+    for each in (parsed, *others):
+        require_verifiable(each)
     if shader is not None:
         items = users_corpus(options.corpus or ()).select([shader]).items
         options = replace(options, only={(item.source, item.name) for item in items})
         stages = [own] if (own := shader.rpartition("/")[2]) in _STAGES else stages
-    by_target = verify_corpus(parsed, options, seed, stages)
+    by_target = verify_corpus(parsed, options, seed, stages, *others)
     for findings in by_target:
         for line in (*findings.gaps(), *findings.crashes()):
             note(line)

@@ -231,7 +231,8 @@ class _Dispatcher:
             ):
                 job = lane.jobs.popleft()
                 try:
-                    batch.requests.append(Request(self._work.task, job.item.load()))
+                    task = self._work.task.for_item(lane.identity.target, job.item)
+                    batch.requests.append(Request(task, job.item.load()))
                 except CorpusError as error:
                     self._work.deliver(lane, job, Reply(unreadable(error)))
                 else:

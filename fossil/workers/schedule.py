@@ -70,7 +70,7 @@ def slowest_first(items: Iterable[Item], known_ms: Mapping[str, float]) -> deque
 
 def _replies(work: Work[Value], pool: Pool, lane: Lane, jobs: list[Job]) -> Iterable[Reply[Value]]:
     """If jobs crash or take long together, each is done again alone, so that only the culprit fails."""
-    requests = [Request(work.task, job.item) for job in jobs]
+    requests = [Request(work.task.for_item(lane.identity.target, job.item), job.item) for job in jobs]
     if len(jobs) > 1:
         replies = pool.call_together(lane.spec, lane.identity, requests, min(work.timeout, _BATCH_TIMEOUT))
         if len(replies) == len(jobs):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from fossil.backends.base import Compiler, Content, Listing, Row, VerifyRequest
@@ -11,6 +12,7 @@ from fossil.system.crash_site import report_crash_site
 
 if TYPE_CHECKING:
     from fossil_check.verdict import Verdict
+    from fossil_datasets import Item
 
 Value = TypeVar("Value")
 
@@ -21,6 +23,10 @@ class Task(ABC, Generic[Value]):
 
     @abstractmethod
     def perform(self, compiler: Compiler[Content], content: Content) -> Value: ...
+
+    def for_item(self, target: str, item: Item) -> Task[Value]:
+        """What is sent to a worker."""
+        return self
 
 
 class Compile(Task[list[Row]]):
@@ -39,10 +45,21 @@ class CompileWithListings(Task[tuple[list[Row], list[Listing]]]):
         return compiler.listings(content)
 
 
+class CodeToVerify(Task[bytes | None]):
+    def perform(self, compiler: Compiler[Content], content: Content) -> bytes | None:
+        return compiler.code_to_verify(content)
+
+
 @dataclass(frozen=True)
 class Verify(Task["list[Verdict] | list[Row]"]):
     activity = "Verifying"
     request: VerifyRequest
+    controls: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
+    """By BEFORE's target and the item's digest. A sole target serves for any other."""
+
+    def for_item(self, target: str, item: Item) -> Verify:
+        own = next(iter(self.controls.values())) if len(self.controls) == 1 else self.controls.get(target, {})
+        return Verify(replace(self.request, control=own.get(item.digest)))
 
     def perform(self, compiler: Compiler[Content], content: Content) -> list[Verdict] | list[Row]:
         return compiler.verify(content, self.request)

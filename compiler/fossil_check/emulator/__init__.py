@@ -1,7 +1,7 @@
 """Runs a shader's final bytes. It shares nothing with the compiler but the ABI."""
 
 from fossil_check.emulator.access.formats import DataFormat
-from fossil_check.emulator.decoder import decode
+from fossil_check.emulator.decoder import decode, decoded
 from fossil_check.emulator.instruction import Fault, Instruction, NotModelled, StepLimit
 from fossil_check.emulator.launch.driver import Driver, Setup
 from fossil_check.emulator.launch.launcher import execute
@@ -20,5 +20,6 @@ __all__ = [
     "Watched",
     "blocks",
     "decode",
+    "decoded",
     "execute",
 ]

@@ -1,5 +1,6 @@
 """Cuts machine code into instructions and names them."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from fossil_check.emulator.chips import CHIPS, Chip, Encoding
@@ -73,6 +74,12 @@ _SOURCES = {
     "VOPD": ((0, 9), (32, 9)),
 }
 _ALWAYS_LITERAL = ("v_madak", "v_madmk", "v_fmaak", "v_fmamk", "s_setreg_imm32")
+
+
+@lru_cache(maxsize=8)
+def decoded(code: bytes, target: str, wave_size: int) -> list[Instruction]:
+    """Shared with other callers."""
+    return decode(code, target, wave_size)
 
 
 def decode(code: bytes, target: str, wave_size: int = 64) -> list[Instruction]:

@@ -10,7 +10,7 @@ from fossil_check.emulator.alu import control, interpolation, packed, vector
 from fossil_check.emulator.alu.cross_lane import with_shared_vgprs
 from fossil_check.emulator.alu.xor_swaps import follow_xor_swaps
 from fossil_check.emulator.chips import CHIPS
-from fossil_check.emulator.decoder import decode
+from fossil_check.emulator.decoder import decoded
 from fossil_check.emulator.exports import bind_export
 from fossil_check.emulator.hazards import check_hazards
 from fossil_check.emulator.instruction import (
@@ -115,7 +115,7 @@ class Code:
         chip = CHIPS[target]
         if wave_size not in chip.wave_sizes:
             raise Fault("launch", f"{chip} has no waves of {wave_size}")
-        self.instructions = decode(code, target, wave_size)
+        self.instructions = decoded(code, target, wave_size)
         self._indices = {instruction.offset: index for index, instruction in enumerate(self.instructions)}
         shared = range(V0 + shared_vgprs.start, V0 + shared_vgprs.stop)
         allowed = registers(0, sgprs) | registers(V0, vgprs) | registers(shared.start, len(shared))

@@ -1,15 +1,16 @@
 """Run compiled shaders on the emulator and compare them with the meaning of their SPIR-V."""
 
-import math
 from collections.abc import Callable
 
 from fossil_check import emulator
 from fossil_check.binary import Binary
 from fossil_check.judge.expectation import Comparison, Mismatch
+from fossil_check.judge.sides import Launched
 from fossil_check.verdict import Verdict
 from fossil_check.workload import WAVE, Dispatch, Result
 from fossil_check.workloads.observer import name_of
-from fossil_check.workloads.search import Reference, Trial
+from fossil_check.workloads.search import Reference
+from fossil_check.workloads.trial import Inputs, Trial
 from fossil_spirv.errors import Unsupported
 
 
@@ -25,24 +26,42 @@ def judged(stage: str, verify: Callable[[], Verdict]) -> Verdict:
         return Verdict(stage, "unsupported", f"the emulator cannot run it: {lack.detail}")
 
 
-def run_trial(reference: Reference, trial: Trial, shader: Binary, driver: emulator.Driver) -> Result | None:
-    """None if it faults on a workload for which the SPIR-V promises nothing either."""
-    outcome, waves = trial.outcome, 1
+def step_limit(trial: Trial) -> int:
+    waves = 2 * -(-len(trial.outcome.live) // WAVE)
     if isinstance(trial.workload.invocations, Dispatch):
-        size = reference.observer.program.workgroup_size
-        if shader.launch.workgroup_size != size:
-            raise Mismatch(f"the workgroup size must be {size}, not {shader.launch.workgroup_size}")
-        waves = -(-math.prod(size) // WAVE) * len(trial.workload.invocations.workgroups)
-    steps = waves * WAVE // shader.launch.wave_size * (20_000 + 40 * outcome.steps)
+        waves += 2 * len(trial.workload.invocations.workgroups)
+    return waves * (10_000 + 20 * trial.outcome.steps)
+
+
+def launched(reference: Reference, shader: Binary, driver: emulator.Driver) -> Launched:
+    def execute(inputs: Inputs, steps: int, watched: emulator.Watched | None) -> Result:
+        return emulator.execute(shader, inputs.workload, driver, steps, watched=watched)
+
+    def compare(trial: Trial, result: Result) -> None:
+        Comparison(
+            reference.observer, trial.workload, trial.outcome, shader.launch, result, shader.target
+        ).run()
+
+    return Launched(reference, shader, execute, compare)
+
+
+def run_trial(side: Launched, trial: Trial) -> Result | None:
+    """None if it faults on a workload for which the SPIR-V promises nothing either."""
+    outcome, size = trial.outcome, side.reference.observer.program.workgroup_size
+    if trial.workload.stage == "cs" and side.binary.launch.workgroup_size != size:
+        raise Mismatch(f"the workgroup size must be {size}, not {side.binary.launch.workgroup_size}")
     try:
-        return emulator.execute(shader, trial.workload, max_steps=steps, driver=driver)
+        result = side.execute(trial.inputs, step_limit(trial), None)
     except emulator.NotModelled:
         raise
     except emulator.Fault as fault:
         excusable = isinstance(fault, emulator.StepLimit) or fault.kind in ("poison", "memory")
-        if excusable and (outcome.undefined_control or outcome.undefined_address):
+        outcomes = [outcome, trial.vertices.outcome] if trial.vertices else [outcome]
+        if excusable and any(each.undefined_control or each.undefined_address for each in outcomes):
             return None
         raise Mismatch(str(fault)) from None
+    side.results.append((trial, result))
+    return result
 
 
 def check(reference: Reference, shader: Binary, run: Callable[[Trial], Result | None]) -> Verdict:
@@ -69,7 +88,7 @@ def check(reference: Reference, shader: Binary, run: Callable[[Trial], Result | 
         verdict.values += comparison.values
         if decided or reference.silent or _only_dead_varyings(reference, shader):
             verdict.status, verdict.message = "matched", ""
-    blocks = emulator.blocks(emulator.decode(shader.code, shader.target, shader.launch.wave_size))
+    blocks = emulator.blocks(emulator.decoded(shader.code, shader.target, shader.launch.wave_size))
     verdict.blocks = len(blocks)
     verdict.covered_blocks = sum(any(each.offset in executed for each in block) for block in blocks)
     outputs = _live_outputs(reference, shader)

@@ -4,8 +4,8 @@ A driver that links two stages may move arithmetic between them. Then only the p
 what its SPIR-V says.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,44 +15,63 @@ from fossil_check.interpreter.inputs import RASTERISER, RASTERISER_LOCATIONS, va
 from fossil_check.interpreter.program import Program, Variable
 from fossil_check.interpreter.values import UNDEFINED, Array, Value, to_bits
 from fossil_check.workload import WAVE, Fragments, Workload
-from fossil_check.workloads.search import LONG_STEPS, Feed, Reference, Trial
-from fossil_check.workloads.shaping import Shaper
+from fossil_check.workloads.observer import Observer
+from fossil_check.workloads.shaping import Shaper, shape_for
+from fossil_check.workloads.trial import Inputs, Trial
 
 _LAYER = -1, 0  # a key among the varyings for what is none
 _LAYERS = np.uint32(2048)
 
 
-class Draw(NamedTuple):
-    vertices: Trial
-    corners: Array  # [vertex, fragment lane]: the lane of the vertex
+Feed = Callable[[Workload, int], Workload]
+"""Changes the workload of an attempt before it runs. It may raise Undecidable."""
 
 
 class VertexFeed:
-    """Called with a fragment workload and its attempt. `draws` keeps the vertices of each."""
-
-    def __init__(self, producer: Reference, seed: int, constrain: Feed) -> None:
-        self._observer, self._seed, self._constrain = producer.observer, seed, constrain
-        program, pipeline = producer.observer.program, producer.observer.pipeline
+    def __init__(self, observer: Observer, seed: int, constrain: Feed) -> None:
+        self.observer, self._seed, self._constrain = observer, seed, constrain
+        program, pipeline = observer.program, observer.pipeline
         self._interpreter = Interpreter(program.shader, pipeline.attributes, program.subgroup_size)
-        self.draws: dict[int, Draw] = {}
+        self.program = self._interpreter.program
 
-    def __call__(self, workload: Workload, attempt: int) -> Workload:
-        shaper = Shaper(self._interpreter, self._seed + 1, attempt, None, self._observer.pipeline)
-        own, workload = (self._constrain(each, attempt) for each in (shaper.workload(), workload))
-        workload = _with_resources_of(own, self._interpreter.program, workload)
-        own = replace(workload, stage="vs", invocations=own.invocations)
-        outcome = self._interpreter.run(own, LONG_STEPS)
+    def with_vertices(self, fragments: Workload, attempt: int) -> Inputs:
+        shaper = Shaper(self._interpreter, self._seed + 1, attempt, None, self.observer.pipeline)
+        return self._joined(self._constrain(shaper.workload(), attempt), fragments)
+
+    def around(self, fragments: Workload, vertices: Trial, lanes: Array) -> Inputs:
+        """Each quad lies on one of these vertices."""
+        own = vertices.workload
+        fragments = replace(
+            fragments,
+            images=fragments.images | own.images,
+            texel_buffers=fragments.texel_buffers | own.texel_buffers,
+        )
+        live = vertices.outcome.live
+        chosen = np.flatnonzero(lanes & live if (lanes & live).any() else live)
+        corners = np.tile(np.resize(chosen, WAVE // 4).repeat(4), (3, 1))
+        return replace(self._joined(own, fragments), corners=corners)
+
+    def _joined(self, vertices: Workload, fragments: Workload) -> Inputs:
+        workload = _with_resources_of(vertices, self.program, fragments)
+        return Inputs(workload, replace(workload, stage="vs", invocations=vertices.invocations))
+
+    def drawn(self, inputs: Inputs, attempt: int, steps: int) -> tuple[Trial, Inputs]:
+        """The vertices' trial, and the inputs with triangles and varyings. Raises Undecidable."""
+        assert inputs.vertices
+        workload, corners = inputs.workload, inputs.corners
+        outcome = self._interpreter.run(inputs.vertices, steps)
         outputs = {
             varying_key(slot) or _LAYER: to_bits(value, 32) if slot.scalar.kind == "float" else value
-            for slot, value in self._observer.outputs(outcome)
+            for slot, value in self.observer.outputs(outcome)
             if slot.builtin == "Layer" or varying_key(slot)
         }
-        corners = _triangles(outcome, list(outputs.values()), shaper.random, shaper.shape.diverges)
-        self.draws[attempt] = Draw(Trial(attempt, own, outcome), corners)
+        if corners is None:
+            random = np.random.default_rng([self._seed + 1, attempt + 1])
+            corners = _triangles(outcome, list(outputs.values()), random, shape_for(attempt).diverges)
         fragments = workload.invocations
         assert isinstance(fragments, Fragments)
         layer = fragments.layer
-        if not self._observer.layer_is_view:
+        if not self.observer.layer_is_view:
             written = outputs.pop(_LAYER, None)
             layer = (
                 0 * layer
@@ -63,9 +82,9 @@ class VertexFeed:
         varyings[RASTERISER_LOCATIONS["ViewportIndex"], 0] = np.zeros(corners.shape, np.uint32)
         varyings |= {key: value.centre[0, corners].astype(np.uint32) for key, value in outputs.items()}
         errors = {key: value.error[0, corners] for key, value in outputs.items()}
-        return replace(
-            workload, invocations=replace(fragments, layer=layer, varyings=varyings, varying_errors=errors)
-        )
+        fragments = replace(fragments, layer=layer, varyings=varyings, varying_errors=errors)
+        fed = replace(inputs, workload=replace(workload, invocations=fragments), corners=corners)
+        return Trial(attempt, Inputs(inputs.vertices), outcome), fed
 
 
 def _triangles(outcome: Outcome, outputs: list[Value], random: np.random.Generator, diverge: bool) -> Array:

@@ -1,17 +1,17 @@
 """The search for workloads that decide a shader's outputs and reach its blocks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from fossil_check.binary import Varying
-from fossil_check.interpreter import EndlessLoop, Interpreter, Outcome, OutOfSteps, Parameter, Undecidable
+from fossil_check.interpreter import EndlessLoop, Interpreter, OutOfSteps, Parameter, Undecidable
 from fossil_check.interpreter.datatypes import ImageType
 from fossil_check.interpreter.state import MemoryKey
-from fossil_check.interpreter.values import UNDEFINED
+from fossil_check.interpreter.values import UNDEFINED, Array
 from fossil_check.workload import WAVE, Workload
+from fossil_check.workloads.feeding import Feed, VertexFeed
 from fossil_check.workloads.hints import barriers, uses_atomic_results
 from fossil_check.workloads.observer import Observer, name_of
 from fossil_check.workloads.shaping import (
@@ -22,6 +22,7 @@ from fossil_check.workloads.shaping import (
     Shaper,
     defines_edge_cases,
 )
+from fossil_check.workloads.trial import Inputs, Trial
 from fossil_spirv.pipeline import Pipeline, Shader
 
 MIN_TRIALS = 3
@@ -37,15 +38,6 @@ LONG_STEPS = 400_000
 _RETYPINGS = 3
 _NOTHING_DECIDED = "no output is both written and decided, for any input tried"
 
-Feed = Callable[[Workload, int], Workload]
-"""Changes the workload of an attempt before it runs. It may raise Undecidable."""
-
-
-class Trial(NamedTuple):
-    attempt: int
-    workload: Workload
-    outcome: Outcome
-
 
 @dataclass
 class Reference:
@@ -54,6 +46,27 @@ class Reference:
     observer: Observer
     trials: list[Trial] = field(default_factory=list)
     problem: str = _NOTHING_DECIDED
+    supplied: Sequence[Varying] | None = None
+    producer: VertexFeed | None = None
+    interpreter: Interpreter | None = None
+
+    def interpret(self, inputs: Inputs, attempt: int, steps: int = 0) -> Trial:
+        """Raises Undecidable. By default it may take a few times as long as the longest trial."""
+        assert self.interpreter
+        steps = steps or 2000 + 4 * max(trial.outcome.steps for trial in self.trials)
+        vertices = None
+        if self.producer:
+            vertices, inputs = self.producer.drawn(inputs, attempt, LONG_STEPS)
+        return Trial(attempt, inputs, self.interpreter.run(inputs.workload, steps), vertices)
+
+    def fed_by(self, vertices: Trial, lanes: Array) -> Trial | None:
+        """A trial of this fragment shader that shades those vertices."""
+        assert self.producer
+        inputs = self.producer.around(self.trials[0].workload, vertices, lanes)
+        try:
+            return self.interpret(inputs, vertices.attempt)
+        except Undecidable:
+            return None
 
     @property
     def silent(self) -> bool:
@@ -94,13 +107,16 @@ class _Search:
         seed: int,
         feed: Feed | None,
         subgroup_size: int,
+        producer: VertexFeed | None,
     ) -> None:
         self.zeroes_shared = False
         self.zeroed: list[Parameter] = []  # the bounds of loops that hold an endless one
         self.interpreter = Interpreter(shader, pipeline.attributes, subgroup_size)
         self.supplied, self.seed, self.feed = supplied, seed, feed
         program = self.interpreter.program
-        self.reference = Reference(Observer(program, pipeline))
+        self.reference = Reference(
+            Observer(program, pipeline), supplied=supplied, producer=producer, interpreter=self.interpreter
+        )
         self.goals: set[object] = {name_of(slot) for slot in self.reference.observer.written}
         self.goals |= {
             block.label
@@ -128,7 +144,12 @@ class _Search:
             _zero(workload, parameter)
         try:
             workload = self.feed(workload, attempt) if self.feed else workload
-            outcome = self.interpreter.run(workload, steps)
+            inputs = (
+                reference.producer.with_vertices(workload, attempt)
+                if reference.producer
+                else Inputs(workload)
+            )
+            trial = reference.interpret(inputs, attempt, steps)
         except Undecidable as reason:
             reference.problem = str(reason)
             if has_wrong_images():
@@ -141,6 +162,7 @@ class _Search:
                 self.cut_off[attempt] = reason.place
                 self.spent += steps
             return False
+        outcome = trial.outcome
         self.spent += outcome.steps
         if has_wrong_images():
             return self.attempt(attempt, steps, [*uses, self.interpreter.first_uses])
@@ -155,7 +177,7 @@ class _Search:
         new = (decided | outcome.blocks) - self.reached
         self.reached |= new
         if new or len(reference.trials) < MIN_TRIALS or attempt not in range(MAX_ATTEMPTS):
-            reference.trials.append(Trial(attempt, workload, outcome))
+            reference.trials.append(trial)
         return bool(new)
 
     def _is_always_long(self, attempts: int) -> bool:
@@ -207,10 +229,11 @@ def reference_for(
     seed: int = 0,
     feed: Feed | None = None,
     subgroup_size: int = WAVE,
+    producer: VertexFeed | None = None,
 ) -> Reference:
     """`supplied` is what a linked vertex shader gives a fragment shader.
 
     A shader that decides nothing because it reads unwritten shared memory is run with zeros there.
     """
     with np.errstate(all="ignore"):
-        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size).run()
+        return _Search(pipeline, shader, supplied, seed, feed, subgroup_size, producer).run()

@@ -68,6 +68,10 @@ EDGE_CASES = -1
 """The attempt with denormals, infinities and ties, for shaders that define them."""
 
 
+def shape_for(attempt: int) -> Shape:
+    return Shape("edge", "few", "small") if attempt == EDGE_CASES else _SHAPES[attempt % len(_SHAPES)]
+
+
 def defines_edge_cases(interpreter: Interpreter) -> bool:
     return any(name in _FLOAT_CONTROLS for name, _ in interpreter.program.modes)
 
@@ -81,16 +85,16 @@ def _is_unsized(block: Type) -> bool:
     return block.kind == "struct" and any(part.kind == "array" and not part.length for part in block.parts)
 
 
-def _linked(varyings: Varyings, supplied: Sequence[Varying]) -> Varyings:
+def linked(varyings: Varyings, supplied: Sequence[Varying]) -> Varyings:
     """With the equalities and constants of the vertex shader."""
-    linked = {key: bits for key, bits in varyings.items() if key[0] >= RASTERISER}
+    kept = {key: bits for key, bits in varyings.items() if key[0] >= RASTERISER}
     by_slot: dict[int, Array] = {}
     for location, component, slot, constant in supplied:
         if (own := varyings.get((location, component))) is not None:
             if constant is not None:
                 own = np.full_like(own, constant)
-            linked[location, component] = own if slot is None else by_slot.setdefault(slot, own)
-    return linked
+            kept[location, component] = own if slot is None else by_slot.setdefault(slot, own)
+    return kept
 
 
 class Shaper:
@@ -109,9 +113,7 @@ class Shaper:
         self.multiview = is_multiview(self.program, self.pipeline)
         self.view_index = (attempt + 1) % 3 if self.multiview else 0
         self.attempt, self.supplied = attempt, supplied
-        self.shape = (
-            Shape("edge", "few", "small") if attempt == EDGE_CASES else _SHAPES[attempt % len(_SHAPES)]
-        )
+        self.shape = shape_for(attempt)
         self.random = np.random.default_rng([seed, attempt + 1])
         self._pointees: list[int] = []  # the type of the pointers to each addressed buffer
         self._turns: Counter[int] = Counter()
@@ -387,7 +389,7 @@ class Shaper:
                 varyings |= {word[1:3]: words[n] for n, word in enumerate(slot.words())}
             elif key := varying_key(slot):
                 varyings[key] = self._varying(slot)
-        return varyings if self.supplied is None else _linked(varyings, self.supplied)
+        return varyings if self.supplied is None else linked(varyings, self.supplied)
 
     def _fragments(self) -> Fragments:
         random = self.random

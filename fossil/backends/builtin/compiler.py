@@ -78,6 +78,16 @@ class BuiltinCompiler(Compiler[Pipeline]):
         except self._refusals as error:
             return failure_rows(content, error)
 
+    def code_to_verify(self, content: Pipeline) -> bytes | None:
+        from fossil.backends.builtin.verifier import code_of
+        from fossil.backends.verdicts import packed
+
+        try:
+            pipeline = compiler_pipeline(content)
+            return packed(code_of(pipeline, self.compile_shaders(pipeline)))
+        except self._refusals:
+            return None
+
     def _rows(self, content: Pipeline, listings: bool) -> tuple[list[Row], list[Listing]]:
         try:
             shaders = self.compile_shaders(compiler_pipeline(content), listings)

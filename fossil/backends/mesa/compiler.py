@@ -50,6 +50,11 @@ class MesaCompiler(VulkanCompiler):
         content = self.as_compiled(content)
         return verify_pipeline(content, self.all_listings, self.target, self.major_version, request)
 
+    def code_to_verify(self, content: Pipeline) -> bytes | None:
+        from fossil.backends.mesa.verifier import packed_code
+
+        return packed_code(self.as_compiled(content), self.all_listings, self.target, self.major_version)
+
     def all_listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         """With those of the stages that only complete a loose shader's pipeline."""
         return self._replay(content, with_listings=True, with_companions=True)

@@ -6,8 +6,8 @@ from typing import cast
 
 from fossil.backends import state as graphics
 from fossil.backends.base import Listing, Row, VerifyRequest
-from fossil.backends.verdicts import cached_verdicts
-from fossil_check.drivers.radv import Executable, LayoutBinding, PipelineCheck, State, listed_texts
+from fossil.backends.verdicts import packed, verdicts_on
+from fossil_check.drivers.radv import Executable, LayoutBinding, RadvCode, State, listed_texts
 from fossil_check.emulator.chips import CHIPS
 from fossil_check.verdict import Verdict
 from fossil_datasets import NULL_HANDLE, Json, Pipeline, Tag
@@ -45,26 +45,32 @@ def verify_pipeline(
     try:
         _target(chip)
         if stages:
-            given = model_inputs(content, (rows, listings), compile_listed, chip, mesa)
-            check = PipelineCheck(*given, request.seed)
-            found = cached_verdicts(
-                request, (given, stages), lambda: [check.verdict(each) for each in stages]
-            )
+            code = model_inputs(content, (rows, listings), compile_listed, chip, mesa)
+            found = verdicts_on(code, stages, request, (code, stages))
     except Unsupported as lack:
         reason = f"{lack} is not modelled"
     by_stage = {verdict.stage: verdict for verdict in found}
     return [by_stage.get(stage) or Verdict(stage, "unsupported", reason) for stage in wanted]
 
 
+def packed_code(content: Pipeline, compile_listed: Lister, chip: str, mesa: int) -> bytes | None:
+    rows, _ = compiled = compile_listed(content)
+    try:
+        is_whole = all(row.outcome == "ok" for row in rows)
+        return packed(model_inputs(content, compiled, compile_listed, chip, mesa)) if is_whole else None
+    except Unsupported:
+        return None
+
+
 def model_inputs(
     content: Pipeline, compiled: tuple[list[Row], list[Listing]], compile_listed: Lister, chip: str, mesa: int
-) -> tuple[State, list[Executable]]:
+) -> RadvCode:
     """Raises Unsupported."""
     target, (rows, listings) = _target(chip), compiled
     if {(stage.name, stage.reported) for stage in content.stages()} == {("vs", False), ("fs", True)}:
         content, rows, listings = _with_tame_companion(content, rows, compile_listed)
     executables = [_executable(row, listings, target, mesa) for row in rows if row.stage in graphics.STAGES]
-    return _state(content), executables
+    return RadvCode(_state(content), executables)
 
 
 def _is_companion(executable: str, content: Pipeline) -> bool:

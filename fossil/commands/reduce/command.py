@@ -13,7 +13,7 @@ from fossil.commands.reduce import subjects
 from fossil.commands.reduce.cases import CRASH, VERIFY, Case, cases
 from fossil.commands.reduce.search import Search
 from fossil.commands.reduce.trial import Trial, WarmCompiler, warm_compilers
-from fossil.commands.verify.corpus import require_verifiable, verify_corpus
+from fossil.commands.verify.corpus import is_verifiable, require_verifiable, verify_corpus
 from fossil.config.configuration import pinned
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
@@ -82,22 +82,20 @@ def _private_cache() -> Iterator[None]:
 def _first_mismatch(runs: Sequence[Run], found: list[Case], options: RunOptions) -> Case:
     """In AFTER's code. A shader that BEFORE gets wrong too is not the change's fault."""
     keys = {(target_name(case.targets[1]), case.source, case.pipeline, case.stage): case for case in found}
-    wrong = list(keys)
-    for run in reversed(runs):
-        configuration, narrowed = rerun_of(run, wrong, options)
-        if run is runs[-1]:
-            require_verifiable(configuration)
-        mismatches = {
-            (target_name(findings.target), each.item.source, each.item.name, each.verdict.stage)
-            for findings in verify_corpus(configuration, narrowed)
-            for each in findings.having("mismatch")
-        }
-        wrong = [key for key in wrong if (key in mismatches) == (run is runs[-1])]
-        if not wrong:
-            raise UserError(
-                f"verify finds nothing that {'only ' * (len(runs) > 1)}{runs[-1].title!r} gets wrong"
-            )
-    return keys[wrong[0]]
+    configuration, narrowed = rerun_of(runs[-1], list(keys), options)
+    require_verifiable(configuration)
+    control = next(
+        (each for run in runs[:-1] if is_verifiable(each := rerun_of(run, list(keys), options)[0])), None
+    )
+    mismatches = {
+        (target_name(findings.target), each.item.source, each.item.name, each.verdict.stage)
+        for findings in verify_corpus(configuration, narrowed, before=control)
+        for each in findings.having("mismatch")
+        if control is None or each.verdict.control == "matched"
+    }
+    if case := next((case for key, case in keys.items() if key in mismatches), None):
+        return case
+    raise UserError(f"verify finds nothing that {'only ' * (len(runs) > 1)}{runs[-1].title!r} gets wrong")
 
 
 def _start(fault: Rule | str, case: Case, compilers: list[WarmCompiler], output: Path) -> Search:

@@ -13,7 +13,7 @@ from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.running.sides import Side, prepared
 from fossil.workers.pool import Pool
-from fossil.workers.tasks import CompileNamingCrashes, Task, Value, Verify
+from fossil.workers.tasks import CodeToVerify, CompileNamingCrashes, Task, Value, Verify
 from fossil.workers.worker import Failure, Request
 from fossil_datasets import File, Item, Pipeline
 from fossil_reports.gates import Rule
@@ -55,12 +55,16 @@ class WarmCompiler:
         own = next((texts for shader, texts in shaders.items() if self._is_own(*shader)), {})
         return {name: text or "" for name, text in own.items()}
 
-    def mismatch(self, content: Content) -> str | None:
-        result = self._call(Verify(VerifyRequest(0, False, (self.case.stage,))), content)
+    def mismatch(self, content: Content, before: "WarmCompiler | None" = None) -> str | None:
+        """With `before`, only one on inputs for which that compiler's code matches."""
+        code = before._call(CodeToVerify(), content) if before else None
+        control = code if isinstance(code, bytes) else None
+        result = self._call(Verify(VerifyRequest(0, False, (self.case.stage,), control)), content)
         verdicts = (
             [] if isinstance(result, Failure) else [each for each in result if not isinstance(each, Row)]
         )
-        return next((each.message for each in verdicts if each.status == "mismatch"), None)
+        wrong = [each for each in verdicts if each.status == "mismatch"]
+        return next((each.message for each in wrong if not before or each.control == "matched"), None)
 
     def _is_own(self, stage: str, function: str | None) -> bool:
         return stage == self.case.stage and (not function or self.case.pipeline.endswith(f":{function}"))
@@ -96,9 +100,8 @@ class Trial:
     def symptom(self, content: Content) -> str | None:
         """In words; None if the candidate lacks the fault."""
         if self._fault == VERIFY:
-            found = self._after.mismatch(content)
-            has_control = found and self._before is not self._after and self._before.side.backend.verifiable
-            return None if has_control and self._before.mismatch(content) else found
+            has_control = self._before is not self._after and self._before.side.backend.verifiable
+            return self._after.mismatch(content, self._before if has_control else None)
         if isinstance(self._fault, str):
             row = self._after.row(content)
             return self._same_failure(row) if row.outcome == CRASH else None

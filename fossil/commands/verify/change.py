@@ -3,7 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -17,13 +17,22 @@ from fossil.results.store import Results
 from fossil_check.verdict import Verdict
 from fossil_reports.compare.comparison import Comparison
 from fossil_reports.names.words import counted, printable
-from fossil_reports.runs.metadata import MATCHED, MISCOMPILED, UNCHECKED, VERDICT
+from fossil_reports.runs.metadata import (
+    DIFFERED,
+    IDENTICAL,
+    MATCHED,
+    MISCOMPILED,
+    PARTLY_RUN,
+    UNCHECKED,
+    VERDICT,
+)
 
 PipelineKey = tuple[str, str, str]
 """Target, source and pipeline."""
 Verdicts = dict[PipelineKey, dict[str, Checked]]
 
 _SHOWN = 20
+_AGREEMENTS = {"identical": IDENTICAL, "differs": DIFFERED}
 
 
 @dataclass
@@ -38,6 +47,8 @@ class Affected:
     """Why it was not checked."""
     failure: Checked | None = None
     """The stage that shows its miscompile."""
+    notes: list[str] = field(default_factory=list)
+    """What is known of a match."""
 
 
 def verify_affected(
@@ -45,6 +56,7 @@ def verify_affected(
 ) -> dict[str, list[Affected]]:
     """By target. Says on standard error what is miscompiled, and why shaders were not checked."""
     before, after = configurations
+    control = before if is_verifiable(before) else None
     pipelines: dict[tuple[PipelineKey, PipelineKey], dict[str, Affected]] = defaultdict(dict)
     by_target: dict[str, list[Affected]] = defaultdict(list)
     for target in comparison.targets:
@@ -54,13 +66,11 @@ def verify_affected(
             pipelines[old_key[:3], new_key[:3]][new_key[3]] = shader = Affected(name, int(row))
             by_target[new_key[0]].append(shader)
     if is_verifiable(after):
-        new = _verdicts(after, options, [key for _, key in pipelines])
-        suspect = [old for old, key in pipelines if any(_is(each, "mismatch") for each in new[key].values())]
-        controls = _verdicts(before, options, suspect) if is_verifiable(before) else None
-        for (old, key), stages in pipelines.items():
-            _judge(stages, None if controls is None else controls[old], new[key])
+        new = _verdicts(after, control, options, [key for _, key in pipelines])
+        for (_, key), stages in pipelines.items():
+            _judge(stages, new[key], has_control=control is not None)
     for name, shaders in by_target.items():
-        for line in _told(name, shaders, after, options):
+        for line in _told(name, shaders, after, control, options):
             note(line)
     return by_target
 
@@ -71,7 +81,7 @@ def with_verdicts(after: Results, by_target: dict[str, list[Affected]]) -> Resul
     cautions = []
     for target, shaders in by_target.items():
         for shader in shaders:
-            verdicts[shader.row] = shader.verdict
+            verdicts[shader.row] = ", ".join([shader.verdict, *shader.notes])
         if count := sum(shader.verdict == MISCOMPILED for shader in shaders):
             cautions.append(f"The change miscompiles {counted(count, 'shader')} on {target}")
     table = after.table.append_column(VERDICT, pa.array(verdicts, pa.string()))
@@ -91,61 +101,80 @@ def require_checked(comparison: Comparison) -> None:
 
 
 def _verdicts(
-    configuration: Configuration, options: RunOptions, pipelines: Sequence[PipelineKey]
+    configuration: Configuration,
+    control: Configuration | None,
+    options: RunOptions,
+    pipelines: Sequence[PipelineKey],
 ) -> Verdicts:
     """Of every stage, since a linked stage can show its neighbour's fault."""
     verdicts: Verdicts = defaultdict(dict)
     wanted = narrowed(options, (key[1:] for key in pipelines))
-    for findings in verify_corpus(configuration, wanted) if pipelines else []:
+    for findings in verify_corpus(configuration, wanted, before=control) if pipelines else []:
         for each in findings.checked:
             verdicts[findings.target, each.item.source, each.item.name][each.verdict.stage] = each
     return verdicts
 
 
-def _is(checked: Checked | None, status: str) -> bool:
-    return checked is not None and checked.verdict.status == status
-
-
-def _judge(stages: dict[str, Affected], old: dict[str, Checked] | None, new: dict[str, Checked]) -> None:
-    """`old` is None if BEFORE is a back end that cannot serve as the control."""
+def _judge(stages: dict[str, Affected], new: dict[str, Checked], has_control: bool) -> None:
     broken = {
         stage: each
         for stage, each in new.items()
-        if _is(each, "mismatch") and (old is None or _is(old.get(stage), "matched"))
+        if each.verdict.status == "mismatch" and (not has_control or each.verdict.control == "matched")
     }
     # Code that did not change can only have been broken by the code that did.
     elsewhere = next(iter(broken.values())) if broken and not broken.keys() & stages else None
     for stage, shader in stages.items():
-        own = new.get(stage)
+        own = new[stage].verdict if stage in new else None
         if failure := broken.get(stage) or elsewhere:
             shader.verdict, shader.failure = MISCOMPILED, failure
-        elif _is(own, "matched"):
+        elif own and own.status == "matched":
             shader.verdict = MATCHED
+            shader.notes = [_AGREEMENTS[own.agreement]] if own.agreement else []
+            shader.notes += [PARTLY_RUN] * bool(own.unreached)
         else:
-            shader.reason = _reason(own and own.verdict, (old or {}).get(stage))
+            shader.reason = _reason(own)
 
 
-def _reason(verdict: Verdict | None, control: Checked | None) -> str:
+def _reason(verdict: Verdict | None) -> str:
     if verdict is None:
         return "it did not compile a second time"
     if verdict.status == "mismatch":
         return (
-            "it fails on both sides" if _is(control, "mismatch") else "it fails, but BEFORE was not executed"
+            "it fails on both sides"
+            if verdict.control == "mismatch"
+            else "it fails, but BEFORE was not executed"
         )
     return f"the check crashed: {verdict.message}" if verdict.status == "crash" else verdict.message
 
 
-def _told(target: str, shaders: list[Affected], after: Configuration, options: RunOptions) -> Iterator[str]:
+def _told(
+    target: str,
+    shaders: list[Affected],
+    after: Configuration,
+    control: Configuration | None,
+    options: RunOptions,
+) -> Iterator[str]:
     never = f"the code of {after.backend} cannot be executed"
     unchecked = [each for each in shaders if each.verdict == UNCHECKED]
     yield from by_reason(target, [(f"not checked: {each.reason or never}", each.name) for each in unchecked])
     failures = [(each.name, each.failure) for each in shaders if each.failure]
     corpus = [word for path in options.corpus or () for word in ("--corpus", str(path))]
+    against = ["--against", control.text] if control else []
     for name, failure in failures[:_SHOWN]:
         stage = failure.verdict.stage
         through = "" if name.endswith(f"/{stage}") else f"its {stage} now gives "
-        words = ["fossil-db", "verify", after.text, *corpus, "--target", target, "--shader", failure.name]
+        words = [
+            "fossil-db",
+            "verify",
+            after.text,
+            *against,
+            *corpus,
+            "--target",
+            target,
+            "--shader",
+            failure.name,
+        ]
         yield printable(f"{target} {name}: miscompile: {through}{failure.verdict.message}")
         yield printable(f"  {shlex.join(words)}")
     if more := len(failures[_SHOWN:]):
-        yield f"{target}: {counted(more, 'more miscompile')}; `fossil-db verify` lists all"
+        yield f"{target}: {counted(more, 'more miscompile')}; `fossil-db verify --against` lists all"

@@ -11,7 +11,7 @@ from fossil.config.configuration import Configuration
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.running.runner import TaskResult, run_task
-from fossil.workers.tasks import Compile, Verify
+from fossil.workers.tasks import CodeToVerify, Compile, Verify
 from fossil.workers.worker import Failure
 from fossil_check.verdict import Verdict
 from fossil_datasets import Item
@@ -109,10 +109,15 @@ def narrowed(options: RunOptions, items: Iterable[tuple[str, str]]) -> RunOption
 
 
 def verify_corpus(
-    configuration: Configuration, options: RunOptions, seed: int = 0, stages: Sequence[str] = ()
+    configuration: Configuration,
+    options: RunOptions,
+    seed: int = 0,
+    stages: Sequence[str] = (),
+    before: Configuration | None = None,
 ) -> list[Findings]:
+    """With `before`, its code runs on the same inputs, which are chosen to tell the two apart."""
     request = VerifyRequest(seed, options.cache, tuple(stages))
-    results = run_task(configuration, options, Verify(request))
+    results = run_task(configuration, options, Verify(request, _controls(before, options) if before else {}))
     compiled = _compiled_alone(configuration, options, results)
     findings: dict[str, Findings] = {}
     for target, item, result in results:
@@ -128,6 +133,15 @@ def verify_corpus(
             else:
                 own.checked.append(Checked(item, each))
     return list(findings.values())
+
+
+def _controls(before: Configuration, options: RunOptions) -> dict[str, dict[str, bytes]]:
+    found: dict[str, dict[str, bytes]] = {}
+    for target, item, code in run_task(before, options, CodeToVerify()):
+        own = found.setdefault(target, {})
+        if isinstance(code, bytes):
+            own[item.digest] = code
+    return found
 
 
 def _is_wanted(request: VerifyRequest, stage: str, item: Item) -> bool:

@@ -39,8 +39,14 @@ def caveats(omissions: Omissions, quote: Quote = printable) -> list[str]:
 
 def verified(verification: Verification) -> str:
     rest = ((verification.miscompiled, "miscompiled"), (verification.unchecked, "not checked"))
-    text = f"{verification.matched} of {counted(sum(verification), 'affected shader')} matched"
-    return text + "".join(f", {count} {what}" for count, what in rest if count)
+    affected = verification.matched + verification.miscompiled + verification.unchecked
+    text = f"{verification.matched} of {counted(affected, 'affected shader')} matched"
+    text += "".join(f", {count} {what}" for count, what in rest if count)
+    ways = ((verification.identical, "bit-identical"), (verification.differed_legally, "differed legally"))
+    parts = [text, ", ".join(f"{count} {what}" for count, what in ways if count)]
+    if verification.partly_run:
+        parts.append(f"in {verification.partly_run} some changed code never ran")
+    return "; ".join(filter(None, parts))
 
 
 def _left_out(omissions: Omissions) -> Iterator[str]:

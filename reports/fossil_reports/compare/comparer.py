@@ -21,7 +21,7 @@ from fossil_reports.names.chips import target_name
 from fossil_reports.names.figures import Number
 from fossil_reports.names.statistics import SUBGROUP_SIZE, meaning
 from fossil_reports.names.words import listing, printable
-from fossil_reports.runs.metadata import MATCHED, MISCOMPILED, VERDICT
+from fossil_reports.runs.metadata import DIFFERED, IDENTICAL, MATCHED, MISCOMPILED, PARTLY_RUN, VERDICT
 from fossil_reports.runs.run import Run
 
 
@@ -234,9 +234,11 @@ class _Comparer:
     def _verification(self, affected_rows: Rows) -> Verification | None:
         if VERDICT not in self.after.frame:
             return None
-        verdicts = Counter(self.after.frame[VERDICT].take(affected_rows).dropna())
+        texts = self.after.frame[VERDICT].take(affected_rows).dropna()
+        verdicts = Counter(part for text in texts for part in text.split(", "))
         matched, miscompiled = verdicts[MATCHED], verdicts[MISCOMPILED]
-        return Verification(matched, miscompiled, len(affected_rows) - matched - miscompiled)
+        details = (verdicts[each] for each in (IDENTICAL, DIFFERED, PARTLY_RUN))
+        return Verification(matched, miscompiled, len(affected_rows) - matched - miscompiled, *details)
 
     def _compile_seconds(self, match: Match) -> tuple[float, float] | None:
         if self.before.metadata.get("cached") or self.after.metadata.get("cached"):

@@ -25,6 +25,11 @@ class Verification(NamedTuple):
     matched: int
     miscompiled: int
     unchecked: int
+    identical: int = 0
+    """Of those that matched: both sides gave the same bits on every workload."""
+    differed_legally: int = 0
+    partly_run: int = 0
+    """Of those that matched: some changed instruction never ran."""
 
 
 @dataclass(frozen=True, kw_only=True)

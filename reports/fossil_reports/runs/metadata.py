@@ -10,6 +10,8 @@ DIGEST_DIGITS = 16
 VERDICT = "verdict"
 """A further column, if verification was asked for. The affected shaders have a value in it."""
 MATCHED, MISCOMPILED, UNCHECKED = "matched", "miscompiled", "not checked"
+IDENTICAL, DIFFERED, PARTLY_RUN = "bit-identical", "differed legally", "some changed code never ran"
+"""These may follow `matched`, each after a comma and a space."""
 
 
 class TargetEntry(TypedDict):

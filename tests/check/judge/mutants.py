@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from fossil_check.binary import Binary
 from fossil_check.drivers.builtin.driver import builtin_driver
 from fossil_check.emulator import Fault, Instruction, NotModelled, decode
 from fossil_check.emulator.decoder import decode_one
 from fossil_check.judge.expectation import Mismatch
-from fossil_check.judge.verify import check, run_trial
-from fossil_check.workloads.search import Reference
+from fossil_check.judge.sides import Launched
+from fossil_check.judge.verify import check, launched, run_trial
 
 # By encoding, the first bit and width of the opcode and then of each source.
 FIELDS = {
@@ -97,9 +96,10 @@ def _other_literals(instruction: Instruction) -> Iterator[bytes]:
         yield from (_with(instruction, low, 32, instruction.literal ^ 1 << bit) for bit in bits)
 
 
-def mutants(reference: Reference, shader: Binary, chance: random.Random) -> Iterator[tuple[str, str, bool]]:
+def mutants(side: Launched, chance: random.Random) -> Iterator[tuple[str, str, bool]]:
     """The kind of change, the instruction, and whether verify catches it. Ends if no change is found."""
-    results = (run_trial(reference, trial, shader, builtin_driver) for trial in reference.trials)
+    reference, shader = side.reference, side.binary
+    results = (run_trial(side, trial) for trial in reference.trials)
     executed = set().union(*(result.executed for result in results if result))
     arithmetic = [
         each
@@ -120,7 +120,7 @@ def mutants(reference: Reference, shader: Binary, chance: random.Random) -> Iter
             )
             try:
                 mutant = replace(shader, code=before + chance.choice(options) + after)
-                check(reference, mutant, partial(run_trial, reference, shader=mutant, driver=builtin_driver))
+                check(reference, mutant, partial(run_trial, launched(reference, mutant, builtin_driver)))
             except NotModelled:
                 continue
             except Mismatch as mismatch:

@@ -7,8 +7,9 @@ from itertools import islice
 import pytest
 
 from fossil_check.binary import Varying
-from fossil_check.drivers.builtin.verifier import Verifier, verify_pipeline
+from fossil_check.drivers.builtin.verifier import BuiltinCode, verify_pipeline
 from fossil_check.emulator import decode
+from fossil_check.workloads.references import References
 from fossil_spirv.pipeline import ColorTarget, Pipeline
 from tests.check.judge.mutants import mutants
 from tests.support.matching import compiled
@@ -224,7 +225,7 @@ def test_most_changed_instructions_are_caught():
         colour = vec4(mix(texture(first, v.xyz).rgb, light, shine), n.y * 3 + n.x);"""
     )
     shaders = compiled(pipeline)
-    reference = Verifier().reference(pipeline, shaders[0], shaders)
-    caught = [caught for _, _, caught in islice(mutants(reference, shaders[0], random.Random(0)), 60)]
+    side = BuiltinCode(pipeline, shaders).check(References(troubled=False)).launched("fs")
+    caught = [caught for _, _, caught in islice(mutants(side, random.Random(0)), 60)]
     assert len(caught) == 60
     assert sum(caught) >= 54

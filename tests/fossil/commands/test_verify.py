@@ -99,7 +99,7 @@ def test_compare_verifies_the_affected_shaders(cli, tmp_path, sabotaged):
     arguments = "--corpus", corpus_of(tmp_path / "app", "blend", "copy"), "--verify", "-j1"
     sound = cli("compare", "builtin mad32=off", "builtin", *arguments)
     assert sound.code == 0
-    assert sound.out.endswith("\nVerified: 1 of 1 affected shader matched\n")
+    assert sound.out.endswith("\nVerified: 1 of 1 affected shader matched; 1 bit-identical\n")
     assert "Totals from 1" in sound.out
     assert "proved" not in sound.out
     wrong = cli("compare", "builtin", sabotaged, *arguments)

@@ -3,45 +3,59 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from fossil_check.binary import Binary, Varying
 from fossil_check.drivers.builtin.driver import builtin_driver
 from fossil_check.interpreter.inputs import RASTERISER
 from fossil_check.judge.expectation import Mismatch
-from fossil_check.judge.verify import check, judged, run_trial
+from fossil_check.judge.sides import Launched
+from fossil_check.judge.verify import check, judged, launched, run_trial
 from fossil_check.verdict import Verdict
+from fossil_check.workloads.references import References
 from fossil_check.workloads.search import Reference, reference_for
-from fossil_spirv.pipeline import Pipeline
-
-_RECENT = 16
+from fossil_spirv.pipeline import Pipeline, Stage
 
 
-class Verifier:
-    """Keeps its latest references, so that another target or pipeline costs a shader only emulation."""
+class BuiltinCode(NamedTuple):
+    pipeline: Pipeline
+    shaders: Sequence[Binary]
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
-        self._references: list[tuple[object, Reference]] = []
+    def check(self, references: References) -> "PipelineCheck":
+        return PipelineCheck(self, references)
 
-    def verify(self, pipeline: Pipeline, compiled: Sequence[Binary]) -> list[Verdict]:
-        """A verdict for each compiled shader, in the same order."""
-        return [self.verdict(pipeline, shader, compiled) for shader in compiled]
+    def shader(self, stage: Stage) -> Binary | None:
+        return next((each for each in self.shaders if each.shader.stage == stage), None)
 
-    def verdict(self, pipeline: Pipeline, shader: Binary, all_: Sequence[Binary]) -> Verdict:
+    def facts(self, stage: Stage) -> object:
+        """A fragment shader depends on the vertex shader that feeds it, though not on its code."""
+        pipeline, vertex = self.pipeline, self.shader("vs")
+        feeding = (vertex.shader, vertex.launch) if vertex and stage == "fs" and pipeline.linked else None
+        state = replace(pipeline, shaders=(), color_targets=pipeline.color_targets if stage == "fs" else None)
+        return (shader := self.shader(stage)) and (state, shader, feeding)
+
+
+class PipelineCheck:
+    def __init__(self, code: BuiltinCode, references: References) -> None:
+        self._code, self._references = code, references
+        self._launched: dict[Stage, Launched] = {}
+
+    def verdict(self, stage: Stage) -> Verdict:
         def judge() -> Verdict:
-            reference = self.reference(pipeline, shader, all_)
-            return check(
-                reference, shader, partial(run_trial, reference, shader=shader, driver=builtin_driver)
+            side = self.launched(stage)
+            return check(side.reference, side.binary, partial(run_trial, side))
+
+        return judged(stage, judge)
+
+    def launched(self, stage: Stage) -> Launched:
+        if stage not in self._launched:
+            pipeline, shader = self._code.pipeline, self._code.shader(stage)
+            assert shader
+            supplied = self._supplied(pipeline, self._code.shader("vs"), shader) if stage == "fs" else None
+            self._launched[stage] = launched(
+                self._reference(pipeline, shader, supplied), shader, builtin_driver
             )
-
-        return judged(shader.shader.stage, judge)
-
-    def reference(self, pipeline: Pipeline, shader: Binary, all_: Sequence[Binary]) -> Reference:
-        supplied = None
-        if shader.shader.stage == "fs":
-            vertex = next((each for each in all_ if each.shader.stage == "vs"), None)
-            supplied = self._supplied(pipeline, vertex, shader)
-        return self._reference(pipeline, shader, supplied)
+        return self._launched[stage]
 
     def _reference(self, pipeline: Pipeline, shader: Binary, supplied: list[Varying] | None) -> Reference:
         stage, wave_size = shader.shader.stage, shader.launch.wave_size
@@ -51,14 +65,9 @@ class Verifier:
             attributes=pipeline.attributes if stage == "vs" else None,
             color_targets=pipeline.color_targets if stage == "fs" else None,
         )
-        key = pipeline, supplied
-        for place, (known, reference) in enumerate(self._references):
-            if known == key and reference.holds_for(wave_size):
-                self._references.insert(0, self._references.pop(place))
-                return reference
-        reference = reference_for(pipeline, shader.shader, supplied, self.seed, subgroup_size=wave_size)
-        self._references = [(key, reference), *self._references[: _RECENT - 1]]
-        return reference
+        seed = self._references.seed
+        search = partial(reference_for, pipeline, shader.shader, supplied, seed, subgroup_size=wave_size)
+        return self._references.get((pipeline, supplied), wave_size, search)
 
     def _supplied(self, pipeline: Pipeline, vertex: Binary | None, fragment: Binary) -> list[Varying] | None:
         """The varyings that exist, with the equalities and constants that the vertex shader is held to.
@@ -92,5 +101,17 @@ def _name(varying: Varying) -> str:
     return f"location {varying.location}.{'xyzw'[varying.component]}"
 
 
+class Verifier:
+    """Keeps its latest references, so that another target or pipeline costs a shader only emulation."""
+
+    def __init__(self, seed: int = 0, troubled: bool = False) -> None:
+        self.references = References(seed, troubled)
+
+    def verify(self, pipeline: Pipeline, compiled: Sequence[Binary]) -> list[Verdict]:
+        """A verdict for each compiled shader, in the same order."""
+        own = BuiltinCode(pipeline, compiled).check(self.references)
+        return [own.verdict(each.shader.stage) for each in compiled]
+
+
 def verify_pipeline(pipeline: Pipeline, compiled: Sequence[Binary], seed: int = 0) -> list[Verdict]:
-    return Verifier(seed).verify(pipeline, compiled)
+    return Verifier(seed, troubled=True).verify(pipeline, compiled)

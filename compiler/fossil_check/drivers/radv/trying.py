@@ -1,6 +1,8 @@
 """One shader of a RADV pipeline, and the search among the launches that fit it."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from fossil_check.drivers.radv.driver import Guess
@@ -9,7 +11,10 @@ from fossil_check.drivers.radv.listing import Listing
 from fossil_check.drivers.radv.state import Executable, State, Unsure
 from fossil_check.judge.expectation import Mismatch
 from fossil_check.verdict import Verdict
-from fossil_check.workloads.search import Feed, Reference, Trial, reference_for
+from fossil_check.workloads.feeding import Feed, VertexFeed
+from fossil_check.workloads.references import References
+from fossil_check.workloads.search import Reference, reference_for
+from fossil_check.workloads.trial import Trial
 from fossil_spirv.pipeline import Pipeline
 
 MOVES_CODE = 24
@@ -17,14 +22,31 @@ MOVES_CODE = 24
 
 
 class Subject:
-    def __init__(self, state: State, executable: Executable, seed: int) -> None:
-        self.state, self.seed = state, seed
+    def __init__(self, state: State, executable: Executable, references: References) -> None:
+        self.state, self.seed, self._references = state, references.seed, references
         self.listing = Listing(executable)
         [self.shader] = (shader for shader in state.pipeline.shaders if shader.stage == executable.stage)
 
-    def reference(self, pipeline: Pipeline, feed: Feed | None = None) -> Reference:
-        feed = feed or self.state.constrain
-        reference = reference_for(pipeline, self.shader, None, self.seed, feed, self.listing.subgroup_size)
+    def reference(
+        self,
+        pipeline: Pipeline,
+        feed: Feed | None = None,
+        producer: VertexFeed | None = None,
+        key: object = None,
+    ) -> Reference:
+        """`key` tells this feed from others."""
+        state, size = self.state, self.listing.subgroup_size
+        search = partial(
+            reference_for, pipeline, self.shader, None, self.seed, feed or state.constrain, size, producer
+        )
+        # One version of Mesa gives a loose shader companions, and another does not.
+        alone = replace(
+            pipeline,
+            shaders=(self.shader,),
+            attributes=None if self.shader.stage == "fs" else pipeline.attributes,
+        )
+        key = key, replace(state, pipeline=alone, companions=()), producer and producer.observer
+        reference = self._references.get(key, size, search)
         program, wave_size = reference.observer.program, self.listing.executable.wave_size
         x, y, z = program.workgroup_size
         is_one_wave = self.shader.stage == "cs" and x * y * z <= wave_size

@@ -12,7 +12,8 @@ from fossil_check.interpreter import Interpreter, Outcome, Undecidable
 from fossil_check.interpreter.datatypes import MatrixLayout, Type
 from fossil_check.interpreter.program import Program, Variable
 from fossil_check.interpreter.values import UNDEFINED
-from fossil_check.workloads.search import MIN_TRIALS, Reference, Trial
+from fossil_check.workloads.search import MIN_TRIALS, Reference
+from fossil_check.workloads.trial import Trial
 from fossil_spirv.reader import Instruction
 
 Place = tuple[int, int]

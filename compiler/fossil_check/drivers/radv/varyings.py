@@ -18,7 +18,8 @@ from fossil_check.interpreter.program import Slot
 from fossil_check.interpreter.values import UNDEFINED, WORD, Array, Value, float_of_bits
 from fossil_check.workload import WAVE, Export, Fragments, Result, Words
 from fossil_check.workloads.observer import Observer, tight_as
-from fossil_check.workloads.search import Reference, Trial
+from fossil_check.workloads.search import Reference
+from fossil_check.workloads.trial import Inputs, Trial
 
 _MAX_PLACEMENTS = 6
 _EXPORTED_BUILTINS = {SLOTS[name] for name in ("LAYER", "VIEWPORT")}  # those that come before the varyings
@@ -164,14 +165,14 @@ def one_parameter_each(result: Result, carriers: Sequence[Carrier | None]) -> Re
     return replace(result, exports=exports)
 
 
-def _fragments(trial: Trial) -> Fragments:
-    assert isinstance(trial.workload.invocations, Fragments)
-    return trial.workload.invocations
+def _fragments(inputs: Inputs) -> Fragments:
+    assert isinstance(inputs.workload.invocations, Fragments)
+    return inputs.workload.invocations
 
 
-def rasterised(fragment: Listing, trial: Trial) -> dict[int, Words]:
+def rasterised(fragment: Listing, inputs: Inputs) -> dict[int, Words]:
     """The attributes that are built-ins."""
-    parameters, fragments = {}, _fragments(trial)
+    parameters, fragments = {}, _fragments(inputs)
     distances = sorted(
         place for place in fragments.varyings if place[0] >= RASTERISER_LOCATIONS["ClipDistance"]
     )
@@ -223,9 +224,9 @@ def _packed_orders(read: list[Place], count: int) -> list[list[Place]]:
     return [order for order in orders if len(order) == count][:_MAX_PLACEMENTS] or [read]
 
 
-def supplied(carriers: Mapping[Place, Carrier], trial: Trial) -> dict[int, Words]:
+def supplied(carriers: Mapping[Place, Carrier], inputs: Inputs) -> dict[int, Words]:
     """The attributes from a workload's own varyings."""
-    given = _fragments(trial).varyings
+    given = _fragments(inputs).varyings
     return {
         carrier.channel: _narrowed(given[place], carrier)
         for place, carrier in carriers.items()

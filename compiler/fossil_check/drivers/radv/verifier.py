@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +15,35 @@ from fossil_check.drivers.radv.trying import Subject, first_match
 from fossil_check.drivers.radv.usage import usage_of
 from fossil_check.drivers.radv.vertex import VertexStage
 from fossil_check.judge.expectation import Mismatch
-from fossil_check.judge.verify import check, judged, run_trial
+from fossil_check.judge.sides import Launched
+from fossil_check.judge.verify import check, judged, launched, run_trial
 from fossil_check.verdict import Verdict
 from fossil_check.workload import Result
-from fossil_check.workloads.search import Reference, Trial
+from fossil_check.workloads.references import References
+from fossil_check.workloads.search import Reference
+from fossil_check.workloads.trial import Trial
 from fossil_spirv.pipeline import Stage
+
+
+class RadvCode(NamedTuple):
+    state: State
+    executables: Sequence[Executable]
+
+    def check(self, references: References) -> "PipelineCheck":
+        return PipelineCheck(self.state, self.executables, references)
+
+    def facts(self, stage: Stage) -> object:
+        return next(
+            (each._replace(nir="", aco_ir="") for each in self.executables if each.stage == stage), None
+        )
 
 
 class PipelineCheck:
     """One stage may be run on behalf of another, so it takes all the executables."""
 
-    def __init__(self, state: State, executables: Sequence[Executable], seed: int = 0) -> None:
-        self._state, self._seed = state, seed
+    def __init__(self, state: State, executables: Sequence[Executable], references: References) -> None:
+        self._state, self._references = state, references
+        self._dispatched: Launched | None = None
         given = {shader.stage for shader in state.pipeline.shaders}
         self._executables = {each.stage: each for each in executables if each.stage in given}
         self._subjects: dict[Stage, Subject] = {}
@@ -46,17 +64,24 @@ class PipelineCheck:
                 self._verdicts[stage] = Verdict(stage, "unsupported", str(reason))
         return self._verdicts[stage]
 
-    def reference(self, stage: Stage) -> Reference:
-        """With the workloads on which a stage that matched has run."""
-        if stage == "cs":
-            return self._compute
-        return (self._vertex if stage == "vs" else self._fragment).reference
+    def launched(self, stage: Stage) -> Launched:
+        if stage == "vs":
+            runs = self._vertex.runs
+            assert not isinstance(runs, Mismatch)
+            return replace(runs[0].launched, consumer=self._consumer)
+        latest = self._dispatched if stage == "cs" else self._fragment.launched
+        assert latest
+        return latest
+
+    def _consumer(self) -> Launched | None:
+        is_linked = self._paired and "fs" not in self._state.companions
+        return self.launched("fs") if is_linked and self.verdict("fs").status == "matched" else None
 
     def _subject(self, stage: Stage) -> Subject:
         if stage not in self._executables:
             raise Unsure("the driver adds it to a pipeline that has none, so it has no SPIR-V")
         if stage not in self._subjects:
-            self._subjects[stage] = Subject(self._state, self._executables[stage], self._seed)
+            self._subjects[stage] = Subject(self._state, self._executables[stage], self._references)
         return self._subjects[stage]
 
     @cached_property
@@ -75,9 +100,11 @@ class PipelineCheck:
         reference = self._compute
 
         def attempt(guess: Guess, begun: list[Trial]) -> Verdict:
+            side = self._dispatched = launched(reference, guess.compiled, guess)
+
             def run(trial: Trial) -> Result | None:
                 begun.append(trial)
-                return run_trial(reference, trial, guess.compiled, guess)
+                return run_trial(side, trial)
 
             return check(reference, guess.compiled, run)
 
@@ -94,7 +121,7 @@ class PipelineCheck:
         runs = self._vertex.runs
         if isinstance(runs, Mismatch):
             raise runs
-        _, verdict, found = runs[0]
+        verdict, found = runs[0].verdict, runs[0].found
         if not found.unexplained or not self._paired or "fs" in self._state.companions:
             return verdict
         fragment = self.verdict("fs")

@@ -17,11 +17,13 @@ from fossil_check.drivers.radv.varyings import Carrier, Identification
 from fossil_check.interpreter.program import Program
 from fossil_check.interpreter.values import UNDEFINED
 from fossil_check.judge.expectation import Mismatch
-from fossil_check.judge.verify import check, run_trial
+from fossil_check.judge.sides import Launched
+from fossil_check.judge.verify import check, launched, run_trial
 from fossil_check.verdict import Verdict
 from fossil_check.workload import WAVE, Result, Vertices, Workload
 from fossil_check.workloads.observer import Observer
-from fossil_check.workloads.search import Reference, Trial
+from fossil_check.workloads.search import Reference
+from fossil_check.workloads.trial import Trial
 
 _DISTANCES = ("ClipDistance", "CullDistance")
 _CULLED_TRIALS = 2
@@ -33,6 +35,7 @@ class VertexRun(NamedTuple):
     guess: Guess
     verdict: Verdict
     found: Identification
+    launched: Launched
 
 
 class VertexStage:
@@ -63,7 +66,7 @@ class VertexStage:
         pipeline = replace(self._state.pipeline, linked=True)
         if self._listing.has_prolog:
             pipeline = replace(pipeline, attributes=None)
-        reference = self._subject.reference(pipeline, self.constrain)
+        reference = self._subject.reference(pipeline, self.constrain, key=self._clips)
         if any(name == "Xfb" for name, _ in reference.observer.program.modes):
             raise Unsure("transform feedback is not modelled")
         return (
@@ -98,17 +101,17 @@ class VertexStage:
         return usage_of(Reference(Observer(program, self._state.pipeline))).varyings
 
     def _run(self, guess: Guess, begun: list[Trial]) -> VertexRun:
-        reference, executed = self.reference, []
+        reference = self.reference
+        side = launched(reference, guess.compiled, guess)
+        executed = side.results
 
         def run(trial: Trial) -> Result | None:
             begun.append(trial)
-            if result := run_trial(reference, trial, guess.compiled, guess):
-                executed.append((trial, result))
-            return result
+            return run_trial(side, trial)
 
         plain = check(reference, guess.compiled, run)
         if not executed:
-            return VertexRun(guess, plain, Identification(reference.observer, [], []))
+            return VertexRun(guess, plain, Identification(reference.observer, [], []), side)
         if self._listing.culls and not self._clips and "vs" not in self._state.companions:
             executed += self._culled(guess, [trial for trial, _ in executed[:_CULLED_TRIALS]])
         routes = self.routes if self._state.pipeline.linked else varyings.routes(self._listing, None)
@@ -119,13 +122,15 @@ class VertexStage:
         unknown = len(found.unexplained)
         verdict.outputs += unknown if self._state.pipeline.linked else min(unknown, found.open_varyings)
         verdict.workloads, verdict.instructions = plain.workloads, plain.instructions
-        return VertexRun(guess, verdict, found)
+        side.compare = lambda trial, result: self._compare_varyings(guess, [(trial, result)], found)
+        side.has_unexplained_exports = bool(found.unexplained)
+        return VertexRun(guess, verdict, found, side)
 
     def _culled(self, guess: Guess, trials: list[Trial]) -> list[tuple[Trial, Result]]:
         """With culling on, other code computes the outputs, for the vertices that are left."""
-        executed = []
+        executed, side = [], launched(self.reference, guess.compiled, replace(guess, culling=True))
         for trial in trials:
-            if result := run_trial(self.reference, trial, guess.compiled, replace(guess, culling=True)):
+            if result := run_trial(side, trial):
                 left = (
                     trial.outcome.live if result.survivors is None else trial.outcome.live & result.survivors
                 )

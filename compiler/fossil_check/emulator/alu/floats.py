@@ -13,6 +13,7 @@ NEAREST, UP, DOWN, TOWARD_ZERO = range(4)
 FLUSH_ALL = ~0xF0
 """ANDed into MODE by instructions that have no denormals."""
 _REMEMBERED = 1024
+_BELOW_F32, _TIE = np.array((1 << 29) - 1), np.array(1 << 28)  # in the bits of a float64
 
 
 class Format:
@@ -73,6 +74,9 @@ class Format:
 
     def sum(self, mode: int, a: Array, b: Array) -> Array:
         total = -(-a - b) if self.rounding(mode) == DOWN else a + b  # x - x is -0 when rounding down
+        is_usual = self.width == 32 and not mode & (3 | self.keeps_outputs)
+        if is_usual and not np.count_nonzero(total.view(np.int64) & _BELOW_F32 == _TIE):
+            return total  # rounding twice to nearest is wrong only by way of a tie
         part = total - a
         error = (a - (total - part)) + (b - part)
         inexact = np.abs(error) > 0

@@ -1,0 +1,365 @@
+"""Workloads that look for trouble: a known one, changed so that chosen instructions get hard operands.
+
+Each lane or quad pursues an aim of its own, so that one workload tries many and none spoils the others.
+"""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from fossil_check.interpreter.program import Program, successors
+from fossil_check.interpreter.values import Array, Value
+from fossil_check.workload import Dispatch, Fragments
+from fossil_check.workloads.editing import Edits
+from fossil_check.workloads.history import History, Place, operation_of
+from fossil_check.workloads.inverses import number_at
+from fossil_check.workloads.search import Reference
+from fossil_check.workloads.shaping import linked
+from fossil_check.workloads.solving import Solver
+from fossil_check.workloads.trial import Inputs, Trial
+from fossil_check.workloads.trouble import WHOLE_VECTORS, Aim, float_aims, integer_aims, interest
+from fossil_spirv.reader import Instruction
+
+_NO_ARITHMETIC = (
+    *(
+        "Load",
+        "Variable",
+        "Composite",
+        "VectorShuffle",
+        "Copy",
+        "Access",
+        "InBounds",
+        "Ptr",
+        "Function",
+        "Bitcast",
+    ),
+    *(
+        "Branch",
+        "Switch",
+        "Return",
+        "Select",
+        "Logical",
+        "Any",
+        "All",
+        "Sampled",
+        "Transpose",
+        "Undef",
+        "ImageQuery",
+    ),
+    *(
+        "Control",
+        "Memory",
+        "Array",
+        "Atomic",
+        "Group",
+        "Subgroup",
+        "Interpolate",
+        "ImageTexel",
+        "ImageSparseTexels",
+    ),
+)
+_AIMS_PER_WORKLOAD = 24
+_SHARED_AIMS = 3
+_DECAY = 0.8  # of a site's priority with each aim
+_FIRST_NUMBER = 100
+_ROUNDS = 2  # through all of a site's aims
+_FOCUS = 60.0
+_LANES_OF_A_GROUP = 32  # from this many, one workgroup is enough
+
+
+_Turn = tuple[float, int, int, int, int]
+"""A branch to take elsewhere: its priority and base, both negated, its time, the label and the tries."""
+
+
+class Base(NamedTuple):
+    trial: Trial
+    solver: Solver
+
+
+@dataclass(eq=False)
+class Site:
+    """An instruction whose operands can be steered."""
+
+    instruction: Instruction
+    name: str
+    operands: tuple[int, ...]
+    weight: float
+    times: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # by base
+    rank: int = 0  # of the next aim
+    failures: int = 0
+    spent: bool = False
+
+
+def _steered_operands(program: Program, name: str, operands: tuple[int, ...]) -> tuple[int, ...]:
+    if name.startswith(_NO_ARITHMETIC):
+        return ()
+    if name == "Store":
+        is_seen = program.type_of[operands[0]].storage not in ("Function", "Private", "Workgroup")
+        operands = operands[1:2] * is_seen
+    elif name.startswith("Image"):
+        operands = operands[1:2]
+    elif "Dot" in name:
+        operands = operands[:2]
+    kinds = [program.type_of[id_].scalar.kind if id_ in program.type_of else "" for id_ in operands]
+    if not kinds or kinds[0] not in ("int", "float") or all(id_ in program.constants for id_ in operands):
+        return ()
+    return tuple(id_ for id_, kind in zip(operands, kinds, strict=True) if kind == kinds[0])
+
+
+class Steering:
+    def __init__(self, reference: Reference, seed: int) -> None:
+        self._reference, self._program, self._random = reference, reference.observer.program, Random(seed)
+        self._bases: list[Base] = []
+        self._sites: dict[int, Site | None] = {}  # by the instruction's place in the module
+        self._reached: set[int] = set()
+        self._turns: list[_Turn] = []  # a heap
+        self._turned: dict[tuple[int, int], int] = defaultdict(int)
+        self._postponed: dict[Site, list[int]] = defaultdict(list)  # aims that need an input of all lanes
+        self._count = 0
+        self.number = _FIRST_NUMBER - 1
+        """Of the latest workload."""
+        for trial in reference.trials:
+            self.learn(trial)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Those that it starts from."""
+        return [base.trial for base in self._bases]
+
+    @property
+    def work(self) -> int:
+        """The instructions that it has gone back through."""
+        return sum(base.solver.visited for base in self._bases)
+
+    def learn(self, trial: Trial) -> None:
+        """A trial that reaches further is one to start from."""
+        if trial.outcome.blocks <= self._reached and not any(
+            trial is each for each in self._reference.trials
+        ):
+            return
+        self._reached |= trial.outcome.blocks
+        reference, program, number = self._reference, self._program, len(self._bases)
+        attributes, producer = reference.observer.pipeline.attributes, None
+        if trial.vertices and reference.producer:
+            vertex = reference.producer
+            producer = Solver(History(vertex.program, trial.vertices), vertex.observer.pipeline.attributes)
+        self._bases.append(Base(trial, Solver(History(program, trial), attributes, producer)))
+        for time, (instruction, _, _) in enumerate(trial.outcome.events):
+            if instruction.word not in self._sites:
+                name, operands = operation_of(instruction)
+                operands = _steered_operands(program, name, operands)
+                site = Site(instruction, name, operands, interest(name)) if operands else None
+                self._sites[instruction.word] = site
+            if site := self._sites[instruction.word]:
+                site.times[number].append(time)
+            elif instruction.op in ("BranchConditional", "Switch"):
+                for label in set(self._successors[instruction.word]) - self._reached:
+                    heapq.heappush(self._turns, (-self._unreached_from(label), -number, time, label, 0))
+
+    @cached_property
+    def _successors(self) -> dict[int, tuple[int, ...]]:
+        orders = self._program.orders.values()
+        return {block.terminator.word: successors(block) for order in orders for block in order}
+
+    @cached_property
+    def _positions(self) -> dict[int, tuple[int, int]]:
+        orders = self._program.orders.items()
+        return {block.label: (function, n) for function, order in orders for n, block in enumerate(order)}
+
+    def _unreached_from(self, label: int) -> int:
+        """About how many instructions lie behind a branch."""
+        function, first = self._positions[label]
+        size = 0
+        for block in self._program.orders[function][first:]:
+            if block.label in self._reached:
+                break
+            size += len(block.body) + 1
+        return size
+
+    @cached_property
+    def _constants(self) -> dict[str, list[float]]:
+        found: dict[str, list[float]] = {"int": [1.0], "float": [1.0]}
+        for id_, value in self._program.constants.items():
+            if (type_ := self._program.type_of[id_]).kind == "scalar" and type_.scalar.kind in found:
+                found[type_.scalar.kind].append(value.centre.item(0))
+        return found
+
+    def focus(self, base: int, registers: Sequence[Array]) -> None:
+        """Prefers the instructions that handled, in that trial, what these machine registers held."""
+        history = self._bases[base].solver.history
+        rows: dict[tuple[str, bool], list[tuple[Site, Array]]] = defaultdict(list)
+        for site in self._sites.values():
+            if site and base in site.times:
+                time = site.times[base][0]
+                instruction, _, mask = history.events[time]
+                for id_ in {*site.operands, instruction.result} - self._program.constants.keys() - {0}:
+                    value = history.value(id_, int(mask.argmax()), time + 1)
+                    if isinstance(value, Value) and len(value) <= 4:
+                        kind, numbers = self._program.type_of[id_].scalar.kind, value.centre[:, mask]
+                        rows[kind, bool((numbers == numbers[:, :1]).all())].append((site, numbers.ravel()))
+        for (kind, uniform), own in rows.items():
+            numbers = np.concatenate([each for _, each in own])
+            owners = np.repeat(np.arange(len(own)), [len(each) for _, each in own])
+            for bits in registers:
+                if kind in ("int", "float") and (uniform or not (bits == bits[0]).all()):
+                    ends = bits[[0, len(bits) // 2, -1]]
+                    found = [
+                        set(owners[np.abs(numbers - end) <= (kind == "float") * 1e-4 * abs(end)].tolist())
+                        for end in (ends.view(np.float32) if kind == "float" else ends).tolist()
+                    ]
+                    sites = {own[each][0] for each in set.intersection(*found)}
+                    for site in sites if not uniform or (bits == bits[0]).all() else ():
+                        site.weight = max(site.weight, interest(site.name) * _FOCUS / len(sites) ** 0.5)
+
+    def further(self) -> Inputs | None:
+        """Inputs that should take some branch where none has gone. None if there is nothing left to try."""
+        edits, chosen, shares = None, None, 0
+        later: list[_Turn] = []
+        while self._turns and len(later) < _AIMS_PER_WORKLOAD:
+            turn = size, base, time, label, tries = heapq.heappop(self._turns)
+            if label in self._reached or self._turned[base, label] > tries:
+                continue
+            if edits is None or not len(edits):
+                chosen, edits = base, Edits(self._bases[-base].trial.inputs)
+            if base != chosen:
+                later.append(turn)
+                continue
+            edits.may_share = shares < _SHARED_AIMS and (not shares or size < -2)
+            if self._turn(self._bases[-base], time, label, edits):
+                shares += 1
+                self._turned[base, label] += 1
+                later += [(size / 4, base, time, label, 1)] * (not tries)
+            elif not edits.may_share:
+                later.append(turn)
+        for turn in later:
+            heapq.heappush(self._turns, turn)
+        return self._finished(edits) if edits else None
+
+    def _turn(self, base: Base, time: int, label: int, edits: Edits) -> bool:
+        instruction, _, mask = base.trial.outcome.events[time]
+        selector, *rest = instruction.operands
+        if instruction.op == "Switch":
+            cases = dict(zip(rest[2::2], rest[1::2], strict=True))
+            wanted = cases.get(label, max(cases.values(), default=0) + 1)
+        else:
+            wanted = label == rest[0]
+        lanes = np.flatnonzero(mask).tolist()
+        chosen = self._random.sample(lanes, min(len(lanes), 3))
+        may_share, done = edits.may_share, False
+        for lane in chosen:
+            done |= base.solver.wish(Place(selector, 0, lane, time), wanted, edits, self._random)
+            edits.may_share = may_share and not done
+        return done
+
+    def troubling(self) -> Inputs | None:
+        """The next inputs with hard operands. None once every instruction has had all of its own."""
+        while sites := [site for site in self._sites.values() if site and not site.spent] or self._postponed:
+            self._count += 1
+            if edits := self._workload(list(sites)):
+                return self._finished(edits)
+        return None
+
+    def _priority(self, site: Site, rank: int) -> float:
+        return -site.weight * _DECAY ** (rank + site.failures) * self._random.uniform(0.5, 1)
+
+    def _workload(self, sites: list[Site]) -> Edits | None:
+        random = self._random
+        queue = [(self._priority(site, site.rank), n, site) for n, site in enumerate(sites) if not site.spent]
+        heapq.heapify(queue)
+        waiting = sorted(self._postponed, key=lambda site: self._priority(site, self._postponed[site][0]))
+        # An input that all lanes read can spoil them all, so some workloads leave those alone.
+        first_alone = queue[0][0] if queue else 0
+        if (
+            waiting
+            and self._count % 3 != 0
+            and self._priority(waiting[0], self._postponed[waiting[0]][0]) > first_alone
+        ):
+            waiting = waiting * (self._count % 3 == 2)
+        leader = waiting[0] if waiting else queue[0][2]
+        costs = [self._bases[each].trial.outcome.steps + 500 for each in leader.times]
+        [number] = random.choices(list(leader.times), [1 / cost for cost in costs])
+        base = self._bases[number]
+        edits, free, group = Edits(base.trial.inputs), *self._lanes(base, leader.times[number][0])
+        edits.may_share = True
+        for site in [each for each in waiting if number in each.times][: random.randint(1, _SHARED_AIMS)]:
+            self._pursue(site, self._postponed[site].pop(0), number, edits, free)
+            if not self._postponed[site]:
+                del self._postponed[site]
+        edits.may_share = False
+        for _ in range(_AIMS_PER_WORKLOAD):
+            if not queue or not free.any():
+                break
+            _, order, site = heapq.heappop(queue)
+            if number in site.times:
+                if self._pursue(site, site.rank, number, edits, free) is False:
+                    self._postponed[site].append(site.rank)
+                site.rank += 1
+                if not site.spent:
+                    heapq.heappush(queue, (self._priority(site, site.rank), order, site))
+        if group is not None:
+            edits.keep_workgroup(group)
+        return edits
+
+    def _lanes(self, base: Base, time: int) -> tuple[Array, int | None]:
+        """Those that may pursue an aim, and their workgroup if the others need not run."""
+        outcome, size = base.trial.outcome, math.prod(self._program.workgroup_size)
+        if not isinstance(base.trial.workload.invocations, Dispatch) or size < _LANES_OF_A_GROUP:
+            return outcome.live.copy() if outcome.live.any() else ~outcome.live, None
+        group = self._random.choice(np.flatnonzero(outcome.events[time][2]).tolist()) // size
+        return np.arange(len(outcome.live)) // size == group, group
+
+    def _pursue(self, site: Site, rank: int, number: int, edits: Edits, free: Array) -> bool | None:
+        """Whether inputs were found for an aim. None if the aim is not one for this instruction."""
+        (trial, solver), random, program = self._bases[number], self._random, self._program
+        time = random.choice(site.times[number])
+        mask = trial.outcome.events[time][2]
+        lanes = np.flatnonzero(mask & free)
+        lane = int(random.choice((lanes if len(lanes) else np.flatnonzero(mask)).tolist()))
+        found = None
+        for wishes in self._wishes(site, rank, solver.history, lane, time):
+            if wishes[0].id not in program.constants:
+                found = solver.wish(*wishes, edits, random) or bool(found)
+        if found and not edits.may_share:
+            is_quad = isinstance(trial.workload.invocations, Fragments)
+            free[slice(lane & ~3, (lane | 3) + 1) if is_quad else lane] = False
+        site.failures += edits.may_share and not found
+        return found
+
+    def _wishes(
+        self, site: Site, rank: int, history: History, lane: int, time: int
+    ) -> Iterator[tuple[Place, float]]:
+        """All components of a vector get the aim, or else one."""
+        types, random = self._program.type_of, self._random
+        first, state = types[site.operands[0]], random.random()
+        rows = range(0, min(max(types[id_].size for id_ in site.operands), 4), 1 + first.scalar.wide)
+        is_whole = site.name in WHOLE_VECTORS
+        for row in rows if is_whole or random.random() < 0.7 else [random.choice(rows)]:
+            places = [Place(id_, row, lane, time) for id_ in site.operands]
+            now = [number_at(history, place, site.name) for place in places]
+            aims = self._aims(site, [each if math.isfinite(each) else 1.0 for each in now], Random(state))
+            aims = [aim for aim in aims if any(site.operands[n] not in self._program.constants for n in aim)]
+            site.spent |= rank + 1 >= _ROUNDS * len(aims)
+            for operand, number in (aims[rank % len(aims)] if aims else {}).items():
+                if row < types[site.operands[operand]].size or len(rows) == 1:
+                    yield places[operand], number * (random.uniform(0.5, 1) if is_whole else 1)
+
+    def _aims(self, site: Site, now: list[float], random: Random) -> list[Aim]:
+        scalar = self._program.type_of[site.operands[0]].scalar
+        constant = random.choice(self._constants[scalar.kind])
+        if scalar.kind == "int":
+            return integer_aims(site.name, now, scalar.row_bits, constant, random)
+        return float_aims(site.name, now, self._program.arithmetic(scalar.bits), constant, random)
+
+    def _finished(self, edits: Edits) -> Inputs:
+        self.number += 1
+        inputs, supplied = edits.inputs(), self._reference.supplied
+        if supplied is not None and isinstance(fragments := inputs.workload.invocations, Fragments):
+            fragments.varyings = linked(fragments.varyings, supplied)
+        return inputs
