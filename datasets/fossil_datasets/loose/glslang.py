@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import read_file
+from fossil_datasets.loose import godot
 from fossil_datasets.loose.rules import STAGE_WORDS, STAGES, SourceOptions
 
 TIMEOUT_SECONDS = 60
@@ -48,6 +49,8 @@ class Entry(NamedTuple):
     stage: str
     function: str
     is_hlsl: bool = False
+    source: bytes | None = None
+    """If it is only a part of the file. Then `function` is that part's name."""
 
 
 def find_glslang() -> str | None:
@@ -56,6 +59,8 @@ def find_glslang() -> str | None:
 
 def entries(path: Path, source: bytes, options: SourceOptions) -> list[Entry]:
     """The shaders in a source file; none in a file that is only included."""
+    if sections := list(godot.sections(source.removeprefix(codecs.BOM_UTF8).decode("latin-1"))):
+        return [Entry(each.stage, each.name, source=each.source.encode("latin-1")) for each in sections]
     text = _COMMENT.sub(" ", source.decode("latin-1"))
     is_hlsl = options.language == "hlsl" if options.language else _is_hlsl(path, text)
     named = {m[1]: STAGES[(m[2] or m[3]).lower()] for m in _HLSL_ENTRY.finditer(text)} if is_hlsl else {}
@@ -94,7 +99,7 @@ def compile_source(glslang: str, path: Path, entry: Entry, options: Sequence[str
         output = Path(folder) / "shader.spv"
         command = [glslang, "-V", "--target-env", "vulkan1.2", "--auto-map-bindings", "--auto-map-locations"]
         copy = Path(folder) / path.name
-        copy.write_bytes(_as_glslc_reads_it(read_file(path)))
+        copy.write_bytes(_as_glslc_reads_it(entry.source or read_file(path)))
         command += ["-S", entry.stage, *language, f"-I{path.parent}", *options, "-o", str(output), str(copy)]
         try:
             done = _run_within_limits(command)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import Broken, FileOrigin, Item, Origin, content_digest, read_file
-from fossil_datasets.loose import glslang
+from fossil_datasets.loose import glslang, spirv_as
 from fossil_datasets.loose.reflection import STAGES, kind_of
 from fossil_datasets.loose.rules import SourceOptions, SourceRule, options_for
 from fossil_datasets.loose.synthesis import pipeline_for
@@ -18,7 +18,7 @@ from fossil_datasets.walk import Found, Omissions, goes_with_shaders, loose_name
 from fossil_spirv import reader
 from fossil_spirv.errors import CompileError
 
-SPIRV_SUFFIXES = frozenset({".spv", ".spirv"})
+SPIRV_SUFFIXES = frozenset({".spv", ".spirv", spirv_as.SUFFIX})
 SUFFIXES = SPIRV_SUFFIXES | glslang.SUFFIXES
 
 
@@ -103,9 +103,10 @@ def loose_items(
 
 
 def _spirv_shaders(path: Path) -> list[_Shader]:
-    spirv = read_file(path)
+    is_text = path.suffix.lower() == spirv_as.SUFFIX
+    spirv = spirv_as.assemble(path) if is_text else read_file(path)
     try:
-        return _shaders(spirv, FileOrigin(path, content_digest(spirv)))
+        return _shaders(spirv, spirv if is_text else FileOrigin(path, content_digest(spirv)))
     except CompileError as error:
         raise CorpusError(f"{path} is not a SPIR-V shader: {error}") from None
 

@@ -79,7 +79,7 @@ class Llc(Backend):
 
     @classmethod
     def file_patterns(cls, options: Mapping[str, str]) -> Sequence[str]:
-        return ("*.ll", "*.bc")
+        return ("*.ll", "*.llir", "*.bc")
 
 
 class LlcCompiler(Compiler[File]):

@@ -16,7 +16,12 @@ _ENCODING = re.compile(r"; encoding: \[(.*)\]")
 _LOCAL_LABEL = re.compile(r"\.L[\w.]+")
 _DATA = re.compile(r"\.(byte|short|long|quad|fill)\b")
 _COPY = re.compile(
-    r"(s_mov_b(32|64)|s_movk_i32|v_mov_b(16|32|64)(_e32|_e64)?|v_dual_mov_b32|v_swap_b(16|32)) "
+    r"(s_mov_b(32|64)|s_movk_i32|v_mov_b(16|32|64)(_e32|_e64)?|v_dual_mov_b32|v_swap_b(16|32)"
+    r"|v_accvgpr_(read|write|mov)(_b32)?) "
+)
+# The metadata's keys are in alphabetical order. Only a kernel for amdhsa has any.
+_SPILLS = re.compile(
+    r"\.sgpr_spill_count: +(\d+)\n +\.symbol: +['\"]?(.+)\.kd['\"]?\n(?:.*\n)*? +\.vgpr_spill_count: +(\d+)"
 )
 
 # After a call to an unknown function, newer versions print a formula for some. Those then have no value.
@@ -44,15 +49,19 @@ class Function:
 def read_functions(assembly: str, object_file: bytes) -> list[Function]:
     """`assembly` must show its encodings. Sizes are the object's: `codeLenInByte` is only an estimate."""
     sizes = _symbol_sizes(object_file)
+    spills = {
+        name: {"SpillSGPRs": int(scalar), "SpillVGPRs": int(vector)}
+        for scalar, name, vector in _SPILLS.findall(assembly)
+    }
     _, *parts = _FUNCTION.split(assembly)
     return [
-        _function(symbol.strip('"'), text, sizes)
+        _function(symbol.strip('"'), text, sizes, spills)
         for symbol, text in zip(parts[::2], parts[1::2], strict=True)
         if _END.search(text)  # An alias has a type and no body.
     ]
 
 
-def _function(name: str, text: str, sizes: dict[str, int]) -> Function:
+def _function(name: str, text: str, sizes: dict[str, int], spills: dict[str, dict[str, int]]) -> Function:
     body, after = _END.split(text, maxsplit=1)
     lines = _code(body)
     instructions = [code for code, _ in lines if not code.endswith(":") and not code.startswith(".")]
@@ -66,6 +75,7 @@ def _function(name: str, text: str, sizes: dict[str, int]) -> Function:
         # A private function has no symbol.
         "CodeSize": sizes.get(name, sum(encoding.count(",") + 1 for _, encoding in lines if encoding)),
         "Copies": sum(bool(_COPY.match(half)) for code in instructions for half in code.split(" :: ")),
+        **spills.get(name, {}),
     }
     statistics |= {
         _STATISTICS[key]: int(value) for key, value in _FIGURE.findall(info[2]) if key in _STATISTICS

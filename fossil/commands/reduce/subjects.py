@@ -20,7 +20,7 @@ from fossil_spirv import reader
 from fossil_spirv.errors import CompileError
 
 _FEEDING = ("vs", "tcs", "tes", "gs", "mesh")
-_LLVM_SUFFIXES = (".ll", ".bc")
+_LLVM_SUFFIXES = (".ll", ".llir", ".bc")
 
 
 @dataclass

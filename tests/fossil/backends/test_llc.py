@@ -203,3 +203,24 @@ def test_a_chip_in_the_triple(cli, tmp_path, llc):
     if llc == "./newer":
         given = set((tmp_path / "triples").read_text().split())
         assert given == {"-mtriple=amdgpu9.42--", "-mtriple=amdgpu9.42-amd-amdhsa"}
+
+
+@pytest.mark.parametrize("llc", ["llc-14", "llc-22"])
+def test_spills_are_those_of_the_objects_notes(cli, llc):
+    pointer = "<4 x float> addrspace(1)*" if llc == "llc-14" else "ptr addrspace(1)"
+    loads = "".join(f"%v{n} = load volatile <4 x float>, {pointer} %p\n" for n in range(12))
+    stores = "".join(f"store volatile <4 x float> %v{n}, {pointer} %p\n" for n in range(12))
+    Path("in").mkdir()
+    Path("in/k.llir").write_text(
+        'target triple = "amdgcn-amd-amdhsa"\n'
+        f"define amdgpu_kernel void @idle() {{ ret void }}\n"
+        f"define amdgpu_kernel void @tight({pointer} %p) #0 {{\n{loads}{stores}ret void }}\n"
+        'attributes #0 = { "amdgpu-num-vgpr"="32" "amdgpu-flat-work-group-size"="64,64" }\n'
+    )
+    run = rows(cli, f"llc path={llc}", "in", "--target", "gfx900,gfx908")
+    vega, cdna = (part for _, part in run.groupby("target", sort=False))
+    tool(llc, "-mcpu=gfx900", "-filetype=obj", "in/k.llir", "-o", "out.o")
+    noted = re.findall(r"vgpr_spill_count: +(\d+)", tool("llvm-readelf-22", "--notes", "out.o"))
+    assert vega["SpillVGPRs"].tolist() == list(map(int, noted)) != [0, 0]
+    moves = tool(llc, "-mcpu=gfx908", "in/k.llir", "-o", "-").count("v_accvgpr_")
+    assert cdna["Copies"]["k.llir:tight"] >= moves > 8
