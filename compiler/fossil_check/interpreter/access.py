@@ -8,7 +8,7 @@ import numpy as np
 
 from fossil_check.interpreter.datatypes import MatrixLayout, Type
 from fossil_check.interpreter.floats import relaxed
-from fossil_check.interpreter.memory import Storage
+from fossil_check.interpreter.memory import Hazards, Storage
 from fossil_check.interpreter.program import PHYSICAL, Variable
 from fossil_check.interpreter.state import Handler, MemoryKey, Pointer, State, is_buffer, widened
 from fossil_check.interpreter.values import (
@@ -32,6 +32,8 @@ MAX_DESCRIPTORS = 1024
 _PRIVATE = ("Function", "Private", "Input", "Output")
 _FAR = 1 << 30  # beyond this many bytes, an address that is out of range may wrap into range
 _WRAP = 1 << 32
+_MERGED = 64  # the most bytes of one load
+_UNDERRUN = "underrun"
 
 
 def _variable(state: State, instruction: Instruction) -> Pointer:
@@ -127,7 +129,9 @@ def _chain(state: State, instruction: Instruction) -> Pointer | Value:
                 # Such an index has the same address, if that wraps, but is never inside the buffer.
                 index, outside = np.where(outside, index % _WRAP + _WRAP, index), unknown
             if some(outside):
-                state.undefined_address |= bool((state.mask & unknown).any())
+                state.undefined_address |= bool(some(state.mask & outside))
+                if is_buffer(variable) and some(before := state.mask & (index < 0) & (index >= -_MERGED)):
+                    _note_underrun(state, variable, np.flatnonzero(before))
                 index = np.where(outside, 0, index)
                 invalid = outside if invalid is None else invalid | outside
         if selects_descriptor:
@@ -140,6 +144,13 @@ def _chain(state: State, instruction: Instruction) -> Pointer | Value:
         and any(program.decorated(id_, "NonUniform") for id_ in (instruction.result, *instruction.operands))
     )
     return Pointer(variable, type_, offset, invalid, element, matrix, nonuniform)
+
+
+def _note_underrun(state: State, variable: Variable, lanes: Array) -> None:
+    """A load just before a buffer may be merged with one of its first bytes, and then both give 0."""
+    hazards = state.hazards.setdefault((_UNDERRUN, variable.binding), Hazards())
+    lanes = np.union1d(hazards.reads, lanes)
+    hazards.grown, hazards.reads = hazards.grown or len(lanes) > len(hazards.reads), lanes
 
 
 def _holds(type_: Type, variable: Variable) -> bool:
@@ -247,6 +258,10 @@ def _load_memory(state: State, pointer: Pointer) -> Value:
         if uniform and memory.cells.hazards is None:
             lanes, state.uniforms[place] = np.ones_like(lanes), result
         offsets, inside, outside = addresses(state, pointer, memory)
+        if is_buffer(pointer.variable) and (
+            known := state.hazards.get((_UNDERRUN, pointer.variable.binding))
+        ):
+            inside = inside & ((pointer.offset >= _MERGED) | ~np.isin(state.lane_ids, known.reads))
         for scalar, rows in pointer.type.rows.items():
             active = np.broadcast_to(lanes & inside, (len(rows), state.lanes))
             bits = memory.read(offsets[rows], scalar.row_bits, active, pointer.variable.read_only)

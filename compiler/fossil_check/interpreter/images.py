@@ -71,8 +71,8 @@ def suits(image: Image, type_: ImageType) -> bool:
     """It may not, if variables of several types share its binding."""
     if image.texels is not None and image.texels.shape[-1] > type_.channels:
         return False
-    expected = (*shape_of(type_), type_.numeric == "float", type_.multisampled)
-    return (image.dimension, image.arrayed, image.numeric == "float", image.samples > 1) == expected
+    expected = (*shape_of(type_), type_.numeric, type_.multisampled)
+    return (image.dimension, image.arrayed, image.numeric, image.samples > 1) == expected
 
 
 def _images(state: State, id_: int) -> Iterator[tuple[MemoryKey, Image, Array]]:

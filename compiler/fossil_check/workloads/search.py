@@ -35,7 +35,7 @@ BUDGET = 30_000
 """Those that all attempts may run, once something is decided."""
 LONG_STEPS = 400_000
 """For a shader that no input makes shorter. If some input did, an eighth of this."""
-_RETYPINGS = 3
+_RETYPINGS = 8
 _NOTHING_DECIDED = "no output is both written and decided, for any input tried"
 
 

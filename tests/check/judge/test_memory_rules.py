@@ -51,6 +51,12 @@ def test_robustness_2_gives_zeros_far_from_a_buffer(index):
     assert status(meant, clamped) != "mismatch"
 
 
+def test_a_load_may_be_merged_with_one_before_the_buffer_only_without_robustness_2():
+    apart = "int n = int(l & 1) - 1; floats[l] = cells[n]; r = cells[n + 1] + 1"
+    merged = apart + "; r = n < 0 ? 1 : r"  # as a load of both words gives it
+    assert (status(apart, merged), status(apart, merged, robust=True)) == ("matched", "mismatch")
+
+
 def test_robustness_2_drops_stores_before_a_buffer():
     meant, stray = "cells[int(i) - 9] = 99; r = a", "cells[i < 9 ? 1000 + i : i - 9] = 99; r = a"
     assert (status(meant, meant, robust=True), status(meant, stray, robust=True)) == ("matched", "mismatch")

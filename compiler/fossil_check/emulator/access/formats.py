@@ -110,11 +110,11 @@ _NUMBERINGS: dict[Encoding, _Numbering] = {
 _CODES = {key: {found: code for code, found in each.formats.items()} for key, each in _NUMBERINGS.items()}
 
 
-def data_format(code: int, chip: Chip) -> DataFormat:
+def data_format(code: int, chip: Chip, fault: str = "encoding") -> DataFormat:
     """`code` is as in an MTBUF instruction."""
     found = _NUMBERINGS[chip.encoding].formats.get(code)
     if found is None:
-        raise Fault("encoding", f"{code:#x} is no buffer format")
+        raise Fault(fault, f"{code:#x} is no buffer format")
     return found
 
 
@@ -127,7 +127,7 @@ def descriptor_format(word: int, chip: Chip) -> DataFormat:
     code = 0
     for low, width in reversed(_NUMBERINGS[chip.encoding].fields):
         code = code << width | word >> low & (1 << width) - 1
-    return data_format(code, chip)
+    return data_format(code, chip, fault="memory")
 
 
 def descriptor_format_bits(wanted: DataFormat, chip: Chip) -> int:
