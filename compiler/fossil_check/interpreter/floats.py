@@ -37,6 +37,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "RTN": np.floor,
 }
 _CANCELLED = 1e-280  # the least error that is hidden, rather than the mark of a signless zero
+_VERY_SMALL, _FLUSHED_AND_SCALED = np.array(2.0**-64), 2.0**-94
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,13 @@ class Arithmetic:
         return Value(centre, error if some(fits) == fits.size else np.where(fits, error, UNDEFINED))
 
     def regroupable(self, centre: Array, error: Array, size: Array | None = None) -> Value:
-        """The error tells how large the terms that cancelled were. Regrouped, they must not overflow."""
+        """The error tells how large the terms that cancelled were. Regrouped, they must not overflow.
+
+        Nor can a very small single be trusted, since regrouped it may be flushed and then scaled up.
+        """
+        size = np.abs(centre) if size is None else size
+        if self.format is SINGLE and self.denormals != "preserve" and some(low := size < _VERY_SMALL):
+            error = error + _FLUSHED_AND_SCALED * (low & (size + error >= SINGLE.tiny))
         if some(overflows := error > self._largest_error):
             error = np.where(overflows, UNDEFINED, error)
         return self.finish(centre, error, size)

@@ -29,6 +29,10 @@ REWRITINGS = {
         "colour = vec4(f16vec4(ivec4(gl_FragCoord) + 2049)) - 2049;",
         "colour = vec4(ivec4(gl_FragCoord));",
     ),
+    "regrouped until a term is flushed": (
+        "colour = (x * 2e-13 * 1e-13 + y * 1e-25) * 1e-12;",
+        "precise vec4 small = x * 2e-38, large = y * 1e-37; colour = small + large;",
+    ),
     "mix spelt out": ("colour = mix(x, x.yzwx, v);", "colour = x * (1 - v) + x.yzwx * v;"),
 }
 

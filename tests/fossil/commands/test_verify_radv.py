@@ -80,6 +80,41 @@ def test_fragment_exports_and_recent_features_match_on_gfx1100(cli, tmp_path):
     assert summaries(finished) == ["navi31: 15 shaders, 15 compiled, 15 executed, 15 matched"], finished
 
 
+UNUSUAL = {
+    "registers.frag": """layout(binding = 0) uniform B0 { vec4 tint; };
+        layout(binding = 0, rgba32f) uniform image2D u0;
+        layout(location = 0) out vec4 colour;
+        void main() { colour = tint * imageLoad(u0, ivec2(gl_FragCoord)); }""",
+    "ordered.frag": """#extension GL_ARB_fragment_shader_interlock : require
+        layout(pixel_interlock_ordered) in;
+        layout(binding = 0, r32f) uniform coherent image2D sums;
+        void main() {
+            beginInvocationInterlockARB();
+            imageStore(sums, ivec2(gl_FragCoord), imageLoad(sums, ivec2(gl_FragCoord)) + 1);
+            endInvocationInterlockARB();
+        }""",
+}
+
+
+def test_a_binding_of_two_types_and_fragment_interlock_match(cli, tmp_path):
+    finished = cli(
+        "verify", needs.mesa26(), "--corpus", corpus_of(tmp_path, UNUSUAL), "--target", "navi31", "-j1"
+    )
+    assert summaries(finished) == ["navi31: 2 shaders, 2 compiled, 2 executed, 2 matched"], finished
+
+
+def test_culling_by_a_position_that_is_not_always_written_is_no_fault(cli, tmp_path):
+    source = """layout(location = 0) in vec4 v; layout(location = 0) out vec4 w;
+        layout(push_constant) uniform P { int mode; }; layout(binding = 0) uniform U { mat4 m, n; };
+        void main() {
+            w = v;
+            switch (mode) { case 0: gl_Position = m * v; break; case 1: gl_Position = n * m * v; }
+        }"""
+    corpus = corpus_of(tmp_path, {"partial.vert": source})
+    finished = cli("verify", needs.mesa22(), "--corpus", corpus, "--target", "navi21", "-j1")
+    assert summaries(finished) == ["navi21: 1 shader, 1 compiled, 1 executed, 1 matched"], finished
+
+
 def test_the_real_faults_of_mesa_22_are_mismatches(cli, tmp_path):
     """The one that matches exports the stencil reference and the sample mask in 16 bits."""
     write_archive(tmp_path / "app.foz", launches.fragment_exports()[:1])

@@ -129,7 +129,7 @@ class VertexStage:
     def _culled(self, guess: Guess, trials: list[Trial]) -> list[tuple[Trial, Result]]:
         """With culling on, other code computes the outputs, for the vertices that are left."""
         executed, side = [], launched(self.reference, guess.compiled, replace(guess, culling=True))
-        for trial in trials:
+        for trial in map(_with_culling_as_control, trials):
             if result := run_trial(side, trial):
                 left = (
                     trial.outcome.live if result.survivors is None else trial.outcome.live & result.survivors
@@ -161,6 +161,15 @@ class VertexStage:
         uncarried = found.lost() or [place for place, carriers in found.carriers.items() if not carriers]
         consumed = self._consumed()
         return [place for place in uncarried if consumed is None or place in consumed] or uncarried
+
+
+def _with_culling_as_control(trial: Trial) -> Trial:
+    """Culling branches on the position, which the SPIR-V may have left unwritten."""
+    outcome = trial.outcome
+    positions = (value for slot, value in outcome.outputs if slot.builtin == "Position")
+    if any((value.error[0, outcome.live] == UNDEFINED).any() for value in positions):
+        return trial._replace(outcome=replace(outcome, undefined_control=True))
+    return trial
 
 
 def _without_dropped_distances(reference: Reference) -> Reference:
