@@ -53,7 +53,7 @@ class CountAll(Task[Counts]):
             )
         except CompileError:
             return {}
-        check, counts = inputs.check(References(troubled=False)), {}
+        check, counts = inputs.check(References()), {}
         for shaders in zip(*compiled, strict=True):
             stage = shaders[0].shader.stage
             if (verdict := check.verdict(stage)).status == "matched":

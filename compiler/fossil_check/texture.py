@@ -144,7 +144,8 @@ def locate(
     inside = np.ones(zero.shape, bool)
     for axis, limit in zip(index, (image.samples, *image.size[::-1]), strict=True):
         inside &= (axis >= 0) & (axis < limit)
-    return tuple(np.where(inside, axis, 0) for axis in index), inside
+    stored = (image.samples, *image.size[::-1]) if image.texels is None else image.texels.shape
+    return tuple(np.where(inside, axis % side, 0) for axis, side in zip(index, stored, strict=False)), inside
 
 
 def load(

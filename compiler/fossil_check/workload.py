@@ -44,7 +44,10 @@ class Image:
     levels: int = 1
     samples: int = 1  # above 1 exactly if the image is multisampled
     texels: Words | None = None
-    """Of storage images and all texel buffers: [sample, z or layer, y, x, channel], 1 to 4 channels."""
+    """Of storage images and all texel buffers: [sample, z or layer, y, x, channel], 1 to 4 channels.
+
+    They repeat if `size` is larger.
+    """
     plateaus: dict[tuple[int, int], int] = field(default_factory=dict)
     """Of an image without texels, by channel and step: the bits that replace every sample in that step."""
 
@@ -99,6 +102,19 @@ class Dispatch:
     workgroups: list[tuple[int, int, int]]
 
 
+class Fold(NamedTuple):
+    """From `start` on, a buffer's bytes repeat. So it can be FOLDED_BYTES long, and take far indices."""
+
+    start: int
+    period: int
+
+    def place_of(self, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.where(offsets < self.start, offsets, self.start + (offsets - self.start) % self.period)
+
+
+FOLDED_BYTES = 1 << 30
+
+
 @dataclass
 class Workload:
     """A descriptor that is not listed is null: it reads as 0 and drops writes."""
@@ -115,6 +131,8 @@ class Workload:
     addresses: dict[Descriptor, int] = field(default_factory=dict)  # of the ADDRESSED buffers, ascending
     zeroed_shared: bool = False  # shared memory starts as zeros, not undefined
     robust: bool = False  # robustBufferAccess2 holds
+    folds: dict[Descriptor, Fold] = field(default_factory=dict)  # of the buffers that end in an unsized array
+    is_folded: bool = False
 
 
 ExportKey = tuple[str, int, int]

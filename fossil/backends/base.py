@@ -93,6 +93,8 @@ class VerifyRequest:
     """By default all."""
     control: bytes | None = None
     """BEFORE's `code_to_verify` for this pipeline, to run beside AFTER's."""
+    budget: int = 1 << 20
+    """For each shader's search for trouble, in units of work that take about a microsecond."""
 
     def wants(self, stage: str) -> bool:
         return not self.stages or stage in self.stages

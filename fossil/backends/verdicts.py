@@ -52,11 +52,12 @@ def packed(code: Code) -> bytes:
 def verdicts_on(code: Code, stages: Sequence[Stage], request: VerifyRequest, facts: object) -> list[Verdict]:
     """`facts` are all of the code that the verdicts depend on, and must have a `repr` that shows them."""
     control: Code | None = pickle.loads(zlib.decompress(request.control)) if request.control else None
+    search = request.seed, request.budget
 
     def verify() -> list[Verdict]:
-        check = Pair(control, code, request.seed) if control else code.check(_references_for(request.seed))
+        check = Pair(control, code, *search) if control else code.check(_references_for(*search))
         return [check.verdict(stage) for stage in stages]
 
     if not request.use_cache:
         return verify()
-    return _cache_for(request.seed).verdicts((code, control, stages) if control else facts, verify)
+    return _cache_for(request.seed).verdicts((search, (code, control, stages) if control else facts), verify)

@@ -136,6 +136,7 @@ def run_task(
             if check and not isinstance(reply.result, Failure):
                 check(job.item, reply.result)
 
+        task = task.among(len(distinct) * len(targets))
         _execute(Work(list(targets), task, options.timeout, deliver), pool, options)
     return [
         TaskResult(target, item, replies[lane, key(item)].result)

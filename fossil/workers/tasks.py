@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fossil_datasets import Item
 
 Value = TypeVar("Value")
+_SHARED_BUDGET, _LEAST_BUDGET = 1 << 22, 1 << 13
 
 
 class Task(ABC, Generic[Value]):
@@ -23,6 +24,10 @@ class Task(ABC, Generic[Value]):
 
     @abstractmethod
     def perform(self, compiler: Compiler[Content], content: Content) -> Value: ...
+
+    def among(self, jobs: int) -> Task[Value]:
+        """For work on that many pipelines."""
+        return self
 
     def for_item(self, target: str, item: Item) -> Task[Value]:
         """What is sent to a worker."""
@@ -56,6 +61,11 @@ class Verify(Task["list[Verdict] | list[Row]"]):
     request: VerifyRequest
     controls: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
     """By BEFORE's target and the item's digest. A sole target serves for any other."""
+
+    def among(self, jobs: int) -> Verify:
+        """The pipelines share one budget, in powers of two so that the cache still serves a similar run."""
+        share = max(_SHARED_BUDGET >> (max(jobs, 1) - 1).bit_length(), _LEAST_BUDGET)
+        return replace(self, request=replace(self.request, budget=min(share, self.request.budget)))
 
     def for_item(self, target: str, item: Item) -> Verify:
         own = next(iter(self.controls.values())) if len(self.controls) == 1 else self.controls.get(target, {})

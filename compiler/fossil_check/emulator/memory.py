@@ -5,9 +5,11 @@ import numpy as np
 from fossil_check.emulator.instruction import Fault
 from fossil_check.emulator.lanes import Array
 from fossil_check.emulator.races import Races
+from fossil_check.workload import FOLDED_BYTES, Fold
 
 STORED, GIVEN, POISON, UNMAPPED = range(4)  # the first two are defined
 _GAP = 256  # after each allocation: it reads as poison, as wide loads overshoot, and cannot be written
+_FOLDED = 0x9000_0000_0000  # from here, each 4 GiB starts with a folded buffer
 
 
 class Memory:
@@ -18,6 +20,7 @@ class Memory:
         self._used = 0
         self.low_alias = 0  # added to addresses below 4 GiB
         self.races: Races | None = None  # while several waves share it
+        self._folded: list[tuple[int, Fold]] = []
 
     def allocate(self, content: bytes | int, address: int | None = None) -> int:
         """The address of a copy of `content`, or of that many undefined bytes. Addresses must ascend."""
@@ -33,6 +36,11 @@ class Memory:
             self.fill(self.base + start, content)
         return self.base + start
 
+    def folded(self, address: int, fold: Fold) -> int:
+        """Another address for an allocation, at which it is FOLDED_BYTES long."""
+        self._folded.append((address - self.base, fold))
+        return _FOLDED + (len(self._folded) - 1 << 32)
+
     def fill(self, address: int, content: bytes) -> None:
         start = address - self.base
         self.data[start : start + len(content)] = np.frombuffer(content, np.uint8)
@@ -41,10 +49,10 @@ class Memory:
     def read(self, address: int, size: int, cached: bool = False) -> tuple[Array, Array]:
         """The bytes, and which of them are undefined. The scalar cache may not have seen a store."""
         start = address - self.base + self.low_alias * (address >> 32 == 0)
-        if not 0 <= start <= self._used - size:
-            raise Fault("memory", f"address {address:#x} is not mapped")
-        state = self.state[start : start + size]
-        return self.data[start : start + size], state != GIVEN if cached else state >= POISON
+        is_plain = 0 <= start <= self._used - size
+        places = slice(start, start + size) if is_plain else self._places(address + np.arange(size))
+        state = self.state[places]
+        return self.data[places], state != GIVEN if cached else state >= POISON
 
     def gather(self, addresses: Array, is_atomic: bool = False) -> tuple[Array, Array]:
         places = self._places(addresses)
@@ -71,6 +79,13 @@ class Memory:
         if self.low_alias:
             places += self.low_alias * (addresses >> 32 == 0)
         outside = places.view(np.uint64) >= self._used
+        if not outside.any():
+            return places
+        numbers, offsets = np.divmod(addresses - _FOLDED, 1 << 32)
+        for number in set(np.unique(numbers[outside]).tolist()).intersection(range(len(self._folded))):
+            (start, fold), own = self._folded[number], (numbers == number) & (offsets < FOLDED_BYTES)
+            places[own] = start + fold.place_of(offsets[own])
+            outside &= ~own
         if outside.any():
             raise Fault("memory", f"address {int(addresses[outside][0]):#x} is not mapped")
         return places

@@ -232,7 +232,12 @@ def addresses(state: State, pointer: Pointer, memory: Storage) -> tuple[Array, A
     inside = valid & (start + rows.max(initial=0) < memory.bytes)
     wrapped = start % _WRAP
     is_near = wrapped + rows.max(initial=0) < _WRAP if state.workload.robust else start < _FAR
-    return rows[:, None] + start, inside, valid & (wrapped >= memory.bytes) & is_near
+    offsets = rows[:, None] + start
+    return (
+        memory.fold.place_of(offsets) if memory.fold else offsets,
+        inside,
+        valid & (wrapped >= memory.bytes) & is_near,
+    )
 
 
 def decoded(state: State, scalar: Scalar, bits: Value) -> Value:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fossil_check.interpreter.values import UNDEFINED, Array, Value, exact, some
+from fossil_check.workload import Fold
 
 _NOBODY, _SEVERAL = -1, -2
 
@@ -168,6 +169,7 @@ class Storage:
     def __init__(self, data: Array, cell_bytes: int, clock: Clock, hazards: Hazards | None) -> None:
         self.cell_bytes, self.bytes = cell_bytes, data.nbytes
         self.cells = Cells(exact(data.reshape(-1).view(f"<u{cell_bytes}")), clock, hazards)
+        self.fold: Fold | None = None
         self.widths = np.zeros(self.cells.size, np.uint8)  # of the scalar last written to each cell
 
     def _index(self, offsets: Array, bits: int, active: Array) -> tuple[Array, Array]:

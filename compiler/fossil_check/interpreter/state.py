@@ -21,7 +21,7 @@ from fossil_check.interpreter.values import (
     undefined,
     whole_numbers,
 )
-from fossil_check.workload import ADDRESSED, WAVE, Descriptor, Dispatch, Fragments, Workload
+from fossil_check.workload import ADDRESSED, FOLDED_BYTES, WAVE, Descriptor, Dispatch, Fragments, Workload
 from fossil_spirv.errors import Unsupported
 from fossil_spirv.reader import Instruction
 
@@ -215,7 +215,9 @@ class State:
             hazards = self.hazards.setdefault(key, Hazards()) if writable else None
             stands_still = writable and not self.program.orders_buffers
             clock = Clock(self.clock.group, 0 * self.clock.epoch) if stands_still else self.clock
-            self.storage[key] = Storage(data, narrowest // 8, clock, hazards)
+            storage = self.storage[key] = Storage(data, narrowest // 8, clock, hazards)
+            if kind == "buffers" and self.workload.is_folded and descriptor in self.workload.folds:
+                storage.fold, storage.bytes = self.workload.folds[descriptor], FOLDED_BYTES
         return self.storage[key]
 
     def has_derivative(self, value: Value) -> Array:

@@ -1,5 +1,6 @@
 """Which instructions differ between two compilations of a shader."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
@@ -9,6 +10,28 @@ from fossil_check.emulator import Instruction
 
 _TIMING = ("s_delay_alu", "s_nop", "s_clause", "s_wait", "s_code_end", "s_setprio", "s_inst_prefetch")
 _LONG = 300  # from this many instructions, the commonest are left out of the search for what is the same
+_ORIGINS = {
+    "ceil": "Ceil",
+    "floor": "Floor|FMod",
+    "trunc": "Trunc|FRem|Modf",
+    "rndne": "Round",
+    "fract": "Fract|FMod",
+    "sqrt|rsq": "Sqrt|Normalize|Length|Distance",
+    "rcp": "Div|Mod$|Rem$",
+    "exp_f|log_f": "Exp|Log2?$|Pow",
+    "sin|cos": "Sin|Cos|Tan",
+    "mul_hi": "[US](Div|Mod|Rem|MulExtended)",
+    "mul_lo|m(ul|ad)_[iu]": "IMul",
+    "shr|bfe": "ShiftRight|BitField|[US](Div|Convert)",
+    "shl": "ShiftLeft",
+    r"cmp.*_f\d": "^F(Ord|Unord)|^Step",
+    r"cmp.*_[iu]\d": "^[IUS].*(Equal|Than)",
+    r"(min|max|med)\w*_f\d": "[FN](Min|Max|Clamp)|SmoothStep",
+    r"(min|max|med)\w*_[iu]\d": "[US](Min|Max|Clamp)",
+    r"cvt_f\d+_[iu]": "Convert[US]ToF",
+    r"cvt_[iu]\d+_f": "ConvertFTo",
+}
+"""By a pattern of machine opcodes, one of the SPIR-V instructions that they are usually made from."""
 
 
 class Changes(NamedTuple):
@@ -18,6 +41,8 @@ class Changes(NamedTuple):
     """New or other bytes. Where instructions were only taken out, the one after them."""
     operations: set[int]
     """Those that do something else, and were not just moved or given other registers."""
+    origins: set[str]
+    """Patterns for the SPIR-V instructions that these may come from."""
 
 
 def _bytes(instruction: Instruction) -> Hashable:
@@ -25,7 +50,7 @@ def _bytes(instruction: Instruction) -> Hashable:
     return instruction.word if instruction.target is None else instruction.name
 
 
-def _operation(instruction: Instruction) -> Hashable:
+def _operation(instruction: Instruction) -> tuple[str, str, str, int | None]:
     return instruction.name, instruction.partner, instruction.variant, instruction.literal
 
 
@@ -56,4 +81,10 @@ def changes_between(before: Sequence[Instruction], after: Sequence[Instruction])
         {each.offset for first, end in spans for each in side[first:end] if _operation(each) in surplus}
         for side, spans, surplus in zip(sides, moved, (old - new, new - old), strict=True)
     ]
-    return Changes(changed[0], operations[0]), Changes(changed[1], operations[1])
+    origins = [
+        {spirv for opcode, spirv in _ORIGINS.items() if re.search(opcode, names)}
+        for names in (
+            "\n".join(f"{name}\n{partner}" for name, partner, *_ in each) for each in (old - new, new - old)
+        )
+    ]
+    return Changes(changed[0], operations[0], origins[0]), Changes(changed[1], operations[1], origins[1])

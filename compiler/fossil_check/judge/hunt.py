@@ -19,38 +19,39 @@ from fossil_check.judge.verify import step_limit
 from fossil_check.verdict import Verdict
 from fossil_check.workload import WAVE, Export, Memory, Result
 from fossil_check.workloads.references import References, Witness
-from fossil_check.workloads.steering import Steering
+from fossil_check.workloads.search import STEPS
+from fossil_check.workloads.steering import KEPT, Steering
 from fossil_check.workloads.trial import Inputs, Trial, interpreting_cost
 from fossil_spirv.pipeline import Stage
 
-BUDGET = 400_000
-_FURTHER = 8  # workloads that try to reach more of the shader
 _NARROW = 64  # changed instructions, up to which it pays to find them in the SPIR-V
-_FEWEST_STEPS = 6000  # that a workload may take
+_FEWEST_STEPS = 9000  # that a workload may take
 _RUN_COST, _INSTRUCTION_COST, _SOLVING_COST = 1200, 14, 25
 
 
 class Pair:
     """AFTER's verdicts, with BEFORE as the control."""
 
-    def __init__(self, before: Code, after: Code, seed: int = 0) -> None:
-        self._before, self._after, self._seed = before, after, seed
-        self._shared, troubled = References(seed, troubled=False), References(seed)
-        self._together = before.check(self._shared), after.check(self._shared)
+    def __init__(self, before: Code, after: Code, seed: int, budget: int) -> None:
+        self._before, self._after, self._seed, self._budget = before, after, seed, budget
+        self._shared, troubled = References(seed), References(seed, budget)
+        self._together = before.check(replace(self._shared, is_brief=True)), after.check(self._shared)
         self._alone = before.check(troubled), after.check(troubled)
 
     def verdict(self, stage: Stage) -> Verdict:
         (old, new), facts = self._together, self._before.facts(stage)
         verdict = new.verdict(stage)
         if verdict.status == "mismatch":
-            return replace(verdict, control=old.verdict(stage).status if facts else "")
+            return replace(
+                verdict, control=self._before.check(self._shared).verdict(stage).status if facts else ""
+            )
         if verdict.status != "matched" or facts == self._after.facts(stage):
             return verdict
         if facts and old.verdict(stage).status == "matched":
             sides = old.launched(stage), new.launched(stage)
             if sides[0].reference.observer is sides[1].reference.observer:
                 with np.errstate(all="ignore"):
-                    return self._hunted(stage, verdict, _Hunt(*sides, self._seed))
+                    return self._hunted(stage, verdict, _Hunt(*sides, self._seed, self._budget))
         # The two cannot be given the same inputs, as when their subgroups differ in size.
         old, new = self._alone
         verdict = new.verdict(stage)
@@ -78,13 +79,14 @@ class Pair:
 
 
 class _Hunt:
-    def __init__(self, before: Launched, after: Launched, seed: int) -> None:
+    def __init__(self, before: Launched, after: Launched, seed: int, budget: int) -> None:
         self._sides, self._reference = (before, after), after.reference
-        self._steering, self._seed = Steering(after.reference, seed), seed
         codes = (each.binary for each in self._sides)
         self.changes = changes_between(
             *(emulator.decoded(each.code, each.target, each.launch.wave_size) for each in codes)
         )
+        suspects = "|".join(sorted(self.changes[0].origins | self.changes[1].origins))
+        self._steering, self._budget = Steering(after.reference, seed, suspects), budget
         self.executed = [
             {offset for _, result in side.results for offset in result.executed} for side in self._sides
         ]
@@ -96,37 +98,38 @@ class _Hunt:
         longest = max(result.instructions for side in self._sides for _, result in side.results)
         self._steps = max(_FEWEST_STEPS, longest * 5 // 4)
         self._spent = 0.0
-        self._budget = BUDGET + sum(map(interpreting_cost, after.reference.trials)) / 2
+        chosen = [each.operations for each in self.changes]
+        chosen = chosen if any(chosen) else [each.changed for each in self.changes]
+        self._narrow = [each if sum(map(len, chosen)) <= _NARROW else set() for each in chosen]
+        self._focused, self._blocks = 0, set[int]()  # the trials and blocks in which they were looked for
 
     def suspicions(self) -> Iterator[list[Witness]]:
-        steering = self._steering
-        for _ in range(_FURTHER):
-            if self._share_spent() < 0.5 and (inputs := steering.further()):
-                yield from self._try(inputs, explores=True)
-        self._focus()
-        while self._share_spent() < 1 and (inputs := steering.troubling()):
+        self._steering.is_urgent = bool(self.changes[1].changed - self.executed[1])
+        for inputs in self._steering.workloads():
             yield from self._try(inputs)
-
-    def _share_spent(self) -> float:
-        return (self._spent + _SOLVING_COST * self._steering.work) / self._budget
+            if self._spent + _SOLVING_COST * self._steering.work >= self._budget:
+                return
+            self._focus()
 
     def _focus(self) -> None:
         """Finds the changed instructions in the SPIR-V, by the values that they handle."""
-        chosen = [each.operations for each in self.changes]
-        chosen = chosen if any(chosen) else [each.changed for each in self.changes]
-        if sum(map(len, chosen)) > _NARROW:
-            return
-        for side, offsets, executed in zip(self._sides, chosen, self.executed, strict=True):
-            unseen = offsets & executed
-            for number, trial in enumerate(self._steering.trials):
-                ran = next((result.executed for own, result in side.results if own is trial), set())
-                watched: emulator.Watched = {offset: [] for offset in sorted(unseen & ran)}
-                if watched:
-                    self._run(side, trial.inputs, watched)
-                    self._steering.focus(
-                        number, [bits for seen in watched.values() for bits in seen if len(bits)]
-                    )
-                    unseen -= ran
+        steering = self._steering
+        steering.is_urgent = any(
+            each.changed - ran for each, ran in zip(self.changes, self.executed, strict=True)
+        )
+        for number, trial in list(enumerate(steering.trials))[self._focused :]:
+            if not trial.outcome.blocks <= self._blocks:
+                self._blocks |= trial.outcome.blocks
+                for side, offsets in zip(self._sides, self._narrow, strict=True):
+                    watched: emulator.Watched = {
+                        each: [] for each in sorted(offsets & _executed_in(side, trial))
+                    }
+                    if watched:
+                        self._run(side, trial.inputs, watched)
+                        steering.focus(
+                            number, [bits for seen in watched.values() for bits in seen if len(bits)]
+                        )
+        self._focused = len(steering.trials)
 
     def _run(
         self, side: Launched, inputs: Inputs, watched: emulator.Watched | None = None, steps: int = 0
@@ -141,16 +144,18 @@ class _Hunt:
         self._spent += _RUN_COST + _INSTRUCTION_COST * result.instructions
         return result
 
-    def _try(self, inputs: Inputs, explores: bool = False) -> Iterator[list[Witness]]:
-        """Inputs that explore are interpreted in any case, so that later ones can start from them."""
+    def _try(self, inputs: Inputs) -> Iterator[list[Witness]]:
+        """Some inputs are interpreted in any case, so that later ones can start from them."""
         before, after = self._sides
         if (old := self._run(before, inputs)) is None:
             return
         new = self._run(after, inputs)
         lanes = np.ones(WAVE, bool) if new is None else _differences(old, new)
-        if lanes is not None or explores:
+        origin = self._steering.origin
+        is_turned_away = origin and new and len(new.executed) < KEPT * len(_executed_in(after, origin))
+        if lanes is not None or self._steering.explores or is_turned_away:
             try:
-                trial = self._reference.interpret(inputs, self._steering.number)
+                trial = self._reference.interpret(inputs, self._steering.number, STEPS + 8 * old.instructions)
             except Undecidable:
                 self._spent += max(map(interpreting_cost, self._reference.trials))
                 return
@@ -181,6 +186,10 @@ class _Hunt:
         if suspect:
             self._spent += sum(map(interpreting_cost, self._reference.trials))
             yield witnesses
+
+
+def _executed_in(side: Launched, trial: Trial) -> set[int]:
+    return next((result.executed for own, result in side.results if own is trial), set())
 
 
 def _is_wrong(side: Launched, trial: Trial, result: Result | None) -> bool:

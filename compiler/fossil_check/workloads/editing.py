@@ -45,6 +45,7 @@ class Edits:
         self.may_share = False
         """Whether an input may be changed that all lanes read."""
         self._base, self._taken = base, set[object]()
+        self._kept = 0
         own = base.workload
         self._resources = replace(
             own, buffers=dict(own.buffers), images=dict(own.images), texel_buffers=dict(own.texel_buffers)
@@ -55,7 +56,24 @@ class Edits:
         self._corners = None if base.corners is None else base.corners.copy()
 
     def __len__(self) -> int:
-        return len(self._taken)
+        return len(self._taken) - self._kept
+
+    def continued(self, base: Inputs) -> "Edits":
+        """Further changes, which leave these and the workgroups as they are."""
+        edits = Edits(base)
+        edits._taken = self._taken | {("workgroups", axis, False) for axis in range(3)}
+        edits._kept = len(edits._taken)
+        return edits
+
+    def enlarge(self, image_side: int) -> None:
+        """Makes room for far indices and coordinates."""
+        resources = self._resources
+        resources.is_folded = True
+        for descriptor, image in resources.images.items():
+            if image.texels is not None and image.dimension == "2d" and image.size[0] != image.size[1]:
+                resources.images[descriptor] = replace(
+                    image, size=(image_side, image_side * 9 // 16, image.size[2])
+                )
 
     def inputs(self) -> Inputs:
         by_stage = {
@@ -182,7 +200,7 @@ class Edits:
         """Starts the draw later. These buffers grow at the front, so that lanes fetch what they did."""
         vertices: Vertices = self._invocations["vs"]
         name = "base_instance" if per_instance else "base_vertex"
-        step = min(step, _MAX_BUFFERED_VERTICES if bindings else (1 << 31) - 256 - getattr(vertices, name))
+        step = min(step, _MAX_BUFFERED_VERTICES if bindings else (1 << 32) - 256 - getattr(vertices, name))
         if step <= 0 or getattr(vertices, name) > 255 or not self._claim(name, shared=True):
             return False
         setattr(vertices, name, getattr(vertices, name) + step)
@@ -202,7 +220,7 @@ class Edits:
             count[axis] = min(change(count[axis]), _MAX_WORKGROUPS)
         else:
             first, last = int(groups[:, axis].min()), int(groups[:, axis].max())
-            groups[:, axis] += min(max(change(first), 0), _MAX_WORKGROUPS - 1 - last + first) - first
+            groups[:, axis] += max(min(change(first), _MAX_WORKGROUPS - 1 - last + first), 0) - first
         count[axis] = max(count[axis], int(groups[:, axis].max()) + 1)
         dispatch.count = count[0], count[1], count[2]
         dispatch.workgroups = [(x, y, z) for x, y, z in groups.tolist()]

@@ -104,17 +104,20 @@ def _triangles(outcome: Outcome, outputs: list[Value], random: np.random.Generat
 def _with_resources_of(vertex: Workload, program: Program, fragment: Workload) -> Workload:
     """Memory that both stages declare must suit both, since each leaves noise between its own members."""
     buffers, pushed = vertex.buffers | fragment.buffers, fragment.push_constants
+    both = vertex.buffers.keys() & fragment.buffers.keys()
     for variable in program.variables.values():
         if variable.storage == "PushConstant":
             ours, theirs = (np.frombuffer(each, np.uint8) for each in (vertex.push_constants, pushed))
             pushed = _overlaid(theirs, ours, variable).tobytes()
         elif variable.storage in ("Uniform", "StorageBuffer"):
-            for key in vertex.buffers.keys() & fragment.buffers.keys():
+            for key in both:
                 if key[:2] == variable.binding:
                     buffers[key] = _overlaid(buffers[key], vertex.buffers[key], variable)
     return replace(
         fragment,
         buffers=buffers,
+        folds={key: fold for key, fold in (vertex.folds | fragment.folds).items() if key not in both},
+        is_folded=vertex.is_folded,
         push_constants=pushed,
         images=vertex.images | fragment.images,
         texel_buffers=vertex.texel_buffers | fragment.texel_buffers,

@@ -1,6 +1,5 @@
 """Where each value of a recorded execution came from."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -38,6 +37,7 @@ class History:
         self._times: dict[int, list[int]] = defaultdict(list)  # by result
         self._stores: dict[int, list[tuple[int, Pointer]]] = defaultdict(list)  # by variable
         latest: dict[int, Any] = {id_: Pointer(each, each.type) for id_, each in program.variables.items()}
+        self._uniform: dict[tuple[int, int], bool] = {}
         self._globals = dict(latest)
         for time, (instruction, value, _) in enumerate(self.events):
             if instruction.result:
@@ -49,8 +49,8 @@ class History:
     def made(self, id_: int, lane: int, time: int) -> int | None:
         """The time of the event that gave a lane this id."""
         times = self._times.get(id_, ())
-        for earlier in reversed(times[: bisect_left(times, time)]):
-            if self.events[earlier][2][lane]:
+        for earlier in reversed(times):
+            if earlier < time and self.events[earlier][2][lane]:
                 return earlier
         return None
 
@@ -68,6 +68,14 @@ class History:
         rows, lanes = value.centre.shape
         index = place.row % rows, place.lane % lanes
         return value.centre.item(index), value.error.item(index)
+
+    def is_uniform(self, time: int, row: int) -> bool:
+        """Whether an event gave the same to all of its lanes, and had more than one. Zeros may be chance."""
+        if (time, row) not in self._uniform:
+            _, value, mask = self.events[time]
+            numbers = value.centre[row][mask].tolist()
+            self._uniform[time, row] = 1 < len(numbers) == numbers.count(numbers[0]) and bool(numbers[0])
+        return self._uniform[time, row]
 
     def stored(self, pointer: Pointer, place: Place) -> Place | None:
         """What a load from a private or shared variable reads."""

@@ -101,7 +101,7 @@ def inverses(
     if name.startswith("GroupNonUniform"):
         places = places[1:2] if len(places) == len(operands) else places[-1:]
     now = [number_at(history, place, name) for place in places]
-    if name in _PRODUCTS or (name in _SCALED and _scales(history, name, result, wanted)):
+    if name in _PRODUCTS or (name in _SCALED and _scales(history, name, operands, result, wanted)):
         yield from _scaled(history, name, places, result, wanted, random)
     if is_comparison(name):
         steps = _compared(name, places, now, types[operands[0]].scalar, bool(wanted), random)
@@ -122,6 +122,14 @@ def inverses(
             place for place, each in zip(places, now, strict=True) if (each < wanted) == ("Min" in name)
         ]
         steps = [[(place, wanted) for place in passed]] if passed else [[(place, wanted)] for place in places]
+    elif name == "Bitcast" and (parts := types[operands[0]].size // types[result.id].size) > 1:
+        width, whole = types[operands[0]].scalar.row_bits, int(wanted) if math.isfinite(wanted) else 0
+        steps = [
+            [
+                (places[0]._replace(row=result.row * parts + n), whole >> n * width & (1 << width) - 1)
+                for n in range(parts)
+            ]
+        ]
     elif name == "Bitcast" and types[operands[0]].scalar[:2] != types[result.id].scalar[:2]:
         steps = [[(places[0], _recast(wanted, types[result.id].scalar, types[operands[0]].scalar))]]
     elif name.startswith("Unpack"):
@@ -173,9 +181,12 @@ def _moved(history: History, name: str, operands: tuple[int, ...], result: Place
     return result._replace(id=operands[-1] if operands else 0, row=row)
 
 
-def _scales(history: History, name: str, result: Place, wanted: float) -> bool:
+def _scales(history: History, name: str, operands: tuple[int, ...], result: Place, wanted: float) -> bool:
     if name in ("FAdd", "FSub", "FMix"):
-        return 0 < abs(wanted) * 100 < abs(history.scalar(result._replace(time=result.time + 1))[0])
+        has_constant = any(id_ in history.program.constants for id_ in operands[:2])
+        return not has_constant and abs(wanted) * 100 < abs(
+            history.scalar(result._replace(time=result.time + 1))[0]
+        )
     return name != "Normalize"
 
 
@@ -217,6 +228,10 @@ def _compared(
         side = int(not holds)
     steps = []
     for place, other, sign in zip(places, now[::-1], (side, -side), strict=True):
-        margin = (abs(other) or 1) * random.choice((0.25, 0.5, 2)) if scalar.kind == "float" else 1
+        margin = (
+            (abs(other) or 1) * random.choice((0.25, 0.5, 2))
+            if scalar.kind == "float"
+            else random.choice((1, 1, 300))
+        )
         steps.append([(place, other + sign * margin)])
     return steps

@@ -23,6 +23,7 @@ from fossil_check.workload import (
     WAVE,
     Descriptor,
     Dispatch,
+    Fold,
     Fragments,
     Image,
     VertexBuffer,
@@ -85,6 +86,14 @@ def _is_unsized(block: Type) -> bool:
     return block.kind == "struct" and any(part.kind == "array" and not part.length for part in block.parts)
 
 
+def _folds(descriptor: Descriptor, block: Type, size: int) -> dict[Descriptor, Fold]:
+    """The period is an odd number of elements, so that an index without its high bits finds another."""
+    first, unit = block.members[-1]["Offset"][0], math.lcm(block.parts[-1].stride(MatrixLayout()), 16)
+    start = first + -first % 16
+    units = (size - start) // unit - 1 | 1
+    return {descriptor: Fold(start, units * unit)} if units > 2 else {}
+
+
 def linked(varyings: Varyings, supplied: Sequence[Varying]) -> Varyings:
     """With the equalities and constants of the vertex shader."""
     kept = {key: bits for key, bits in varyings.items() if key[0] >= RASTERISER}
@@ -138,6 +147,8 @@ class Shaper:
                 for descriptor in descriptors:
                     data, alias = self._buffer(variable), workload.buffers.get(descriptor)
                     workload.buffers[descriptor] = data if alias is None else self._aliased(alias, data)
+                    if _is_unsized(variable.resource) and variable.id not in self.program.measured:
+                        workload.folds |= _folds(descriptor, variable.resource, len(data))
             elif variable.storage == "UniformConstant":
                 if variable.resource.kind in ("sampler", "sampled image"):
                     workload.samplers += descriptors

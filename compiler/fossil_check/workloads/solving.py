@@ -19,7 +19,7 @@ from fossil_check.workloads.history import History, Place, in_lane, operation_of
 from fossil_check.workloads.inverses import Step, inverses
 from fossil_spirv.pipeline import VertexAttribute
 
-_PATIENCE = 60  # instructions that one wish may lead through
+_PATIENCE = 48  # instructions that one wish may lead through
 _RANGE = 1e-13, 1e11
 """Beyond this, the product of three inputs could overflow in one legal order and not in another."""
 
@@ -55,6 +55,8 @@ class Solver:
         if not isinstance(value, Value) or not len(value):
             return False
         place = Place(place.id, place.row % len(value), place.lane, time)
+        if not self._edits.may_share and history.is_uniform(time, place.row):
+            return False
         name, operands = operation_of(instruction)
         if name == "Load":
             return self._load(history.value(operands[0], place.lane, time), place, number)
@@ -144,8 +146,10 @@ class Solver:
         if name == "NumWorkgroups":
             return edits.workgroups(axis, lambda _: whole, counts=True)
         if name in ("WorkgroupId", "GlobalInvocationId"):
-            size = 1 if name == "WorkgroupId" else self._program.workgroup_size[axis]
-            groups = round(step / size)
+            side = self._program.workgroup_size[axis]
+            groups = round(step / (1 if name == "WorkgroupId" else side))
+            if "Image" in self._program.writes and self._random.random() < 0.75:  # then stay in the image
+                groups = min(groups, self._random.randrange(4500, 9000) // side)
             return groups != 0 and edits.workgroups(axis, lambda first: first + groups)
         return False
 

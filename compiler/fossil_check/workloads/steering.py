@@ -5,8 +5,9 @@ Each lane or quad pursues an aim of its own, so that one workload tries many and
 
 import heapq
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
@@ -65,12 +66,18 @@ _NO_ARITHMETIC = (
         "ImageSparseTexels",
     ),
 )
-_AIMS_PER_WORKLOAD = 24
+_AIMS_PER_WORKLOAD = 20
 _SHARED_AIMS = 3
 _DECAY = 0.8  # of a site's priority with each aim
+KEPT = 0.7
+"""A workload that does less than this share of its origin's work has probably been turned away."""
+_BRANCHES = ("BranchConditional", "Switch")
+_FURTHER = 10  # workloads that try to reach more blocks
+_REPAIRS = 3
+_IMAGE_SIDES = (1920, 3840, 16384, 16384, 16384)
 _FIRST_NUMBER = 100
 _ROUNDS = 2  # through all of a site's aims
-_FOCUS = 60.0
+_SUSPECT, _NEAR = 12.0, 12.0  # factors of priority
 _LANES_OF_A_GROUP = 32  # from this many, one workgroup is enough
 
 
@@ -90,8 +97,9 @@ class Site:
     instruction: Instruction
     name: str
     operands: tuple[int, ...]
-    weight: float
+    interest: float
     times: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # by base
+    nearness: float = 1.0  # to a changed instruction
     rank: int = 0  # of the next aim
     failures: int = 0
     spent: bool = False
@@ -113,8 +121,14 @@ def _steered_operands(program: Program, name: str, operands: tuple[int, ...]) ->
     return tuple(id_ for id_, kind in zip(operands, kinds, strict=True) if kind == kinds[0])
 
 
+def _work_of(trial: Trial) -> int:
+    return sum(np.count_nonzero(mask) for _, _, mask in trial.outcome.events[::8])
+
+
 class Steering:
-    def __init__(self, reference: Reference, seed: int) -> None:
+    def __init__(self, reference: Reference, seed: int, suspects: str = "") -> None:
+        """`suspects` is a pattern for the names of instructions to prefer."""
+        self._suspects = suspects
         self._reference, self._program, self._random = reference, reference.observer.program, Random(seed)
         self._bases: list[Base] = []
         self._sites: dict[int, Site | None] = {}  # by the instruction's place in the module
@@ -125,6 +139,14 @@ class Steering:
         self._count = 0
         self.number = _FIRST_NUMBER - 1
         """Of the latest workload."""
+        self.is_urgent = True
+        """Whether reaching more of the shader comes first."""
+        self.explores = False
+        """Whether the latest workload is meant to."""
+        self.origin: Trial | None = None
+        """What the latest workload was made from, if an input of all lanes was changed."""
+        self._latest: Trial | None = None
+        self._repairing = 0
         for trial in reference.trials:
             self.learn(trial)
 
@@ -136,32 +158,51 @@ class Steering:
     @property
     def work(self) -> int:
         """The instructions that it has gone back through."""
-        return sum(base.solver.visited for base in self._bases)
+        return self._repairing + sum(base.solver.visited for base in self._bases)
 
     def learn(self, trial: Trial) -> None:
-        """A trial that reaches further is one to start from."""
-        if trial.outcome.blocks <= self._reached and not any(
-            trial is each for each in self._reference.trials
-        ):
+        """A trial that reaches further, or keeps more lanes busy, is one to start from."""
+        self._latest = trial
+        is_known = trial.outcome.blocks <= self._reached and all(
+            trial is not each for each in self._reference.trials
+        )
+        if is_known and not (self.explores and _work_of(trial) > 2 * max(map(_work_of, self.trials))):
             return
         self._reached |= trial.outcome.blocks
-        reference, program, number = self._reference, self._program, len(self._bases)
-        attributes, producer = reference.observer.pipeline.attributes, None
-        if trial.vertices and reference.producer:
-            vertex = reference.producer
-            producer = Solver(History(vertex.program, trial.vertices), vertex.observer.pipeline.attributes)
-        self._bases.append(Base(trial, Solver(History(program, trial), attributes, producer)))
+        program, number = self._program, len(self._bases)
+        self._bases.append(self._base(trial))
         for time, (instruction, _, _) in enumerate(trial.outcome.events):
             if instruction.word not in self._sites:
                 name, operands = operation_of(instruction)
                 operands = _steered_operands(program, name, operands)
-                site = Site(instruction, name, operands, interest(name)) if operands else None
+                is_suspect = operands and self._suspects and re.search(self._suspects, name)
+                site = (
+                    Site(instruction, name, operands, interest(name) * (_SUSPECT if is_suspect else 1))
+                    if operands
+                    else None
+                )
                 self._sites[instruction.word] = site
             if site := self._sites[instruction.word]:
                 site.times[number].append(time)
-            elif instruction.op in ("BranchConditional", "Switch"):
+            elif instruction.op in _BRANCHES:
                 for label in set(self._successors[instruction.word]) - self._reached:
-                    heapq.heappush(self._turns, (-self._unreached_from(label), -number, time, label, 0))
+                    heapq.heappush(
+                        self._turns,
+                        (
+                            -self._size_from(label, lambda each: each not in self._reached),
+                            -number,
+                            time,
+                            label,
+                            0,
+                        ),
+                    )
+
+    def _base(self, trial: Trial) -> Base:
+        vertex, producer = self._reference.producer, None
+        if trial.vertices and vertex:
+            producer = Solver(History(vertex.program, trial.vertices), vertex.observer.pipeline.attributes)
+        attributes = self._reference.observer.pipeline.attributes
+        return Base(trial, Solver(History(self._program, trial), attributes, producer))
 
     @cached_property
     def _successors(self) -> dict[int, tuple[int, ...]]:
@@ -173,12 +214,12 @@ class Steering:
         orders = self._program.orders.items()
         return {block.label: (function, n) for function, order in orders for n, block in enumerate(order)}
 
-    def _unreached_from(self, label: int) -> int:
+    def _size_from(self, label: int, counts: Callable[[int], bool]) -> int:
         """About how many instructions lie behind a branch."""
         function, first = self._positions[label]
         size = 0
         for block in self._program.orders[function][first:]:
-            if block.label in self._reached:
+            if not counts(block.label):
                 break
             size += len(block.body) + 1
         return size
@@ -216,10 +257,72 @@ class Steering:
                     ]
                     sites = {own[each][0] for each in set.intersection(*found)}
                     for site in sites if not uniform or (bits == bits[0]).all() else ():
-                        site.weight = max(site.weight, interest(site.name) * _FOCUS / len(sites) ** 0.5)
+                        site.nearness = max(site.nearness, _NEAR / len(sites) ** 0.5)
 
-    def further(self) -> Inputs | None:
+    def workloads(self) -> Iterator[Inputs]:
+        """The same ones in the same order, however many are taken. Tell `learn` what came of each."""
+        turns = troubles = 0
+        yield from self._opened()
+        while True:
+            explores = (
+                turns < _FURTHER and (self.is_urgent or troubles > 3 * turns) and turns <= 2 * troubles + 1
+            )
+            inputs = self._further() if explores else None
+            inputs = inputs or self._troubling() or (self._further() if turns < _FURTHER else None)
+            if inputs is None:
+                return
+            turns, troubles = turns + self.explores, troubles + (not self.explores)
+            yield inputs
+            for _ in range(_REPAIRS):
+                if inputs := self._repaired():
+                    yield inputs
+
+    def _opened(self) -> Iterator[Inputs]:
+        """If a bounds check leaves most invocations idle, a limit that lets them work."""
+        if self._program.shader.stage != "cs" or not self._bases:
+            return
+        base = max(self._bases, key=lambda each: _work_of(each.trial))
+        events = base.trial.outcome.events
+        busy = events[2 * len(events) // 3][2]
+        for time, (instruction, _, mask) in enumerate(events if 4 * busy.sum() < len(busy) else ()):
+            if instruction.op == "BranchConditional" and (mask & busy).any():
+                lane, edits = (
+                    int(np.flatnonzero(mask)[-1]),
+                    Edits(base.trial.inputs).continued(base.trial.inputs),
+                )
+                place = Place(instruction.operands[0], 0, lane, time)
+                now, wanted = (
+                    base.solver.history.scalar(place._replace(lane=n))[0] for n in (lane, int(busy.argmax()))
+                )
+                edits.may_share = self.explores = True
+                edits.enlarge(_IMAGE_SIDES[0])
+                if now != wanted and base.solver.wish(place, wanted, edits, self._random):
+                    yield self._finished(edits)
+                    return
+
+    def _repaired(self) -> Inputs | None:
+        """If the latest changes turned the shader away from most of its work, as a bounds check does."""
+        trial, self._latest = self._latest, None
+        if trial is None or self.origin is None or trial.outcome.steps > KEPT * self.origin.outcome.steps:
+            return None
+        lost = self.origin.outcome.blocks - trial.outcome.blocks
+        turns = [
+            (self._size_from(label, lost.__contains__), -time, label)
+            for time, (instruction, _, _) in enumerate(trial.outcome.events)
+            for label in lost.intersection(self._successors.get(instruction.word, ()))
+            if instruction.op in _BRANCHES
+        ]
+        if not turns:
+            return None
+        (_, time, label), base, edits = max(turns), self._base(trial), self._edits.continued(trial.inputs)
+        edits.may_share = True
+        self._turn(base, -time, label, edits)
+        self._repairing += base.solver.visited + len(trial.outcome.events) // 16
+        return self._finished(edits) if edits else None
+
+    def _further(self) -> Inputs | None:
         """Inputs that should take some branch where none has gone. None if there is nothing left to try."""
+        self.explores, self.origin = True, None
         edits, chosen, shares = None, None, 0
         later: list[_Turn] = []
         while self._turns and len(later) < _AIMS_PER_WORKLOAD:
@@ -258,8 +361,9 @@ class Steering:
             edits.may_share = may_share and not done
         return done
 
-    def troubling(self) -> Inputs | None:
+    def _troubling(self) -> Inputs | None:
         """The next inputs with hard operands. None once every instruction has had all of its own."""
+        self.explores = False
         while sites := [site for site in self._sites.values() if site and not site.spent] or self._postponed:
             self._count += 1
             if edits := self._workload(list(sites)):
@@ -267,7 +371,9 @@ class Steering:
         return None
 
     def _priority(self, site: Site, rank: int) -> float:
-        return -site.weight * _DECAY ** (rank + site.failures) * self._random.uniform(0.5, 1)
+        return (
+            -site.interest * site.nearness * _DECAY ** (rank + site.failures) * self._random.uniform(0.5, 1)
+        )
 
     def _workload(self, sites: list[Site]) -> Edits | None:
         random = self._random
@@ -283,13 +389,19 @@ class Steering:
         ):
             waiting = waiting * (self._count % 3 == 2)
         leader = waiting[0] if waiting else queue[0][2]
-        costs = [self._bases[each].trial.outcome.steps + 500 for each in leader.times]
-        [number] = random.choices(list(leader.times), [1 / cost for cost in costs])
+        outcomes = [(self._bases[each].trial.outcome, times[0]) for each, times in leader.times.items()]
+        merits = [each.events[time][2].sum() ** 0.75 / (each.steps + 500) for each, time in outcomes]
+        [number] = random.choices(list(leader.times), merits)
         base = self._bases[number]
         edits, free, group = Edits(base.trial.inputs), *self._lanes(base, leader.times[number][0])
+        self.origin = base.trial if waiting else None
+        if waiting and not (base.trial.workload.robust and random.random() < 0.5):
+            edits.enlarge(random.choice(_IMAGE_SIDES))
         edits.may_share = True
         for site in [each for each in waiting if number in each.times][: random.randint(1, _SHARED_AIMS)]:
-            self._pursue(site, self._postponed[site].pop(0), number, edits, free)
+            had_company = bool(edits)
+            if self._pursue(site, self._postponed[site][0], number, edits, free) or not had_company:
+                self._postponed[site].pop(0)
             if not self._postponed[site]:
                 del self._postponed[site]
         edits.may_share = False
@@ -326,10 +438,12 @@ class Steering:
         for wishes in self._wishes(site, rank, solver.history, lane, time):
             if wishes[0].id not in program.constants:
                 found = solver.wish(*wishes, edits, random) or bool(found)
+                if not found and not edits.may_share:
+                    break
         if found and not edits.may_share:
             is_quad = isinstance(trial.workload.invocations, Fragments)
             free[slice(lane & ~3, (lane | 3) + 1) if is_quad else lane] = False
-        site.failures += edits.may_share and not found
+        site.failures += edits.may_share and not edits
         return found
 
     def _wishes(
@@ -337,14 +451,15 @@ class Steering:
     ) -> Iterator[tuple[Place, float]]:
         """All components of a vector get the aim, or else one."""
         types, random = self._program.type_of, self._random
-        first, state = types[site.operands[0]], random.random()
+        first = types[site.operands[0]]
+        fixed = {n for n, id_ in enumerate(site.operands) if id_ in self._program.constants}
         rows = range(0, min(max(types[id_].size for id_ in site.operands), 4), 1 + first.scalar.wide)
         is_whole = site.name in WHOLE_VECTORS
         for row in rows if is_whole or random.random() < 0.7 else [random.choice(rows)]:
             places = [Place(id_, row, lane, time) for id_ in site.operands]
             now = [number_at(history, place, site.name) for place in places]
-            aims = self._aims(site, [each if math.isfinite(each) else 1.0 for each in now], Random(state))
-            aims = [aim for aim in aims if any(site.operands[n] not in self._program.constants for n in aim)]
+            aims = self._aims(site, [each if math.isfinite(each) else 1.0 for each in now], random)
+            aims = [aim for aim in aims if not fixed.issuperset(aim)]
             site.spent |= rank + 1 >= _ROUNDS * len(aims)
             for operand, number in (aims[rank % len(aims)] if aims else {}).items():
                 if row < types[site.operands[operand]].size or len(rows) == 1:
@@ -358,7 +473,7 @@ class Steering:
         return float_aims(site.name, now, self._program.arithmetic(scalar.bits), constant, random)
 
     def _finished(self, edits: Edits) -> Inputs:
-        self.number += 1
+        self.number, self._edits, self._latest = self.number + 1, edits, None
         inputs, supplied = edits.inputs(), self._reference.supplied
         if supplied is not None and isinstance(fragments := inputs.workload.invocations, Fragments):
             fragments.varyings = linked(fragments.varyings, supplied)

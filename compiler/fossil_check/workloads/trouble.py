@@ -53,8 +53,8 @@ def integer_aims(name: str, now: Sequence[float], bits: int, constant: float, ra
 
     def extremes(own: float) -> list[float]:
         return [
-            -small,
             beyond(own, 24) + (own == 0),
+            -small,
             random.randrange(top, 2 * top),
             beyond(own, 16),
             top - random.choice((1, 1, small)),
@@ -70,14 +70,15 @@ def integer_aims(name: str, now: Sequence[float], bits: int, constant: float, ra
         a, b = now
         near: list[Aim] = [
             {0: b},
-            {1: a},
-            {0: beyond(b, 16)},
             {1: 0},
+            {1: top},
             {0: -small},
-            {1: a + 33 + small},
-            {1: top + small},
+            {0: beyond(b, 16)},
+            {1: a + 33},
+            {0: top},
+            {1: a},
         ]
-        near += [{0: top + random.choice((0, small))}, {0: b + 1}, {0: b - 1}, {1: beyond(a, 16)}]
+        near += [{0: b + 1}, {0: b - 1}, {1: beyond(a, 16)}, {0: top - 1, 1: -small}]
         return [*near, *general]
     if name in _DIVISIONS:
         a, b = now
@@ -92,7 +93,7 @@ def integer_aims(name: str, now: Sequence[float], bits: int, constant: float, ra
             *general,
         ]
     if name.startswith("Shift"):
-        return [general[0], {1: random.randrange(bits // 2, bits)}, *general[2::2], {1: bits - 1}, {1: 0}]
+        return [*general[:4:2], {1: random.randrange(bits // 2, bits)}, *general[4::2], {1: bits - 1}, {1: 0}]
     if name.startswith("BitField"):
         return [{0: -1}, *general[:: len(now)]]
     if name.startswith("Image"):

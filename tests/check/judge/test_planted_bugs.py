@@ -225,7 +225,7 @@ def test_most_changed_instructions_are_caught():
         colour = vec4(mix(texture(first, v.xyz).rgb, light, shine), n.y * 3 + n.x);"""
     )
     shaders = compiled(pipeline)
-    side = BuiltinCode(pipeline, shaders).check(References(troubled=False)).launched("fs")
+    side = BuiltinCode(pipeline, shaders).check(References()).launched("fs")
     caught = [caught for _, _, caught in islice(mutants(side, random.Random(0)), 60)]
     assert len(caught) == 60
     assert sum(caught) >= 54

@@ -43,7 +43,7 @@ def test_builtin_s_code_alone_and_beside_the_right_code(cases):
         [shader] = meant.shaders
         code = [replace(code, shader=shader)]
         [alone] = verify_pipeline(meant, code)
-        beside = Pair(BuiltinCode(meant, right), BuiltinCode(meant, code)).verdict(shader.stage)
+        beside = Pair(BuiltinCode(meant, right), BuiltinCode(meant, code), 0, 1 << 18).verdict(shader.stage)
         found[name] = alone.status, beside.status, beside.control
     expected = ("mismatch", "mismatch", "matched") if is_wrong else ("matched", "matched", "")
     assert found == dict.fromkeys(sources, expected)

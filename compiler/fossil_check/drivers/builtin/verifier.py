@@ -16,6 +16,8 @@ from fossil_check.workloads.references import References
 from fossil_check.workloads.search import Reference, reference_for
 from fossil_spirv.pipeline import Pipeline, Stage
 
+_BUDGET = 1 << 18
+
 
 class BuiltinCode(NamedTuple):
     pipeline: Pipeline
@@ -104,8 +106,8 @@ def _name(varying: Varying) -> str:
 class Verifier:
     """Keeps its latest references, so that another target or pipeline costs a shader only emulation."""
 
-    def __init__(self, seed: int = 0, troubled: bool = False) -> None:
-        self.references = References(seed, troubled)
+    def __init__(self, seed: int = 0, budget: int = 0) -> None:
+        self.references = References(seed, budget)
 
     def verify(self, pipeline: Pipeline, compiled: Sequence[Binary]) -> list[Verdict]:
         """A verdict for each compiled shader, in the same order."""
@@ -114,4 +116,4 @@ class Verifier:
 
 
 def verify_pipeline(pipeline: Pipeline, compiled: Sequence[Binary], seed: int = 0) -> list[Verdict]:
-    return Verifier(seed, troubled=True).verify(pipeline, compiled)
+    return Verifier(seed, budget=_BUDGET).verify(pipeline, compiled)

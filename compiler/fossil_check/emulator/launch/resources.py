@@ -14,7 +14,7 @@ from fossil_check.emulator.image_descriptors import DIMENSIONS, BoundImage, Imag
 from fossil_check.emulator.lanes import DWORD, Array, any_byte
 from fossil_check.emulator.memory import Memory
 from fossil_check.emulator.wave import Aliases
-from fossil_check.workload import Descriptor, Image, Workload
+from fossil_check.workload import FOLDED_BYTES, Descriptor, Image, Workload
 from fossil_check.workload import Memory as Content
 
 _BASE = (ADDRESS_HIGH & 0xFFFF) << 32 | 0x10_0000
@@ -114,6 +114,8 @@ class Resources:
         return self._buffers[key]
 
     def bound_buffer(self, key: Descriptor) -> bytes:
+        if self._workload.is_folded and (fold := self._workload.folds.get(key)):
+            return self.buffer(self.memory.folded(self._buffers[key], fold), FOLDED_BYTES)
         return self.buffer(self._buffers[key], self._workload.buffers[key].nbytes)
 
     def alias(self, stored: bytes, buffer: bytes, is_typed: bool) -> None:
