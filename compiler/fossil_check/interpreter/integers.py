@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fossil_check.interpreter.site import Operation, Site
-from fossil_check.interpreter.values import Array, Value, integer, joined
+from fossil_check.interpreter.values import Array, Value, integer, joined, whole_numbers
 
 
 def unpacked(value: Value, bits: int, part_bits: int) -> Value:
@@ -29,6 +29,30 @@ def on_integers(function: Callable[..., Array], signed: bool = False) -> Operati
         return integer(function(*numbers), site.bits, *operands)
 
     return run
+
+
+WRAPPING: dict[str, Callable[..., Array]] = {
+    "IAdd": operator.add,
+    "ISub": operator.sub,
+    "IMul": operator.mul,
+    "SNegate": operator.neg,
+    "ShiftLeftLogical": lambda a, b: a << (b & 63),
+}
+
+
+def unless_wrapped(site: Site, name: str, signed: bool, run: Callable[..., Value]) -> Callable[..., Value]:
+    """For an instruction that is decorated as never overflowing."""
+    least = -(1 << site.bits - 1) * signed
+
+    def checked(*operands: Value) -> Value:
+        wholes = map(whole_numbers, operands, (source.scalar for source in site.sources))
+        true = WRAPPING[name](
+            *((x.signed(site.bits) if signed else x.unsigned()).astype(object) for x in wholes)
+        )
+        wraps = (true < least) | (true >= least + (1 << site.bits))
+        return run(*operands).unless(wraps.repeat(1 + site.type.scalar.wide, 0))
+
+    return checked
 
 
 def _division(function: Callable[[Array, Array], Array], signed: bool) -> Operation:

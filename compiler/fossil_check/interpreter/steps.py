@@ -11,6 +11,7 @@ from fossil_check.interpreter.floats import relaxed
 from fossil_check.interpreter.glsl import GLSL
 from fossil_check.interpreter.images import IMAGES
 from fossil_check.interpreter.inputs import DERIVATIVES, interpolate_at
+from fossil_check.interpreter.integers import WRAPPING, unless_wrapped
 from fossil_check.interpreter.operations import OPERATIONS, bound_to
 from fossil_check.interpreter.program import PHYSICAL, Program
 from fossil_check.interpreter.site import Operation, Site
@@ -106,6 +107,9 @@ def _pure(
         run = _with_controlled_operands(program, name, site, run)
     if name == "Select" and ids[0] in program.float_comparisons and type_.scalar.kind == "float":
         run = _may_flush(run)
+    for decoration, signed in (("NoSignedWrap", True), ("NoUnsignedWrap", False)):
+        if name in WRAPPING and program.decorated(result, decoration):
+            run = unless_wrapped(site, name, signed, run)
     if name not in _MOVES:
         run = _remembering(run)
     compares_relaxed = name.startswith(("FOrd", "FUnord")) and any(is_relaxed(program, id_) for id_ in ids)

@@ -13,6 +13,7 @@ from fossil_check.interpreter.inputs import RASTERISER, varying_key
 from fossil_check.interpreter.program import Slot
 from fossil_check.interpreter.values import FLOAT_TYPES, Array, Scalar
 from fossil_check.workload import Descriptor, Dispatch, Fragments, Image, VertexBuffer, Vertices
+from fossil_check.workloads.shaping import MAX_BUFFER_BYTES
 from fossil_check.workloads.trial import Inputs
 from fossil_spirv.pipeline import VertexAttribute
 
@@ -200,7 +201,11 @@ class Edits:
         """Starts the draw later. These buffers grow at the front, so that lanes fetch what they did."""
         vertices: Vertices = self._invocations["vs"]
         name = "base_instance" if per_instance else "base_vertex"
-        step = min(step, _MAX_BUFFERED_VERTICES if bindings else (1 << 32) - 256 - getattr(vertices, name))
+        most = [
+            min(_MAX_BUFFERED_VERTICES, MAX_BUFFER_BYTES // vertices.buffers[each].stride)
+            for each in bindings
+        ]
+        step = min(step, (1 << 32) - 256 - getattr(vertices, name), *most)
         if step <= 0 or getattr(vertices, name) > 255 or not self._claim(name, shared=True):
             return False
         setattr(vertices, name, getattr(vertices, name) + step)

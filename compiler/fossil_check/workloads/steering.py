@@ -122,7 +122,7 @@ def _steered_operands(program: Program, name: str, operands: tuple[int, ...]) ->
 
 
 def _work_of(trial: Trial) -> int:
-    return sum(np.count_nonzero(mask) for _, _, mask in trial.outcome.events[::8])
+    return sum(int(np.count_nonzero(mask)) for _, _, mask in trial.outcome.events[::8])
 
 
 class Steering:
