@@ -173,6 +173,18 @@ def compare(cli, before, after, corpus):
     return cli("compare", before, after, "--corpus", corpus, "--target", "vega10", "--verify", "-j1")
 
 
+def test_two_versions_of_mesa_run_on_the_same_inputs(cli, tmp_path):
+    """Mesa 22 links a loose shader with companions, and Mesa 26 does not."""
+    interface = "layout(location = 0) in vec4 v; layout(location = 0) out vec4 o; "
+    sources = {
+        "tint.frag": interface + "void main() { o = max(v * v.x, 0.25); }",
+        "move.vert": interface + "void main() { o = v.yzwx; gl_Position = v * v.x; }",
+    }
+    finished = compare(cli, needs.radv(), needs.mesa26(), corpus_of(tmp_path / "app", sources))
+    counts = re.search(r"Verified: (\d) of \1 affected shaders? matched; (.*)", finished.out)
+    assert sum(map(int, re.findall(r"(\d) (?:bit-identical|differed)", counts[2]))) == int(counts[1]) > 0
+
+
 def test_planted_faults_are_miscompiles_that_can_be_shown_again(cli, tmp_path, faulty):
     corpus = corpus_of(tmp_path / "app", ARITHMETIC)
     finished = compare(cli, "radv", "faulty fault=negation,rule", corpus)

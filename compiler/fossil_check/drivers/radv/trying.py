@@ -15,6 +15,7 @@ from fossil_check.workloads.feeding import Feed, VertexFeed
 from fossil_check.workloads.references import References
 from fossil_check.workloads.search import Reference, reference_for
 from fossil_check.workloads.trial import Trial
+from fossil_spirv import reader
 from fossil_spirv.pipeline import Pipeline
 
 MOVES_CODE = 24
@@ -39,13 +40,8 @@ class Subject:
         search = partial(
             reference_for, pipeline, self.shader, None, self.seed, feed or state.constrain, size, producer
         )
-        # One version of Mesa gives a loose shader companions, and another does not.
-        alone = replace(
-            pipeline,
-            shaders=(self.shader,),
-            attributes=None if self.shader.stage == "fs" else pipeline.attributes,
-        )
-        key = key, replace(state, pipeline=alone, companions=()), producer and producer.observer
+        rasteriser = state.rasteriser if self.shader.stage == "fs" else None
+        key = key, self._relevant(pipeline), state.bindings, rasteriser, producer and producer.observer
         reference = self._references.get(key, size, search)
         program, wave_size = reference.observer.program, self.listing.executable.wave_size
         x, y, z = program.workgroup_size
@@ -53,6 +49,16 @@ class Subject:
         if program.uses_subgroups and wave_size != program.subgroup_size and not is_one_wave:
             raise Unsure("its subgroups are only partly filled, which is not modelled")
         return reference
+
+    def _relevant(self, pipeline: Pipeline) -> Pipeline:
+        """Without the other stages' state, which each version of Mesa gives a loose shader in its own way."""
+        multiview = pipeline.multiview
+        if multiview is None and "MultiView" not in reader.read(self.shader.spirv).capabilities:
+            multiview = False
+        own = replace(pipeline, shaders=(self.shader,), multiview=multiview)
+        if self.shader.stage == "fs":
+            return replace(own, attributes=None, linked=False, draws_points=True)
+        return replace(own, color_targets=None)
 
 
 class _Failure(NamedTuple):
