@@ -22,7 +22,7 @@ from fossil_reports.choices import Chart
 from fossil_reports.compare import comparer, comparison
 from fossil_reports.compare.findings import findings
 from fossil_reports.compare.selection import EVERYTHING, Selection
-from fossil_reports.formats.block import block
+from fossil_reports.formats.pasted import pasted
 from fossil_reports.names.statistics import FIXED_COLUMNS
 from fossil_reports.runs.metadata import Metadata
 from fossil_reports.runs.run import Run
@@ -54,7 +54,7 @@ class Comparison:
         return list(self._compared.warnings)
 
     def block(self, label: str | None = None) -> str:
-        return block(self._compared, label)
+        return pasted(self._compared, label)
 
     def plot(
         self, chart: str = "summary", *, stats: Sequence[str] = (), label: str | None = None, top: int = 5
@@ -88,7 +88,7 @@ class Comparison:
     def _repr_html_(self) -> str:
         """For notebooks: the block, and what its sums hide."""
         notes = [
-            f"{each.target}: {finding.worded()}".removeprefix(": ")
+            f"{each.part.name}: {finding.worded()}".removeprefix(": ")
             for each in self._compared.targets
             for finding in findings(each)
         ]

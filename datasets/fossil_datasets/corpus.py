@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from fossil_datasets import foz, steam
+from fossil_datasets import foz, shader_test, steam
 from fossil_datasets.capture import Capture, CapturedPipeline
 from fossil_datasets.errors import CorpusError
 from fossil_datasets.includes import Includes
@@ -117,26 +117,51 @@ def _is_called(item: Item, name: str) -> bool:
 
 
 def open_corpus(
-    paths: Sequence[str | Path] = (), remember: Remember | None = None, rules: Sequence[SourceRule] = ()
+    paths: Sequence[str | Path] = (),
+    remember: Remember | None = None,
+    rules: Sequence[SourceRule] = (),
+    *,
+    opengl: bool = False,
 ) -> Corpus:
     """Index the pipelines in archives, shaders and folders of them; by default, the bundled corpus.
 
     `remember(parts, source, index)` may return a capture's index from an earlier call of `index`.
+    With `opengl`, .shader_test files are items too.
     """
     given = tuple(Path(path) for path in paths)
     omitted = Omissions()
     root, files = find_files(given or [BUNDLED], omitted)
     archives = [file for file in files if file.suffix == ".foz"]
     items, game_numbers = _archive_items(root, archives, omitted, remember)
-    if others := [file for file in files if file.suffix != ".foz"]:
+    taken = (".foz", shader_test.SUFFIX) if opengl else (".foz",)
+    if others := [file for file in files if file.suffix not in taken]:
         # Imported here, since every worker and report imports this package and few need reflection.
         from fossil_datasets.loose.items import is_shader, loose_items
 
         shaders = [file for file in others if is_shader(file, rules)]
         report_strays(sorted(set(others) - set(shaders)), _SHADER_FILES, omitted)
         items += loose_items(root, shaders, rules, omitted)
-    corpus = _corpus(given, items, omitted, f"usable {_SHADER_FILES} files")
+    if opengl:
+        programs = [file for file in files if file.suffix == shader_test.SUFFIX]
+        items += shader_test.program_items(root, programs, omitted)
+    corpus = _corpus(given, items, omitted, f"usable {'.shader_test, ' * opengl}{_SHADER_FILES} files")
     return replace(corpus, files=[file.path for file in files], game_numbers=game_numbers)
+
+
+class Holdings(NamedTuple):
+    pipelines: bool
+    opengl_programs: bool
+
+
+def holdings(paths: Sequence[str | Path], rules: Sequence[SourceRule] = ()) -> Holdings:
+    """What a corpus may hold, by its files' names alone."""
+    _, files = find_files([Path(path) for path in paths] or [BUNDLED], Omissions())
+    others = [file for file in files if file.suffix != shader_test.SUFFIX]
+    if len(others) == len(files):
+        return Holdings(pipelines=True, opengl_programs=False)
+    from fossil_datasets.loose.items import is_shader
+
+    return Holdings(any(file.suffix == ".foz" or is_shader(file, rules) for file in others), True)
 
 
 def open_files(paths: Sequence[str | Path], patterns: Sequence[str]) -> Corpus:

@@ -35,7 +35,7 @@ class Item(NamedTuple):
     name: str
     """The `pipeline` column of a run."""
     kind: str
-    """`graphics`, `compute`, `raytracing` or `file`."""
+    """`graphics`, `compute`, `raytracing`, `opengl` or `file`."""
     size: int
     """Bytes of shader code, for a first guess at compile time."""
     digest: str
@@ -57,7 +57,7 @@ class Item(NamedTuple):
         """`load`, for callers that know the item to be a pipeline."""
         content = self.load()
         if not isinstance(content, Pipeline):
-            raise CorpusError(f"{content.path} is not a pipeline")
+            raise CorpusError(f"{content.path} is not a Vulkan pipeline")
         return content
 
 

@@ -11,6 +11,7 @@ from fossil_datasets import steam
 from fossil_datasets.errors import CorpusError
 
 MAX_NAMED = 10
+LICENCE_FOLDER = "licenses"
 _NOTES = ("LICENSE", "LICENCE", "COPYING", "ORIGIN", "README")
 _HEADERS = (".h", ".inc", ".glsli", ".glslh", ".hlsli", ".fxh")
 
@@ -136,11 +137,12 @@ def report_strays(strays: list[Found], wanted: str, omitted: Omissions) -> None:
 
 
 def goes_with_shaders(path: Path) -> bool:
-    return path.name == "fossil.toml" or path.stem.upper() in _NOTES or path.suffix in _HEADERS
+    is_a_note = path.stem.upper() in _NOTES or (path.parent.name == LICENCE_FOLDER and not path.suffix)
+    return path.name == "fossil.toml" or is_a_note or path.suffix in _HEADERS
 
 
 def _about_shader_tests(tests: list[Found]) -> str:
     return (
-        f"{some_of(tests, 1)}: .shader_test files are OpenGL programs for shader-db's `run`, not Vulkan "
-        "pipelines. Run them with it, and compare its logs with `fossil-db report BEFORE AFTER`"
+        f"{some_of(tests, 1)}: .shader_test files are OpenGL programs, not Vulkan pipelines. "
+        "Only the back end `mesa` compiles them"
     )

@@ -4,7 +4,7 @@ Workers import this module, so it stays light.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, TypeVar
@@ -13,6 +13,7 @@ from fossil.cache.own_code import folder_digest
 from fossil.config.configuration import Configuration, variable_word
 from fossil.errors import UserError
 from fossil_datasets import File, Item, Pipeline
+from fossil_reports.names.apis import Api
 from fossil_reports.names.chips import target_name
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ Content = TypeVar("Content", Pipeline, File)
 
 WHOLE_PIPELINE = "*"
 DEFAULT_TARGET = "navi10"
+FOR_A_DEBUGGER = "for a debugger"
+"""An option that `debug` adds: the compiler is to print nothing that the user has not asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +86,7 @@ class KnownTarget:
     other_names: Sequence[str] = ()
     compiler: str = ""
     """Where the back end has several."""
+    api: Api = Api.VULKAN
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +147,10 @@ class Backend:
     """Words that `doctor` adds in order to start a worker, where an option is required."""
     compiler: ClassVar[str]
     """The worker's `Compiler` class, as `module:Class`."""
+    api: ClassVar[Api] = Api.VULKAN
+    """That of `compiler`. All but OpenGL's count as Vulkan's."""
+    takes_opengl: ClassVar[bool] = False
+    """Whether `parts` can give one for .shader_test files."""
     statistic_order: ClassVar[Sequence[str] | None] = None
     """The block's line order; by default that of today's Mesa."""
     verifiable: ClassVar[bool] = False
@@ -188,6 +196,10 @@ class Backend:
         if "" in names:
             raise UserError(f"--target needs the name of a chip, such as {DEFAULT_TARGET}")
         return list(dict.fromkeys(names))
+
+    def parts(self, requested: Sequence[str], apis: Collection[Api]) -> "list[tuple[Backend, str]]":
+        """For a corpus with these APIs, each compiler that is needed: its back end and its target."""
+        return [(self, target) for target in self.targets(requested)]
 
     def known_targets(self) -> list[KnownTarget]:
         """The targets that work here; none if the back end cannot tell."""

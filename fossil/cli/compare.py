@@ -42,7 +42,7 @@ def compare(
                 f"{text} looks like results, and compare takes two configurations. "
                 "Store the other side with `fossil-db run`, then use `fossil-db report BEFORE AFTER`"
             )
-    plans = [plan_configuration(text, options.targets) for text in (before, after)]
+    plans = [plan_configuration(text, options.targets, options.corpus) for text in (before, after)]
     if verify := verify or request.verifies:
         require_verifiable(*(plan.outline for plan in plans))
     check_runs_folder()

@@ -74,7 +74,7 @@ def list_command(
     sample: Sample = None,
 ) -> None:
     """Count the pipelines and shaders of each source."""
-    opened = _open(paths, corpus)
+    opened = _open(paths, corpus, opengl=True)
     table = pipeline_table if pipelines else source_table
     typer.echo(table((opened.sample(sample) if sample else opened).items, warn))
 
@@ -118,8 +118,8 @@ def pack_command(
         typer.echo(f"{archive}: {_count(count, 'pipeline')}")
 
 
-def _open(paths: list[Path] | None, more: list[Path] | None) -> Corpus:
-    corpus = with_plain_origins(users_corpus([*(paths or ()), *(more or ())]))
+def _open(paths: list[Path] | None, more: list[Path] | None, opengl: bool = False) -> Corpus:
+    corpus = with_plain_origins(users_corpus([*(paths or ()), *(more or ())], opengl=opengl))
     for warning in corpus.warnings:
         warn(warning)
     return corpus

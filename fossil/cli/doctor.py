@@ -41,10 +41,13 @@ def _start(name: str) -> str:
     from fossil.workers.pool import Worker
 
     backend = create(from_words([name, *backend_class(name).doctor_options], name))
-    one_of_each_compiler = {each.compiler: each.name for each in backend.known_targets() if each.compiler}
+    one_of_each_compiler = {each.compiler: each for each in backend.known_targets() if each.compiler}
+    parts = [
+        part for each in one_of_each_compiler.values() for part in backend.parts([each.name], [each.api])
+    ]
     lines = []
-    for target in list(one_of_each_compiler.values()) or backend.targets(())[:1]:
-        with closing(Worker(worker_spec(backend, target))) as worker:
+    for part, target in parts or [(backend, backend.targets(())[0])]:
+        with closing(Worker(worker_spec(part, target))) as worker:
             identity = worker.identity()
         lines.append(f"{identity.compiler} on {identity.device.strip()}" if identity.device else "")
     return "\n".join([*lines, *backend.missing_parts()])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +26,7 @@ _MARKED_COMMITS = 20
 
 class SeriesFormat(StrEnum):
     block = "block"
+    intel = "intel"
     markdown = "markdown"
     json = "json"
 
@@ -49,7 +52,7 @@ def series(
     output: PlotOption = None,
     top: HurtOption = 5,
     format: Annotated[
-        SeriesFormat, typer.Option("--format", help="Of standard output.")
+        SeriesFormat, typer.Option("--format", help="Of standard output. --amend writes intel too.")
     ] = SeriesFormat.block,
     every: Annotated[
         int, typer.Option("--every", min=1, metavar="N", help="Measure only every Nth commit, and the last.")
@@ -91,7 +94,12 @@ def series(
     if verify := verify or request.verifies:
         require_verifiable(history.outline)
     walked = Series(history, request.comparer(), every, verify)
-    writers = {"block": formats.series_text, "markdown": formats.series_markdown, "json": formats.series_json}
+    writers: dict[str, Callable[[Series, str | None, int], Iterator[str]]] = {
+        "block": formats.series_text,
+        "intel": partial(formats.series_text, folds=True),
+        "markdown": formats.series_markdown,
+        "json": formats.series_json,
+    }
     for text in writers[format](walked, label, top):
         print(text, end="", flush=True)
     note(f"The total is kept in {save_comparison(*walked.stored_total())}")
@@ -100,7 +108,7 @@ def series(
 
         write_trends(walked.trends(), output, _MARKED_COMMITS)
     if amend:
-        amend_messages(walked, label)
+        amend_messages(walked, label, folds=format is SeriesFormat.intel)
     if not passes(walked, fail_on or []):
         raise typer.Exit(1)
 

@@ -24,7 +24,9 @@ FilesArgument = Annotated[
 FormatOption = Annotated[
     Format | None,
     typer.Option(
-        "--format", help="By default block, or what the ending of -o says.", rich_help_panel=_REPORT
+        "--format",
+        help="By default block (for OpenGL, shader-db's short form), or what the ending of -o says.",
+        rich_help_panel=_REPORT,
     ),
 ]
 LabelOption = Annotated[

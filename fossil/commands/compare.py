@@ -134,4 +134,5 @@ def _all_hashed(results: Results) -> bool:
 
 
 def _identities(results: Results) -> list[str]:
-    return [target["identity"] for target in results.metadata["targets"].values()]
+    targets = results.metadata["targets"].values()
+    return [each["identity"] for target in targets for each in (target, target.get("opengl", target))]

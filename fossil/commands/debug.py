@@ -1,25 +1,27 @@
 """Which pipeline `debug` compiles, and with what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from fossil import backends
+from fossil.backends.base import FOR_A_DEBUGGER, Backend
 from fossil.commands.compare import compare_runs
 from fossil.commands.explain.choice import choose, has_parts, keys
 from fossil.config.configuration import Configuration, from_words
+from fossil.config.corpus_apis import api_of
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.revisions.resolving import build_configuration
-from fossil.running.corpora import users_corpus
 from fossil.running.sides import open_side_corpus, worker_spec
 from fossil.workers.pool import WorkerSpec
 from fossil_datasets import Item
 from fossil_datasets.corpus import BUNDLED
 from fossil_reports.compare.selection import Selection
+from fossil_reports.names.apis import Api
 from fossil_reports.names.words import listing
 from fossil_reports.runs.run import Run
 from fossil_reports.runs.sources import shown_names
@@ -48,25 +50,34 @@ def from_runs(
         rows = _most_telling(runs, run, rows, selection)
     row = rows.iloc[int(rows["outcome"].isin(_FAULTS).argmax())]
 
-    chosen = build_configuration(configuration, [row["target"]]) if configuration else _recorded(run)
-    backend = backends.create(chosen)
     paths = options.corpus or run.metadata["corpus"]["paths"] or [BUNDLED]
+    chosen = build_configuration(configuration, [row["target"]], paths) if configuration else _recorded(run)
+    backend = backends.create(chosen)
     only = RunOptions(corpus=paths, only={(row["source"], row["pipeline"])}, quiet=True)
-    [item, *_] = open_side_corpus(backend.file_patterns(backend.options), only).items
-    return Subject(item, worker_spec(backend, backend.targets([row["target"]] if row["target"] else [])[0]))
+    [item, *_] = open_side_corpus(backend, only).items
+    return _subject(item, backend, [row["target"]] if row["target"] else [])
 
 
 def from_corpus(
     wanted: str | None, configuration: str, corpus: Sequence[Path], targets: Sequence[str]
 ) -> Subject:
     targets = targets or load_settings().targets[:1]
-    backend = backends.create(build_configuration(configuration, targets))
-    [target, *others] = backend.targets(targets)
+    backend = backends.create(build_configuration(configuration, targets, corpus))
+    items = open_side_corpus(backend, RunOptions(corpus=corpus, quiet=True)).items
+    label = _matching([item.label for item in items], wanted or "")
+    return _subject(next(item for item in items if item.label == label), backend, targets)
+
+
+def _subject(item: Item, backend: Backend, targets: Sequence[str]) -> Subject:
+    [(part, target), *others] = backend.parts(targets, [api_of(item)])
     if others:
         raise UserError("debug compiles for one --target")
-    items = users_corpus(corpus, backend.file_patterns(backend.options)).items
-    label = _matching([item.label for item in items], wanted or "")
-    return Subject(next(item for item in items if item.label == label), worker_spec(backend, target))
+    spec = worker_spec(part, target)
+    if spec.api is not api_of(item):
+        raise UserError(f"{item.label} cannot be compiled: there is {api_of(item).lacking(target)}")
+    if spec.api is Api.OPENGL:
+        spec = replace(spec, options={**spec.options, FOR_A_DEBUGGER: ""})
+    return Subject(item, spec)
 
 
 def _recorded(run: Run) -> Configuration:

@@ -11,12 +11,14 @@ from urllib.parse import quote
 
 from fossil.commands.explain.extracts import Extract, Extracted, Matches, called, find_matches, last_with_code
 from fossil.config.configuration import Configuration
+from fossil.config.corpus_apis import api_of
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.folders import write_file
 from fossil.running.runner import run_task
 from fossil.workers.worker import Failure
 from fossil_datasets import Item
+from fossil_reports.names.apis import Part
 from fossil_reports.names.stages import is_stage
 from fossil_reports.names.words import counted, listing, printable
 
@@ -71,9 +73,16 @@ def search(
 ) -> list[Search]:
     pick = partial(called, listing_name) if listing_name else partial(last_with_code, 1)
     task = Extract(partial(find_matches, pattern, keep_text, min(_SEARCH_SECONDS, options.timeout / 4)), pick)
-    searches: dict[str, Search] = {}
+    searches: dict[Part, Search] = {}
     for target, item, result in run_task(configuration, options, task, _refuse_backtracking):
-        searches.setdefault(target, Search(target)).add(item, result, stages)
+        part = Part(target, api_of(item))
+        searches.setdefault(part, Search(part.name)).add(item, result, stages)
+    for part, each in list(searches.items()):
+        others = [other for key, other in searches.items() if key.target == part.target and other.searched]
+        if others and not each.searched:  # Such as the pipelines, on a chip that has only OpenGL.
+            others[0].failed += each.failed
+            others[0].unlisted += each.unlisted
+            del searches[part]
     for each in searches.values():
         each.hits.sort(key=lambda hit: (hit.matches.lines, hit.name))
         if not each.searched:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from fossil_reports.runs.run import Run
 
 _BY_SUFFIX = {".md": Format.markdown, ".json": Format.json, ".csv": Format.csv, ".html": Format.html}
-_PLAIN_TEXT = (Format.block, Format.full, Format.shader_db)
+_PLAIN_TEXT = (Format.block, Format.full, Format.shader_db, Format.intel)
 _WRITTEN_BY = {".parquet": "run", ".foz": "corpus pack"} | dict.fromkeys(PICTURE_SUFFIXES, "plot")
 
 
@@ -188,7 +188,7 @@ def render(comparison: Comparison, request: ReportRequest) -> str:
 
 
 def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
-    from fossil_reports.formats import block, full, lists, shader_db
+    from fossil_reports.formats import block, full, lists, pasted, shader_db
 
     label = request.label
     if request.list in (Listing.best, Listing.worst):
@@ -199,13 +199,19 @@ def _plain_text(comparison: Comparison, request: ReportRequest) -> str:
     if request.chosen_format is Format.shader_db:
         text = shader_db.shader_db(comparison, label)
     else:
-        text = (full.full if request.chosen_format is Format.full else block.block)(comparison, label, colour)
+        writers: dict[Format | None, Callable[[Comparison, str | None, bool], str]] = {
+            None: pasted.pasted,
+            Format.block: block.block,
+            Format.full: full.full,
+            Format.intel: pasted.intel,
+        }
+        text = writers[request.format](comparison, label, colour)
     ranked = lists.rankings(comparison, label, request.rank, request.top) if request.top else ""
     return f"{text.rstrip()}\n\n{ranked}" if ranked else text
 
 
 def _note_each(comparison: Comparison, notes: Callable[[TargetComparison], list[str]]) -> None:
     for target in comparison.targets:
-        where = f" ({printable(target.target)})" if len(comparison.targets) > 1 else ""
+        where = f" ({printable(target.part.name)})" if len(comparison.targets) > 1 else ""
         for text in notes(target):
             note(f"note{where}: {text}")

@@ -18,8 +18,9 @@ import pyarrow.json
 
 from fossil.backends.base import Row
 from fossil_datasets import Item
+from fossil_reports.names.apis import Api, Part
 from fossil_reports.names.statistics import FIXED_COLUMNS, in_order
-from fossil_reports.runs.metadata import DIGEST_DIGITS, INPUT_DIGEST
+from fossil_reports.runs.metadata import API, DIGEST_DIGITS, INPUT_DIGEST
 
 MAX_MESSAGE = 2000
 
@@ -61,7 +62,7 @@ def _keys(statistics: tuple[str, ...]) -> list[str]:
 class TableBuilder:
     """Collects the results for one corpus on several targets, in any order."""
 
-    def __init__(self, items: Sequence[Item], targets: Sequence[str]) -> None:
+    def __init__(self, items: Sequence[Item], targets: Sequence[Part]) -> None:
         self._items = items
         self._targets = targets
         self._chunks: list[pa.Table] = []
@@ -89,22 +90,20 @@ class TableBuilder:
         names = _texts(item.name for item in self._items).take(items)
         with_function = pc.binary_join_element_wise(names, columns["function"], _texts([":"])[0])
         columns |= {
-            "target": _texts(self._targets).take(targets),
+            "target": _texts(part.target for part in self._targets).take(targets),
             "source": _texts(item.source for item in self._items).take(items),
             "app": _texts(item.app for item in self._items).take(items),
             "pipeline": pc.coalesce(with_function, names),
         }
+        last = {INPUT_DIGEST: _texts(item.digest[:DIGEST_DIGITS] for item in self._items).take(items)}
+        if any(part.api is Api.OPENGL for part in self._targets):
+            last[API] = _texts(part.api.value for part in self._targets).take(targets)
         found = [name.removeprefix(_STATISTIC) for name in columns if name.startswith(_STATISTIC)]
         statistics = {
-            f"{name} (statistic)" if name in (*FIXED_COLUMNS, INPUT_DIGEST) else name: columns[
-                _STATISTIC + name
-            ]
+            f"{name} (statistic)" if name in (*FIXED_COLUMNS, *last) else name: columns[_STATISTIC + name]
             for name in in_order(found, order)
         }
-        digests = _texts(item.digest[:DIGEST_DIGITS] for item in self._items).take(items)
-        return pa.table(
-            {name: columns[name] for name in FIXED_COLUMNS} | statistics | {INPUT_DIGEST: digests}
-        )
+        return pa.table({name: columns[name] for name in FIXED_COLUMNS} | statistics | last)
 
     def _parse(self) -> None:
         if not self._places:

@@ -9,24 +9,31 @@ Both levels also serve any request for fewer drivers, so leaving out a target bu
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePath
 
 from fossil.backends.base import DEFAULT_TARGET, KnownTarget
 from fossil.backends.mesa.backend import described
-from fossil.backends.mesa.drivers import DRIVERS, NVK, RADV, Driver, driver_of, unknown_target
+from fossil.backends.mesa.drivers import DRIVERS, NVK, RADEONSI, RADV, Driver, drivers_for, unknown_target
 from fossil.backends.vulkan import drirc
 from fossil.config.fossil_toml import Recipe
 from fossil.errors import UserError
 from fossil.revisions.builds import Build, Builder, BuildError, digest
 from fossil.revisions.mesa_dependencies import cure_for
 from fossil.system.libraries import holds_text
+from fossil_reports.names.apis import Api
 from fossil_reports.names.chips import target_name
 
-_OPTIONS = (
-    "-Dbuildtype=release", "-Dgallium-drivers=", "-Dplatforms=", "-Dopengl=false", "-Dglx=disabled",
-    "-Degl=disabled", "-Dgbm=disabled", "-Dgles1=disabled", "-Dgles2=disabled",
+_OPTIONS = ("-Dbuildtype=release", "-Dplatforms=", "-Dglx=disabled", "-Dgbm=disabled", "-Dgles1=disabled")
+_WITHOUT_OPENGL = ("-Dopengl=false", "-Degl=disabled", "-Dgles2=disabled")
+_WITH_OPENGL = (
+    "-Dopengl=true", "-Degl=enabled", "-Dgles2=enabled", "-Dglvnd=disabled", "-Dgallium-va=disabled",
+    "-Ddraw-use-llvm=false",
 )  # fmt: skip
+_FIRST_WITH_OPENGL = (24, 2)
+"""Before it, EGL looked for its drivers where they would be installed."""
+_GALLIUM = "build/src/gallium/targets/dri/libgallium-*.so"
+_SHARED_GLAPI = "src/mapi/shared-glapi/libglapi.so.0.0.0"
 _DRIRC_FILES = (
     "src/util/*.conf",
     "src/*/vulkan/*.conf",
@@ -46,7 +53,7 @@ def is_checkout(folder: Path) -> bool:
 def chips_in(source: Path) -> dict[Driver, list[str]]:
     """The targets that a build of this source would take, as far as its tables tell."""
     chips = {}
-    for driver in (each for each in DRIVERS if (source / each.library.parent).is_dir()):
+    for driver in (each for each in DRIVERS if (source / each.sources).is_dir()):
         table = next((path for pattern in driver.chip_tables for path in source.glob(pattern)), None)
         words = set(re.findall(r"[\w-]+", table.read_text(errors="replace").lower())) if table else None
         chips[driver] = [chip for chip, value in driver.chips.items() if words is None or value in words]
@@ -64,17 +71,21 @@ def _is_radv_only(recipe: Recipe) -> bool:
     return recipe.configuration[0] != "mesa"
 
 
-def drivers_for(recipe: Recipe, targets: Sequence[str]) -> list[Driver]:
+def drivers_to_build(recipe: Recipe, targets: Sequence[str], apis: Collection[Api]) -> list[Driver]:
     needed = []
+    apis = [Api.VULKAN] if _is_radv_only(recipe) else apis
     for target in [target_name(name) for value in targets for name in value.split(",")] or [DEFAULT_TARGET]:
-        driver = driver_of(target) or (RADV if _is_radv_only(recipe) else None)
-        if driver is None:
+        drivers = drivers_for(target, apis) or ([RADV] if _is_radv_only(recipe) else [])
+        if not drivers:
             raise unknown_target(target, chips_in(recipe.repository))
-        if driver is not RADV and _is_radv_only(recipe):
+        if drivers != [RADV] and _is_radv_only(recipe):
             raise UserError(
-                f'{target} needs {driver.name}, and {recipe.name} is RADV alone. Use recipe = "mesa".'
+                f'{target} needs {drivers[0].name}, and {recipe.name} is RADV alone. Use recipe = "mesa".'
             )
-        needed.append(driver)
+        needed += drivers
+    if not any(driver.api in apis for driver in needed):
+        api = needed[0].api
+        raise UserError(f"these targets have only {api.title}, and the corpus has no {api.noun}")
     return [driver for driver in DRIVERS if driver in needed]
 
 
@@ -105,15 +116,21 @@ class MesaBuilder(Builder):
 
     def patterns(self) -> list[str]:
         paths = [*(driver.library for driver in self._drivers), *self._shims()]
-        return [*(f"build/{path}" for path in paths), *self.recipe.artifacts]
+        patterns = [f"build/{path}" for path in dict.fromkeys(paths)]
+        if self._has_opengl:
+            patterns.append(_GALLIUM)
+            if holds_text(self._ninja_file, f"build {_SHARED_GLAPI}:"):  # Until Mesa 25.0.
+                patterns.append(f"build/{_SHARED_GLAPI.removesuffix('.0.0')}")
+        return [*patterns, *self.recipe.artifacts]
 
     def make(self, build: Build) -> None:
-        # A release builds only with the LLVMs of its time. RADV needs none, except to disassemble.
+        # A release builds only with the LLVMs of its time. ACO needs none, except to disassemble.
         without_llvm = self.folder / f"no-llvm-for-{self._release()}"
         try:
             self._make(build, "disabled" if without_llvm.exists() else "auto")
         except BuildError as with_llvm:
-            optional = RADV in self._drivers and not self.recipe.setup and not without_llvm.exists()
+            is_amd = RADV in self._drivers or RADEONSI in self._drivers
+            optional = is_amd and not self.recipe.setup and not without_llvm.exists()
             if not optional or not _FAILED_ON_LLVM.search(build.last_output()):
                 raise
             try:
@@ -129,6 +146,10 @@ class MesaBuilder(Builder):
         self._copy_drirc_files(staging / "build/share/drirc.d")
 
     @property
+    def _has_opengl(self) -> bool:
+        return any(driver.api is Api.OPENGL for driver in self._drivers)
+
+    @property
     def _ninja_file(self) -> Path:
         return self.worktree / "build/build.ninja"
 
@@ -138,7 +159,7 @@ class MesaBuilder(Builder):
 
     def _serving(self, parent: Path, prefix: str, sign_of_use: str) -> Path:
         """The existing folder with the fewest drivers that has ours; else a new one for just ours."""
-        ours = sorted(driver.meson_name for driver in self._drivers)
+        ours = sorted(driver.build_name for driver in self._drivers)
         existing = [
             path.parent.name.removeprefix(prefix).split("+")
             for path in parent.glob(f"{prefix}*/{sign_of_use}")
@@ -161,17 +182,27 @@ class MesaBuilder(Builder):
             raise BuildError(cure_for(build.last_output()) or str(error)) from None
 
     def _configure(self, build: Build, llvm: str) -> None:
-        names = self.folder.name.split("+")
-        tools = dict.fromkeys(tool for each in DRIVERS if each.meson_name in names for tool in each.tools)
+        drivers = [each for each in DRIVERS if each.build_name in self.folder.name.split("+")]
+        tools = dict.fromkeys(tool for each in drivers for tool in each.tools)
+        names = {api: sorted(each.meson_name for each in drivers if each.api is api) for api in Api}
+        if tuple(map(int, self._release().split("."))) < _FIRST_WITH_OPENGL:
+            if self._has_opengl:
+                raise UserError(
+                    f"OpenGL drivers are built from Mesa 24.2 on, and this is {self._release()}. "
+                    "Leave the .shader_test files out of --corpus"
+                )
+            names[Api.OPENGL] = []
         options = [
-            f"-Dvulkan-drivers={','.join(names)}",
+            f"-Dvulkan-drivers={','.join(names[Api.VULKAN])}",
+            f"-Dgallium-drivers={','.join(names[Api.OPENGL])}",
             f"-Dtools={','.join(tools)}",
             f"-Dllvm={llvm}",
             f"-Db_ndebug={str('assertions' not in self._switches).lower()}",
             *_OPTIONS,
+            *(_WITH_OPENGL if names[Api.OPENGL] else _WITHOUT_OPENGL),
             *["-Ddebug=true"] * ("debuginfo" in self._switches),
             # NVK needs Rust crates. All else that Meson would fetch is for tools that we do not build.
-            f"--wrap-mode={'default' if NVK.meson_name in names else 'nodownload'}",
+            f"--wrap-mode={'default' if NVK in drivers else 'nodownload'}",
             *self._drirc_option(),
         ]
         marker = self.folder / "set-up"
@@ -208,4 +239,4 @@ class MesaBuilder(Builder):
 
 
 def _ninja(targets: Sequence[object]) -> str:
-    return shlex.join(["ninja", "-C", "build", *map(str, targets)])
+    return shlex.join(["ninja", "-C", "build", *dict.fromkeys(map(str, targets))])

@@ -10,6 +10,7 @@ import fossil_compiler
 from fossil.backends import BACKENDS, create
 from fossil.backends.base import KnownTarget
 from fossil.config.configuration import Configuration, from_words, split_words
+from fossil.config.corpus_apis import apis_in
 from fossil.config.fossil_toml import (
     FILE_NAME,
     Recipe,
@@ -24,6 +25,8 @@ from fossil.folders import cache_folder
 from fossil.messages import note
 from fossil.revisions.builds import Builder
 from fossil.revisions.git import Commit, GitError
+
+Paths = Sequence[str | Path] | None
 
 _BUILD_SWITCHES = {"assertions": "-Db_ndebug", "debuginfo": "-Ddebug"}
 _DRIVER_OPTIONS = ("icd=", "prefix=")
@@ -84,11 +87,13 @@ class Revisions:
         return Plan(outline, self.builder, tree, title)
 
 
-def build_configuration(text: str, targets: Sequence[str] | None = None) -> Configuration:
-    return plan_configuration(text, targets).build()
+def build_configuration(
+    text: str, targets: Sequence[str] | None = None, corpus: Paths = None
+) -> Configuration:
+    return plan_configuration(text, targets, corpus).build()
 
 
-def plan_configuration(text: str, targets: Sequence[str] | None = None) -> Plan:
+def plan_configuration(text: str, targets: Sequence[str] | None = None, corpus: Paths = None) -> Plan:
     """What a user typed, with the names of fossil.toml expanded and its revision looked up."""
     words = split_words(text)
     from_words(words, text)  # A slip is found before a long build.
@@ -96,13 +101,13 @@ def plan_configuration(text: str, targets: Sequence[str] | None = None) -> Plan:
     _say_if_redefined(words[0], settings)
     words, revision = _take_revision(settings.expand(words))
     if revision is not None:
-        revisions = _revisions(words, settings, targets, "rev=")
+        revisions = _revisions(words, settings, targets, corpus, "rev=")
         return revisions.at_commit(revisions.builder.commit(revision), text)
     if recipe := _recipe_in_use(words, settings):
         template = _template(recipe, words)
         if not _is_built(template):
             return Plan(from_words(template, text))
-        return _revisions(words, settings, targets, words[0]).at_working_tree(text)
+        return _revisions(words, settings, targets, corpus, words[0]).at_working_tree(text)
     for switch in _BUILD_SWITCHES if words[0] == "mesa" else ():
         if _take(words, switch)[1] is not None:
             raise UserError(
@@ -117,13 +122,13 @@ def plan_configuration(text: str, targets: Sequence[str] | None = None) -> Plan:
 
 
 def revisions_of(
-    words: list[str], settings: Settings, targets: Sequence[str] | None, command: str
+    words: list[str], settings: Settings, targets: Sequence[str] | None, corpus: Paths, command: str
 ) -> Revisions:
     """For a `command` that takes its revisions from a range."""
     if _take_revision(words)[1] is not None:
         raise UserError(f"{command} takes its revisions from the range. Leave out rev=.")
     _say_if_redefined(words[0], settings)
-    return _revisions(_take_revision(settings.expand(words))[0], settings, targets, command)
+    return _revisions(_take_revision(settings.expand(words))[0], settings, targets, corpus, command)
 
 
 def known_targets(text: str) -> tuple[list[KnownTarget], list[str]]:
@@ -179,7 +184,7 @@ def _recipe_in_use(words: list[str], settings: Settings) -> Recipe | None:
 
 
 def _revisions(
-    words: list[str], settings: Settings, targets: Sequence[str] | None, needed_by: str
+    words: list[str], settings: Settings, targets: Sequence[str] | None, corpus: Paths, needed_by: str
 ) -> Revisions:
     recipe = _recipe_in_use(words, settings) or (_builtin_recipe() if words[0] == "builtin" else None)
     if recipe is None:
@@ -199,7 +204,7 @@ def _revisions(
     if not recipe.is_mesa:
         sources = [_BUILTIN_PACKAGE] if words[0] == recipe.name == template[0] == "builtin" else []
         return Revisions(Builder(recipe, builds, note, sources), template)
-    from fossil.revisions.mesa import MesaBuilder, drivers_for
+    from fossil.revisions.mesa import MesaBuilder, drivers_to_build
 
     switches = []
     for switch, option in _BUILD_SWITCHES.items():
@@ -211,7 +216,7 @@ def _revisions(
         switches += [switch] * (value == "on")
     if template[0] in ("mesa", "radv"):  # A slip is found before a long build.
         create(from_words([word for word in template if "{artifacts}" not in word]))
-    drivers = drivers_for(recipe, targets or settings.targets)
+    drivers = drivers_to_build(recipe, targets or settings.targets, apis_in(corpus))
     return Revisions(MesaBuilder(recipe, builds, note, drivers, switches), template)
 
 

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from fossil import backends
 from fossil.config.configuration import Configuration
+from fossil.config.corpus_apis import apis_in
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
@@ -14,7 +15,7 @@ from fossil_reports.names.statistics import is_known, known_names
 
 
 def built(texts: Sequence[str], options: RunOptions) -> list[Configuration]:
-    return build_all([plan_configuration(text, options.targets) for text in texts], options)
+    return build_all([plan_configuration(text, options.targets, options.corpus) for text in texts], options)
 
 
 def build_all(plans: Sequence[Plan], options: RunOptions) -> list[Configuration]:
@@ -26,12 +27,11 @@ def build_all(plans: Sequence[Plan], options: RunOptions) -> list[Configuration]
 def check_before_building(plans: Sequence[Plan], options: RunOptions) -> None:
     for plan in plans:
         if not plan.needs_building:
-            backends.create(plan.build()).targets(options.targets or load_settings().targets)
-    outlines = (plan.outline for plan in plans)
-    for patterns in {
-        tuple(backends.backend_class(each.backend).file_patterns(each.options)) for each in outlines
-    }:
-        corpus = users_corpus(options.corpus or (), patterns)
+            backend = backends.create(plan.build())
+            backend.parts(options.targets or load_settings().targets, apis_in(options.corpus))
+    classes = ((backends.backend_class(plan.outline.backend), plan.outline.options) for plan in plans)
+    for patterns, opengl in {(tuple(each.file_patterns(own)), each.takes_opengl) for each, own in classes}:
+        corpus = users_corpus(options.corpus or (), patterns, opengl=opengl)
         if options.apps:
             from fossil_reports.compare.selection import require_apps
 

@@ -12,7 +12,9 @@ from fossil_datasets import Corpus, open_corpus, open_files
 from fossil_reports.runs.sources import shown_names
 
 
-def users_corpus(paths: Sequence[str | Path], patterns: Sequence[str] = (), remember: bool = True) -> Corpus:
+def users_corpus(
+    paths: Sequence[str | Path], patterns: Sequence[str] = (), remember: bool = True, *, opengl: bool = False
+) -> Corpus:
     """With the rules of fossil.toml, and with the names that reports use. `patterns` asks for plain files."""
     settings = load_settings()
     paths = paths or settings.corpus
@@ -20,5 +22,5 @@ def users_corpus(paths: Sequence[str | Path], patterns: Sequence[str] = (), reme
         corpus = open_files(paths, patterns)
     else:
         index = partial(kept_index, digest_of(own_digests())) if remember else None
-        corpus = open_corpus(paths, index, settings.shaders)
+        corpus = open_corpus(paths, index, settings.shaders, opengl=opengl)
     return corpus.shown_as(shown_names(corpus.apps()))

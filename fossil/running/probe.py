@@ -37,7 +37,7 @@ def _samples(side: Side, pool: Pool, timeout: float) -> Iterator[list[str]]:
         smallest = nsmallest(
             _TRIES, (item for item in side.corpus.items if item.kind == kind), attrgetter("size")
         )
-        for spec, identity in side.compilers:
+        for spec, identity in (each for each in side.compilers if side.takes(each[0], smallest[0])):
             results = (
                 pool.call(spec, identity, Request(Compile(), item), timeout).result for item in smallest
             )

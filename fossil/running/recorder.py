@@ -11,15 +11,16 @@ from fossil.backends.base import Row, failed
 from fossil.cache.database import Cache
 from fossil.cache.identity import Identity
 from fossil.cache.named_files import MAX_BYTES, MAX_ENTRIES
-from fossil.running.sides import Side
+from fossil.running.sides import Side, without_a_driver
 from fossil.version import __version__
 from fossil.workers.pool import WorkerSpec
 from fossil.workers.schedule import Lane, slowest_first
 from fossil.workers.worker import Failure, Reply
 from fossil_datasets import Item
+from fossil_reports.names.apis import Part
 from fossil_reports.names.statistics import FIXED_COLUMNS, describe
 from fossil_reports.names.words import listing
-from fossil_reports.runs.metadata import Metadata
+from fossil_reports.runs.metadata import INPUT_DIGEST, Metadata, TargetEntry
 
 if TYPE_CHECKING:
     from fossil.results.store import Results
@@ -52,7 +53,9 @@ class Recorder:
             self.uncached = f"{listing(too_large)} names over {limits}" if keep_results else None
             keep_results = False
         items = side.corpus.items
-        self._table = TableBuilder(items, [identity.target for _, identity in side.compilers])
+        self._table = TableBuilder(
+            items, [Part(identity.target, spec.api) for spec, identity in side.compilers]
+        )
         # Identical pipelines are compiled once: the first stands for its repeats.
         self._first: dict[str, int] = {}
         self._repeats: dict[int, list[int]] = {}
@@ -67,16 +70,29 @@ class Recorder:
         for target, (spec, identity) in enumerate(side.compilers):
             label = f"{side.backend.configuration.text.strip()} ({identity.target}, {identity.compiler})"
             number = cache.register(self.keys[target], label) if keep_results else None
-            missing = dict(self._first)
-            for digest, encoded in cache.results(number, self._first) if number else ():
+            own = self._taken_by(target, spec)
+            missing = dict(own)
+            for digest, encoded in cache.results(number, own) if number else ():
                 if missing.pop(digest, None) is not None:
                     self._cached += self._place(target, digest, encoded)
             if number:
-                self._note_key(number, spec, identity, missed=len(missing) == len(self._first))
+                self._note_key(number, spec, identity, missed=len(missing) == len(own) > 0)
             wanted = [items[index] for index in missing.values()]
             timings = cache.timings(side.backend.configuration.backend, [item.digest for item in wanted])
             jobs = slowest_first(wanted, timings)
             self.lanes[Lane(spec, identity, jobs, side.backend.batch)] = target, number
+
+    def _taken_by(self, target: int, spec: WorkerSpec) -> dict[str, int]:
+        """The distinct items that a compiler takes. Those that none takes for its target get their rows."""
+        from fossil.results.rows import encode
+
+        side, own = self._side, {}
+        for key, index in self._first.items():
+            if side.takes(spec, item := side.corpus.items[index]):
+                own[key] = index
+            elif side.accounts_for(spec, item):
+                self._place(target, key, encode([without_a_driver(spec, item).row], 0))
+        return own
 
     def add(self, lane: Lane, item: Item, reply: Reply[list[Row]]) -> None:
         from fossil.results.rows import encode
@@ -118,10 +134,7 @@ class Recorder:
             "created": datetime.fromtimestamp(self._started, UTC).isoformat(timespec="seconds"),
             "configuration": backend.configuration.text,
             "words": backend.words(),
-            "targets": {
-                identity.target: {"compiler": identity.compiler, "device": identity.device, "identity": key}
-                for key, (_, identity) in zip(self.keys, self._side.compilers, strict=True)
-            },
+            "targets": self._targets(),
             "corpus": {
                 "paths": [os.path.abspath(path.expanduser()) for path in corpus.paths],
                 "digest": corpus_digest,
@@ -130,7 +143,10 @@ class Recorder:
                 "damaged": corpus.damaged,
                 "synthetic": corpus.is_bundled,
             },
-            "statistics": describe(table.column_names[len(FIXED_COLUMNS) : -1], backend.statistic_order),
+            "statistics": describe(
+                table.column_names[len(FIXED_COLUMNS) : table.column_names.index(INPUT_DIGEST)],
+                backend.statistic_order,
+            ),
             "rows": len(table),
             "cached": self._cached,
         }
@@ -142,9 +158,17 @@ class Recorder:
             metadata["sample"] = {"pipelines": len(corpus.items), "of": corpus.sampled_from}
         return Results(table, metadata)
 
+    def _targets(self) -> dict[str, TargetEntry]:
+        targets: dict[str, TargetEntry] = {}
+        for key, (_, identity) in zip(self.keys, self._side.compilers, strict=True):
+            entry: TargetEntry = {"compiler": identity.compiler, "device": identity.device, "identity": key}
+            if targets.setdefault(identity.target, entry) is not entry:
+                targets[identity.target]["opengl"] = entry
+        return targets
+
     def _note_key(self, number: int, spec: WorkerSpec, identity: Identity, missed: bool) -> None:
         configuration = self._side.backend.configuration
-        name = f"{configuration.text.strip()} ({identity.target})".removesuffix(" ()")
+        name = f"{configuration.text.strip()} ({Part(identity.target, spec.api).name})".removesuffix(" ()")
         # Inside a checkout, `mesa` is another compiler than outside, and each edit gives it new content.
         is_built = configuration.artifacts is not None
         changed = self._cache.changed_parts(number, "built " * is_built + name, spec.key_parts(identity))
@@ -158,7 +182,7 @@ class Recorder:
         """How long an item took to compile, if it is done. One that failed took for ever."""
         key = self._side.backend.work_key(item)
         for lane, (_, number) in self.lanes.items():
-            if lane.identity.target == target:
+            if lane.identity.target == target and self._side.takes(lane.spec, item):
                 if (lane, key) in self._milliseconds:
                     return self._milliseconds[lane, key]
                 for _, encoded in self._cache.results(number, [key]) if number else ():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Generic, NamedTuple
 
 from fossil.backends.base import Row
@@ -15,7 +16,7 @@ from fossil.messages import note, warn
 from fossil.running.probe import check_statistics
 from fossil.running.recorder import Recorder
 from fossil.running.runaways import RunawayWatch
-from fossil.running.sides import Side, prepared
+from fossil.running.sides import Side, prepared, without_a_driver
 from fossil.running.summary import summary
 from fossil.workers.pool import Pool
 from fossil.workers.progress import progress_bar
@@ -126,7 +127,9 @@ def run_task(
         key = side.backend.work_key
         distinct = {key(item): item for item in items}.values()
         targets = {
-            Lane(spec, identity, slowest_first(distinct, {})): identity.target
+            Lane(
+                spec, identity, slowest_first(filter(partial(side.takes, spec), distinct), {})
+            ): identity.target
             for spec, identity in side.compilers
         }
         replies: dict[tuple[Lane, str], Reply[Value]] = {}
@@ -139,9 +142,16 @@ def run_task(
         task = task.among(len(distinct) * len(targets))
         _execute(Work(list(targets), task, options.timeout, deliver), pool, options)
     return [
-        TaskResult(target, item, replies[lane, key(item)].result)
+        TaskResult(
+            target,
+            item,
+            replies[lane, key(item)].result
+            if side.takes(lane.spec, item)
+            else without_a_driver(lane.spec, item),
+        )
         for lane, target in targets.items()
         for item in items
+        if side.accounts_for(lane.spec, item)
     ]
 
 

@@ -15,6 +15,7 @@ from fossil.cache.identity import Identity, is_harmless
 from fossil.cache.named_files import NamedFiles
 from fossil.cache.own_code import source_that_does_not_run
 from fossil.config.configuration import Configuration
+from fossil.config.corpus_apis import api_of, apis_in
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
@@ -25,7 +26,9 @@ from fossil.running.sending import for_a_cluster
 from fossil.running.variables import with_what_it_reads
 from fossil.system.garbage import collection_paused
 from fossil.workers.pool import SPARE_WORKERS, Pool, WorkerSpec
-from fossil_datasets import Corpus
+from fossil.workers.worker import Failure
+from fossil_datasets import Corpus, Item
+from fossil_reports.names.apis import Api
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +38,30 @@ class Side:
     backend: Backend
     corpus: Corpus
     compilers: list[tuple[WorkerSpec, Identity]]
-    """One for each target."""
+    """One for each target and API."""
     named_files: list[NamedFiles]
     """Likewise."""
     outdated: Path | None
     """A file of ours whose digest is not that of the running code, so that no cache key can be trusted."""
 
+    def takes(self, spec: WorkerSpec, item: Item) -> bool:
+        return api_of(item) is spec.api
+
+    def accounts_for(self, spec: WorkerSpec, item: Item) -> bool:
+        """Whether the item has rows among this compiler's: also if the target has no driver that takes it."""
+        return self.takes(spec, item) or (spec.target, api_of(item)) not in self._parts
+
+    @cached_property
+    def _parts(self) -> set[tuple[str, Api]]:
+        return {(spec.target, spec.api) for spec, _ in self.compilers}
+
     @cached_property
     def stale_build(self) -> StaleBuild | None:
         return stale_build(file for _, identity in self.compilers for file in identity.files)
+
+
+def without_a_driver(spec: WorkerSpec, item: Item) -> Failure:
+    return Failure("unsupported", api_of(item).lacking(spec.target))
 
 
 def worker_spec(backend: Backend, target: str) -> WorkerSpec:
@@ -54,6 +72,7 @@ def worker_spec(backend: Backend, target: str) -> WorkerSpec:
         target=target,
         options=backend.options,
         environment=inherited | backend.environment(target),
+        api=backend.api,
         places=backend.places(target),
         start_advice=backend.start_advice(),
     )
@@ -65,31 +84,39 @@ def prepared(
 ) -> Iterator[tuple[list[Side], Pool]]:
     started_ns, settings = time.time_ns(), load_settings()
     chosen = [backends.create(each) for each in configurations]
-    specs = [
-        [worker_spec(backend, target) for target in backend.targets(options.targets or settings.targets)]
-        for backend in chosen
-    ]
-    every_spec = [spec for own in specs for spec in own]
     outdated = source_that_does_not_run(folder for backend in chosen for folder in backend.python_sources())
+    corpora: dict[tuple[tuple[str, ...], bool], Corpus] = {}
+
+    def corpus_of(backend: Backend) -> Corpus:
+        key = tuple(backend.file_patterns(backend.options)), backend.takes_opengl
+        if key not in corpora:
+            corpora[key] = open_side_corpus(backend, options, remember=not outdated)
+        return corpora[key]
+
+    def compilers_of(backend: Backend) -> list[tuple[Backend, WorkerSpec]]:
+        apis = {Api.VULKAN}
+        if backend.takes_opengl and Api.OPENGL in apis_in(options.corpus):
+            apis = set(map(api_of, corpus_of(backend).items))
+        parts = backend.parts(options.targets or settings.targets, apis)
+        return [(part, worker_spec(part, target)) for part, target in parts]
+
+    specs = [compilers_of(backend) for backend in chosen]
+    every_spec = [spec for own in specs for _, spec in own]
     with closing(Pool(options.cores + SPARE_WORKERS)) as pool:
         # The compilers load while Arrow does and the corpus is being indexed.
         for spec in every_spec[: pool.capacity]:
             pool.warm(spec)
         import_module("fossil.results.rows")
-        corpora: dict[tuple[str, ...], Corpus] = {}
         sides = []
         for backend, own in zip(chosen, specs, strict=True):
-            patterns = tuple(backend.file_patterns(backend.options))
-            if patterns not in corpora:
-                corpora[patterns] = open_side_corpus(patterns, options, remember=not outdated)
-            side = Side(backend, corpora[patterns], [], [], outdated)
-            for started in own:
+            side = Side(backend, corpus_of(backend), [], [], outdated)
+            for part, started in own:
                 identity = pool.identify(started)
-                spec, named = with_what_it_reads(backend, started, identity, started_ns)
+                spec, named = with_what_it_reads(part, started, identity, started_ns)
                 if options.scheduler:
                     for name in named.too_large:
                         warn(f"{name} names too many files to check that the cluster has the same")
-                    spec = for_a_cluster(backend, spec, identity, side.corpus, pool, options.timeout)
+                    spec = for_a_cluster(part, spec, identity, side.corpus, pool, options.timeout)
                 side.compilers.append((spec, identity))
                 side.named_files.append(named)
             sides.append(side)
@@ -107,9 +134,10 @@ def _name_what_stays(sides: Sequence[Side]) -> None:
         )
 
 
-def open_side_corpus(patterns: Sequence[str], options: RunOptions, remember: bool = True) -> Corpus:
+def open_side_corpus(backend: Backend, options: RunOptions, remember: bool = True) -> Corpus:
     with collection_paused():
-        corpus = users_corpus(options.corpus or (), patterns, remember)
+        patterns = backend.file_patterns(backend.options)
+        corpus = users_corpus(options.corpus or (), patterns, remember, opengl=backend.takes_opengl)
     if not options.quiet:
         for warning in corpus.warnings:
             warn(warning)

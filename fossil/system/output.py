@@ -13,6 +13,7 @@ Text = bytes | mmap.mmap
 KEPT_CHARACTERS = 2000
 _CAUSE_CHARACTERS = 500
 _FEW_LINES = 8
+_LINE_BUFFERED = 1
 # Some of these only print, and compile on.
 _VALIDATORS = re.compile(
     rb"^(?:ACO ERROR:\s+(?:In file .*\s+)?.*"
@@ -39,7 +40,9 @@ _FAULTS = re.compile(
 )
 # What drm-shims and drivers say whenever a device is made.
 _ROUTINE = re.compile(
-    rb"^(?:Unknown (?:DRM_IOCTL|drm_)|DRM_SHIM: unhandled|WARNING: .* not a conformant).*\n?", re.MULTILINE
+    rb"^(?:Unknown (?:DRM_IOCTL|drm_)|DRM_SHIM: unhandled"
+    rb"|WARNING: .* not a conformant|ATTENTION: default value of option).*\n?",
+    re.MULTILINE,
 )
 
 
@@ -72,6 +75,12 @@ class Transcript:
             kept = text[self._start : self._start + KEPT_CHARACTERS]
             return kept.decode(errors="replace").strip(), _one_line(complaint[0]) if complaint else None
 
+    def text(self) -> str:
+        if self._end() <= self._start:
+            return ""
+        with contents(2) as text:
+            return text[self._start :].decode(errors="replace")
+
     def cause(self) -> str:
         self._end()
         with contents(2) as text:
@@ -83,6 +92,15 @@ class Transcript:
 
 
 _C_LIBRARY = ctypes.CDLL(None)
+
+
+def buffer_by_line() -> None:
+    """For C's standard error, to which a disassembler would otherwise write each word by itself."""
+    _C_LIBRARY.setvbuf(ctypes.c_void_p.in_dll(_C_LIBRARY, "stderr"), None, _LINE_BUFFERED, 0)
+
+
+def without_routine(text: str) -> str:
+    return _ROUTINE.sub(b"", text.encode()).decode()
 
 
 def cause_of_failure(text: Text, start: int = 0) -> str:

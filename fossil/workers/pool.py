@@ -28,6 +28,7 @@ from fossil.system.processes import describe_exit
 from fossil.system.stopwatch import wait_within
 from fossil.workers.tasks import Value
 from fossil.workers.worker import Failure, Reply, Request
+from fossil_reports.names.apis import Api
 
 START_TIMEOUT = 120
 # Beyond one for each core, so that a core can often change sides without starting a process.
@@ -60,6 +61,7 @@ class WorkerSpec:
     start_advice: str
     places: Mapping[str, str] = field(default_factory=dict)
     """As `Backend.places`."""
+    api: Api = Api.VULKAN
     named_files: Mapping[str, str] = field(default_factory=dict)
     """The digest of what each variable names."""
     is_isolated: bool = False

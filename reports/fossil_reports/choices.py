@@ -10,6 +10,7 @@ class Format(StrEnum):
     block = "block"
     full = "full"
     shader_db = "shader-db"
+    intel = "intel"
     markdown = "markdown"
     json = "json"
     csv = "csv"

@@ -115,7 +115,7 @@ def check(rules: Sequence[Rule], comparison: Comparison) -> list[Failure]:
                 test = _check_shaders if rule.scope == "shader" else _check_total
                 failures.append(test(rule, target, measure))
             if cause := _blind_spot(rule, target):
-                where = f" on {printable(target.target)}" if target.target else ""
+                where = f" on {printable(target.part.name)}" if target.part.name else ""
                 blind_spots.append(f"cannot check {rule.text!r}{where}: {cause}")
     if blind_spots and not any(failures):
         raise ReportError(blind_spots[0])
@@ -163,7 +163,7 @@ def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:
     if not rule.exceeded(count, base):
         return None
     what = "miscompiled" if rule.subject == VERIFY else rule.subject
-    return Failure(rule, target.target, f"{counted(count, 'shader')} {what}", offenders, count)
+    return Failure(rule, target.part.name, f"{counted(count, 'shader')} {what}", offenders, count)
 
 
 def _check_unmeasured(rule: Rule, target: TargetComparison, code_matters: bool) -> Failure | None:
@@ -188,7 +188,7 @@ def _check_unmeasured(rule: Rule, target: TargetComparison, code_matters: bool) 
         *(f"{name}: its input differs" for name in shader_names(target.edited.head(_OFFENDERS))),
         *(f"{line} in BEFORE" for line in _with_reasons(untried)),
     ]
-    return Failure(rule, target.target, summary, causes + named[:_OFFENDERS], len(causes) + left_out)
+    return Failure(rule, target.part.name, summary, causes + named[:_OFFENDERS], len(causes) + left_out)
 
 
 def _with_reasons(shaders: pd.DataFrame) -> list[str]:
@@ -202,7 +202,7 @@ def _check_total(rule: Rule, target: TargetComparison, measure: Measure) -> Fail
     if total.worsening <= 0 or not rule.exceeded(_difference(total.before, total.after), total.before):
         return None
     rows = ranked(target, measure, Rank.absolute, _OFFENDERS, hurt=True)
-    return Failure(rule, target.target, total_line(total), _described(target, measure, rows), total.hurt)
+    return Failure(rule, target.part.name, total_line(total), _described(target, measure, rows), total.hurt)
 
 
 def _check_shaders(rule: Rule, target: TargetComparison, measure: Measure) -> Failure | None:
@@ -211,7 +211,7 @@ def _check_shaders(rule: Rule, target: TargetComparison, measure: Measure) -> Fa
         return None
     worst = highest(target, rows, excess, _OFFENDERS)
     summary = f"{measure.statistic.printed} is worse than that in {counted(len(rows), 'shader')}"
-    return Failure(rule, target.target, summary, _described(target, measure, worst), len(rows))
+    return Failure(rule, target.part.name, summary, _described(target, measure, worst), len(rows))
 
 
 def offenders(rule: Rule, target: TargetComparison, measure: Measure, count: int) -> Rows:

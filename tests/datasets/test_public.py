@@ -69,7 +69,14 @@ LAID_OUT = {"glsl/a/x.spv": spirv(1), "y.spv": spirv(2)}
 
 def test_without_names_the_sets_are_listed(cli, tmp_path):
     rows = [line.split() for line in cli("corpus", "get").out.splitlines()[1:]]
-    assert [row[0] for row in rows] == ["shader-db", "vulkan-demos", "vulkan-samples", "bgfx", "ggml"]
+    assert [row[0] for row in rows] == [
+        "shader-db",
+        "opengl",
+        "vulkan-demos",
+        "vulkan-samples",
+        "bgfx",
+        "ggml",
+    ]
     assert list(tmp_path.iterdir()) == []
 
 
@@ -149,3 +156,14 @@ def test_a_librarys_modules_are_named_by_symbol_and_slow_ones_set_aside(cli, tmp
     assert contents(tmp_path / "fossils/ggml") == expected
     assert [item.name for item in open_corpus(["fossils"]).items] == ["add_f32.spv"]
     assert len(open_corpus(["fossils", "fossils/ggml/.slow"]).items) == 2
+
+
+def test_opengl_programs_keep_their_copies_and_licences(cli, publish, tmp_path):
+    programs = dict.fromkeys(("a/1.shader_test", "b/1.shader_test"), b"[require]\nGLSL >= 1.10\n")
+    files = {f"shaders/{name}": data for name, data in programs.items()}
+    publish("opengl", {**files, "licenses/GPL-2": b"The GPL.\n"}, programs)
+    for _ in range(2):
+        assert cli("corpus", "get", "opengl").code == 0
+    assert (tmp_path / "fossils/opengl/licenses/GPL-2").read_text() == "The GPL.\n"
+    corpus = open_corpus([tmp_path / "fossils"], opengl=True)
+    assert (len(corpus.items), corpus.warnings) == (2, [])

@@ -102,5 +102,5 @@ def test_folders_of_one_name_are_told_apart_in_every_message(cli, project, tmp_p
 def test_shader_tests_are_explained(project):
     project({f"shaders/game/{number}.shader_test": "[require]\nGLSL >= 1.30\n" for number in range(30)})
     for path in ("shaders", "shaders/game/1.shader_test"):
-        with pytest.raises(CorpusError, match=r"OpenGL programs for shader-db's `run`.*fossil-db report"):
+        with pytest.raises(CorpusError, match=r"OpenGL programs.*Only the back end `mesa`"):
             users_corpus([path])

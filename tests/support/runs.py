@@ -33,7 +33,7 @@ def run(*rows, **metadata):
     columns = {}
     for name in names:
         values = [row.get(name) for row in rows]
-        if name in (*FIXED_COLUMNS, "input_digest"):
+        if name in (*FIXED_COLUMNS, "input_digest", "api"):
             columns[name] = pd.array(values, "Float64" if name == "compile_ms" else "string")
         else:
             columns[name] = pd.array(values, "Float64" if float in map(type, values) else "Int64")

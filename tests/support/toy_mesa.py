@@ -1,6 +1,8 @@
 """A Meson project laid out as Mesa is, whose "build" copies Mesa 26's drivers."""
 
-from fossil.backends.mesa.drivers import ANV, RADV, TURNIP
+from pathlib import PurePath
+
+from fossil.backends.mesa.drivers import ANV, RADEONSI, RADV, TURNIP
 from tests.support import needs
 from tests.support.toy_repository import Checkout
 
@@ -10,13 +12,25 @@ OTHER_CODE = """\
   <option name="radv_invariant_geom" value="true"/>
   <option name="radv_split_fma" value="true"/>
   <option name="radv_disable_aniso_single_level" value="true"/>
+  <option name="radeonsi_clear_lds" value="true"/>
 </application></device></driconf>
 """
 _OPTIONS = {
     "array": ("vulkan-drivers", "gallium-drivers", "platforms", "tools"),
-    "string": ("llvm", "opengl", "glx", "egl", "gbm", "gles1", "gles2"),
+    "string": (
+        "llvm",
+        "opengl",
+        "glx",
+        "egl",
+        "gbm",
+        "gles1",
+        "gles2",
+        "glvnd",
+        "gallium-va",
+        "draw-use-llvm",
+    ),
 }
-_COPY = "custom_target(output: '{name}', command: ['cp', '{origin}', '@OUTPUT@'])\n"
+_WITH_RADEONSI = "get_option('gallium-drivers').contains('radeonsi')"
 
 
 class ToyMesa(Checkout):
@@ -34,14 +48,21 @@ class ToyMesa(Checkout):
         self.write("meson_options.txt", "".join(options))
         self.project = "project('mesa')\n"
         for driver in (RADV, ANV, TURNIP):
-            self.project += f"if get_option('vulkan-drivers').contains('{driver.meson_name}')\n"
-            for path in (driver.library, driver.shim):
-                self.project += f"subdir('{path.parent}')\n"
-                origin = needs.mesa26_libraries() / path.name
-                self.write(path.parent / "meson.build", _COPY.format(name=path.name, origin=origin))
-            self.project += "endif\n"
+            wanted = f"get_option('vulkan-drivers').contains('{driver.meson_name}')"
+            self._copy(wanted, driver.library)
+            self._copy(wanted + f" or {_WITH_RADEONSI}" * (driver is RADV), driver.shim)
+        [gallium] = needs.mesa26_libraries().glob("libgallium-*.so")
+        self._copy(_WITH_RADEONSI, PurePath("src/gallium/targets/dri", gallium.name))
+        self._copy(_WITH_RADEONSI, RADEONSI.library, "libEGL_mesa.so.0", after_the_last=True)
         self.write("meson.build", self.project)
         self.commit("Mesa")
+
+    def _copy(self, condition, path, origin=None, after_the_last=False):
+        self.project += f"if {condition}\nsubdir('{path.parent}')\nendif\n"
+        command = f"['cp', '{needs.mesa26_libraries() / (origin or path.name)}', '@OUTPUT@']"
+        depends = ", depends: last" * after_the_last
+        target = f"last = custom_target(output: '{path.name}', command: {command}{depends})\n"
+        self.write(path.parent / "meson.build", target)
 
     def write(self, name, text):
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)

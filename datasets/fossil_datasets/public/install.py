@@ -12,10 +12,11 @@ from fossil_datasets.errors import CorpusError
 from fossil_datasets.item import content_digest, read_file
 from fossil_datasets.public.origins import Progress
 from fossil_datasets.public.sets import PublicSet
+from fossil_datasets.walk import LICENCE_FOLDER
 
 SLOW_FOLDER = ".slow"
 """A corpus leaves out folders that start with a dot, unless it is given one."""
-_SUFFIXES = (".spv", ".foz")
+_SUFFIXES = (".spv", ".foz", ".shader_test")
 
 
 def digest(files: Iterable[tuple[str, bytes]]) -> str:
@@ -55,6 +56,7 @@ def install(wanted: PublicSet, root: Path, progress: Progress) -> None:
         download, complete = scratch / "download", scratch / "complete"
         download.mkdir()
         paths = [f"{wanted.folder}/{wanted.pattern}", wanted.licence_file]
+        paths += [f"{wanted.licence_folder}/*"] if wanted.licence_folder else []
         try:
             wanted.origin.download(paths, download, progress)
         except CorpusError as error:
@@ -67,6 +69,8 @@ def install(wanted: PublicSet, root: Path, progress: Progress) -> None:
                 f"its {len(files)} files have the digest {found}, not {wanted.digest}. Nothing was written"
             )
         notes = {"LICENSE": read_file(download / wanted.licence_file), "ORIGIN": _origin(wanted).encode()}
+        for path in download.glob(f"{wanted.licence_folder}/*") if wanted.licence_folder else ():
+            notes[f"{LICENCE_FOLDER}/{path.name}"] = read_file(path)
         _write(files | notes, complete)
         complete.rename((root / wanted.name).resolve())
 
@@ -91,14 +95,15 @@ def _scratch_folder(root: Path) -> Iterator[Path]:
 
 def lay_out(wanted: PublicSet, download: Path) -> dict[str, bytes]:
     """Each distinct module under the first of its names, so that no shader counts twice in a total."""
-    names: dict[bytes, str] = {}
+    files: dict[object, tuple[str, bytes]] = {}
     folder = download / wanted.folder
     for source in sorted(path.relative_to(folder).as_posix() for path in folder.glob(wanted.pattern)):
         if source not in wanted.left_out:
             for name, data in wanted.unpack(source, read_file(folder / source)):
                 is_slow = any(fnmatchcase(PurePosixPath(name).stem, pattern) for pattern in wanted.slow)
-                names.setdefault(data, f"{SLOW_FOLDER}/{name}" if is_slow else name)
-    return {name: data for data, name in names.items()}
+                path = f"{SLOW_FOLDER}/{name}" if is_slow else name
+                files.setdefault(name if wanted.keeps_copies else data, (path, data))
+    return dict(files.values())
 
 
 def _write(files: Mapping[str, bytes], folder: Path) -> None:
@@ -111,7 +116,8 @@ def _origin(wanted: PublicSet) -> str:
     lines = [
         f"{wanted.name}: {wanted.summary}",
         f"From:    {wanted.origin.describe()}",
-        f"Files:   {wanted.folder}/{wanted.pattern}; equal modules are kept once",
+        f"Files:   {wanted.folder}/{wanted.pattern}"
+        + "; equal modules are kept once" * (not wanted.keeps_copies),
         f"Licence: {wanted.licence}",
         f"Digest:  {wanted.digest}",
         wanted.note,

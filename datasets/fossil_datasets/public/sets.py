@@ -56,25 +56,45 @@ class PublicSet:
     slow: tuple[str, ...] = ()
     """Globs for the modules that are set aside, since they would take most of a run's time."""
     note: str = ""
+    licence_folder: str = ""
+    """Holds the texts that `licence_file` refers to."""
+    keeps_copies: bool = False
+    """Of equal files, so that results pair with those of the origin's own tools."""
 
 
 _DAMAGED, _GRAPH = "damaged at the origin", "a data graph, not a shader"
+_SHADER_DB = Repository(
+    ("https://gitlab.freedesktop.org/mesa/shader-db", "https://github.com/CyberSys/mesa-shader-db"),
+    "ba08d9ff8ccfd274a88b9b8a5a4a98c267236f28",
+)
 
 SETS = (
     PublicSet(
         name="shader-db",
         summary="Mesa's public fossils: 211 captured pipelines",
         licence="MIT",
-        origin=Repository(
-            ("https://gitlab.freedesktop.org/mesa/shader-db", "https://github.com/CyberSys/mesa-shader-db"),
-            "ba08d9ff8ccfd274a88b9b8a5a4a98c267236f28",
-        ),
+        origin=_SHADER_DB,
         folder="fossils",
         pattern="**/*.foz",
         licence_file="COPYING",
         shaders=420,
         digest="a1929edceeb39cd6216942498b07fd1d",
         note="The archives are captures of Sascha Willems' demos (MIT). LICENSE is shader-db's COPYING.",
+    ),
+    PublicSet(
+        name="opengl",
+        summary="Mesa's public OpenGL programs: 3,652 .shader_test files",
+        licence="various",
+        origin=_SHADER_DB,
+        folder="shaders",
+        pattern="**/*.shader_test",
+        licence_file="COPYING",
+        licence_folder="licenses",
+        shaders=7303,
+        digest="75c15976091d1879a6a2b6e1d95f2c40",
+        keeps_copies=True,
+        note="LICENSE is shader-db's COPYING, which gives each folder's licence. Some are under the GPL, the "
+        "humus-* folders need their author's approval for commercial use, and 277 files have none listed.",
     ),
     PublicSet(
         name="vulkan-demos",

@@ -2,31 +2,45 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from fossil.backends.base import Backend, KnownTarget
-from fossil.backends.mesa.drivers import DRIVERS, RADV, Driver, driver_of, unknown_target
+from fossil.backends.mesa.drivers import DRIVERS, OPENGL_DRIVERS, RADV, Driver, drivers_for, unknown_target
 from fossil.backends.mesa.locating import FORCE_FAMILY, Installation, locate
 from fossil.backends.vulkan.backend import Vulkan
 from fossil.config.configuration import Configuration
 from fossil.errors import UserError
+from fossil_reports.names.apis import Api
 from fossil_reports.names.chips import other_names
+
+# Games rely on these, and shader-db's `run` allows them too.
+_LENIENT_GLSL = {
+    f"allow_glsl_{what}": "true"
+    for what in (
+        "extension_directive_midshader",
+        "builtin_variable_redeclaration",
+        "120_subset_in_110",
+        "compat_shaders",
+    )
+}
 
 
 def described(chips: Mapping[Driver, Sequence[str]]) -> list[KnownTarget]:
     return [
-        KnownTarget(target, other_names(target), driver.name)
+        KnownTarget(target, other_names(target), driver.name, driver.api)
         for driver, targets in chips.items()
         for target in targets
     ]
 
 
 class Mesa(Vulkan):
-    summary = "Mesa's RADV, ANV, Turnip, NVK and Honeykrisp, without a GPU"
+    summary = "Mesa's Vulkan and OpenGL drivers, without a GPU"
+    takes_opengl = True
     verifiable = True
     compiler = "fossil.backends.mesa.compiler:MesaCompiler"
     drivers: ClassVar[Sequence[Driver]] = DRIVERS
@@ -57,6 +71,20 @@ class Mesa(Vulkan):
                 raise UserError(self._lacks(installation, target))
         return targets
 
+    def parts(self, requested: Sequence[str], apis: Collection[Api]) -> list[tuple[Backend, str]]:
+        if not self.takes_opengl:
+            return super().parts(requested, apis)
+        parts: list[tuple[Backend, str]] = []
+        for target in Backend.targets(self, requested):
+            for api in [driver.api for driver in drivers_for(target, apis)] or [self.api]:
+                backend = self if api is self.api else self._opengl
+                parts += [(backend, each) for each in backend.targets([target])]
+        return sorted(parts, key=lambda part: part[0].api is Api.OPENGL)
+
+    @cached_property
+    def _opengl(self) -> "MesaOpenGl":
+        return MesaOpenGl(self.configuration)
+
     def known_targets(self) -> list[KnownTarget]:
         known = described({each.driver: each.targets for each in self._usable()})
         return known if len(self.drivers) > 1 else [replace(each, compiler="") for each in known]
@@ -68,7 +96,7 @@ class Mesa(Vulkan):
                 self._installation(driver)
             except UserError as error:
                 reasons.append(str(error))
-        return reasons
+        return list(dict.fromkeys(reasons))
 
     def environment(self, target: str) -> dict[str, str]:
         installation = self._installation(self._driver(target))
@@ -114,7 +142,7 @@ class Mesa(Vulkan):
         return "Check that the driver and its shim are of one build, made for this system"
 
     def _driver(self, target: str) -> Driver:
-        driver = driver_of(target)
+        driver = next(iter(drivers_for(target, [self.api])), None)
         if driver and driver not in self.drivers:
             raise UserError(f"{target} is a chip of {driver.name}; use the back end `mesa`")
         if driver is None and len(self.drivers) > 1:
@@ -141,6 +169,25 @@ class Mesa(Vulkan):
         return f"{Path(file).name} has no {target}.{kin} Its targets: {', '.join(installation.targets)}"
 
 
+class MesaOpenGl(Mesa):
+    """The part of `mesa` that compiles .shader_test files."""
+
+    api = Api.OPENGL
+    compiler = "fossil.backends.mesa.opengl_compiler:MesaOpenGlCompiler"
+
+    def environment(self, target: str) -> dict[str, str]:
+        driver = next(each for each in OPENGL_DRIVERS if each.chip_value(target))
+        return {
+            **_LENIENT_GLSL,
+            **super().environment(target),
+            **{name: self.extended(name, ",", flag) for name, flag in driver.flags.items()},
+            # A driver reports nothing of a shader that it finds in its cache.
+            "MESA_SHADER_CACHE_DISABLE": "true",
+            "GALLIUM_THREAD": "0",
+        }
+
+
 class Radv(Mesa):
     summary = "Mesa's RADV/ACO, without a GPU"
     drivers = (RADV,)
+    takes_opengl = False

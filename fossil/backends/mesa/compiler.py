@@ -27,9 +27,7 @@ class MesaCompiler(VulkanCompiler):
         self._chip = installation.chip_value(target) or target
         if installation.shim:
             os.environ.pop(FORCE_FAMILY, None)
-            for variable in self.driver.rival_variables:
-                if variable in os.environ:
-                    raise UserError(f"{variable} would choose another chip than {target}; unset it")
+            self.driver.refuse_rivals(target, os.environ)
         super().__init__(target, {**options, "icd": str(installation.library)})
 
     def choose(self, gpus: list[Gpu]) -> Gpu:

@@ -1,19 +1,23 @@
 """Finding a driver's library, and the shim that was built with it."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fossil.backends.mesa.drivers import DRIVERS, RADV, Driver
+from fossil.backends.mesa.drivers import DRIVERS, RADV, Driver, VulkanDriver
+from fossil.backends.opengl.egl import VENDOR_FILES, VENDOR_LIBRARY
 from fossil.backends.vulkan.loader import DRIVER_VARIABLES, driver_library, library_folders
 from fossil.errors import UserError
 from fossil.system.libraries import holds_text, is_native
 from fossil_reports.names.chips import other_names
 
 FORCE_FAMILY = "RADV_FORCE_FAMILY"
+_GALLIUM_IN_A_BUILD = "../gallium/targets/dri"
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,17 @@ class Installation:
 
 
 def locate(driver: Driver, options: Mapping[str, str], environment: Mapping[str, str]) -> Installation:
-    library = find_library(driver, options, environment)
+    if isinstance(driver, VulkanDriver):
+        library = find_library(driver, options, environment)
+    else:
+        library = _find_egl(driver, options, environment)
     shim = _given_shim(driver, options)
     if shim is None and not (driver is RADV and _takes_force_family(library)):
         shim = _find_shim(driver, library, environment)
     return Installation(driver, library, shim)
 
 
-def find_library(driver: Driver, options: Mapping[str, str], environment: Mapping[str, str]) -> Path:
+def find_library(driver: VulkanDriver, options: Mapping[str, str], environment: Mapping[str, str]) -> Path:
     if "icd" in options:
         library = Path(driver_library(Path(options["icd"]), environment))
         if not holds_text(library, driver.mark):
@@ -83,7 +90,64 @@ def find_library(driver: Driver, options: Mapping[str, str], environment: Mappin
     )
 
 
-def _manifests(driver: Driver, environment: Mapping[str, str]) -> Iterator[Path]:
+def _find_egl(driver: Driver, options: Mapping[str, str], environment: Mapping[str, str]) -> Path:
+    if "icd" in options:
+        raise UserError(
+            "icd= names a Vulkan driver, and the corpus has OpenGL programs too. "
+            "Name the install tree or the build folder with prefix="
+        )
+    if "prefix" in options:
+        prefix = Path(options["prefix"])
+        folders = [
+            prefix / driver.library.parent,
+            prefix,
+            *library_folders(prefix),
+            *library_folders(prefix / "usr"),
+        ]
+    else:
+        folders = [
+            *_vendor_folders(environment),
+            *map(Path, filter(None, environment.get("LD_LIBRARY_PATH", "").split(":"))),
+            *library_folders(Path("/usr/local")),
+            *library_folders(Path("/usr")),
+        ]
+    libraries = (
+        folder.absolute() / name for folder in folders for name in (VENDOR_LIBRARY, driver.library.name)
+    )
+    egl = next(filter(is_native, libraries), None)
+    if egl is None and "prefix" in options:
+        raise UserError(
+            f"prefix={prefix} has no OpenGL driver; name an install tree or a build folder of a Mesa with "
+            "-Degl=enabled and -Dgallium-drivers"
+        )
+    if egl is None:
+        raise UserError(
+            "Mesa's OpenGL drivers are not installed; install them (Debian: libegl1 libegl-mesa0), "
+            "name a build with prefix=, or use `mesa` inside a checkout"
+        )
+    if not holds_text(gallium := gallium_of(egl), driver.mark):
+        raise UserError(f"{gallium} was built without -Dgallium-drivers={driver.meson_name}")
+    return egl
+
+
+def _vendor_folders(environment: Mapping[str, str]) -> Iterator[Path]:
+    """`meson devenv` chooses a build through libglvnd's variable."""
+    for manifest in filter(None, environment.get(VENDOR_FILES, "").split(":")):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if "/" in (library := json.loads(Path(manifest).read_bytes())["ICD"]["library_path"]):
+                yield (Path(manifest).parent / library).parent
+
+
+def gallium_of(egl: Path) -> Path:
+    """The library with the drivers. Its name has the version, and those of earlier builds may lie there."""
+    for folder in (egl.parent, egl.resolve().parent, egl.resolve().parent / _GALLIUM_IN_A_BUILD):
+        for library in folder.glob("libgallium-*.so"):
+            if holds_text(egl, f"{library.name}\0"):
+                return Path(os.path.normpath(library))
+    raise UserError(f"{egl} has no libgallium-VERSION.so with it; OpenGL needs Mesa 24.2 or newer")
+
+
+def _manifests(driver: VulkanDriver, environment: Mapping[str, str]) -> Iterator[Path]:
     """In the loader's order. `meson devenv` chooses a build through its variables."""
     for variable in DRIVER_VARIABLES:
         if variable in environment:
@@ -116,7 +180,7 @@ def _given_shim(driver: Driver, options: Mapping[str, str]) -> Path | None:
     if "shim" not in options:
         return None
     shim = Path(options["shim"])
-    return None if any(shim.name == each.shim.name for each in DRIVERS if each is not driver) else shim
+    return None if any(shim.name == each.shim.name for each in DRIVERS if each.shim != driver.shim) else shim
 
 
 def _find_shim(driver: Driver, library: Path, environment: Mapping[str, str]) -> Path:
@@ -130,7 +194,7 @@ def _find_shim(driver: Driver, library: Path, environment: Mapping[str, str]) ->
     for candidate in candidates:
         if candidate.is_file():
             return Path(os.path.abspath(candidate))
-    build = Path(str(library.resolve()).removesuffix(str(driver.library)))
+    build = Path(str(library.resolve().parent).removesuffix(str(driver.library.parent)))
     if holds_text(build / "build.ninja", f"build {driver.shim}:"):
         command = shlex.join(["ninja", "-C", str(build), str(driver.shim)])
         raise UserError(

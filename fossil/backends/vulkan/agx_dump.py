@@ -47,6 +47,10 @@ class AgxDump:
                 if self._also_for_the_user:
                     print(self._text, end="", file=sys.stderr, flush=True)
 
+    def programs(self) -> list[tuple[str, str]]:
+        """The NIR and the assembly of each, in the order of their compilation."""
+        return [(_nir(program), _assembly(program)) for program in _PROGRAM.split(self._text)[1:]]
+
     def listings(self, stages: Collection[str]) -> list[Listing]:
         """A stage has all its variants and their preambles. A link's programs replace its libraries'."""
         programs: dict[str, list[str]] = {}

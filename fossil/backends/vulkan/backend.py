@@ -26,7 +26,8 @@ class Vulkan(Backend):
     batch = 32
     variables = (
         r"(?i)(MESA|NIR|VK|DRI|DRIRC|DRM_SHIM|GALLIUM|RUST|RADV|ACO|AMD|AMDGPU|ANV|INTEL|TU|IR3|FD|NVK|NAK|NOUVEAU"
-        r"|HK|AGX|ASAHI|PAN|PANVK|BIFROST|V3D|PVR|PCO|LP|LVP|__GL|__NV)_.*"
+        r"|HK|AGX|ASAHI|PAN|PANVK|BIFROST|V3D|PVR|PCO|LP|LVP|__GL|__NV"
+        r"|ST|EGL|LIBGL|RADEON|RADEONSI|R600|MIDGARD|ALLOW_GLSL|FORCE_GLSL)_.*"
     )
 
     def __init__(self, configuration: Configuration) -> None:

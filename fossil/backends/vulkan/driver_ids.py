@@ -9,5 +9,6 @@ class DriverId(IntEnum):
     RADV = 3
     ANV = 6
     TURNIP = 18
+    PANVK = 20
     NVK = 24
     HONEYKRISP = 26

@@ -93,7 +93,7 @@ def _compiled(comparison: Comparison, changes: Sequence[_Change], budget: int) -
         others = f" and {counted(len(stale) - 1, 'other shader')}" if len(stale) > 1 else ""
         warn(f"no assembly diff for {printable(target.name(row))}{others}: {cause}")
     return {
-        (target.target, row): found[identity]
+        (target.part.name, row): found[identity]
         for target in comparison.targets
         for row in np.flatnonzero(target.affected).tolist()
         if (identity := _identity(target, row)) in found
@@ -103,7 +103,7 @@ def _compiled(comparison: Comparison, changes: Sequence[_Change], budget: int) -
 def _identity(target: TargetComparison, row: int) -> Hashable:
     """A hash that stayed the same while statistics moved is not trusted to stand for the code."""
     before, after = target.code.before.item(row), target.code.after.item(row)
-    return target.target, row if -1 in (before, after) or before == after else (before, after)
+    return target.part.name, row if -1 in (before, after) or before == after else (before, after)
 
 
 def _changes(comparison: Comparison, top: int | None) -> list[_Change]:

@@ -32,7 +32,7 @@ def amendable_branch(repository: Repository, commits: Sequence[Commit]) -> str:
 
 
 def amend(
-    repository: Repository, commits: Sequence[Commit], statistics: Mapping[str, Statistics]
+    repository: Repository, commits: Sequence[Commit], statistics: Mapping[str, Sequence[Statistics]]
 ) -> Reworded | None:
     """Put `statistics`, by commit id, into the messages. None if every message had them already."""
 
@@ -42,7 +42,7 @@ def amend(
         declared = _ENCODING.search(header)
         encoding = declared[1].decode() if declared else "utf-8"
         try:
-            edited = edited_message(message.decode(encoding, "surrogateescape"), statistics[commit.id])
+            edited = edited_message(message.decode(encoding, "surrogateescape"), *statistics[commit.id])
             encoded = edited.text.encode(encoding, "surrogateescape")
         except (LookupError, UnicodeError) as error:
             raise UserError(

@@ -2,25 +2,30 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fossil.commands.history.measuring import Skipped
-from fossil.commands.history.series import Series, Step, statistics_for, unchanged
+from fossil.commands.history.series import Series, Step, statistics_for
 from fossil.revisions.git import Commit
 from fossil_reports.compare.comparison import Comparison
 from fossil_reports.formats.json import as_json
 from fossil_reports.formats.markdown import code, markdown
+from fossil_reports.formats.pasted import unchanged
 from fossil_reports.names.words import counted, lines, printable
 
 _JSON_VERSION = 1
 
 
-def series_text(series: Series, label: str | None, top: int) -> Iterator[str]:
+def series_text(series: Series, label: str | None, top: int, folds: bool = False) -> Iterator[str]:
+    def text(comparison: Comparison) -> str:
+        return "\n".join(each.text for each in statistics_for(comparison, label, folds))
+
     for step in series.walk():
         if isinstance(step, Skipped):
             yield f"{step.commit}\n\nSkipped: {step.reason}\n\n"
         else:
-            yield f"{step.title}\n\n{statistics_for(step.comparison, label).text}\n"
-    yield f"Total, {series.span}\n\n{statistics_for(series.total, label).text}"
+            yield f"{step.title}\n\n{text(step.comparison)}\n"
+    yield f"Total, {series.span}\n\n{text(series.total)}"
     yield lines(_harm_done(series, top))
 
 
@@ -36,7 +41,11 @@ def _harm_done(series: Series, top: int) -> Iterator[str]:
 
 def series_markdown(series: Series, label: str | None, top: int) -> Iterator[str]:
     def section(title: str, comparison: Comparison) -> str:
-        text = unchanged(comparison) or markdown(comparison, label)
+        kinds = {api: [each for each in comparison.targets if each.api is api] for api in comparison.apis}
+        text = "\n".join(
+            unchanged(comparison, api) or markdown(replace(comparison, targets=own), label)
+            for api, own in kinds.items()
+        )
         return f"## {title}\n\n{text}\n"
 
     for step in series.walk():

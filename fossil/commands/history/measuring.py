@@ -50,7 +50,7 @@ class History:
         from_words(words, configuration)
         self._text = configuration
         self._options = options
-        self._revisions = revisions_of(words, load_settings(), options.targets, command)
+        self._revisions = revisions_of(words, load_settings(), options.targets, options.corpus, command)
         self._has_run = False
         self.repository = self._revisions.builder.repository
         self.commits = self._revisions.builder.series(span)

@@ -2,22 +2,21 @@
 
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from fossil.commands.history.amend import amend
 from fossil.commands.history.blame import Harm, blame
 from fossil.commands.history.measuring import History, Measured, Skipped
-from fossil.commands.history.message import Statistics, no_changes
+from fossil.commands.history.message import Statistics
 from fossil.commands.verify.change import require_checked
 from fossil.errors import UserError
 from fossil.messages import note, warn
 from fossil.results.store import Results
 from fossil.revisions.git import Commit
-from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison
 from fossil_reports.errors import ReportError
-from fossil_reports.formats.block import block
+from fossil_reports.formats.pasted import intel, pasted, unchanged
 from fossil_reports.gates import VERIFY, asks_to_verify, check, parse_rules
 from fossil_reports.names.words import counted, printable
 from fossil_reports.runs.run import Run
@@ -108,7 +107,7 @@ class Series:
         """For each target and commit, the shaders that it left hurt."""
         runs = [self.total.before, *(step.comparison.after for step in self.steps)]
         by_target = {
-            target.target: [each for each in zip(self.steps, blame(target, runs), strict=True) if each[1]]
+            target.part.name: [each for each in zip(self.steps, blame(target, runs), strict=True) if each[1]]
             for target in self.total.targets
         }
         return {target: steps for target, steps in by_target.items() if steps}
@@ -117,24 +116,25 @@ class Series:
         return along_steps(str(self.ends[0].commit), [(step.title, step.comparison) for step in self.steps])
 
 
-def unchanged(comparison: Comparison) -> str | None:
-    """The line that says so. Only a complete comparison can show that."""
-    for target in comparison.targets:
-        if target.affected_count or caveats(replace(target.omissions, verification=None)):
-            return None
-    return f"{no_changes([target.target for target in comparison.targets])}\n"
+def statistics_for(comparison: Comparison, label: str | None, folds: bool = False) -> list[Statistics]:
+    """What goes into the commit's message, for each kind of result."""
+    return [
+        Statistics(
+            unchanged(comparison, api) or (intel if folds else pasted)(comparison, label, api=api),
+            [target.target for target in comparison.targets if target.api is api],
+            comparison.heading,
+            api,
+        )
+        for api in comparison.apis
+    ]
 
 
-def statistics_for(comparison: Comparison, label: str | None) -> Statistics:
-    """What goes into the commit's message."""
-    targets = [target.target for target in comparison.targets]
-    return Statistics(unchanged(comparison) or block(comparison, label), targets, comparison.heading)
-
-
-def amend_messages(walked: Series, label: str | None) -> None:
+def amend_messages(walked: Series, label: str | None, folds: bool) -> None:
     commits = walked.history.commits[1:]
     statistics = {
-        step.commit.id: statistics_for(step.comparison, label) for step in walked.steps if step.is_alone
+        step.commit.id: statistics_for(step.comparison, label, folds)
+        for step in walked.steps
+        if step.is_alone
     }
     for commit in commits:
         if commit.id not in statistics:

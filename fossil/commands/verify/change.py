@@ -63,8 +63,11 @@ def verify_affected(
         rows = target.affected_rows
         named = zip(keys(comparison, target, rows), target.names(rows), target.after_rows[rows], strict=True)
         for (old_key, new_key), name, row in named:
-            pipelines[old_key[:3], new_key[:3]][new_key[3]] = shader = Affected(name, int(row))
-            by_target[new_key[0]].append(shader)
+            by_target[new_key[0]].append(shader := Affected(name, int(row)))
+            if target.part.is_our_opengl:
+                shader.reason = "an OpenGL driver's code cannot be executed"
+            else:
+                pipelines[old_key[:3], new_key[:3]][new_key[3]] = shader
     if is_verifiable(after):
         new = _verdicts(after, control, options, [key for _, key in pipelines])
         for (_, key), stages in pipelines.items():

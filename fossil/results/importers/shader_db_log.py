@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from fossil.backends.opengl.log_lines import read_line
 from fossil.results.importers.log_doubts import log_doubts
-from fossil.results.importers.log_lines import read_line
 from fossil.results.importers.rows import check_shape, imported_run
 from fossil_reports.errors import ReportError
 from fossil_reports.names.figures import Number

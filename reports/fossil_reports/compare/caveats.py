@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from fossil_reports.compare.omissions import Omissions, Verification
+from fossil_reports.names.apis import Api
 from fossil_reports.names.figures import number
 from fossil_reports.names.words import counted, listing, printable
 
@@ -60,7 +61,11 @@ def _left_out(omissions: Omissions) -> Iterator[str]:
         yield f"{counted(count, 'shader')} or more, lacking or edited in some run"
     if count := omissions.failed.total():
         nobody = "neither side" if omissions.runs == 2 else "no run"
-        yield f"{counted(count, 'pipeline')} that {nobody} compiled{_outcomes(omissions.failed)}"
+        noun = "program" if omissions.api is Api.OPENGL else "pipeline"
+        yield f"{counted(count, noun)} that {nobody} compiled{_outcomes(omissions.failed)}"
+    if count := omissions.without_a_driver:
+        other = Api.VULKAN if omissions.api is Api.OPENGL else Api.OPENGL
+        yield f"{counted(count, other.noun)} ({other.lacking('this target')})"
     yield from unread_files(omissions)
 
 

@@ -17,6 +17,7 @@ from fossil_reports.compare.paired_statistics import paired_statistics, statisti
 from fossil_reports.compare.pairing import Match, Pairing, Side
 from fossil_reports.compare.selection import EVERYTHING, Selection, require
 from fossil_reports.errors import ReportError
+from fossil_reports.names.apis import Api, Part
 from fossil_reports.names.chips import target_name
 from fossil_reports.names.figures import Number
 from fossil_reports.names.statistics import SUBGROUP_SIZE, meaning
@@ -31,11 +32,12 @@ def compare(before: Run, after: Run, selection: Selection = EVERYTHING) -> Compa
     before = spread(before, after)
     pairing = Pairing(compiled_side(before), compiled_side(after))
     comparer = _Comparer(pairing, selection)
-    targets = [comparer.target(*names) for names in comparer.target_pairs()]
+    targets = [comparer.target(*parts) for parts in comparer.part_pairs()]
     if not any(len(target.shaders) for target in targets):
         raise ReportError(_why_nothing_pairs(pairing, selection, targets))
     comparer.require_picked(targets)
     warnings = [note for run in (before, after) for note in run.metadata.get("notes", ())]
+    warnings += comparer.warnings
     warnings += [warning for target in targets for warning in _warnings(target)]
     return Comparison(before, after, targets, list(dict.fromkeys(warnings)))
 
@@ -44,7 +46,7 @@ def _warnings(target: TargetComparison) -> Iterator[str]:
     omissions = target.omissions
     yield from omissions.doubts
     if omissions.target:
-        yield f"not compared: the target {printable(target.target)} ({omissions.target})"
+        yield f"not compared: the target {printable(target.part.name)} ({omissions.target})"
     yield from (f"not compared: {each}" for each in uncompared_statistics(omissions))
 
 
@@ -88,9 +90,26 @@ class _Comparer:
         self.statistics = statistics_of_both(self.before, self.after)
         self.code_hashes = CodeHashes(self.before, self.after)
         runs = [RunOmissions.of(self.before), RunOmissions.of(self.after)]
+        self.warnings: list[str] = []
         self.omissions = Omissions(selection=self.selection).with_runs(runs, after=runs[1])
 
-    def target_pairs(self) -> list[tuple[str, str]]:
+    def part_pairs(self) -> list[tuple[Part, Part]]:
+        pairs = [pair for names in self._target_pairs() for pair in self._parts_of(*names)]
+        return sorted(pairs, key=lambda pair: _api_of(*pair) is Api.OPENGL)
+
+    def _parts_of(self, old: str, new: str) -> list[tuple[Part, Part]]:
+        earlier = [part for part in self.pairing.before.parts if part.target == old]
+        later = [part for part in self.pairing.after.parts if part.target == new]
+        if len(earlier) == len(later) == 1:
+            return [(earlier[0], later[0])]
+        apis = list(dict.fromkeys(part.api for part in (*earlier, *later)))
+        if imported := next((part for part in (*earlier, *later) if not part.target), None):
+            for api in set(apis) - {imported.api}:
+                self.warnings.append(f"not compared: the {api.noun}s, since the imported file has none")
+            apis = [imported.api]
+        return [(Part(old, api), Part(new, api)) for api in apis]
+
+    def _target_pairs(self) -> list[tuple[str, str]]:
         """Each side's name for a target. One that a side lacks is there too, with no shader in common."""
         old, new = self.pairing.before.targets.values, self.pairing.after.targets.values
         self.selection.check_targets(new + old)
@@ -112,8 +131,9 @@ class _Comparer:
             )
         return pairs + [(name, name) for name in earlier.values()]
 
-    def target(self, old: str, new: str) -> TargetComparison:
-        match = self._selected(self.pairing.match(old, new))
+    def target(self, earlier: Part, later: Part) -> TargetComparison:
+        old, new, api = earlier.target, later.target, _api_of(earlier, later)
+        match = self._selected(self.pairing.match(earlier, later))
         measures, uncompared = paired_statistics(self.pairing, match, self.statistics)
         code = self.code_hashes.paired(match.before, match.after)
         if len(match.after) and not measures and not code.hashed.any():
@@ -129,18 +149,21 @@ class _Comparer:
         pairing = self.pairing
         shaders = pairing.after.shaders(match.after, pairing.shown_after)
         shaders["source_before"] = pairing.before.sources.renamed(match.before, {})
-        lines = self.selection.lines([each.statistic for each in measures.values()])
+        lines = self.selection.lines([each.statistic for each in measures.values()], Part(old or new, api))
         lost = _unpaired(pairing.before.shaders(match.lost, pairing.shown_before), self.after, match.lost_to)
         gained = pairing.after.shaders(match.gained, pairing.shown_after)
         gained = _unpaired(gained, self.before, match.gained_from)
         failed, edited = self._failed(match), self._of_both_sides(match.edited)
+        driverless = failed["message"].isin([each.lacking(name) for each in Api for name in (old, new)])
         omissions = replace(
             self._with_unseen_code(code, affected),
             lost=_outcomes(lost),
             gained=_outcomes(gained),
-            failed=_outcomes(failed),
+            api=api,
+            failed=_outcomes(failed[~driverless]),
+            without_a_driver=int(driverless.sum()),
             edited=len(edited),
-            target=self._only_side(old, new),
+            target=self._only_side(earlier, later),
             statistics=uncompared,
             hidden=self.selection.hidden(each.statistic for each in measures.values() if len(each.moved)),
             subgroup_sizes=_transitions(measures.get(SUBGROUP_SIZE)),
@@ -148,6 +171,7 @@ class _Comparer:
         )
         return TargetComparison(
             target=f"{old} -> {new}" if old and new and target_name(old) != target_name(new) else new or old,
+            api=api,
             shaders=shaders,
             affected=affected,
             measures=measures,
@@ -208,10 +232,10 @@ class _Comparer:
             failed[column] = pd.concat(said, ignore_index=True).fillna("")
         return failed
 
-    def _only_side(self, old: str, new: str) -> str:
-        if old not in self.pairing.before.targets.values:
+    def _only_side(self, old: Part, new: Part) -> str:
+        if old not in self.pairing.before.parts:
             return "only after"
-        return "" if new in self.pairing.after.targets.values else "only before"
+        return "" if new in self.pairing.after.parts else "only before"
 
     def _with_unseen_code(self, code: PairedCode, affected: Mask) -> Omissions:
         """A block that shows changes claims nothing about the rest, unless it had hashes for only some."""
@@ -254,6 +278,11 @@ class _Comparer:
         if not timed.any():
             return None
         return round(float(before[timed].sum()) / 1000, 6), round(float(after[timed].sum()) / 1000, 6)
+
+
+def _api_of(old: Part, new: Part) -> Api:
+    """A run knows what it is, where an imported file only looks like it."""
+    return new.api if new.target else old.api
 
 
 def _outcomes(shaders: pd.DataFrame) -> Counter[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 from fossil_reports.compare.code_hashes import PairedCode
 from fossil_reports.compare.measure import Mask, Measure, Rows, Total
 from fossil_reports.compare.omissions import Omissions
+from fossil_reports.names.apis import Api, Part
 from fossil_reports.names.figures import relative_change
 from fossil_reports.runs.run import Run
 
@@ -19,6 +20,7 @@ class TargetComparison:
 
     target: str
     """Empty for imported results; `a -> b` when each run is for another GPU."""
+    api: Api
     shaders: pd.DataFrame
     """`app` as shown, `source` (AFTER's), `pipeline`, `stage` and `source_before`."""
     affected: Mask
@@ -42,6 +44,10 @@ class TargetComparison:
     before_rows: Rows
     """Where each shader is in BEFORE's frame."""
     after_rows: Rows
+
+    @property
+    def part(self) -> Part:
+        return Part(self.target, self.api)
 
     @cached_property
     def affected_count(self) -> int:
@@ -115,6 +121,15 @@ class Comparison:
     """The user's template for the heading of each block."""
 
     @property
+    def apis(self) -> list[Api]:
+        return list(dict.fromkeys(target.api for target in self.targets))
+
+    @property
+    def has_opengl(self) -> bool:
+        """Whether its tables have the column `api`."""
+        return any(target.part.is_our_opengl for target in self.targets)
+
+    @property
     def shaders(self) -> pd.DataFrame:
         """A row per paired shader: its key, `affected`, and `NAME before` and `NAME after` per statistic."""
         frames = []
@@ -127,6 +142,7 @@ class Comparison:
             names = {
                 name: target.shaders[name].astype("str") for name in ("source", "app", "pipeline", "stage")
             }
+            values |= {"api": pd.Series(target.api.value, target.shaders.index)} if self.has_opengl else {}
             frames.append(
                 pd.DataFrame({"target": target.target, **names, "affected": target.affected, **values})
             )
@@ -144,10 +160,10 @@ class Comparison:
                 relative_change(total.before, total.after),
                 total.helped,
                 total.hurt,
+                target.api.value,
             )
             for target in self.targets
             for total in target.totals()
         ]
-        return pd.DataFrame(
-            rows, columns=["target", "statistic", "before", "after", "change", "helped", "hurt"]
-        )
+        columns = ["target", "statistic", "before", "after", "change", "helped", "hurt", "api"]
+        return pd.DataFrame(rows, columns=columns).drop(columns=[] if self.has_opengl else ["api"])

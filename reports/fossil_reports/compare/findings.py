@@ -145,8 +145,9 @@ def _code_changes(target: TargetComparison) -> Iterator[Finding]:
 
 
 def _never_compiled(target: TargetComparison) -> Iterator[Finding]:
-    if count := len(target.failed):
-        yield Finding("never-compiled", f"{counted(count, 'pipeline')} compiled on neither side.")
+    if count := target.omissions.failed.total():
+        noun = "program" if target.part.is_our_opengl else "pipeline"
+        yield Finding("never-compiled", f"{counted(count, noun)} compiled on neither side.")
 
 
 def _edited(target: TargetComparison) -> Iterator[Finding]:

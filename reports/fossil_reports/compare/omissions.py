@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fossil_reports.compare.selection import EVERYTHING, Selection
+from fossil_reports.names.apis import Api
 from fossil_reports.names.figures import Number
 from fossil_reports.names.words import printable
 from fossil_reports.runs.metadata import INPUT_DIGEST, Sample
@@ -38,12 +39,15 @@ class Omissions:
 
     runs: int = 2
     """More in a trend."""
+    api: Api = Api.VULKAN
 
     # Shaders that are in no total. The counters go by the outcome of the side that has no code.
     lost: Counter[str] = field(default_factory=Counter)
     gained: Counter[str] = field(default_factory=Counter)
     failed: Counter[str] = field(default_factory=Counter)
     """Pipelines that neither side compiled."""
+    without_a_driver: int = 0
+    """Those of the other API, if the target has only this one."""
     edited: int = 0
     unshared: int = 0
     """In a trend, the shaders that some run lacks or has from another input."""

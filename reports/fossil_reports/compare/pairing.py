@@ -11,8 +11,9 @@ import pandas as pd
 from fossil_reports.compare.measure import Mask, Rows
 from fossil_reports.compare.packed import packed_pairs
 from fossil_reports.errors import ReportError
+from fossil_reports.names.apis import Api, Part
 from fossil_reports.names.words import printable
-from fossil_reports.runs.metadata import INPUT_DIGEST
+from fossil_reports.runs.metadata import API, INPUT_DIGEST
 from fossil_reports.runs.run import Run
 from fossil_reports.runs.sources import pair_sources, shown_names
 
@@ -51,6 +52,28 @@ class Side:
         some_row = np.zeros(len(self.sources.values), np.intp)
         some_row[self.sources.codes] = np.arange(len(run.frame))
         self.apps = dict(zip(self.sources.values, map(str, run.frame["app"].take(some_row)), strict=True))
+
+    @cached_property
+    def _is_opengl(self) -> Mask:
+        frame = self.run.frame
+        if API in frame and not self.run.has_statistic(API):
+            return Words.of(frame[API]).equal_to(Api.OPENGL.value)
+        is_a_log = self.targets.values == [""] and str(frame["pipeline"].iloc[0]).endswith(".shader_test")
+        return np.full(len(frame), is_a_log)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """Vulkan's come first."""
+        return [
+            Part(self.targets.values[code], api)
+            for api in Api
+            for code in np.flatnonzero(
+                np.bincount(self.targets.codes[self._is_opengl == (api is Api.OPENGL)])
+            )
+        ]
+
+    def is_in(self, part: Part) -> Mask:
+        return np.asarray(self.targets.equal_to(part.target) & (self._is_opengl == (part.api is Api.OPENGL)))
 
     def shaders(self, rows: Rows, shown: Mapping[str, str]) -> pd.DataFrame:
         """The names of the given rows."""
@@ -105,10 +128,10 @@ class Pairing:
         self._sources = np.split(sources, split)
         self._shaders = np.split(pipeline_keys * (stages.max() + 1) + stages, split)
 
-    def match(self, before_target: str, after_target: str) -> Match:
+    def match(self, before_part: Part, after_part: Part) -> Match:
         old, new = self._in_both_parts(
-            np.flatnonzero(self.before.targets.equal_to(before_target)),
-            np.flatnonzero(self.after.targets.equal_to(after_target)),
+            np.flatnonzero(self.before.is_in(before_part)),
+            np.flatnonzero(self.after.is_in(after_part)),
         )
         old_keys, new_keys = self._index(0, old), self._index(1, new)
         twin = np.append(new, -1)[new_keys.get_indexer(old_keys)]

@@ -9,9 +9,10 @@ import numpy as np
 from fossil_reports.compare.measure import Mask
 from fossil_reports.compare.pairing import Side
 from fossil_reports.errors import unknown
+from fossil_reports.names.apis import Part
 from fossil_reports.names.chips import target_name
 from fossil_reports.names.stages import is_stage
-from fossil_reports.names.statistics import SUBGROUP_SIZE, Statistic, find, in_drivers_order
+from fossil_reports.names.statistics import SUBGROUP_SIZE, Statistic, find, in_drivers_order, in_opengl_order
 
 Sides = Sequence[tuple[Side, Mapping[str, str]]]
 """Each with the names that its sources are shown by."""
@@ -48,12 +49,13 @@ class Selection:
             masks.append(apps[side.sources.codes] & in_stage[side.stages.codes])
         return masks
 
-    def lines(self, statistics: Sequence[Statistic]) -> list[Statistic]:
+    def lines(self, statistics: Sequence[Statistic], part: Part | None = None) -> list[Statistic]:
         """Those of one target's statistics that are shown, in order."""
         if self.stats:
             return list(dict.fromkeys(filter(None, (find(wanted, statistics) for wanted in self.stats))))
         is_amd = any(statistic.name == "VGPRs" for statistic in statistics)
-        return [each for each in in_drivers_order(statistics) if not (is_amd and each.name == SUBGROUP_SIZE)]
+        ordered = in_opengl_order(statistics) if part and part.is_our_opengl else in_drivers_order(statistics)
+        return [each for each in ordered if not (is_amd and each.name == SUBGROUP_SIZE)]
 
     def hidden(self, moving: Iterable[Statistic]) -> list[str]:
         """Those of the statistics that `stats` takes the line from."""

@@ -8,6 +8,7 @@ from fossil_reports.names.figures import Number, number, percent, share
 from fossil_reports.names.statistics import Statistic
 from fossil_reports.names.words import lines, printable
 
+NOTHING_COMPARED = "No shader compiled on both sides."
 _BLUE, _RED, _PLAIN = "\x1b[34m", "\x1b[31m", "\x1b[0m"
 
 
@@ -25,10 +26,11 @@ def target_title(comparison: Comparison, target: TargetComparison, label: str | 
     return printable(", ".join(filter(None, parts)))
 
 
-def heading(comparison: Comparison, target: TargetComparison, label: str | None) -> str:
-    title = target_title(comparison, target, label)
-    if comparison.heading is None:
-        return f"fossil-db ({title}):" if title else "fossil-db:"
+def heading(comparison: Comparison, target: TargetComparison, label: str | None, tool: str = "") -> str:
+    """The user's template is not for our OpenGL blocks, which must be known from the others."""
+    title, tool = target_title(comparison, target, label), tool or target.part.tool
+    if comparison.heading is None or target.part.is_our_opengl:
+        return f"{tool} ({title}):" if title else f"{tool}:"
     return filled_heading(comparison.heading, title, several=len(comparison.targets) > 1)
 
 
@@ -37,7 +39,7 @@ def affected_totals(target: TargetComparison, colour: bool = False) -> list[str]
     first = (
         f"Totals from {affected} ({share(affected, compared)} of {compared}) affected shaders:"
         if compared
-        else "No shader compiled on both sides."
+        else NOTHING_COMPARED
     )
     return [first, *total_lines(target.totals(), colour), *caveats(target.omissions)]
 

@@ -18,7 +18,7 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 def as_csv(comparison: Comparison, rank: Rank = Rank.relative, top: int | None = None) -> str:
     """With `top`, of the affected shaders only those in some statistic's ranking."""
-    tables = []
+    tables, apis = [], []
     for target in comparison.targets:
         rows = target.affected_rows if top is None else _ranked_rows(target, rank, top)
         columns = _names(target, target.shaders.take(rows), "affected")
@@ -29,7 +29,10 @@ def as_csv(comparison: Comparison, rank: Rank = Rank.relative, top: int | None =
         tables.append(pa.table(columns))
         for status, shaders in (("lost", target.lost), ("gained", target.gained)):
             tables.append(pa.table(_names(target, shaders, status)))
+        apis += [target.api.value] * (len(rows) + len(target.lost) + len(target.gained))
     table = pa.concat_tables(tables, promote_options="permissive")
+    if comparison.has_opengl:
+        table = table.append_column("api", pa.array(apis, pa.string()))
     table = table.rename_columns(_as_text(pa.array(table.column_names)).to_pylist())
     sink = pa.BufferOutputStream()
     pyarrow.csv.write_csv(table, sink)

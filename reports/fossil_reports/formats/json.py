@@ -71,6 +71,7 @@ def _summary(target: TargetComparison, rank: Rank, top: int | None) -> dict[str,
         statistics.append(entry)
     return {
         "target": target.target or None,
+        "api": target.api.value,
         "compared": len(target.shaders),
         "affected": target.affected_count,
         "distinct_changes": distinct_changes(target),

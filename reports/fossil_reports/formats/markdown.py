@@ -82,11 +82,11 @@ def _longest_backticks(text: str) -> int:
 
 
 def _target(comparison: Comparison, target: TargetComparison, label: str | None, rank: Rank, top: int) -> str:
-    if comparison.heading:
+    if comparison.heading and not target.part.is_our_opengl:
         title = code(heading(comparison, target, label).removesuffix(":"))
     else:
         name = target_title(comparison, target, label)
-        title = f"fossil-db ({code(name)})" if name else "fossil-db"
+        title = f"{target.part.tool} ({code(name)})" if name else target.part.tool
     parts = [
         [f"### {title}"],
         affected_totals(target)[:1],

@@ -28,7 +28,7 @@ def shader_db(comparison: Comparison, label: str | None = None) -> str:
     for target in comparison.targets:
         headed = label or comparison.heading or len(comparison.targets) > 1
         text = [heading(comparison, target, label)] if headed else []
-        for measure in _without_changed_loops(target):
+        for measure in without_changed_loops(target):
             text += [*_section(measure), ""]
         text += [f"LOST:   {len(target.lost)}", f"GAINED: {len(target.gained)}"]
         text += caveats(replace(target.omissions, lost=Counter(), gained=Counter()))
@@ -39,9 +39,17 @@ def shader_db(comparison: Comparison, label: str | None = None) -> str:
     return "\n".join(texts)
 
 
-def _without_changed_loops(target: TargetComparison) -> list[Measure]:
+def _loops(target: TargetComparison) -> Measure | None:
+    return next((each for name, each in target.measures.items() if name.casefold() in _LOOPS), None)
+
+
+def changed_loops(target: TargetComparison) -> int:
+    return len(loops.moved) if (loops := _loops(target)) else 0
+
+
+def without_changed_loops(target: TargetComparison) -> list[Measure]:
     """Unrolling a loop makes a shader's other statistics incomparable."""
-    loops = next((each for name, each in target.measures.items() if name.casefold() in _LOOPS), None)
+    loops = _loops(target)
     if loops is None or not len(loops.moved):
         return target.shown
     kept = loops.before == loops.after
@@ -53,15 +61,18 @@ def _without_changed_loops(target: TargetComparison) -> list[Measure]:
     ]
 
 
-def _section(measure: Measure) -> list[str]:
+def sums(measure: Measure) -> list[str]:
     name = printable(measure.statistic.printed)
     overall, moved = measure.total(slice(None)), measure.total(measure.moved)
-    text = [
+    return [
         f"total {name} in shared programs: {_change(overall.before, overall.after)}",
         f"{name} in affected programs: {_change(moved.before, moved.after)}",
-        f"helped: {moved.helped}",
-        f"HURT: {moved.hurt}",
     ]
+
+
+def _section(measure: Measure) -> list[str]:
+    name, moved = printable(measure.statistic.printed), measure.total(measure.moved)
+    text = [*sums(measure), f"helped: {moved.helped}", f"HURT: {moved.hurt}"]
     if name.casefold() in _TOTALS_ONLY:
         return text
     before = measure.before[measure.moved].astype(np.float64)

@@ -10,6 +10,19 @@ class Vendor(Enum):
     QUALCOMM = auto()
     NVIDIA = auto()
     APPLE = auto()
+    ARM = auto()
+    BROADCOM = auto()
+
+
+class Era(Enum):
+    """Which of a vendor's drivers take a chip."""
+
+    VULKAN = auto()
+    BEFORE_VULKAN = auto()
+    """Only the OpenGL driver of today's chips does."""
+    R300 = auto()
+    R600 = auto()
+    CROCUS = auto()
 
 
 class Chip(NamedTuple):
@@ -22,6 +35,7 @@ class Chip(NamedTuple):
     """LLVM's name. Where chips share one, it stands for the first of them."""
     mesa_names: tuple[str, ...] = ()
     """Those of other releases."""
+    era: Era = Era.VULKAN
 
 
 _AMD_PROCESSORS = {
@@ -57,6 +71,20 @@ _NVIDIA_CHIPSETS = {
     "tu117": "167", "tu116": "168", "ga100": "170", "ga102": "172", "ga103": "173", "ga104": "174",
     "ga106": "176", "ga107": "177",
 }  # fmt: skip
+_MALIS = {
+    "g72": "6221", "g31": "7093", "g52": "7212", "g76": "7211", "g57": "9093", "g610": "a867",
+    "g310": "ac04:4", "g720": "c800:4", "g725": "d800:4",
+}  # fmt: skip
+_OLD_CHIPS = {
+    (Vendor.AMD, Era.R300): "r300 r350 rv350 rv370 rv380 r420 r423 r430 r480 rv410 rv515 r520 rv530 r580 "
+    "rv560 rv570",
+    (Vendor.AMD, Era.R600): "r600 rv610 rv620 rv630 rv635 rv670 rs780 rs880 rv710 rv730 rv740 rv770 cedar "
+    "redwood juniper cypress hemlock palm sumo sumo2 barts turks caicos cayman aruba",
+    (Vendor.INTEL, Era.CROCUS): "brw g4x ilk snb ivb byt hsw",
+    (Vendor.INTEL, Era.BEFORE_VULKAN): "bdw chv",
+}
+_OLD_ADRENOS = (305, 307, 320, 330, 420, 430, 510, 530, 540)
+_MIDGARDS = (720, 760, 820, 830, 860, 880)
 
 CHIPS = {
     chip.name: chip
@@ -69,6 +97,18 @@ CHIPS = {
         *(Chip(f"a{number}", Vendor.QUALCOMM, str(number)) for number in _ADRENOS),
         *(Chip(name, Vendor.NVIDIA, chipset) for name, chipset in _NVIDIA_CHIPSETS.items()),
         Chip("g13g", Vendor.APPLE, "g13g"),
+        *(Chip(name, Vendor.ARM, product) for name, product in _MALIS.items()),
+        *(
+            Chip(name, vendor, name, era=era)
+            for (vendor, era), names in _OLD_CHIPS.items()
+            for name in names.split()
+        ),
+        *(Chip(f"a{number}", Vendor.QUALCOMM, str(number), era=Era.BEFORE_VULKAN) for number in _OLD_ADRENOS),
+        *(
+            Chip(f"t{number}", Vendor.ARM, "750" if number == 760 else str(number), era=Era.BEFORE_VULKAN)
+            for number in _MIDGARDS
+        ),
+        Chip("v3d42", Vendor.BROADCOM, "42", era=Era.BEFORE_VULKAN),
     )
 }
 _BY_OTHER_NAME = {
@@ -96,5 +136,9 @@ def processor_of(target: str) -> str:
     return (chip and chip.processor) or target
 
 
-def shim_ids(vendor: Vendor) -> dict[str, str]:
-    return {chip.name: chip.shim_id for chip in CHIPS.values() if chip.vendor is vendor}
+def shim_ids(vendor: Vendor, *eras: Era) -> dict[str, str]:
+    """By default those of the chips that have Vulkan."""
+    wanted = eras or (Era.VULKAN,)
+    return {
+        each.name: each.shim_id for each in CHIPS.values() if each.vendor is vendor and each.era in wanted
+    }

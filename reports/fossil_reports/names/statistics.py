@@ -115,6 +115,13 @@ _ORDER_BESIDE = {
         "Spills to reg", "Fills from reg", "CodeSize", "Number of GPRs", "SLM size",
     ),
 }  # fmt: skip
+# One order that nearly agrees with every OpenGL driver's own line.
+_OPENGL_ORDER = (
+    "instructions", "dw", "nops", "non-nops", "mov", "cov", "vinst", "sinst", "predicate",
+    "flowcontrol", "alu", "fscib", "ic", "tuples", "clauses", "bundles", "cycles", "SGPRs", "VGPRs",
+    "CodeSize", "gprs", "half", "full", "constlen", "LDS", "Scratch", "MaxWaves",
+    "threads", "loops", "SpillSGPRs", "SpillVGPRs", "spills", "fills", "sends",
+)  # fmt: skip
 # What stored runs and shader-db's logs of other years call a statistic. These only pair, and rename nothing.
 _OTHER_SPELLINGS = {
     "Instrs": ("inst",),
@@ -228,6 +235,11 @@ def in_drivers_order(statistics: Sequence[Statistic]) -> list[Statistic]:
     names = {each.name for each in statistics}
     order = next((order for mark, order in _ORDER_BESIDE.items() if {mark, "Instrs"} <= names), ())
     return sorted(statistics, key=lambda each: order.index(each.name) if each.name in order else len(order))
+
+
+def in_opengl_order(statistics: Sequence[Statistic]) -> list[Statistic]:
+    places = {meaning(name): place for place, name in enumerate(_OPENGL_ORDER)}
+    return sorted(statistics, key=lambda each: (places.get(meaning(each.name), len(places)), each.name))
 
 
 def in_order(names: Iterable[str], order: Sequence[str] | None = None) -> list[str]:

@@ -7,6 +7,8 @@ from fossil_reports.names.statistics import StatisticEntry
 INPUT_DIGEST = "input_digest"
 """The column after a run's statistics. Imported results and older runs lack it."""
 DIGEST_DIGITS = 16
+API = "api"
+"""The next column, in a run with an OpenGL driver: `vulkan` or `opengl`, for the driver of each row."""
 VERDICT = "verdict"
 """A further column, if verification was asked for. The affected shaders have a value in it."""
 MATCHED, MISCOMPILED, UNCHECKED = "matched", "miscompiled", "not checked"
@@ -19,6 +21,8 @@ class TargetEntry(TypedDict):
     device: str
     identity: str
     """The compiler's part of the cache key."""
+    opengl: NotRequired["TargetEntry"]
+    """If the target has run two drivers. The rest is then about its Vulkan driver."""
 
 
 class CorpusEntry(TypedDict):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison, TargetComparison
 from fossil_reports.compare.measure import Total
+from fossil_reports.names.apis import Api, Part
 from fossil_reports.names.figures import Number, percent, relative_change, signed
 from fossil_reports.names.statistics import Statistic
 from fossil_reports.names.words import listing
@@ -63,6 +64,7 @@ class Trend:
     """Which shaders are summed."""
     caveats: Sequence[str]
     """What `caveats` makes of the omissions."""
+    api: Api = Api.VULKAN
 
     @property
     def without_moves(self) -> str:
@@ -105,14 +107,14 @@ def along_steps(base: str, steps: Sequence[tuple[str, Comparison]]) -> list[Tren
 
     The steps are added up, so a shader that is lost on the way does not pass for a change.
     """
-    targets: dict[str, list[TargetComparison | None]] = {}
+    targets: dict[Part, list[TargetComparison | None]] = {}
     for place, (_, comparison) in enumerate(steps):
         for target in comparison.targets:
-            targets.setdefault(target.target, [None] * len(steps))[place] = target
+            targets.setdefault(target.part, [None] * len(steps))[place] = target
     labels = [base, *(label for label, _ in steps)]
     return [
-        Trend(name, labels, _added_up(each), "all shaders", _caveats_along(each))
-        for name, each in targets.items()
+        Trend(part.target, labels, _added_up(each), "all shaders", _caveats_along(each), part.api)
+        for part, each in targets.items()
     ]
 
 

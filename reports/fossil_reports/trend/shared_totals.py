@@ -15,6 +15,7 @@ from fossil_reports.compare.paired_statistics import count_blanks
 from fossil_reports.compare.pairing import Pairing, Side
 from fossil_reports.compare.selection import Selection, require
 from fossil_reports.errors import ReportError
+from fossil_reports.names.apis import Api, Part
 from fossil_reports.names.chips import target_name
 from fossil_reports.names.figures import Number
 from fossil_reports.names.statistics import FIXED_COLUMNS, KEY_COLUMNS, SUBGROUP_SIZE, meaning
@@ -34,24 +35,24 @@ _MESA_COMMIT = re.compile(r"\(git-([0-9a-f]{7,})\)")
 
 def trends(read: Read, count: int, selection: Selection, by_time: bool = False) -> list[Trend]:
     """A target's trend is over the runs that have it."""
-    tracks: dict[str, _Track] = {}
+    tracks: dict[Part, _Track] = {}
     for number, run in enumerate(read(range(count), ("code_hash", "compile_ms"))):
         if by_time and "created" not in run.metadata:
             raise ReportError(f"{run.name} does not record its time. Name the files in their order")
         side = Side(run)
         if not side.compiled.any():
             raise ReportError(f"no shader compiled in {run.name}. Leave it out")
-        targets = list(filter(selection.takes_target, side.targets.values))
-        for target in targets:
-            name = _track_name(target, len(targets), tracks)
+        parts = [part for part in side.parts if selection.takes_target(part.target)]
+        for part in parts:
+            name = _track_name(part, parts, tracks)
             if name not in tracks:
-                tracks[name] = _Track(side, target, selection)
-            tracks[name].add(number, side, target)
-    if len(tracks) > 1 and "" in tracks:
+                tracks[name] = _Track(side, part, selection)
+            tracks[name].add(number, side, part)
+    if len(tracks) > 1 and not all(name.target for name in tracks):
         raise ReportError(
             "imported results name no target, and the others have several. Pick one with --target"
         )
-    selection.check_targets(list(tracks))
+    selection.check_targets([name.target for name in tracks])
     outdated = sorted({point.number for track in tracks.values() for point in track.outdated()})
     for number, run in zip(outdated, read(outdated, (*FIXED_COLUMNS, INPUT_DIGEST)), strict=True):
         for track in tracks.values():
@@ -64,13 +65,20 @@ def trends(read: Read, count: int, selection: Selection, by_time: bool = False) 
     return found
 
 
-def _track_name(target: str, targets_in_run: int, tracks: dict[str, "_Track"]) -> str:
+def _track_name(part: Part, in_its_run: Sequence[Part], tracks: dict[Part, "_Track"]) -> Part:
     """Imported results go with the runs' only target."""
-    if not target:
-        return next(iter(tracks)) if len(tracks) == 1 else ""
-    if list(tracks) == [""] and targets_in_run == 1:
-        tracks[target_name(target)] = tracks.pop("")
-    return target_name(target)
+    if not part.target:
+        return _only(list(tracks), part.api) or part
+    name = part._replace(target=target_name(part.target))
+    for imported in [each for each in tracks if not each.target]:
+        if _only(in_its_run, imported.api) == part and name not in tracks:
+            tracks[name] = tracks.pop(imported)
+    return name
+
+
+def _only(parts: Sequence[Part], api: Api) -> Part | None:
+    fitting = parts if len(parts) == 1 else [part for part in parts if part.api is api]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 @dataclass
@@ -92,11 +100,11 @@ class _Point:
 class _Track:
     """One target. Each run is summed as it is read, and again if a later one lacks a shader."""
 
-    def __init__(self, first: Side, target: str, selection: Selection) -> None:
+    def __init__(self, first: Side, target: Part, selection: Selection) -> None:
         sides = [(first, shown_names(first.apps))]
         self._first, self._target, self._selection = first, target, selection.resolved(sides)
         [selected] = selection.rows(sides)
-        selected &= first.targets.equal_to(target)
+        selected &= first.is_in(target)
         self._rows = np.flatnonzero(selected & first.compiled)
         self._shared: Mask = np.ones(len(self._rows), bool)
         self._statistics = first.run.statistics
@@ -115,13 +123,13 @@ class _Track:
         self._last = first.run
         self.points: list[_Point] = []
 
-    def add(self, number: int, side: Side, target: str) -> None:
+    def add(self, number: int, side: Side, target: Part) -> None:
         run = side.run
         rows = self._rows_in(side, target)
         self._last = run
         self._narrow(self._shared, rows >= 0)
         created = run.metadata.get("created", "")
-        self.points.append(_Point(number, label_of(run, target), created, rows, RunOmissions.of(run)))
+        self.points.append(_Point(number, label_of(run, target.target), created, rows, RunOmissions.of(run)))
         self._sum(self.points[-1], run)
 
     def outdated(self) -> list[_Point]:
@@ -132,15 +140,16 @@ class _Track:
             if point.number == number:
                 self._sum(point, run)
 
-    def trend(self, target: str, by_time: bool, all_runs: int) -> Trend:
+    def trend(self, part: Part, by_time: bool, all_runs: int) -> Trend:
         points = sorted(self.points, key=lambda point: point.created) if by_time else self.points
-        where = f" on {printable(target)}" if target else ""
+        where = f" on {printable(part.name)}" if part.target else ""
         if not (count := int(self._shared.sum())):
             raise ReportError(f"no shader compiled from the same input in every run{where}")
         summed = [name for name, mask in self._present.items() if (mask & self._shared).any()]
         kept = [each for each in self._statistics if each.name in summed]
         courses = {each: Course(each, [point.totals[each.name] for point in points]) for each in kept}
         omissions = Omissions(
+            api=part.api,
             failed=Counter(self._failed.tolist()),
             unshared=len(self._rows) - count + self._most_others,
             target=f"in only {len(points)} of {all_runs} runs" if len(points) < all_runs else "",
@@ -150,11 +159,12 @@ class _Track:
             subgroup_sizes=self._subgroup_changes(points),
         )
         return Trend(
-            target,
+            part.target,
             [point.label for point in points],
-            [courses[each] for each in self._selection.lines(kept)],
+            [courses[each] for each in self._selection.lines(kept, part)],
             f"the {counted(count, 'shader')} that all {counted(len(points), 'run')} share",
             caveats(omissions.with_runs([point.omissions for point in points])),
+            part.api,
         )
 
     def _uncompared(self, points: Sequence[_Point]) -> Iterator[tuple[str, Uncompared]]:
@@ -183,7 +193,7 @@ class _Track:
             changes.update(zip(before[moved].tolist(), after[moved].tolist(), strict=True))
         return changes
 
-    def _rows_in(self, side: Side, target: str) -> Rows:
+    def _rows_in(self, side: Side, target: Part) -> Rows:
         if not self.points:
             return self._rows
         # Nightly runs mostly have the same rows as the one before, which spares the pairing.

@@ -10,7 +10,7 @@ KEY = "Each cell is the change from the run before. * marks the largest steps."
 
 
 def title(trend: Trend) -> str:
-    name = f"fossil-db ({printable(trend.target)})" if trend.target else "fossil-db"
+    name = f"{trend.api.tool} ({printable(trend.target)})" if trend.target else "fossil-db"
     return f"{name}: totals over {trend.basis}"
 
 

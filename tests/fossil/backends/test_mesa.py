@@ -143,7 +143,8 @@ def test_vulkan_tells_nvks_nameless_devices_apart(cli):
 def test_targets_lists_what_works_here(cli):
     done = cli("targets", needs.mesa26())
     assert re.search(r"^navi31 +gfx1100 +RADV$", done.out, re.MULTILINE)
-    assert {line.split()[-1] for line in done.out.splitlines()[1:]} == {driver.name for driver in DRIVERS}
+    packaged = {driver.name for driver in DRIVERS} - {"PanVK", "panfrost", "v3d"}
+    assert {line.split()[-1] for line in done.out.splitlines()[1:]} == packaged
     assert "fiji" not in done.out
     old = cli("targets", needs.mesa22().replace("radv", "mesa"))
     assert "fiji" in old.out

@@ -177,7 +177,7 @@ def test_every_output_says_what_is_missing(cli, corpus, whole, seed):
     )
 
     request = ReportRequest(**{name[2:]: [value] for name, value in [hider.filters] * bool(hider.filters)})
-    statistics = statistics_for(compare_runs(*load_runs(list(map(Path, FILES))), request.selection), None)
+    [statistics] = statistics_for(compare_runs(*load_runs(list(map(Path, FILES))), request.selection), None)
     earlier = f"{NO_CHANGES} on navi10, navi21.\n"
     message = edited_message(f"aco: a change\n\n{earlier}", statistics).text
     assert (words in message, NO_CHANGES in message) == (True, False)

@@ -50,6 +50,44 @@ def test_a_plain_checkout_gets_blocks_for_three_vendors(cli, mesa):
     assert logs(mesa) == before
 
 
+def test_a_commit_gets_both_kinds_of_result_and_each_replaces_its_own(cli, mesa, tmp_path):
+    mesa.git("switch", "-qc", "work")
+    mesa.write("src/util/00-radv-defaults.conf", OTHER_CODE)
+    mesa.commit("amd: other code")
+    pipelines = needs.shared("corpus/sascha-willems/imgui.f93c6e96adcd7946.1.foz")
+    programs = needs.shared("opengl/corpus/own/compute.shader_test")
+
+    def amended(*options):
+        done = cli("series", "main..HEAD", "mesa", "--amend", *options)
+        assert done.code == 0, done.err
+        return mesa.git("log", "-1", "--format=%B")
+
+    both = "--corpus", pipelines, "--corpus", programs
+    message = amended(*both, "--target", "navi31,navi33")
+    headings = [f"{tool}-db ({chip}):" for tool in ("fossil", "shader") for chip in ("navi31", "navi33")]
+    assert re.findall(r"^\w+-db .*", message, re.MULTILINE) == headings
+    assert "shader-db (navi31):\ntotal " in message
+    assert "-Dvulkan-drivers=amd -Dgallium-drivers=radeonsi" in logs(mesa)
+    assert amended("--corpus", programs, "--target", "navi33") == message
+    folded = amended(*both, "--target", "navi31,navi33", "--format", "intel")
+    assert "shader-db (navi31, navi33):\nnavi31 and navi33 had similar results. (navi31 shown)\n" in folded
+    assert folded.count("shader-db") == 1
+    assert amended(*both, "--target", "navi31,navi33") == message
+    assert logs(mesa).count("$ meson setup") == 1
+
+
+def test_opengl_is_built_only_for_a_corpus_that_needs_it(mesa):
+    programs = [needs.shared("opengl/corpus")]
+    kept = kept_files(build_configuration("mesa", ["navi31"], programs))
+    assert "libEGL.so.1.0.0" in kept
+    assert "libvulkan_radeon.so" not in kept
+    with pytest.raises(UserError, match="these targets have only OpenGL, and the corpus has no OpenGL"):
+        build_configuration("mesa", ["hsw"])
+    mesa.write("VERSION", "24.0.0\n")
+    with pytest.raises(UserError, match=r"from Mesa 24\.2 on, and this is 24\.0"):
+        build_configuration("mesa", ["navi31"], programs)
+
+
 def test_a_drirc_file_beside_a_drivers_source_applies(mesa):
     def hashes(words):
         corpus = needs.shared("corpus/sascha-willems/imgui.f93c6e96adcd7946.1.foz")
@@ -68,7 +106,10 @@ def test_only_what_the_targets_need_is_built(mesa):
         "libfreedreno_noop_drm_shim.so",
         "libvulkan_freedreno.so",
     ]
-    assert "-Dvulkan-drivers=freedreno -Dtools=drm-shim -Dllvm=auto -Db_ndebug=false" in logs(mesa)
+    assert (
+        "-Dvulkan-drivers=freedreno -Dgallium-drivers= -Dtools=drm-shim -Dllvm=auto -Db_ndebug=false"
+        in logs(mesa)
+    )
     assert build_configuration("mesa", ["a660"]).options != built.options
     assert "-Db_ndebug=true" in logs(mesa)
 

@@ -8,9 +8,9 @@ from importlib import resources
 from string import Template
 
 from fossil_reports.compare.comparison import Comparison
-from fossil_reports.formats.block import block
 from fossil_reports.formats.html import summary
 from fossil_reports.formats.html.data import Diffs, page_data
+from fossil_reports.formats.pasted import pasted
 
 # They share one scope, and each uses only those before it.
 _SCRIPTS = (
@@ -32,7 +32,7 @@ def as_html(comparison: Comparison, label: str | None = None, diffs: Diffs | Non
         glance=summary.glance(comparison),
         lost=summary.lost_shaders(comparison),
         notes=summary.notes(comparison),
-        block=escape(block(comparison, label)),
+        block=escape(pasted(comparison, label)),
         data=json.dumps(page_data(comparison, diffs or {}), separators=(",", ":")).replace("<", "\\u003c"),
         style="\n".join(page_file(f"styles/{name}.css") for name in _STYLES),
         script=script,

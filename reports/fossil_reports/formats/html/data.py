@@ -28,7 +28,8 @@ def page_data(comparison: Comparison, diffs: Diffs) -> dict[str, object]:
     return {
         "targets": [
             _target(
-                target, {row: numbers[diff] for (name, row), diff in diffs.items() if name == target.target}
+                target,
+                {row: numbers[diff] for (name, row), diff in diffs.items() if name == target.part.name},
             )
             for target in comparison.targets
         ],
@@ -63,7 +64,7 @@ def _target(target: TargetComparison, diffs: Mapping[int, int]) -> dict[str, obj
     diff_numbers = np.full(len(target.shaders), -1)
     diff_numbers[list(diffs)] = list(diffs.values())
     return {
-        "name": printable(target.target),
+        "name": printable(target.part.name),
         "affected": len(affected),
         "changed": bool(len(affected) or len(target.lost) or len(target.gained)),
         "columns": {

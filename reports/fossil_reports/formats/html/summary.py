@@ -23,7 +23,7 @@ def text(users: str) -> str:
 
 def _link(content: str, target: TargetComparison, shader: str = "", **view: str) -> str:
     """To an address as scripts/address.js reads it."""
-    path = quote(printable(f"{target.target}/{shader}" if shader else target.target), safe="/:")
+    path = quote(printable(f"{target.part.name}/{shader}" if shader else target.part.name), safe="/:")
     query = urlencode({key: printable(value) for key, value in view.items()})
     kind = "" if shader else ' class="to-explorer"'
     return f'<a{kind} href="#{escape(f"{path}?{query}" if query else path)}">{content}</a>'
@@ -68,7 +68,7 @@ def glance(comparison: Comparison) -> str:
         ]
         if target.affected_count and not any(total.changed for total in totals):
             sides.append("<p>No total that is shown changed.</p>")
-        name = _link(text(target.target or "All shaders"), target)
+        name = _link(text(target.part.name or "All shaders"), target)
         limits = _bullets([escape(line) for line in caveats(target.omissions)], "caveats")
         rows.append(
             f'<div class="target"><div><h3>{name}</h3><p class="extent">{_extent(target)}</p></div>'
@@ -135,7 +135,7 @@ def _shortened(reason: str) -> str:
 
 
 def _heading(comparison: Comparison, target: TargetComparison) -> str:
-    return f"<h3>{text(target.target)}</h3>" if len(comparison.targets) > 1 else ""
+    return f"<h3>{text(target.part.name)}</h3>" if len(comparison.targets) > 1 else ""
 
 
 def notes(comparison: Comparison) -> str:

@@ -1,4 +1,4 @@
-"""One shader's line in a shader-db log, in the three forms that Mesa's OpenGL drivers print."""
+"""One shader's line in a shader-db log or from a driver, in the three forms that Mesa's drivers print."""
 
 import re
 from functools import lru_cache
@@ -65,13 +65,18 @@ def _radeonsi(line: str) -> Result:
     path, _, text = line.partition(_RADEONSI)
     ending = _STAGE_AND_WAVE.search(text)
     values: dict[str, Number | str] = {
-        _RADEONSI_NAMES.get(word) or statistic_name(word) or word: value
+        _radeonsis_name(word): value
         for word, value in _named_values(text[: ending.start()] if ending else text).items()
     }
     if not ending:
         return Result(path, "shader", values)
     stage = stage_name(_RADEONSI_STAGES.get(ending[1], ending[1]))
     return Result(path, stage, {**values, SUBGROUP_SIZE: int(ending[2])})
+
+
+@lru_cache
+def _radeonsis_name(word: str) -> str:
+    return _RADEONSI_NAMES.get(word) or statistic_name(word) or word
 
 
 def _nouveau(line: str) -> Result:

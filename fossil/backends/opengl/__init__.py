@@ -1,0 +1,1 @@
+"""OpenGL drivers, reached through EGL without a window or a GPU."""
