@@ -213,10 +213,15 @@ class Comparison:
             overflows = (np.abs(value.centre) + value.error > HALF.largest)[0] & (
                 export.bits & 0x7FFF == 0x7C00
             )
-            export = export._replace(bits=export.bits - overflows)
+            preserves = self.observer.program.arithmetic(slot.scalar.bits).infinities
+            is_special = ~np.isfinite(value.centre) & (value.error == 0) & preserves  # these stay as they are
+            export = export._replace(bits=export.bits - (overflows & ~is_special[0]))
             # The instruction rounds toward zero, but a compiler may fold a constant to the nearest half.
             any_way, toward_zero = (Arithmetic(HALF).convert(value, mode) for mode in (None, "RTZ"))
-            scalar, value = F16, chosen(any_way.error < UNDEFINED, any_way, toward_zero)
+            scalar, value = (
+                F16,
+                chosen(is_special, value, chosen(any_way.error < UNDEFINED, any_way, toward_zero)),
+            )
         width = 16 if slot.builtin in SHORT_OUTPUTS else scalar.bits
         actual = _Actual(export.bits & (1 << width) - 1, export.poisoned)
         row = Value(value.centre[0], value.error[0])

@@ -1,8 +1,14 @@
 """Rewritings that Vulkan allows by default, and forbids under an execution mode."""
 
+from dataclasses import replace
+
 import pytest
 
+from fossil_check.drivers.builtin.verifier import verify_pipeline
+from fossil_spirv.pipeline import ColorTarget, Pipeline
 from tests.check.judge.rewritings import FLUSH, KEEP, PRESERVE, status
+from tests.support.matching import compiled
+from tests.support.sources import glsl
 
 FORBIDDEN = [
     (PRESERVE, "r = a * 0.0; cells[i] = 1", "r = 0.0; cells[i] = 1"),
@@ -56,3 +62,17 @@ def test_without_the_mode_it_is_allowed(meant, other):
 @pytest.mark.parametrize(("mode", "meant", "other"), ALLOWED, ids=[each[1] for each in ALLOWED])
 def test_a_mode_still_allows(mode, meant, other):
     assert status(meant, other, mode) == "matched"
+
+
+def test_an_infinity_reaches_a_colour_of_16_bits():
+    source = f"""#extension GL_EXT_spirv_intrinsics : require
+        {PRESERVE}
+        layout(binding = 0) uniform U {{ vec4 given[32]; }};
+        layout(location = 0) out vec4 colour;
+        void main() {{ vec4 sum = given[int(gl_FragCoord.x) & 31] + 1; colour = %s; }}"""
+    right, wrong = (
+        Pipeline((glsl("fs", source % each),), color_targets=(ColorTarget(0, 15, True),))
+        for each in ("sum", "mix(sum, vec4(3e38), greaterThan(sum, vec4(3e38)))")
+    )
+    codes = [replace(compiled(each, "gfx1100")[0], shader=right.shaders[0]) for each in (right, wrong)]
+    assert [verify_pipeline(right, [code])[0].status for code in codes] == ["matched", "mismatch"]
