@@ -266,6 +266,7 @@ OPENGL_DRIVERS = (
         mark="PAN_MESA_DEBUG",
         meson_name="panfrost",
         chips=shim_ids(Vendor.ARM, Era.VULKAN, Era.BEFORE_VULKAN),
+        dump="Bifrost",
         **_shim_of(PANVK),
     ),
     OpenGlDriver(
@@ -276,6 +277,7 @@ OPENGL_DRIVERS = (
         chip_variable=None,
         chips=shim_ids(Vendor.BROADCOM, Era.BEFORE_VULKAN),
         flags={"V3D_DEBUG": "precompile"},
+        dump="V3d",
     ),
 )
 DRIVERS: tuple[Driver, ...] = (*VULKAN_DRIVERS, *OPENGL_DRIVERS)

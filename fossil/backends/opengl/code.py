@@ -194,3 +194,32 @@ class R300(Dump):
                 last_pass = passes.rpartition("# Radeon Compiler Program\n")[2]
                 assembly = re.sub(r"(?m)^ *(\d+: +)?", "", last_pass)
                 yield Code(_hash(OF_ASSEMBLY, assembly + final[0]), "", assembly)
+
+
+class Bifrost(Dump):
+    """Valhall too. Midgard has another compiler, which shows nothing."""
+
+    flags: ClassVar = {"BIFROST_MESA_DEBUG": "shaders"}
+    _BLOCKS = r"^block\d+ \{\n(?:(?!\}).*\n)*+\}.*\n"
+    _ASSEMBLY = r"^(?:clause_\d+:\n(?:(?!\}).*\n)*+\}\n|   [A-Z].*\n)"
+    printed = f"{_NIR_TEXT}|{_BLOCKS}|{_ASSEMBLY}"
+
+    def shaders(self, output: str) -> Iterator[Code]:
+        for text in re.split(r"(?m)^(?=shader: MESA_SHADER_)", output)[1:]:
+            *passes, last = re.split(self._BLOCKS, text, flags=re.MULTILINE)
+            if passes and (assembly := "".join(re.findall(self._ASSEMBLY, last, re.MULTILINE))):
+                yield Code(_hash(OF_ASSEMBLY, assembly), _last_nir(text), assembly)
+
+
+class V3d(Dump):
+    """It also shows the attempts that it discards. A program with one of those gets no hashes."""
+
+    flags: ClassVar = {"V3D_DEBUG": "qpu"}
+    printed = r"^MESA: info: (?:.* QPU:\n((?:MESA: info: 0x.*\n)*+)|\n)"
+    _LINE = re.compile(r"(?m)^MESA: info: 0x(\w+) (.*)")
+
+    def shaders(self, output: str) -> Iterator[Code]:
+        for text in filter(None, re.findall(self.printed, output, re.MULTILINE)):
+            # Its constants are uniforms, which stand beside the instructions. `;` would start a comment.
+            lines = (f"{code.replace(';', '|')} // {word}\n" for word, code in self._LINE.findall(text))
+            yield Code(_hash(_WHOLE, text), "", "".join(lines))

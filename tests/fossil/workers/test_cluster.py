@@ -201,3 +201,11 @@ def test_no_compiler_outlives_a_killed_client(cluster, toy):
         client.kill()
     [(_, pid)] = toy.log()
     wait_for(lambda: not is_running(pid))
+
+
+def test_a_cluster_compiles_opengl_programs(cluster):
+    programs = needs.mesa26(), needs.shared("opengl/corpus/sauerbraten"), "navi31"
+    cluster.add_workers({})
+    remote = fossil.run(*programs, scheduler=cluster.address, cache=False)
+    assert set(remote["outcome"]) == {"ok"}
+    same_rows(remote, fossil.run(*programs))
