@@ -202,12 +202,13 @@ class Bifrost(Dump):
     flags: ClassVar = {"BIFROST_MESA_DEBUG": "shaders"}
     _BLOCKS = r"^block\d+ \{\n(?:(?!\}).*\n)*+\}.*\n"
     _ASSEMBLY = r"^(?:clause_\d+:\n(?:(?!\}).*\n)*+\}\n|   [A-Z].*\n)"
-    printed = f"{_NIR_TEXT}|{_BLOCKS}|{_ASSEMBLY}"
+    printed = rf"{_NIR_TEXT}|{_BLOCKS}|{_ASSEMBLY}|^slot \d+ (?:reads|writes):.*\n"
 
     def shaders(self, output: str) -> Iterator[Code]:
         for text in re.split(r"(?m)^(?=shader: MESA_SHADER_)", output)[1:]:
             *passes, last = re.split(self._BLOCKS, text, flags=re.MULTILINE)
-            if passes and (assembly := "".join(re.findall(self._ASSEMBLY, last, re.MULTILINE))):
+            assembly = "".join(re.findall(self._ASSEMBLY, last, re.MULTILINE))
+            if passes and (assembly or not last.strip()):  # Without varyings there is no instruction.
                 yield Code(_hash(OF_ASSEMBLY, assembly), _last_nir(text), assembly)
 
 

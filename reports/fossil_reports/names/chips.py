@@ -80,8 +80,8 @@ _OLD_CHIPS = {
     "rv560 rv570",
     (Vendor.AMD, Era.R600): "r600 rv610 rv620 rv630 rv635 rv670 rs780 rs880 rv710 rv730 rv740 rv770 cedar "
     "redwood juniper cypress hemlock palm sumo sumo2 barts turks caicos cayman aruba",
-    (Vendor.INTEL, Era.CROCUS): "brw g4x ilk snb ivb byt hsw",
-    (Vendor.INTEL, Era.BEFORE_VULKAN): "bdw chv",
+    (Vendor.INTEL, Era.CROCUS): "brw g4x ilk snb ivb byt hsw chv",
+    (Vendor.INTEL, Era.BEFORE_VULKAN): "bdw",
 }
 _OLD_ADRENOS = (305, 307, 320, 330, 420, 430, 510, 530, 540)
 _MIDGARDS = (720, 760, 820, 830, 860, 880)
