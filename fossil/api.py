@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 import pandas as pd
 
 from fossil.commands.compare import compare_runs, refuse_foreign
+from fossil.commands.compile_time import timed
 from fossil.commands.explain.choice import choose
 from fossil.commands.explain.explanation import Explanation, explained
 from fossil.config.run_options import DEFAULT_TIMEOUT, RunOptions
@@ -21,7 +22,7 @@ from fossil.running.runner import run_all
 from fossil_reports.choices import Chart
 from fossil_reports.compare import comparer, comparison
 from fossil_reports.compare.findings import findings
-from fossil_reports.compare.selection import EVERYTHING, Selection
+from fossil_reports.compare.selection import Selection
 from fossil_reports.formats.pasted import pasted
 from fossil_reports.names.statistics import FIXED_COLUMNS
 from fossil_reports.runs.metadata import Metadata
@@ -48,6 +49,17 @@ class Comparison:
     def totals(self) -> pd.DataFrame:
         """A row for each target and statistic, summed over the affected shaders."""
         return self._compared.totals
+
+    @property
+    def time(self) -> pd.DataFrame:
+        """A row for each timed target, with `app` empty, and for each of its applications."""
+        rows = [
+            (target.part.name, app, each.before, each.after, each.change, each.margin, each.rounds)
+            for target in self._compared.targets
+            if (time := target.omissions.time)
+            for app, each in (("", time.seconds), *time.apps.items())
+        ]
+        return pd.DataFrame(rows, columns=["target", "app", "before", "after", "change", "margin", "rounds"])
 
     @property
     def warnings(self) -> list[str]:
@@ -80,6 +92,7 @@ class Comparison:
         whole = self._compared
         if not selection.stats and not selection.targets:
             return whole
+        selection = replace(selection, edits=whole.targets[0].omissions.selection.edits)
         return replace(comparer.compare(whole.before, whole.after, selection), heading=whole.heading)
 
     def __repr__(self) -> str:
@@ -136,9 +149,26 @@ def load(path: PathLike) -> pd.DataFrame:
     return _frame(load_results(Path(path)))
 
 
-def compare(before: pd.DataFrame | PathLike, after: pd.DataFrame | PathLike) -> Comparison:
-    """Compare two runs, each a DataFrame from `run` or `load`, or a file."""
-    return Comparison(compare_runs(_run(before, "before"), _run(after, "after"), EVERYTHING))
+def compare(
+    before: pd.DataFrame | PathLike,
+    after: pd.DataFrame | PathLike,
+    *,
+    edits: bool = False,
+    time: bool = False,
+    rounds: int | None = None,
+    jobs: int | None = None,
+    trust: bool = False,
+) -> Comparison:
+    """Compare two runs, each a DataFrame from `run` or `load`, or a file. `time` compiles them again."""
+    old, new, selection = _run(before, "before"), _run(after, "after"), Selection(edits=edits)
+    if rounds is not None and rounds < 2:
+        raise UserError("`rounds` must be at least 2")
+    if time or rounds:
+        if not trust:
+            refuse_foreign([old, new], "trust=True")
+        timing = timed(compare_runs(old, new, selection), RunOptions(jobs=jobs), rounds)
+        new = replace(new, metadata={**new.metadata, "timing": timing})
+    return Comparison(compare_runs(old, new, selection))
 
 
 def _frame(results: Run) -> pd.DataFrame:

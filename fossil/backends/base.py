@@ -24,8 +24,8 @@ Content = TypeVar("Content", Pipeline, File)
 
 WHOLE_PIPELINE = "*"
 DEFAULT_TARGET = "navi10"
-FOR_A_DEBUGGER = "for a debugger"
-"""An option that `debug` adds: the compiler is to print nothing that the user has not asked for."""
+WITHOUT_LISTINGS = "without listings"
+"""An option that `debug` and timing add: the compiler is to print nothing that the user has not asked for."""
 
 
 @dataclass(frozen=True, slots=True)

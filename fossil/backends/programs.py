@@ -14,6 +14,7 @@ from pathlib import Path
 from fossil.backends.base import Outcome
 from fossil.errors import UserError
 from fossil.system.libraries import labelled, linked_libraries
+from fossil.system.meter import compiling
 from fossil.system.processes import describe_exit
 
 MAX_OUTPUT_BYTES = 256 << 20
@@ -109,7 +110,7 @@ def run_program(arguments: Sequence[str], stdin: bytes = b"") -> tuple[bytes, st
             process = subprocess.Popen(arguments, stdin=source, stdout=subprocess.PIPE, stderr=log)
         except OSError as error:
             raise ProgramError("error", f"cannot start {arguments[0]}: {error.strerror}") from None
-        with process:
+        with compiling(), process:
             assert process.stdout is not None
             output = process.stdout.read(MAX_OUTPUT_BYTES + 1)
             if len(output) > MAX_OUTPUT_BYTES:

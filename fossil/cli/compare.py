@@ -9,7 +9,7 @@ from fossil.cli.options import (
     option_group,
     with_run_options,
 )
-from fossil.cli.report import VerifyOption, report_request
+from fossil.cli.report import RoundsOption, TimeOption, VerifyOption, report_request
 from fossil.commands.compare import compare_runs, run_both
 from fossil.commands.report import ReportRequest, present
 from fossil.config.run_options import RunOptions
@@ -29,6 +29,8 @@ def compare(
     options: RunOptions,
     request: ReportRequest,
     verify: VerifyOption = False,
+    time: TimeOption = False,
+    rounds: RoundsOption = None,
 ) -> None:
     """Compile a corpus with two configurations, store both runs and print what changed."""
     from fossil.commands.verify.change import require_checked, verify_affected, with_verdicts
@@ -45,6 +47,8 @@ def compare(
     plans = [plan_configuration(text, options.targets, options.corpus) for text in (before, after)]
     if verify := verify or request.verifies:
         require_verifiable(*(plan.outline for plan in plans))
+        if any(plan.outline.corpus for plan in plans):
+            raise UserError("--verify runs the same shaders on both sides. Use --corpus in place of corpus=")
     check_runs_folder()
     configurations = build_all(plans, request.checking(options))
     old, new = run_both(configurations, request.checking(options))
@@ -57,6 +61,13 @@ def compare(
         if verify:
             selected = compare_runs(old.to_run(), new.to_run(), request.selection)
             new = with_verdicts(new, verify_affected(configurations, selected, options))
+            new.save(folder / AFTER)
+        if time or rounds or request.times:
+            from fossil.commands.compile_time import with_timing
+
+            new = with_timing(
+                new, compare_runs(old.to_run(), new.to_run(), request.selection), options, rounds
+            )
             new.save(folder / AFTER)
         comparison = request.comparer()(old.to_run(), new.to_run())
         passed = present(comparison, request)

@@ -62,6 +62,7 @@ def explain(
     stats: report.StatsOption = None,
     apps: report.AppsOption = None,
     stage: report.StageOption = None,
+    edits: report.EditsOption = False,
     trust: TrustOption = False,
 ) -> None:
     """Show why one shader changed: statistics, opcodes and an assembly diff."""
@@ -75,7 +76,7 @@ def explain(
     if wanted and everything:
         raise UserError(f"--all is about every affected shader, so leave out {wanted!r}")
     runs = load_runs(files)
-    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
+    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target, edits=edits)
     comparison = compare_runs(*runs, request.selection)
     options = RunOptions(corpus=corpus, timeout=timeout)
     if not trust:
@@ -97,7 +98,7 @@ def explain(
     for paragraph in text.code_changes(found.before, found.after, text.View(listing, exact, context, colour)):
         print("", *paragraph, sep="\n")
 
-    again = ["fossil-db", "explain", shader.name, *(run.name for run in runs)]
+    again = ["fossil-db", "explain", shader.name, *(run.name for run in runs), *["--edits"] * edits]
     again += ["--target", pair[1][0]] if pair[0][0] == pair[1][0] != "" else []
     again += [word for path in corpus or () for word in ("--corpus", str(path))]
     again += ["--listing", listing] if listing else []

@@ -12,7 +12,7 @@ import typer
 
 from fossil.cli import report
 from fossil.cli.options import with_run_options
-from fossil.commands.report import ReportRequest
+from fossil.commands.report import ReportRequest, note_times
 from fossil.config.fossil_toml import load_settings
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
@@ -58,6 +58,8 @@ def series(
         int, typer.Option("--every", min=1, metavar="N", help="Measure only every Nth commit, and the last.")
     ] = 1,
     verify: report.VerifyOption = False,
+    time: report.TimeOption = False,
+    rounds: report.RoundsOption = None,
     *,
     options: RunOptions,
     label: report.LabelOption = None,
@@ -86,14 +88,18 @@ def series(
     history = History(span, configuration, request.checking(options), "series")
     if amend:
         amendable_branch(history.repository, history.commits[1:])
-        if not (options.corpus or load_settings().corpus or history.outline.backend == "builtin"):
+        if not (
+            options.of(history.outline).corpus
+            or load_settings().corpus
+            or history.outline.backend == "builtin"
+        ):
             raise UserError(
                 "--amend needs --corpus, or `corpus` in fossil.toml: the bundled shaders are synthetic, and "
                 "their figures do not belong in a commit. `fossil-db corpus get shader-db` brings real ones"
             )
     if verify := verify or request.verifies:
         require_verifiable(history.outline)
-    walked = Series(history, request.comparer(), every, verify)
+    walked = Series(history, request.comparer(), every, verify, time or bool(rounds) or request.times, rounds)
     writers: dict[str, Callable[[Series, str | None, int], Iterator[str]]] = {
         "block": formats.series_text,
         "intel": partial(formats.series_text, folds=True),
@@ -102,6 +108,7 @@ def series(
     }
     for text in writers[format](walked, label, top):
         print(text, end="", flush=True)
+    note_times(walked.total)
     note(f"The total is kept in {save_comparison(*walked.stored_total())}")
     if output:
         from fossil.commands.trend import write_trends
@@ -123,6 +130,7 @@ def bisect(
             "--fail-on", metavar="RULE", help="What makes a commit bad: 'total:Instrs>0.1%', lost, verify..."
         ),
     ],
+    rounds: report.RoundsOption = None,
     *,
     options: RunOptions,
     apps: report.AppsOption = None,
@@ -139,7 +147,7 @@ def bisect(
     history = History(span, configuration, request.checking(options), "bisect")
     if request.verifies:
         require_verifiable(history.outline)
-    verdict = bisection.bisect(history, parse_rules(fail_on), request.comparer())
+    verdict = bisection.bisect(history, parse_rules(fail_on), request.comparer(), rounds)
     if verdict.untested:
         print("The first bad commit is one of these, of which only the last could be measured:")
         for commit in (*verdict.untested, verdict.bad):

@@ -7,6 +7,7 @@ import typer
 
 from fossil.cli.report import (
     AppsOption,
+    EditsOption,
     FilesArgument,
     LabelOption,
     StageOption,
@@ -24,7 +25,7 @@ def plot(
         Path, typer.Option("--output", "-o", help="A .png, .svg or .pdf file.", show_default=False)
     ],
     files: FilesArgument = None,
-    chart: Annotated[Chart, typer.Option("--chart", help="summary holds the other four.")] = Chart.summary,
+    chart: Annotated[Chart, typer.Option("--chart", help="summary holds the next four.")] = Chart.summary,
     top: Annotated[
         int, typer.Option("--top", min=1, max=20, metavar="N", help="How many shaders to name.")
     ] = 5,
@@ -33,11 +34,12 @@ def plot(
     apps: AppsOption = None,
     stage: StageOption = None,
     target: TargetFilterOption = None,
+    edits: EditsOption = False,
 ) -> None:
     """Draw what regressed, and where."""
     picture_format(output)
     check_writable(output)
-    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target)
+    request = ReportRequest(stats=stats, apps=apps, stage=stage, target=target, edits=edits)
     comparison = request.comparer()(*load_runs(files, output))
 
     from fossil_reports.plots.figure import plot_comparison

@@ -55,7 +55,8 @@ ListOption = Annotated[
     Listing | None,
     typer.Option(
         "--list",
-        help="Print only the affected shaders or apps, the lost or gained shaders, or AFTER's best or worst.",
+        help="Print only the affected shaders or apps, the lost or gained shaders, AFTER's best or worst, "
+        "or the slowest pipelines.",
         rich_help_panel=_REPORT,
     ),
 ]
@@ -65,7 +66,7 @@ FailOnOption = Annotated[
         "--fail-on",
         metavar="RULE",
         help="Exit 1 on 'Instrs>0.5%', 'total:Instrs>0.1%', 'shader:VGPRs>8', lost, gained, affected, "
-        "unmeasured or verify. Repeatable.",
+        "unmeasured, verify or 'time>1%'. Repeatable.",
         rich_help_panel=_REPORT,
     ),
 ]
@@ -75,6 +76,22 @@ VerifyOption = Annotated[
         "--verify",
         help="Also execute the affected shaders. Exit 1 for a miscompile, and 2 if none was checked.",
     ),
+]
+TimeOption = Annotated[
+    bool, typer.Option("--time", help="Also measure the change in compile time, with its 95% interval.")
+]
+RoundsOption = Annotated[
+    int | None,
+    typer.Option(
+        "--rounds",
+        min=2,
+        metavar="N",
+        help="Time so many rounds. By default until the interval is narrow, or 45 s.",
+    ),
+]
+EditsOption = Annotated[
+    bool,
+    typer.Option("--edits", help="Also compare the shaders whose input differs.", rich_help_panel=_FILTERS),
 ]
 OutputOption = Annotated[
     Path | None,
@@ -140,6 +157,7 @@ def report(
     *,
     request: ReportRequest,
     target: TargetFilterOption = None,
+    edits: EditsOption = False,
     diffs: Annotated[
         bool | None,
         typer.Option(
@@ -150,5 +168,5 @@ def report(
     ] = None,
 ) -> None:
     """Compare two result files, or show the latest comparison again."""
-    if not report_on_files(files, replace(request, target=target), diffs):
+    if not report_on_files(files, replace(request, target=target, edits=edits), diffs):
         raise typer.Exit(1)

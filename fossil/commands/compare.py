@@ -72,7 +72,7 @@ def load_runs(
     if len(files) != 2:
         raise ReportError(
             f"expected two result files, BEFORE and AFTER, and got {len(files)}. Join an option's names "
-            "with commas (--stats Instrs,VGPRs); one file alone takes --list best or --list worst"
+            "with commas (--stats Instrs,VGPRs); one file alone takes --list best, worst or slowest"
         )
     if output and output.exists() and any(file.exists() and output.samefile(file) for file in files):
         raise ReportError(f"-o would overwrite the results in {output}. Name another file")
@@ -117,6 +117,8 @@ def run_both(configurations: Sequence[Configuration], options: RunOptions) -> tu
 
 
 def _warn_if_nothing_differed(configurations: Sequence[Configuration], old: Results, new: Results) -> None:
+    if old.metadata["corpus"]["digest"] != new.metadata["corpus"]["digest"]:
+        return
     if _identities(old) == _identities(new):
         warn(
             "both sides ran the same compiler with the same settings. "

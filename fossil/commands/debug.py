@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from fossil import backends
-from fossil.backends.base import FOR_A_DEBUGGER, Backend
+from fossil.backends.base import WITHOUT_LISTINGS, Backend
 from fossil.commands.compare import compare_runs
 from fossil.commands.explain.choice import choose, has_parts, keys
 from fossil.config.configuration import Configuration, from_words
@@ -76,7 +76,7 @@ def _subject(item: Item, backend: Backend, targets: Sequence[str]) -> Subject:
     if spec.api is not api_of(item):
         raise UserError(f"{item.label} cannot be compiled: there is {api_of(item).lacking(target)}")
     if spec.api is Api.OPENGL:
-        spec = replace(spec, options={**spec.options, FOR_A_DEBUGGER: ""})
+        spec = replace(spec, options={**spec.options, WITHOUT_LISTINGS: ""})
     return Subject(item, spec)
 
 

@@ -43,8 +43,9 @@ class ReportRequest:
     list: Listing | None = None
     fail_on: Sequence[str] | None = None
     output: Path | None = None
+    edits: bool = False
     diffs: bool = True
-    """Whether HTML compiles shaders again for their assembly."""
+    """Whether a report compiles shaders again for their assembly."""
 
     def __post_init__(self) -> None:
         if self.heading is not None:
@@ -81,7 +82,7 @@ class ReportRequest:
 
         _words("--apps", self.apps)  # Only the results can tell which commas are part of a name.
         stages, stats = _words("--stage", self.stage), _words("--stats", self.stats)
-        return Selection(self.apps or (), stages, stats, _words("--target", self.target))
+        return Selection(self.apps or (), stages, stats, _words("--target", self.target), self.edits)
 
     @property
     def verifies(self) -> bool:
@@ -89,6 +90,13 @@ class ReportRequest:
         from fossil_reports.gates import asks_to_verify
 
         return asks_to_verify(self.fail_on)
+
+    @property
+    def times(self) -> bool:
+        """Whether a rule needs the compile time measured."""
+        from fossil_reports.gates import asks_to_time
+
+        return asks_to_time(self.fail_on)
 
     def checking(self, options: RunOptions) -> RunOptions:
         """The options, for a run that is refused early if it will lack a statistic that is named here."""
@@ -124,7 +132,7 @@ def _words(option: str, values: Sequence[str] | None) -> list[str]:
 
 def report_on_files(files: Sequence[Path] | None, request: ReportRequest, diffs: bool | None) -> bool:
     """`present` for result files, or for the latest comparison."""
-    ranks_one_run = request.list in (Listing.best, Listing.worst) and not request.fail_on
+    ranks_one_run = request.list in (Listing.best, Listing.worst, Listing.slowest) and not request.fail_on
     if ranks_one_run and files and len(files) == 1 and not files[0].is_dir():
         files = [files[0], files[0]]
     runs = load_runs(files, request.output, for_a_gate=bool(request.fail_on))
@@ -149,6 +157,8 @@ def present(comparison: Comparison, request: ReportRequest) -> bool:
 
     failures = check(parse_rules(request.fail_on or ()), comparison)
     text = render(comparison, request)
+    if not request.list and request.chosen_format in _PLAIN_TEXT:
+        note_times(comparison)  # First, since it is long and would push the block off the screen.
     if request.file is None:
         sys.stdout.write(text)
         sys.stdout.flush()
@@ -215,3 +225,9 @@ def _note_each(comparison: Comparison, notes: Callable[[TargetComparison], list[
         where = f" ({printable(target.part.name)})" if len(comparison.targets) > 1 else ""
         for text in notes(target):
             note(f"note{where}: {text}")
+
+
+def note_times(comparison: Comparison) -> None:
+    from fossil_reports.formats.times import time_details
+
+    _note_each(comparison, lambda target: ["\n".join(details)] if (details := time_details(target)) else [])

@@ -25,6 +25,8 @@ class Configuration:
     """What the compiler was built from, if we built it."""
     artifacts: str | None = None
     """The folder in which that build is kept."""
+    corpus: str | None = None
+    """Its own, in place of --corpus."""
 
 
 def split_words(text: str) -> list[str]:
@@ -57,7 +59,9 @@ def from_words(words: Sequence[str], text: str | None = None) -> Configuration:
             environment[key.removeprefix("env.")] = value
         else:
             options[key] = value
-    return Configuration(text, tuple(words), words[0], options, environment)
+    if (corpus := options.pop("corpus", None)) == "":
+        raise UserError(f"corpus= in the configuration {text!r} names no path")
+    return Configuration(text, tuple(words), words[0], options, environment, corpus=corpus)
 
 
 def variable_word(name: str, value: str) -> str:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fossil.config.configuration import Configuration
 from fossil.errors import UserError
 
 DEFAULT_TIMEOUT = 300.0
@@ -36,6 +37,9 @@ class RunOptions:
                 raise UserError(f"{flag} must be at least 1")
         if not 0 < self.timeout <= MAX_TIMEOUT:
             raise UserError(f"--timeout must be above 0 and at most {MAX_TIMEOUT} seconds")
+
+    def of(self, configuration: Configuration) -> "RunOptions":
+        return replace(self, corpus=[configuration.corpus]) if configuration.corpus else self
 
     @property
     def cores(self) -> int:

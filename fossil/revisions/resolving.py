@@ -100,6 +100,7 @@ def plan_configuration(text: str, targets: Sequence[str] | None = None, corpus: 
     settings = load_settings()
     _say_if_redefined(words[0], settings)
     words, revision = _take_revision(settings.expand(words))
+    corpus = [own] if (own := _take(words, "corpus")[1]) else corpus
     if revision is not None:
         revisions = _revisions(words, settings, targets, corpus, "rev=")
         return revisions.at_commit(revisions.builder.commit(revision), text)

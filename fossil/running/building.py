@@ -28,10 +28,15 @@ def check_before_building(plans: Sequence[Plan], options: RunOptions) -> None:
     for plan in plans:
         if not plan.needs_building:
             backend = backends.create(plan.build())
-            backend.parts(options.targets or load_settings().targets, apis_in(options.corpus))
-    classes = ((backends.backend_class(plan.outline.backend), plan.outline.options) for plan in plans)
-    for patterns, opengl in {(tuple(each.file_patterns(own)), each.takes_opengl) for each, own in classes}:
-        corpus = users_corpus(options.corpus or (), patterns, opengl=opengl)
+            backend.parts(
+                options.targets or load_settings().targets, apis_in(options.of(plan.outline).corpus)
+            )
+    classes = ((backends.backend_class(plan.outline.backend), plan.outline) for plan in plans)
+    for patterns, opengl, paths in {
+        (tuple(each.file_patterns(own.options)), each.takes_opengl, tuple(options.of(own).corpus or ()))
+        for each, own in classes
+    }:
+        corpus = users_corpus(paths, patterns, opengl=opengl)
         if options.apps:
             from fossil_reports.compare.selection import require_apps
 

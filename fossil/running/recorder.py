@@ -141,6 +141,7 @@ class Recorder:
                 "pipelines": len(corpus.items),
                 "unreadable": corpus.unreadable,
                 "damaged": corpus.damaged,
+                "configured": bool(backend.configuration.corpus),
                 "synthetic": corpus.is_bundled,
             },
             "statistics": describe(

@@ -85,17 +85,21 @@ def prepared(
     started_ns, settings = time.time_ns(), load_settings()
     chosen = [backends.create(each) for each in configurations]
     outdated = source_that_does_not_run(folder for backend in chosen for folder in backend.python_sources())
-    corpora: dict[tuple[tuple[str, ...], bool], Corpus] = {}
+    corpora: dict[object, Corpus] = {}
 
     def corpus_of(backend: Backend) -> Corpus:
-        key = tuple(backend.file_patterns(backend.options)), backend.takes_opengl
+        key = (
+            tuple(backend.file_patterns(backend.options)),
+            backend.takes_opengl,
+            backend.configuration.corpus,
+        )
         if key not in corpora:
-            corpora[key] = open_side_corpus(backend, options, remember=not outdated)
+            corpora[key] = open_side_corpus(backend, options.of(backend.configuration), remember=not outdated)
         return corpora[key]
 
     def compilers_of(backend: Backend) -> list[tuple[Backend, WorkerSpec]]:
         apis = {Api.VULKAN}
-        if backend.takes_opengl and Api.OPENGL in apis_in(options.corpus):
+        if backend.takes_opengl and Api.OPENGL in apis_in(options.of(backend.configuration).corpus):
             apis = set(map(api_of, corpus_of(backend).items))
         parts = backend.parts(options.targets or settings.targets, apis)
         return [(part, worker_spec(part, target)) for part, target in parts]

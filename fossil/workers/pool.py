@@ -298,10 +298,10 @@ class Pool:
                 self._give_back(worker)
             if found != expected:
                 raise CompilerDiffers(spec.label, expected.difference(found) or f"the target {found.target}")
-            self._close_idle(spec)
+            self.close_idle(spec)
         raise CompilerDiffers(spec.label, "its files keep being written")
 
-    def _close_idle(self, spec: WorkerSpec) -> None:
+    def close_idle(self, spec: WorkerSpec) -> None:
         with self._lock:
             outdated = [worker for worker in self._idle if worker.spec.owner == spec.owner]
             self._idle = [worker for worker in self._idle if worker not in outdated]

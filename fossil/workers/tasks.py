@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from fossil.backends.base import Compiler, Content, Listing, Row, VerifyRequest
 from fossil.system.crash_site import report_crash_site
+from fossil.system.meter import Cost, metering, peak_bytes
 
 if TYPE_CHECKING:
     from fossil_check.verdict import Verdict
@@ -43,6 +44,22 @@ class CompileNamingCrashes(Compile):
     def perform(self, compiler: Compiler[Content], content: Content) -> list[Row]:
         report_crash_site()
         return super().perform(compiler, content)
+
+
+class Time(Task["Cost | None"]):
+    """None unless it compiled."""
+
+    def perform(self, compiler: Compiler[Content], content: Content) -> Cost | None:
+        with metering() as costs:
+            rows = compiler.compile(content)
+        if not costs or all(row.outcome != "ok" for row in rows):
+            return None
+        return Cost(sum(cost.seconds for cost in costs), sum(cost.instructions for cost in costs))
+
+
+class PeakMemory(Task[int]):
+    def perform(self, compiler: Compiler[Content], content: Content) -> int:
+        return peak_bytes()
 
 
 class CompileWithListings(Task[tuple[list[Row], list[Listing]]]):

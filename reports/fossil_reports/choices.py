@@ -31,6 +31,7 @@ class Listing(StrEnum):
     gained = "gained"
     best = "best"
     worst = "worst"
+    slowest = "slowest"
 
 
 class Chart(StrEnum):
@@ -39,6 +40,7 @@ class Chart(StrEnum):
     scatter = "scatter"
     curve = "curve"
     heatmap = "heatmap"
+    time = "time"
 
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")

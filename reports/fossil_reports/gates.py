@@ -25,7 +25,7 @@ _RULE = re.compile(
     r"((?P<scope>shader|total)\s*:)?\s*(?P<subject>[^<>=]+?)\s*(>\s*\+?(?P<limit>\d+(\.\d*)?|\.\d+)\s*(?P<percent>%)?)?",
     re.IGNORECASE,
 )
-VERIFY = "verify"
+VERIFY, TIME = "verify", "time"
 _COUNTS = ("lost", "gained", "affected", "unmeasured", VERIFY)
 _OFFENDERS = 5
 
@@ -42,7 +42,12 @@ class Rule:
 
     @property
     def statistic(self) -> str | None:
-        return None if self.subject in _COUNTS else self.subject
+        return None if self.subject in _COUNTS or self.is_on_time else self.subject
+
+    @property
+    def is_on_time(self) -> bool:
+        """With a scope, it is about a script's statistic of that name."""
+        return self.subject == TIME and not self.scope
 
     def exceeded(self, amount: Number, base: Number) -> bool:
         """In exact arithmetic, so that a change of just the limit passes."""
@@ -82,6 +87,10 @@ def asks_to_verify(texts: Iterable[str] | None) -> bool:
     return any(rule.subject == VERIFY for rule in parse_rules(texts or ()))
 
 
+def asks_to_time(texts: Iterable[str] | None) -> bool:
+    return any(rule.is_on_time for rule in parse_rules(texts or ()))
+
+
 def _parse(text: str) -> Rule:
     match = _RULE.fullmatch(text)
     is_count = match is not None and match["subject"].lower() in _COUNTS
@@ -91,6 +100,8 @@ def _parse(text: str) -> Rule:
             "whichever way is worse), 'total:Instrs>0.1%', 'shader:VGPRs>8', 'lost', 'gained', 'affected' "
             "or 'unmeasured'. Quote them, or the shell takes > for a redirection"
         )
+    if match["subject"] == TIME and not match["scope"] and not match["percent"]:
+        raise ReportError(f"the rule {text!r} needs its limit in percent, as in 'time>1%'")
     subject = match["subject"].lower() if is_count else match["subject"]
     return Rule(
         text, subject, Fraction(match["limit"] or 0), bool(match["percent"]), (match["scope"] or "").lower()
@@ -109,6 +120,8 @@ def check(rules: Sequence[Rule], comparison: Comparison) -> list[Failure]:
         for target in comparison.targets:
             if rule.subject == "unmeasured":
                 failures.append(_check_unmeasured(rule, target, code_matters))
+            elif rule.is_on_time:
+                failures.append(_check_time(rule, target))
             elif not rule.statistic:
                 failures.append(_check_count(rule, target))
             elif measure := measure_for(rule, target):
@@ -133,6 +146,8 @@ def _blind_spot(rule: Rule, target: TargetComparison) -> str | None:
     omissions = target.omissions
     if rule.subject == VERIFY and omissions.verification is None:
         return "these runs were not verified. Make them with `compare --verify`"
+    if rule.is_on_time and (omissions.time is None or omissions.time.untimed_apps):
+        return "these shaders were not all timed. Make the runs with `compare --time`"
     if not len(target.shaders) and rule.subject not in ("lost", "gained", "unmeasured"):
         cure = ". Leave the target out with --target" if omissions.target else ""
         return f"no shader compiled on both sides{cure}"
@@ -145,6 +160,15 @@ def _blind_spot(rule: Rule, target: TargetComparison) -> str | None:
             "[statistics] in fossil.toml can give two columns one name, or ignore one"
         )
     return None
+
+
+def _check_time(rule: Rule, target: TargetComparison) -> Failure | None:
+    """Broken only if the whole interval lies above the limit."""
+    time = target.omissions.time
+    if time is None or 100 * (time.seconds.change - time.seconds.margin) <= rule.limit:
+        return None
+    slowed = [f"{name}: {each}" for name, each in time.slowed.items()][:_OFFENDERS]
+    return Failure(rule, target.target, f"Compile time: {time.seconds}", slowed, len(slowed))
 
 
 def _check_count(rule: Rule, target: TargetComparison) -> Failure | None:

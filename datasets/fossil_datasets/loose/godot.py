@@ -28,7 +28,8 @@ def sections(text: str) -> Iterator[Section]:
     """Each stage, once for each of the file's `#[versions]`. None if the file is not Godot's."""
     text = text.replace("\r\n", "\n")
     head, *parts = _HEADING.split(text)
-    bodies, line = {}, head.count("\n")
+    bodies: dict[str, str] = {}
+    line = head.count("\n")
     for name, body in zip(parts[::2], parts[1::2], strict=True):
         bodies[name] = bodies.get(name, "\n" * line) + body
         line += body.count("\n")

@@ -11,6 +11,7 @@ from fossil.backends.builtin.revision import as_record, load_compiler
 from fossil.backends.state import compiler_pipeline, reported_stages
 from fossil.cache.own_code import package_files
 from fossil.system.garbage import collection_paused
+from fossil.system.meter import compiling
 from fossil.version import __version__
 from fossil_datasets import Pipeline
 from fossil_spirv import pipeline as records
@@ -58,7 +59,7 @@ class BuiltinCompiler(Compiler[Pipeline]):
         """Raises the revision's CompileError."""
         entry = self._entry
         shaders = tuple(as_record(entry.Shader, shader) for shader in pipeline.shaders)
-        with collection_paused():
+        with collection_paused(), compiling():
             own = as_record(entry.Pipeline, pipeline, shaders=shaders)
             return list(entry.compile_pipeline(own, self.gpu, self.switches, listings))
 

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fossil.backends.base import FOR_A_DEBUGGER, Compiler, Description, Listing, Row, failed
+from fossil.backends.base import WITHOUT_LISTINGS, Compiler, Description, Listing, Row, failed
 from fossil.backends.opengl.code import Code, Dump
 from fossil.backends.opengl.egl import Display, Profile
 from fossil.backends.opengl.linking import Linker, Refused
@@ -16,6 +16,7 @@ from fossil.backends.opengl.log_lines import read_line
 from fossil.backends.vulkan import drirc
 from fossil.errors import UserError
 from fossil.system.libraries import loaded_libraries
+from fossil.system.meter import compiling
 from fossil.system.output import KEPT_CHARACTERS, Transcript, without_routine
 from fossil_datasets import File
 from fossil_datasets.shader_test import Program, Source, parse
@@ -46,7 +47,7 @@ class OpenGlCompiler(Compiler[File]):
     def __init__(self, target: str, options: Mapping[str, str], wanted: Wanted) -> None:
         super().__init__(target, options)
         self._wanted, self._name = wanted, wanted.loader_names[0]
-        self._dump = wanted.dump() if wanted.dump and FOR_A_DEBUGGER not in options else None
+        self._dump = wanted.dump() if wanted.dump and WITHOUT_LISTINGS not in options else None
         start = Transcript()
         try:
             # By its path, or LD_LIBRARY_PATH could give EGL that of another build.
@@ -93,7 +94,7 @@ class OpenGlCompiler(Compiler[File]):
         messages.clear()
         transcript = Transcript()
         try:
-            with dump.capturing() if dump else nullcontext():
+            with dump.capturing() if dump else nullcontext(), compiling():
                 self._linker.link(program)
             rows, remarks = _rows(dump.without_code(messages) if dump else messages)
         except Refused as error:

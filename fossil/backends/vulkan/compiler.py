@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from fossil.backends.base import Compiler, Description, Listing, Row, failed
+from fossil.backends.base import WITHOUT_LISTINGS, Compiler, Description, Listing, Row, failed
 from fossil.backends.vulkan import drirc
 from fossil.backends.vulkan.agx_dump import AgxDump
 from fossil.backends.vulkan.code import READ_FROM_CACHES, invalid_instruction, with_code_hash
@@ -37,7 +37,7 @@ class VulkanCompiler(Compiler[Pipeline]):
         super().__init__(target, options)
         self._library = driver_library(Path(options["icd"]), os.environ) if "icd" in options else None
         self._devices: dict[str, Device] = {}
-        agx_dump = AgxDump()
+        agx_dump = None if WITHOUT_LISTINGS in options else AgxDump()
         if self._library:
             load_driver(self._library)
         self._drirc = drirc.Delivery(Path(self._library) if self._library else None)
@@ -95,6 +95,8 @@ class VulkanCompiler(Compiler[Pipeline]):
         )
 
     def compile(self, content: Pipeline) -> list[Row]:
+        if WITHOUT_LISTINGS in self.options:
+            return self._replay(content, with_listings=False)[0]
         rows = self._replay(content, self._hashes_listings)[0]
         if not self._hashes_listings and any(row.outcome == "ok" and not row.code_hash for row in rows):
             self._hashes_listings = True
@@ -135,7 +137,8 @@ class VulkanCompiler(Compiler[Pipeline]):
             return failed("error", str(error)), []
         # What a driver prints as it makes a device is not about this pipeline.
         transcript = Transcript()
-        with_caches = self._driver_id in READ_FROM_CACHES
+        # Without listings or an empty cache, a driver may answer from a cache of its own.
+        with_caches = self._driver_id in READ_FROM_CACHES or WITHOUT_LISTINGS in self.options
         try:
             with self._agx_dump.capturing() if self._agx_dump else nullcontext():
                 rows, listings = replay(device, pipeline, with_listings, with_companions, with_caches)

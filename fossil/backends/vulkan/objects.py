@@ -11,6 +11,7 @@ from fossil.backends.vulkan.loader import Commands
 from fossil.backends.vulkan.marshal import Marshaller
 from fossil.backends.vulkan.registry import STRUCTS, new
 from fossil.backends.vulkan.support import WORKGROUP_STAGES, Support, Unsupported
+from fossil.system.meter import compiling
 from fossil_datasets import NULL_HANDLE, Json, Pipeline, Record, Tag
 from fossil_datasets.pipeline import SECTIONS
 
@@ -174,7 +175,8 @@ class Objects:
         not_deferred = (c_uint64(0),) if section == "raytracingPipelines" else ()
         cache_and_one_info = (c_uint64(cache), 1) if kind == "Pipeline" else ()
         arguments = *not_deferred, *cache_and_one_info, byref(info), None, byref(handle)
-        self._commands.call(f"vkCreate{command}", self._device, *arguments)
+        with compiling():
+            self._commands.call(f"vkCreate{command}", self._device, *arguments)
         if kind == "Pipeline":
             self._pipelines.append(handle.value)
         else:

@@ -32,11 +32,12 @@ class Verdict:
     """Of the suspects alone, at `good` and `bad`."""
 
 
-def bisect(history: History, rules: Sequence[Rule], compare: Compare) -> Verdict:
+def bisect(history: History, rules: Sequence[Rule], compare: Compare, rounds: int | None = None) -> Verdict:
     commits = history.commits
     good, base = _first_measured(range(len(commits)), history.measure_working, commits)
-    judge = _Judge(history, base, rules, compare)
-    if broken := check(rules, judge.compared(base)):
+    judge = _Judge(history, base, rules, compare, rounds)
+    untimed = [rule for rule in rules if not rule.is_on_time]
+    if broken := check(untimed, judge.compared(base)):
         raise UserError(f"there is nothing to bisect, since {base.commit.short} is bad itself:\n{broken[0]}")
     bad, tip = _first_measured(range(len(commits) - 1, good, -1), judge.measure_tip, commits)
     failures, suspects = judge.verdict(tip)
@@ -45,7 +46,8 @@ def bisect(history: History, rules: Sequence[Rule], compare: Compare) -> Verdict
             f"there is nothing to bisect: from {base.commit.short} to {tip.commit.short}, "
             f"{' and '.join(repr(rule.text) for rule in rules)} would pass"
         )
-    note(f"The two ends differ in {counted(len(suspects), 'pipeline')}; no other is compiled again.")
+    if len(untimed) == len(rules):
+        note(f"The two ends differ in {counted(len(suspects), 'pipeline')}; no other is compiled again.")
 
     runs = {good: base.results, bad: judge.verified.get(tip, tip.results)}
     skipped: set[int] = set()
@@ -81,12 +83,17 @@ class _Judge:
     base: Measured
     rules: Sequence[Rule]
     compare: Compare
+    rounds: int | None
     verified: dict[Measured, Results] = field(default_factory=dict)
     _compiled: dict[Measured, Pipelines] = field(default_factory=dict)
     """For the runs of only some pipelines."""
 
     def _has_rule(self, subject: str) -> bool:
         return any(rule.subject == subject for rule in self.rules)
+
+    @property
+    def _times(self) -> bool:
+        return any(rule.is_on_time for rule in self.rules)
 
     def measure_tip(self, commit: Commit) -> Measured | Skipped:
         return self.measure(commit, None)
@@ -104,6 +111,11 @@ class _Judge:
         comparison = self.compare(self.base.run, self._completed(measured, measured.run))
         if self._has_rule(VERIFY):
             results = self.verified[measured] = self.history.verified(self.base, measured, comparison)
+            comparison = self.compare(self.base.run, self._completed(measured, results.to_run()))
+        if self._times and measured is not self.base:
+            results = self.history.timed(
+                self.verified.get(measured, measured.results), comparison, self.rounds
+            )
             comparison = self.compare(self.base.run, self._completed(measured, results.to_run()))
         return comparison
 
@@ -127,6 +139,8 @@ class _Judge:
         failures = [str(failure) for failure in check(self.rules, comparison)]
         if self._has_rule(VERIFY) and not failures:
             require_checked(comparison)
+        if self._times:  # Any pipeline may have slowed, whatever became of its code.
+            return failures, {key for run in (self.base.run, measured.run) for key in _pipelines(run.frame)}
         only_verifies = all(rule.subject == VERIFY for rule in self.rules)
         changed = [
             frame

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from fossil.commands.compile_time import with_timing
 from fossil.commands.verify.change import verify_affected, with_verdicts
 from fossil.config.configuration import Configuration, from_words, split_words
 from fossil.config.fossil_toml import load_settings
@@ -102,6 +103,9 @@ class History:
         """AFTER's run, with a verdict for each shader that `comparison` finds affected."""
         sides = before.configuration, after.configuration
         return with_verdicts(after.results, verify_affected(sides, comparison, self._options))
+
+    def timed(self, after: Results, comparison: Comparison, rounds: int | None) -> Results:
+        return with_timing(after, comparison, self._options, rounds)
 
 
 def _skip(commit: Commit, reason: str) -> Skipped:

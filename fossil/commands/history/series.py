@@ -49,10 +49,12 @@ class Series:
     every: int = 1
     """Measure only every so many commits, and the last."""
     verifies: bool = False
+    times: bool = False
+    rounds: int | None = None
     steps: list[Step] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     _ends: list[Measured] = field(default_factory=list)
-    _verified: dict[Comparison, Results] = field(default_factory=dict)
+    _examined: dict[Comparison, Results] = field(default_factory=dict)
 
     def walk(self) -> Iterator[Step | Skipped]:
         """Measure the commits in order, and hand out each as soon as it is known."""
@@ -93,14 +95,16 @@ class Series:
         return self.steps[0].comparison if len(self.steps) == 1 else self._compared(*self.ends)
 
     def stored_total(self) -> tuple[Results, Results]:
-        return self.ends[0].results, self._verified.get(self.total, self.ends[1].results)
+        return self.ends[0].results, self._examined.get(self.total, self.ends[1].results)
 
     def _compared(self, before: Measured, after: Measured) -> Comparison:
         comparison = self.compare(before.run, after.run)
-        if self.verifies:
-            results = self.history.verified(before, after, comparison)
+        results = self.history.verified(before, after, comparison) if self.verifies else after.results
+        if self.times:
+            results = self.history.timed(results, comparison, self.rounds)
+        if results is not after.results:
             comparison = self.compare(before.run, results.to_run())
-            self._verified[comparison] = results
+            self._examined[comparison] = results
         return comparison
 
     def harm_done(self) -> dict[str, list[tuple[Step, list[Harm]]]]:

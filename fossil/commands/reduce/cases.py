@@ -16,6 +16,7 @@ from fossil_reports.compare.selection import Selection
 from fossil_reports.gates import Rule, measure_for, offenders, parse_rules
 from fossil_reports.names.statistics import Statistic
 from fossil_reports.names.words import listing
+from fossil_reports.runs.metadata import MISCOMPILED, VERDICT
 from fossil_reports.runs.run import Run
 from fossil_reports.runs.sources import shown_names
 
@@ -40,7 +41,7 @@ def parse_fault(text: str) -> Rule | str:
     if text.strip().lower() in (CRASH, VERIFY):
         return text.strip().lower()
     rules = parse_rules([text])
-    if len(rules) > 1 or rules[0].subject == "unmeasured":
+    if len(rules) > 1 or rules[0].subject == "unmeasured" or rules[0].is_on_time:
         raise UserError(
             f"reduce takes one rule on a statistic, or affected, lost, gained, {CRASH} or {VERIFY}"
         )
@@ -48,11 +49,15 @@ def parse_fault(text: str) -> Rule | str:
 
 
 def cases(runs: tuple[Run, Run], fault: Rule | str, wanted: str | None, selection: Selection) -> list[Case]:
-    """Those that show the fault, the worst first. For `verify`, which no run records, all that may."""
-    if isinstance(fault, str):
-        found = _with_outcome(runs[1], "crash" if fault == CRASH else "ok", selection)
+    """Those that show the fault, the worst first. For `verify` of a run without verdicts, all that may."""
+    if fault == VERIFY and "miscompiles" in runs[1].metadata and VERDICT in runs[1].frame:
+        found = _where(runs[1], VERDICT, MISCOMPILED, selection)
+    elif isinstance(fault, str):
+        found = _where(runs[1], "outcome", "crash" if fault == CRASH else "ok", selection)
     else:
         targets = compare_runs(*runs, selection).targets
+        if any(target.omissions.edits for target in targets):
+            raise UserError("reduce gives one shader to both sides, so it cannot shrink an edit")
         found = [case for target in targets for case in _breaking(runs, target, fault)]
     what = (
         {CRASH: "crashed", VERIFY: "compiled"}[fault] if isinstance(fault, str) else f"breaks {fault.text!r}"
@@ -77,12 +82,12 @@ def _fits(case: Case, wanted: str) -> bool:
     )
 
 
-def _with_outcome(run: Run, outcome: str, selection: Selection) -> list[Case]:
+def _where(run: Run, column: str, value: str, selection: Selection) -> list[Case]:
     side = Side(run)
     selection.check_targets(side.targets.values)
     shown = shown_names(side.apps)
     [selected] = selection.rows([(side, shown)])
-    rows = np.flatnonzero(selected & run.frame["outcome"].eq(outcome).to_numpy(bool))
+    rows = np.flatnonzero(selected & run.frame[column].isin([value]).to_numpy(bool))
     found: list[Case] = []
     for target in filter(selection.takes_target, side.targets.values):
         found += _cases(side.shaders(rows[side.targets.equal_to(target)[rows]], shown), (target, target), run)

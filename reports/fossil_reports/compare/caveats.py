@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from fossil_reports.compare.omissions import Omissions, Verification
+from fossil_reports.compare.compile_time import CompileTime
+from fossil_reports.compare.omissions import Edits, Omissions, Verification
 from fossil_reports.names.apis import Api
 from fossil_reports.names.figures import number
 from fossil_reports.names.words import counted, listing, printable
 
 CAVEAT = re.compile(
-    r"(Verified|Not in the totals|Not compared|Not shown|Only|Subgroup size changed|Caution): .*"
+    r"(Compile time|Compiler's instructions|Edited|Verified|"
+    r"Not in the totals|Not compared|Not shown|Only|Subgroup size changed|Caution): .*"
     r"|From a .*\d.*|From a synthetic corpus.*"
 )
 """Every line that `caveats` gives, for finding the end of a block in a commit message."""
@@ -23,7 +25,11 @@ _MOST_NAMES = 30
 def caveats(omissions: Omissions, quote: Quote = printable) -> list[str]:
     """None for a whole corpus that compiled on both sides. `quote` is applied to users' text."""
     hidden = listing(map(quote, omissions.hidden), _MOST_NAMES)
+    time = omissions.time
     parts = {
+        "Compile time": _compile_time(time, bool(omissions.selection.stages)) if time else "",
+        "Compiler's instructions": str(time.instructions or "") if time else "",
+        "Edited": _edits(omissions.edits) if omissions.edits else "",
         "Verified": verified(omissions.verification) if omissions.verification else "",
         "Not in the totals": ", ".join(_left_out(omissions)),
         "Not compared": "; ".join(_uncompared(omissions, quote)),
@@ -36,6 +42,24 @@ def caveats(omissions: Omissions, quote: Quote = printable) -> list[str]:
         *_parts_of_the_corpus(omissions),
         *(f"Caution: {quote(doubt)}" for doubt in (*omissions.doubts, *omissions.miscompiles)),
     ]
+
+
+def _compile_time(time: CompileTime, of_some_stages: bool) -> str:
+    limits = {
+        ", for whole pipelines": of_some_stages,
+        f", without {counted(time.untimed_apps, 'application')}": time.untimed_apps,
+        f", without {counted(time.failed, 'pipeline')} that failed in some round": time.failed,
+    }
+    return str(time.seconds) + "".join(text for text, holds in limits.items() if holds)
+
+
+def _edits(edits: Edits) -> str:
+    compiler = {
+        True: "the compiler is the same",
+        False: "the compiler differs too",
+        None: "the compiler may differ too",
+    }
+    return f"{counted(edits.shaders, 'shader')}; {compiler[edits.same_compiler]}"
 
 
 def verified(verification: Verification) -> str:

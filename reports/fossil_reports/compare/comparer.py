@@ -10,8 +10,9 @@ import pandas as pd
 from fossil_reports.compare.caveats import uncompared_statistics
 from fossil_reports.compare.code_hashes import CodeHashes, PairedCode
 from fossil_reports.compare.comparison import Comparison, TargetComparison, name_order
+from fossil_reports.compare.compile_time import compile_time
 from fossil_reports.compare.measure import Mask, Measure, Rows, column_values
-from fossil_reports.compare.omissions import Omissions, RunOmissions, Verification
+from fossil_reports.compare.omissions import Edits, Omissions, RunOmissions, Verification
 from fossil_reports.compare.one_replay import spread
 from fossil_reports.compare.paired_statistics import paired_statistics, statistics_of_both
 from fossil_reports.compare.pairing import Match, Pairing, Side
@@ -22,7 +23,15 @@ from fossil_reports.names.chips import target_name
 from fossil_reports.names.figures import Number
 from fossil_reports.names.statistics import SUBGROUP_SIZE, meaning
 from fossil_reports.names.words import listing, printable
-from fossil_reports.runs.metadata import DIFFERED, IDENTICAL, MATCHED, MISCOMPILED, PARTLY_RUN, VERDICT
+from fossil_reports.runs.metadata import (
+    DIFFERED,
+    IDENTICAL,
+    INPUT_DIGEST,
+    MATCHED,
+    MISCOMPILED,
+    PARTLY_RUN,
+    VERDICT,
+)
 from fossil_reports.runs.run import Run
 
 
@@ -30,7 +39,8 @@ def compare(before: Run, after: Run, selection: Selection = EVERYTHING) -> Compa
     """Pair the shaders of two runs. Raises `ReportError` unless at least one pair was compared."""
     after = spread(after, before)
     before = spread(before, after)
-    pairing = Pairing(compiled_side(before), compiled_side(after))
+    selection = replace(selection, edits=selection.edits or _are_two_versions(before, after))
+    pairing = Pairing(compiled_side(before), compiled_side(after), selection.edits)
     comparer = _Comparer(pairing, selection)
     targets = [comparer.target(*parts) for parts in comparer.part_pairs()]
     if not any(len(target.shaders) for target in targets):
@@ -40,6 +50,14 @@ def compare(before: Run, after: Run, selection: Selection = EVERYTHING) -> Compa
     warnings += comparer.warnings
     warnings += [warning for target in targets for warning in _warnings(target)]
     return Comparison(before, after, targets, list(dict.fromkeys(warnings)))
+
+
+def _are_two_versions(before: Run, after: Run) -> bool:
+    """Whether the configurations themselves ask to compare two corpora."""
+    old, new = before.metadata.get("corpus"), after.metadata.get("corpus")
+    return bool(
+        old and new and old["paths"] != new["paths"] and (old.get("configured") or new.get("configured"))
+    )
 
 
 def _warnings(target: TargetComparison) -> Iterator[str]:
@@ -67,7 +85,7 @@ def _why_nothing_pairs(pairing: Pairing, selection: Selection, targets: list[Tar
     if any(len(target.edited) for target in targets):
         return (
             "every shader's input differs between the runs, so there is nothing to compare. "
-            "Make both from the same corpus"
+            "Make both from the same corpus, or compare the edits with --edits"
         )
     if selection.apps or selection.stages:
         return "no shader that compiled in both runs passes the filters, so there is nothing to compare"
@@ -167,6 +185,8 @@ class _Comparer:
             statistics=uncompared,
             hidden=self.selection.hidden(each.statistic for each in measures.values() if len(each.moved)),
             subgroup_sizes=_transitions(measures.get(SUBGROUP_SIZE)),
+            time=compile_time(self.before, self.after, later.name, self._apps(shaders)),
+            edits=self._edits(match, earlier, later),
             verification=self._verification(match.after[affected]),
         )
         return TargetComparison(
@@ -232,6 +252,18 @@ class _Comparer:
             failed[column] = pd.concat(said, ignore_index=True).fillna("")
         return failed
 
+    def _apps(self, shaders: pd.DataFrame) -> dict[str, str]:
+        return {source: self.pairing.shown_after[source] for source in shaders["source"].unique()}
+
+    def _edits(self, match: Match, old: Part, new: Part) -> Edits | None:
+        if not self.selection.edits:
+            return None
+        if lacking := [run.name for run in (self.before, self.after) if INPUT_DIGEST not in run.frame]:
+            raise ReportError(f"{lacking[0]} does not record its shaders' inputs. Leave out --edits")
+        keys = [_identity(run, part) for run, part in ((self.before, old), (self.after, new))]
+        count = int(self.pairing.inputs_differ(match.before, match.after).sum())
+        return Edits(count, keys[0] == keys[1] if all(keys) else None)
+
     def _only_side(self, old: Part, new: Part) -> str:
         if old not in self.pairing.before.parts:
             return "only after"
@@ -283,6 +315,11 @@ class _Comparer:
 def _api_of(old: Part, new: Part) -> Api:
     """A run knows what it is, where an imported file only looks like it."""
     return new.api if new.target else old.api
+
+
+def _identity(run: Run, part: Part) -> str | None:
+    target = run.metadata.get("targets", {}).get(part.target)
+    return target and (target.get("opengl", target) if part.api is Api.OPENGL else target)["identity"]
 
 
 def _outcomes(shaders: pd.DataFrame) -> Counter[str]:

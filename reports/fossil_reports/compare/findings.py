@@ -153,4 +153,5 @@ def _never_compiled(target: TargetComparison) -> Iterator[Finding]:
 def _edited(target: TargetComparison) -> Iterator[Finding]:
     if count := len(target.edited):
         sentence = f"The input differs between the runs in {counted(count, 'shader')}, first {{}}."
+        sentence += " --edits compares them."
         yield Finding("edited", sentence, (shader_names(target.edited.head(1))[0],))

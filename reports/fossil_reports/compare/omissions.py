@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from fossil_reports.compare.compile_time import CompileTime
 from fossil_reports.compare.selection import EVERYTHING, Selection
 from fossil_reports.names.apis import Api
 from fossil_reports.names.figures import Number
@@ -31,6 +32,12 @@ class Verification(NamedTuple):
     differed_legally: int = 0
     partly_run: int = 0
     """Of those that matched: some changed instruction never ran."""
+
+
+class Edits(NamedTuple):
+    shaders: int
+    same_compiler: bool | None
+    """None if a run does not say."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +89,10 @@ class Omissions:
     miscompiles: Sequence[str] = ()
     verification: Verification | None = None
     """None unless it was asked for."""
+    time: CompileTime | None = None
+    """Likewise."""
+    edits: Edits | None = None
+    """None unless edited shaders are compared."""
 
     def with_runs(self, runs: Sequence["RunOmissions"], after: "RunOmissions | None" = None) -> "Omissions":
         """With what the runs themselves lack. What is said of any but `after` names the run."""

@@ -107,8 +107,8 @@ class Match:
 class Pairing:
     """Gives the shaders of two runs numbers that are equal for the same shader."""
 
-    def __init__(self, before: Side, after: Side) -> None:
-        self.before, self.after = before, after
+    def __init__(self, before: Side, after: Side, takes_edits: bool = False) -> None:
+        self.before, self.after, self._takes_edits = before, after, takes_edits
         twins = pair_sources(before.sources.values, after.sources.values)
         self.apps = {source: app for source, app in before.apps.items() if source not in twins} | after.apps
         self.shown_after = shown_names(self.apps)
@@ -149,9 +149,9 @@ class Pairing:
             failures[1][self._row_of(failures[1], 1, lost) < 0],
         )
 
-        same = ~self._inputs_differ(before, after)
-        truly_lost = ~self._inputs_differ(lost, self._row_of(lost, 0, new))
-        truly_gained = ~self._inputs_differ(self._row_of(gained, 1, old), gained)
+        same = ~self._left_out_as_edited(before, after)
+        truly_lost = ~self._left_out_as_edited(lost, self._row_of(lost, 0, new))
+        truly_gained = ~self._left_out_as_edited(self._row_of(gained, 1, old), gained)
         return Match(
             before=before[same],
             after=after[same],
@@ -176,7 +176,10 @@ class Pairing:
             new[self._row_of(new, 1, old) >= 0] if samples[0] else new,
         )
 
-    def _inputs_differ(self, before: Rows, after: Rows) -> Mask:
+    def _left_out_as_edited(self, before: Rows, after: Rows) -> Mask:
+        return np.zeros(len(before), bool) if self._takes_edits else self.inputs_differ(before, after)
+
+    def inputs_differ(self, before: Rows, after: Rows) -> Mask:
         """False where a row is -1, or has no digest."""
         frames = self.before.run.frame, self.after.run.frame
         if not len(before) or not all(INPUT_DIGEST in frame for frame in frames):

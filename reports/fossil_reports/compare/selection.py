@@ -26,6 +26,8 @@ class Selection:
     stages: Sequence[str] = ()
     stats: Sequence[str] = ()
     targets: Sequence[str] = ()
+    edits: bool = False
+    """Whether a shader is compared although its input differs."""
 
     def resolved(self, sides: Sides) -> "Selection":
         """With `apps` split at each comma that is not part of an application's name."""

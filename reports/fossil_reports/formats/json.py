@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from fossil_reports.choices import Rank
 from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison, TargetComparison
+from fossil_reports.compare.compile_time import CompileTime, Interval
 from fossil_reports.compare.findings import distinct_changes, findings
 from fossil_reports.compare.measure import Measure, Rows, Total
 from fossil_reports.compare.rankings import ranked
@@ -52,6 +53,7 @@ def _left_open(members: dict[str, object], last: str) -> str:
 
 def _summary(target: TargetComparison, rank: Rank, top: int | None) -> dict[str, object]:
     seconds, verification = target.compile_seconds, target.omissions.verification
+    edits = target.omissions.edits
     statistics = []
     for measure, overall in zip(target.shown, target.overall_totals(), strict=True):
         total = target.total(measure)
@@ -83,7 +85,24 @@ def _summary(target: TargetComparison, rank: Rank, top: int | None) -> dict[str,
         "edited": _records(target.edited),
         "never_compiled": _records(target.failed),
         "verified": verification and verification._asdict(),
+        "compile_time": _compile_time(target.omissions.time),
+        "edits": edits and edits._asdict(),
         "caveats": caveats(target.omissions),
+    }
+
+
+def _compile_time(time: CompileTime | None) -> dict[str, object] | None:
+    def figures(each: Interval) -> dict[str, object]:
+        return {**each._asdict(), "change": each.change}
+
+    if time is None:
+        return None
+    return {
+        **figures(time.seconds),
+        "instructions": time.instructions and figures(time.instructions),
+        "apps": {app: figures(each) for app, each in time.apps.items()},
+        "slowed": {name: figures(each) for name, each in time.slowed.items()},
+        "peak_bytes": dict(zip(("before", "after"), time.peak_bytes, strict=True)),
     }
 
 

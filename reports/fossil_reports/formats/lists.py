@@ -12,6 +12,7 @@ from fossil_reports.compare.measure import Measure, Rows
 from fossil_reports.compare.rankings import highest, ranked, smallest_affected
 from fossil_reports.compare.selection import Selection
 from fossil_reports.formats.block import heading
+from fossil_reports.formats.times import slowest
 from fossil_reports.names.figures import number, percent, signed
 from fossil_reports.names.words import lines, printable
 from fossil_reports.runs.run import Run
@@ -49,12 +50,17 @@ def listed(comparison: Comparison, label: str | None, what: Listing, count: int 
     for target in comparison.targets:
         if what is Listing.shaders:
             names = target.names(smallest_affected(target, count or len(target.shaders) or 1))
+        elif what is Listing.slowest:
+            names = slowest(comparison, target, count)
         elif what is Listing.apps:
             apps, places = target.apps
             names = [apps[place] for place in np.unique(places[target.affected])]
         else:
             names = _with_reasons(target.lost) if what is Listing.lost else shader_names(target.gained)
-        text += [*_heading(comparison, target, label), *map(printable, names[:count])]
+        text += [
+            *_heading(comparison, target, label),
+            *map(printable, names if what is Listing.slowest else names[:count]),
+        ]
     return lines(text)
 
 

@@ -14,6 +14,7 @@ from fossil_reports.compare.rankings import highest, ranked, sizes
 from fossil_reports.formats.block import affected_totals, heading, target_title
 from fossil_reports.formats.html.data import Diffs
 from fossil_reports.formats.lists import change_cells
+from fossil_reports.formats.times import time_details
 from fossil_reports.names.figures import number, percent
 from fossil_reports.names.words import counted, lines, printable
 
@@ -69,12 +70,12 @@ def _folded_diffs(target: TargetComparison, diffs: Diffs, hurt: bool, room: int)
     return folded
 
 
-def _fenced(diff: str) -> list[str]:
-    kept = [printable(line) for line in diff.splitlines()]
+def _fenced(text: str, language: str = "diff") -> list[str]:
+    kept = [printable(line) for line in text.splitlines()]
     if rest := kept[_DIFF_LINES:]:
         kept[_DIFF_LINES:] = [f"... and {counted(len(rest), 'more line')}"]
-    fence = "`" * max(3, _longest_backticks(diff) + 1)
-    return [f"{fence}diff", *kept, fence]
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return [f"{fence}{language}", *kept, fence]
 
 
 def _longest_backticks(text: str) -> int:
@@ -95,6 +96,12 @@ def _target(comparison: Comparison, target: TargetComparison, label: str | None,
         header = ["Statistic", "Before", "After", "Change", "Helped", "Hurt"]
         parts.append(_table(header, 1, (_total_cells(target.total(measure)) for measure in target.moving)))
     parts += [[f"**{caveat}**"] for caveat in caveats(target.omissions, code)]
+    if details := time_details(target):
+        parts += [
+            ["<details><summary>Compile time</summary>"],
+            _fenced("\n".join(details), "text"),
+            ["</details>"],
+        ]
     if found := findings(target):
         parts.append([f"- {finding.worded(code)}" for finding in found])
     for hurt, kind in ((True, "regressions"), (False, "improvements")):

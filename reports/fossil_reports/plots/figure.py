@@ -10,8 +10,10 @@ from fossil_reports.compare.caveats import caveats
 from fossil_reports.compare.comparison import Comparison, TargetComparison
 from fossil_reports.compare.measure import Measure
 from fossil_reports.compare.rankings import by_concern
+from fossil_reports.errors import ReportError
 from fossil_reports.formats.block import affected_totals, heading
 from fossil_reports.names.words import counted
+from fossil_reports.plots import times
 from fossil_reports.plots.shaders import curve, scatter
 from fossil_reports.plots.style import FAINT, Picture, house_style, save, shortened
 from fossil_reports.plots.totals import heatmap, overview
@@ -70,6 +72,11 @@ class _Page:
         in_given_order: bool,
     ) -> None:
         self.target, self.chart, self.named = target, chart, named
+        # Where nothing else moved, the summary is the time.
+        wants_time = chart is Chart.time or (chart is Chart.summary and not target.affected_count)
+        self.time = target.omissions.time if wants_time else None
+        if chart is Chart.time and not self.time:
+            raise ReportError("these runs were not timed. Make them with `compare --time`")
         self.measures = target.moving if in_given_order else by_concern(target)
         count = affected_totals(target)[0].removeprefix("Totals from ").rstrip(":")
         self.title = [
@@ -92,6 +99,8 @@ class _Page:
     def inches(self) -> tuple[float, float]:
         statistics = min(len(self.measures), _MOST_BARS)
         names = 0.18 * self.named
+        if self.time:
+            return 9, _HEADING_INCHES + 1.4 + 0.22 * min(len(self.time.apps), times.MOST_APPS)
         if not statistics:
             return 9, 2.4
         match self.chart:
@@ -110,7 +119,9 @@ class _Page:
     def draw(self, part: SubFigure) -> None:
         part.suptitle("\n".join(self.title), x=0.01, ha="left", size=11.5, linespacing=1.4)
         target, measures = self.target, self.measures
-        if not measures:
+        if self.time:
+            times.intervals(part.subplots(), self.time)
+        elif not measures:
             part.text(0.5, 0.35, self._why_empty(), ha="center", size=14, color=FAINT)
         elif self.chart is Chart.summary:
             self._draw_summary(part)

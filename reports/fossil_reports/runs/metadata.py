@@ -36,6 +36,8 @@ class CorpusEntry(TypedDict):
     """How many of its shader files and archives could not be read."""
     synthetic: NotRequired[bool]
     """Whether it is the bundled corpus, or a part of that."""
+    configured: NotRequired[bool]
+    """Whether the configuration named it."""
     damaged: NotRequired[int]
     """How many of its archives were read only in part, so that pipelines may be missing."""
 
@@ -50,6 +52,28 @@ class CommitEntry(TypedDict):
 class Sample(TypedDict):
     pipelines: int
     of: int
+
+
+Samples = tuple[list[float], list[float]]
+"""BEFORE's and AFTER's value in each round."""
+
+
+class PartTiming(TypedDict):
+    seconds: dict[str, Samples]
+    """By source."""
+    instructions: dict[str, Samples]
+    """Empty where the kernel did not count them."""
+    slowed: list[tuple[str, str, Samples]]
+    """The source and name of the pipelines that slowed most."""
+    pipelines: int
+    failed: int
+    peak_bytes: list[int]
+
+
+class Timing(TypedDict):
+    against: list[str]
+    """What tells the run that this one was timed against."""
+    parts: dict[str, PartTiming]
 
 
 class Metadata(TypedDict, total=False):
@@ -76,6 +100,8 @@ class Metadata(TypedDict, total=False):
     """How many results came from the cache, and so were timed in another run."""
     cpu_seconds: float
     """The compile time of an imported run whose rows have none."""
+    timing: Timing
+    """What `--time` measured, in AFTER's run."""
     decimals: int
     """How many digits of a fraction an imported file has kept."""
     one_replay: bool

@@ -35,6 +35,7 @@ def page_data(comparison: Comparison, diffs: Diffs) -> dict[str, object]:
         ],
         "diffs": [stored_diff(diff) for diff in numbers],
         "canExplain": all(run.metadata.get("words") for run in runs),
+        "edits": comparison.targets[0].omissions.selection.edits,
         "files": files if all(name.endswith(".parquet") for name in files) else [],
     }
 

@@ -10,8 +10,9 @@ from fossil_reports.compare.comparison import Comparison, TargetComparison, shad
 from fossil_reports.compare.findings import Finding, findings
 from fossil_reports.compare.measure import Total
 from fossil_reports.formats.html.data import reasons
+from fossil_reports.formats.times import time_details
 from fossil_reports.names.figures import number, percent, share
-from fossil_reports.names.words import counted, printable
+from fossil_reports.names.words import counted, lines, printable
 
 _MOST_REASONS = 8
 _LONGEST_REASON = 400
@@ -102,6 +103,8 @@ def _extent(target: TargetComparison) -> str:
         wholly = " wholly" if target.code.hashed.all() else ""
         unknown = f"The code of {unseen} could not be{wholly} compared"
         return f"<b>No change in the statistics</b> of {shaders}. {unknown}"
+    if target.omissions.time:
+        return f"No change in the code of {shaders}"
     if caveats(target.omissions):
         return f"No change in {shaders}, <b>but see what is left out</b>"
     return f"<b>No change</b> in {shaders}"
@@ -144,6 +147,11 @@ def notes(comparison: Comparison) -> str:
         items = [_finding(target, each) for each in findings(target) if each.kind != "lost"]
         if items:
             parts.append(_heading(comparison, target) + _bullets(items, "findings"))
+        if details := escape(lines(time_details(target))):
+            parts.append(
+                f"<details><summary>Compile time on {text(target.part.name)}</summary>"
+                f"<pre>{details}</pre></details>"
+            )
     return f'<section id="notes"><h2>Notes</h2>{"".join(parts)}</section>' if any(parts) else ""
 
 

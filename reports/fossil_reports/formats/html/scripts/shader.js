@@ -2,10 +2,11 @@
 
 const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
-function explainCommand(target, row, files) {
+function explainCommand(target, row, { files, edits }) {
   const words = [target.shaderName(row), ...files];
   // "a -> b" stands for two runs that each have one target.
   const options = target.name && !target.name.includes(" -> ") ? ["--target", target.name] : [];
+  if (edits) options.push("--edits");
   if (words.some((word) => word.startsWith("-"))) options.push("--");
   return ["fossil-db", "explain", ...options, ...words].map(shellWord).join(" ");
 }
@@ -56,7 +57,7 @@ function showShader({ target, view, rows }, row, diff, data) {
 
   byId("diff-note").textContent = isAffected ? diffNote(diff, data.canExplain) : "";
   byId("explain").hidden = !isAffected || !data.canExplain;
-  byId("command").textContent = explainCommand(target, row, data.files);
+  byId("command").textContent = explainCommand(target, row, data);
   showDiff(diff?.lines ?? []);
 
   const place = rows.indexOf(row);
