@@ -23,6 +23,7 @@ _LINK_TIME_OPTIMIZATION = number("VK_PIPELINE_CREATE_LINK_TIME_OPTIMIZATION_BIT_
 _LIBRARY = number("VK_PIPELINE_CREATE_LIBRARY_BIT_KHR")
 _RENDERING_INFO = structure_type("VkPipelineRenderingCreateInfo")
 _LIBRARY_INFO = structure_type("VkGraphicsPipelineLibraryCreateInfoEXT")
+_DESCRIPTOR_HEAP = number("VK_PIPELINE_CREATE_2_DESCRIPTOR_HEAP_BIT_EXT")
 _FLAGS_2 = structure_type("VkPipelineCreateFlags2CreateInfo")
 _DIVISORS = structure_type("VkPipelineVertexInputDivisorStateCreateInfo")
 _MULTIVIEW_INFO = structure_type("VkRenderPassMultiviewCreateInfo")
@@ -173,6 +174,10 @@ def extension(info: Json, type_: int) -> Json:
 
 def _flags(info: Json) -> int:
     return int((extension(info, _FLAGS_2) or info).get("flags", 0))
+
+
+def uses_descriptor_heap(info: Json) -> bool:
+    return bool(_flags(info) & _DESCRIPTOR_HEAP)
 
 
 def dynamic_states(info: Json) -> set[int]:

@@ -15,12 +15,12 @@ from fossil_check.emulator.wave import DX10_CLAMP, Surroundings, Wave
 from fossil_spirv.pipeline import Shader
 from tests.support import needs
 
-TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100"]
-MACHINES = [(target, 64) for target in TARGETS] + [("gfx1030", 32), ("gfx1100", 32)]
+TARGETS = ["gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100", "gfx1201"]
+MACHINES = [(target, 64) for target in TARGETS] + [("gfx1030", 32), ("gfx1100", 32), ("gfx1201", 32)]
 
 
 def llvm(tool, target, source, *arguments, check=True, wave_size=64):
-    features = f"+wavefrontsize{wave_size},-xnack" + ",+real-true16" * (target == "gfx1100")
+    features = f"+wavefrontsize{wave_size},-xnack" + ",+real-true16" * (target in ("gfx1100", "gfx1201"))
     command = [needs.program(f"{tool}-22"), f"-mcpu={target}", f"-mattr={features}", *arguments]
     done = subprocess.run(command, input=source.encode(), capture_output=True)
     assert done.returncode == 0 or not check, done.stderr.decode()

@@ -78,3 +78,16 @@ def mesa26():
     """The configuration for Mesa 26.1.6."""
     root = mesa26_libraries().parents[2]
     return shlex.join(["mesa", f"prefix={root}/usr", f"FOSSIL_DB_PYTHON={root}/python"])
+
+
+def recent_mesa():
+    """For a test that holds on any Mesa from 26 on."""
+    return newest_mesa() if os.environ.get("NEWEST_MESA") else mesa26()
+
+
+def newest_mesa():
+    """CI has none, since it changes from week to week."""
+    root = ROOT / ".deps/newest-mesa"
+    if not (root / "python").exists():
+        pytest.skip("needs .ci/newest-mesa")
+    return shlex.join(["mesa", f"prefix={root}/usr", f"FOSSIL_DB_PYTHON={root}/python"])

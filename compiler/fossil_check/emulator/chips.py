@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
-Encoding = Literal["gcn", "rdna", "rdna3"]
+Encoding = Literal["gcn", "rdna", "rdna3", "rdna4"]
 """A key to the tables in decoder.py, fields.py, access/formats.py and launch/resources.py."""
 
 
@@ -25,6 +25,7 @@ class Hazard(Enum):
     TRANSCENDENTAL_RESULT = auto()
     PARTIAL_FORWARDING = auto()
     LANE_MASK_WRITE = auto()
+    SGPR_WRITE_AFTER_VECTOR_READ = auto()
 
 
 class Words(NamedTuple):
@@ -77,6 +78,7 @@ class Chip:
     samples_out_of_order: bool = False  # with other loads
     loads_hold_all_lanes: bool = False  # a VALU must not use the register, even in the other lanes
     frees_vgprs: bool = False  # by a message
+    splits_counters: bool = False  # samples and scalar loads each have their own
     # Memory
     has_global: bool = False  # and scratch instructions, and offsets on them
     flat_scratch: Literal["sgprs", "hardware registers", "known"] = "sgprs"  # where its address is
@@ -91,6 +93,7 @@ class Chip:
     # Images
     has_1d_images: bool = True
     has_fmask: bool = True
+    stores_repeat_first: bool = False  # in the channels that a store leaves out; otherwise 0
     has_g16: bool = False  # otherwise `a16` narrows the derivatives too
     continues_scattered_addresses: bool = False  # the rest follow the last register that is named
     has_last_array_field: bool = True  # otherwise the depth field counts layers
@@ -99,14 +102,20 @@ class Chip:
     # Launches
     has_high_addresses: bool = False  # drivers put what 32-bit pointers reach at ADDRESS_HIGH, and not at 0
     packs_local_ids: bool = False  # into one VGPR
+    layer_bits: int = 13  # in a fragment's ancillary word
+    has_ids_in_ttmps: bool = False  # of the workgroup and the wave
     has_grid_in_sgprs: bool = False  # an indirect dispatch can load its size there
     has_legacy_vertex_stage: bool = True
     instance_id_register: int = 1  # in that stage
     has_ngg: bool = False
+    ngg_id_registers: tuple[int, int] = (5, 8)  # of the vertex and the instance
+    packs_primitives: bool = False  # as they are exported, even for a shader that culls
+    primitive_index_bits: int = 10  # with an edge flag
     passthrough_allocates: Literal["never", "on request", "always"] = "never"  # without GS_ALLOC_REQ
     has_gds_queries: bool = True  # otherwise an NGG shader counts primitives in memory
     # Exports
     has_attribute_ring: bool = False  # in place of parameter exports
+    ring_precedes_position: bool = True  # its stores must have finished by the last position export
     has_null_export: bool = True
     must_export_color: bool = True  # even if the shader has none and discards nothing
     has_compressed_exports: bool = True  # otherwise the target's format says whether channels are packed
@@ -231,9 +240,24 @@ _GFX1100 = replace(
     coverage_alpha_in_depth=True,
     shading_rate_bits=(4, 2),
 )
+_GFX1201 = replace(
+    _GFX1100,
+    name="gfx1201",
+    encoding="rdna4",
+    same_code=("gfx1200",),
+    hazards=(Hazard.PERMUTE_AFTER_CMPX, Hazard.PARAMETER_LOADS, Hazard.SGPR_WRITE_AFTER_VECTOR_READ),
+    splits_counters=True,
+    stores_repeat_first=True,
+    layer_bits=14,
+    has_ids_in_ttmps=True,
+    ngg_id_registers=(3, 4),
+    packs_primitives=True,
+    primitive_index_bits=9,
+    ring_precedes_position=False,
+)
 
 CHIPS = {
     processor: chip
-    for chip in (_GFX803, _GFX900, _GFX1010, _GFX1030, _GFX1100)
+    for chip in (_GFX803, _GFX900, _GFX1010, _GFX1030, _GFX1100, _GFX1201)
     for processor in (chip.name, *chip.same_code)
 }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fossil_check.emulator.chips import CHIPS, Chip, Encoding
 from fossil_check.emulator.fields import FIELDS
-from fossil_check.emulator.instruction import LITERAL, Fault, Instruction, NotModelled
+from fossil_check.emulator.instruction import LITERAL, VMEM, Fault, Instruction, NotModelled
 from fossil_check.emulator.opcodes import older_name, opcode_table
 
 _EXTENSIONS = {0xF9: "sdwa", 0xFA: "dpp", 0xE9: "dpp8", 0xEA: "dpp8"}  # in place of the first source
@@ -18,6 +18,7 @@ class _Formats(NamedTuple):
     by_six_bits: dict[int, _Layout]  # the top ones
     by_nine_bits: dict[int, _Layout]  # these come first
     promoted_vop1: int  # the VOP3 opcode of the first
+    by_masked_bits: tuple[tuple[int, int, _Layout], ...] = ()  # a mask and a value; before all others
 
 
 _GCN = {
@@ -48,6 +49,14 @@ _RDNA3 = _RDNA | {
     0b111010: ("MTBUF", 8, 15, 4),
     0b111100: ("MIMG", 8, 18, 8),
 }
+_RDNA4 = {
+    **{bits: layout for bits, layout in _RDNA3.items() if layout[0] not in VMEM},
+    0b110001: ("MUBUF", 12, 14, 8),
+    0b110100: ("MIMG", 12, 14, 8),
+    0b111001: ("VSAMPLE", 12, 14, 8),
+    0b111011: ("FLAT", 12, 14, 8),
+    0b111101: ("SMEM", 8, 13, 6),
+}
 _INTERPOLATION = {
     byte << 1 | bit: layout
     for byte, layout in ((0xCD, ("VINTERP", 8, 16, 7)), (0xCE, ("LDSDIR", 4, 20, 2)))
@@ -57,6 +66,7 @@ _FORMATS: dict[Encoding, _Formats] = {
     "gcn": _Formats(_GCN, {0b110100111: ("VOP3P", 8, 16, 7)}, 0x140),
     "rdna": _Formats(_RDNA, {}, 0x180),
     "rdna3": _Formats(_RDNA3, _INTERPOLATION, 0x180),
+    "rdna4": _Formats(_RDNA4, _INTERPOLATION, 0x180, ((0xFC3C0000, 0xC4200000, ("MTBUF", 12, 14, 4)),)),
 }
 _SCALAR = {0x17D: ("SOP1", 4, 8, 8), 0x17E: ("SOPC", 4, 16, 7), 0x17F: ("SOPP", 4, 16, 7)}
 _SHORT_VECTOR = {0x3E: ("VOPC", 4, 17, 8), 0x3F: ("VOP1", 4, 9, 8)}
@@ -73,7 +83,7 @@ _SOURCES = {
     "VOP3P": ((32, 9), (41, 9), (50, 9)),
     "VOPD": ((0, 9), (32, 9)),
 }
-_ALWAYS_LITERAL = ("v_madak", "v_madmk", "v_fmaak", "v_fmamk", "s_setreg_imm32")
+_ALWAYS_LITERAL = ("v_madak", "v_madmk", "v_fmaak", "v_fmamk", "s_fmaak", "s_fmamk", "s_setreg_imm32")
 
 
 @lru_cache(maxsize=8)
@@ -170,6 +180,9 @@ def _layout(first: int, chip: Chip) -> _Layout | None:
     if first >> 30 == 0b10:
         return _SCALAR.get(first >> 23, ("SOPK", 4, 23, 5) if first >> 28 == 0b1011 else ("SOP2", 4, 23, 7))
     formats = _FORMATS[chip.encoding]
+    for mask, value, layout in formats.by_masked_bits:
+        if first & mask == value:
+            return layout
     return formats.by_nine_bits.get(first >> 23) or formats.by_six_bits.get(first >> 26)
 
 

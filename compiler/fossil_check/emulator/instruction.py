@@ -5,13 +5,13 @@ from fossil_check.emulator.fields import FIELDS
 
 # Registers are numbered as gfx1030's source operands are, and sets of them are bit masks.
 FLAT_SCRATCH, VCC, M0, NULL, EXEC, V0 = 102, 106, 124, 125, 126, 256
-LITERAL = 255
+TTMP0, LITERAL = 108, 255
 SCALAR_REGISTERS = (1 << 128) - 1
 EXEC_REGISTERS = 3 << EXEC
 
 VALU = frozenset({"VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOPD", "VINTRP", "VINTERP"})
 SALU = frozenset({"SOP1", "SOP2", "SOPC", "SOPK"})
-VMEM = frozenset({"MUBUF", "MTBUF", "MIMG", "FLAT"})
+VMEM = frozenset({"MUBUF", "MTBUF", "MIMG", "VSAMPLE", "FLAT"})
 
 
 class Fault(Exception):
@@ -130,7 +130,7 @@ class Instruction:
     def _span(self, register: int, count: int) -> int:
         if register == NULL and self.chip.has_null_register:
             return 0
-        misaligned = register < V0 and register % min(count, 4)
+        misaligned = register < V0 and register % (count if count < 3 else 4)
         if misaligned and not (self.chip.shifts_unaligned_pairs and self.name == "v_lshrrev_b64"):
             raise Fault("encoding", f"{count} registers from {register_name(register)} are not aligned")
         return registers(register, count)

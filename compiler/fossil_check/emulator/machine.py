@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fossil_check.emulator.access import buffers, flat, images, lds, scalar_loads
-from fossil_check.emulator.alu import control, interpolation, packed, vector
+from fossil_check.emulator.alu import control, interpolation, packed, scalar_floats, vector
 from fossil_check.emulator.alu.cross_lane import with_shared_vgprs
 from fossil_check.emulator.alu.xor_swaps import follow_xor_swaps
 from fossil_check.emulator.chips import CHIPS
@@ -17,6 +17,7 @@ from fossil_check.emulator.instruction import (
     EXEC,
     FLAT_SCRATCH,
     M0,
+    TTMP0,
     V0,
     VCC,
     Fault,
@@ -28,7 +29,7 @@ from fossil_check.emulator.instruction import (
 from fossil_check.emulator.lanes import Array
 from fossil_check.emulator.races import Races
 from fossil_check.emulator.waits import waitcnt_fields
-from fossil_check.emulator.wave import BARRIER, END, Step, Wave
+from fossil_check.emulator.wave import BARRIER, END, SIGNAL, Step, Wave
 
 MAX_STEPS = 1_000_000
 
@@ -49,9 +50,10 @@ _BY_FORMAT: dict[str, _Binder] = {
     "EXP": bind_export,
     "DS": lds.bind_lds,
     "FLAT": flat.bind_flat,
-    "MIMG": images.bind_image,
+    **dict.fromkeys(("MIMG", "VSAMPLE"), images.bind_image),
 }
 _BY_NAME: dict[str, _Binder] = {
+    **dict.fromkeys(scalar_floats.NAMES, scalar_floats.bind_scalar_float),
     "v_pk_fmac_f16": packed.bind_packed,
     **{
         f"v_interp_{part}_f16": interpolation.bind_half_interpolation
@@ -122,6 +124,8 @@ class Code:
         allowed |= registers(VCC, 2) | registers(EXEC, 2) | 1 << M0
         if chip.flat_scratch == "sgprs":
             allowed |= registers(FLAT_SCRATCH, 2)
+        if chip.has_ids_in_ttmps:
+            allowed |= registers(TTMP0 + 7, 3)
         self._steps: list[Step] = []
         self._touched: list[int] = []
         for instruction in self.instructions:
@@ -190,12 +194,12 @@ class Code:
                 if touched[position] & waits.busy:
                     waits.check(instruction, wave.exec)
                 outcome = steps[position](wave)
-                if outcome == BARRIER and shares_lds:
+                if shares_lds and (outcome == SIGNAL or instruction.name == "s_barrier"):
                     waits.check_barrier()
             except Fault as fault:
                 raise fault.at(instruction) from None
             position += 1
-            if outcome is None:
+            if outcome is None or outcome == SIGNAL:
                 continue
             if outcome in (BARRIER, END):
                 wave.position, trace.steps = position, count

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 
-# gfx1100 renamed much. The emulator's tables of meanings use the older names.
+# gfx1100 and gfx1201 renamed much. The emulator's tables of meanings use the older names.
 _RENAMED = (
     ("_dual_", "_"),
     ("_and_not1_", "_andn2_"),
@@ -28,6 +28,15 @@ _RENAMED = (
     ("ds_storexchg", "ds_wrxchg"),
     ("ds_load", "ds_read"),
     ("ds_store", "ds_write"),
+    ("s_add_co_ci_", "s_addc_"),
+    ("s_sub_co_ci_", "s_subb_"),
+    *((f"{name}_co_", f"{name}_") for name in ("s_add", "s_sub", "s_addk", "v_mad")),
+    ("s_wait_alu", "s_waitcnt_depctr"),
+    ("_num_", "_"),
+    *((f"_{name}_int", f"_s{name}") for name in ("min", "max")),
+    *((f"_{name}_uint", f"_u{name}") for name in ("min", "max")),
+    *((f"_{name}_flt", f"_f{name}") for name in ("add", "min", "max")),
+    ("_uint", ""),
 )
 
 

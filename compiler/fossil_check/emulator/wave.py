@@ -199,6 +199,6 @@ class Wave:
         return self.v[register].astype(np.int64)
 
 
-END, BARRIER = -1, -2
+END, BARRIER, SIGNAL = -1, -2, -3
 Step = Callable[[Wave], int | None]
-"""Executes one instruction. It returns None to go on, or a branch's byte offset, END or BARRIER."""
+"""Executes one instruction. It returns None to go on, or a branch's byte offset, END, BARRIER or SIGNAL."""

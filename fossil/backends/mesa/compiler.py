@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fossil.backends.base import Listing, Row, VerifyRequest
@@ -13,6 +14,7 @@ from fossil.errors import UserError
 from fossil_datasets import Pipeline
 
 if TYPE_CHECKING:
+    from fossil.backends.mesa.verifier import Releases
     from fossil_check.verdict import Verdict
 
 
@@ -46,12 +48,18 @@ class MesaCompiler(VulkanCompiler):
         from fossil.backends.mesa.verifier import verify_pipeline  # only `verify` pays for numpy
 
         content = self.as_compiled(content)
-        return verify_pipeline(content, self.all_listings, self.target, self.major_version, request)
+        return verify_pipeline(content, self.all_listings, self.target, self._releases, request)
 
     def code_to_verify(self, content: Pipeline) -> bytes | None:
         from fossil.backends.mesa.verifier import packed_code
 
-        return packed_code(self.as_compiled(content), self.all_listings, self.target, self.major_version)
+        return packed_code(self.as_compiled(content), self.all_listings, self.target, self._releases)
+
+    @cached_property
+    def _releases(self) -> "Releases":
+        from fossil.backends.mesa.calibration import releases_for
+
+        return releases_for(self.version, self.target, self.all_listings)
 
     def all_listings(self, content: Pipeline) -> tuple[list[Row], list[Listing]]:
         """With those of the stages that only complete a loose shader's pipeline."""

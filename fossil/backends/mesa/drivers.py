@@ -57,6 +57,9 @@ class Driver:
                 raise UserError(f"{variable} would choose another chip than {target}; unset it")
 
     def chip_value(self, target: str) -> str | None:
+        """A target may also be the shim's own setting, as `FD_GPU_ID=735` is."""
+        if self.chip_variable and target.startswith(prefix := f"{self.chip_variable.lower()}="):
+            return target.removeprefix(prefix) or None
         if (
             target not in self.chips
             and self.newer_chips

@@ -33,7 +33,7 @@ class Installation:
         """What this build calls the chip; None if it does not know it."""
         if not self.driver.chips_are_words:
             return self.driver.chip_value(target)
-        for name in (target, *other_names(target)):
+        for name in (self.driver.chip_value(target) or target, *other_names(target)):
             if (
                 holds_text(self.shim, f"{name}\0")
                 if self.shim

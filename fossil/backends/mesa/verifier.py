@@ -1,13 +1,13 @@
 """Verification of RADV's code in a worker: from a pipeline and its listings to what the model takes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
 from fossil.backends import state as graphics
 from fossil.backends.base import Listing, Row, VerifyRequest
 from fossil.backends.verdicts import packed, verdicts_on
-from fossil_check.drivers.radv import Executable, LayoutBinding, RadvCode, State, listed_texts
+from fossil_check.drivers.radv import Executable, LayoutBinding, RadvCode, Release, State, listed_texts
 from fossil_check.emulator.chips import CHIPS
 from fossil_check.verdict import Verdict
 from fossil_datasets import NULL_HANDLE, Json, Pipeline, Tag
@@ -27,13 +27,14 @@ _DYNAMIC_CULL_MODE = vulkan.number("VK_DYNAMIC_STATE_CULL_MODE")
 _DYNAMIC_STRIDE = vulkan.number("VK_DYNAMIC_STATE_VERTEX_INPUT_BINDING_STRIDE")
 _DYNAMIC_SAMPLES = vulkan.number("VK_DYNAMIC_STATE_RASTERIZATION_SAMPLES_EXT")
 
-
+Releases = Mapping[str, Release]
+"""By stage. One that is missing is not executed."""
 Lister = Callable[[Pipeline], tuple[list[Row], list[Listing]]]
 """Compiles a pipeline, and gives rows and listings for its companion stages too."""
 
 
 def verify_pipeline(
-    content: Pipeline, compile_listed: Lister, chip: str, mesa: int, request: VerifyRequest
+    content: Pipeline, compile_listed: Lister, chip: str, releases: Releases, request: VerifyRequest
 ) -> list[Verdict] | list[Row]:
     """A verdict for each shader that is wanted, or the rows that say why there is no code."""
     rows, listings = compile_listed(content)
@@ -45,7 +46,7 @@ def verify_pipeline(
     try:
         _target(chip)
         if stages:
-            code = model_inputs(content, (rows, listings), compile_listed, chip, mesa)
+            code = model_inputs(content, (rows, listings), compile_listed, chip, releases)
             found = verdicts_on(code, stages, request, (code, stages))
     except Unsupported as lack:
         reason = f"{lack} is not modelled"
@@ -53,23 +54,29 @@ def verify_pipeline(
     return [by_stage.get(stage) or Verdict(stage, "unsupported", reason) for stage in wanted]
 
 
-def packed_code(content: Pipeline, compile_listed: Lister, chip: str, mesa: int) -> bytes | None:
+def packed_code(content: Pipeline, compile_listed: Lister, chip: str, releases: Releases) -> bytes | None:
     rows, _ = compiled = compile_listed(content)
     try:
         is_whole = all(row.outcome == "ok" for row in rows)
-        return packed(model_inputs(content, compiled, compile_listed, chip, mesa)) if is_whole else None
+        return packed(model_inputs(content, compiled, compile_listed, chip, releases)) if is_whole else None
     except Unsupported:
         return None
 
 
 def model_inputs(
-    content: Pipeline, compiled: tuple[list[Row], list[Listing]], compile_listed: Lister, chip: str, mesa: int
+    content: Pipeline,
+    compiled: tuple[list[Row], list[Listing]],
+    compile_listed: Lister,
+    chip: str,
+    releases: Releases,
 ) -> RadvCode:
     """Raises Unsupported."""
     target, (rows, listings) = _target(chip), compiled
     if {(stage.name, stage.reported) for stage in content.stages()} == {("vs", False), ("fs", True)}:
         content, rows, listings = _with_tame_companion(content, rows, compile_listed)
-    executables = [_executable(row, listings, target, mesa) for row in rows if row.stage in graphics.STAGES]
+    executables = [
+        _executable(row, listings, target, releases) for row in rows if row.stage in graphics.STAGES
+    ]
     return RadvCode(_state(content), executables)
 
 
@@ -97,17 +104,26 @@ def _target(chip: str) -> str:
     raise Unsupported(f"the instruction set of {chip}")
 
 
-def _executable(row: Row, listings: Sequence[Listing], target: str, mesa: int) -> Executable:
+def _executable(row: Row, listings: Sequence[Listing], target: str, releases: Releases) -> Executable:
     texts = {listing.name: listing.text for listing in listings if listing.stage == row.stage}
     wave_size, vgprs, lds, scratch = (
         int(row.statistics[name]) for name in (SUBGROUP_SIZE, "VGPRs", "LDS", "Scratch")
     )
     return Executable(
-        cast(Stage, row.stage), target, mesa, wave_size, vgprs, lds, scratch, *listed_texts(texts)
+        cast(Stage, row.stage),
+        target,
+        releases.get(row.stage),
+        wave_size,
+        vgprs,
+        lds,
+        scratch,
+        *listed_texts(texts),
     )
 
 
 def _state(content: Pipeline) -> State:
+    if graphics.uses_descriptor_heap(content.record.info):
+        raise Unsupported("a descriptor heap")
     stages = content.stages()
     pipeline = graphics.pipeline_of(content, [stage for stage in stages if stage.name in graphics.STAGES])
     pipeline = replace(pipeline, linked=graphics.is_linked(content, len(stages)))

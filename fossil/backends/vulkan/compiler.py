@@ -107,13 +107,14 @@ class VulkanCompiler(Compiler[Pipeline]):
         return self._replay(content, with_listings=True)
 
     @property
-    def major_version(self) -> int:
-        return self._gpu.driver_version >> 22
+    def version(self) -> tuple[int, int, int]:
+        packed = self._gpu.driver_version
+        return packed >> 22, packed >> 12 & 0x3FF, packed & 0xFFF
 
     def as_compiled(self, pipeline: Pipeline) -> Pipeline:
         """A loose shader is linked with all its companions only where that is needed, and moves no code."""
         if self._is_mesa:
-            links = self.major_version < _MESA_MOVES_CODE
+            links = self.version[0] < _MESA_MOVES_CODE
         else:
             links = _LIBRARIES not in self._gpu.extensions
         return as_linked(pipeline) if links else as_library(pipeline)

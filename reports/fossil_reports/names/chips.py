@@ -62,14 +62,15 @@ _AMD_MESA_NAMES = {
     "gfx1201": ("navi48",),
 }
 _INTEL_PLATFORMS = (
-    "skl bxt kbl aml glk cfl whl cml icl ehl jsl tgl rkl dg1 adl sg1 rpl dg2 mtl arl lnl bmg ptl"
+    "skl bxt kbl aml glk cfl whl cml icl ehl jsl tgl rkl dg1 adl sg1 rpl dg2 mtl arl lnl bmg ptl nvl"
 )
-_ADRENOS = (618, 630, 660, 702, 730, 740, 750, 810, 830)
+_ADRENOS = (610, 618, 630, 660, 702, 730, 740, 750, 810, 830)
 _NVIDIA_CHIPSETS = {
     "gk104": "e4", "gk110": "f0", "gm107": "117", "gm200": "120", "gm204": "124", "gp100": "130",
     "gp102": "132", "gp104": "134", "gv100": "140", "tu102": "162", "tu104": "164", "tu106": "166",
     "tu117": "167", "tu116": "168", "ga100": "170", "ga102": "172", "ga103": "173", "ga104": "174",
-    "ga106": "176", "ga107": "177",
+    "ga106": "176", "ga107": "177", "ad102": "192", "ad103": "193", "ad104": "194", "ad106": "196",
+    "ad107": "197", "gb202": "1b2", "gb203": "1b3", "gb205": "1b5", "gb206": "1b6", "gb207": "1b7",
 }  # fmt: skip
 _MALIS = {
     "g72": "6221", "g31": "7093", "g52": "7212", "g76": "7211", "g57": "9093", "g610": "a867",

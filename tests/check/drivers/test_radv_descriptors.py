@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fossil_check.drivers.radv.descriptors import Tables, packings
+from fossil_check.drivers.radv.descriptors import Tables
+from fossil_check.drivers.radv.releases import RELEASES
 from fossil_check.drivers.radv.state import LayoutBinding, Unsure
 from fossil_check.emulator import Resources
 from fossil_check.emulator.chips import CHIPS
@@ -18,7 +19,7 @@ def descriptor_set(buffer, image):
     mutable = LayoutBinding(0, 0, (SAMPLED_IMAGE, UNIFORM_BUFFER), 2)
     resources = Resources(workload, CHIPS["gfx1030"])
     return Tables(
-        [mutable], packings(26, CHIPS["gfx1030"])[0], workload, resources, asks_sizes=True
+        [mutable], RELEASES[-1].packings(chip_has_fmask=True)[0], workload, resources, asks_sizes=True
     ).descriptor_set(0)
 
 

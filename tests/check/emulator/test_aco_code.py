@@ -1,7 +1,14 @@
 """The parts of the hardware that only ACO's code uses, judged by the interpreter."""
 
+import re
+
 import pytest
 
+from fossil.config.run_options import RunOptions
+from fossil.running.building import built
+from fossil.running.runner import run_task
+from fossil.workers.tasks import CompileWithListings
+from fossil_check.emulator import decode
 from tests.support import needs
 from tests.support.sources import glsl
 
@@ -51,11 +58,27 @@ SHADERS = {
 }
 
 
-@pytest.mark.parametrize("target", ["polaris10", "vega10", "navi21", "navi31"])
+@pytest.mark.parametrize("target", ["polaris10", "vega10", "navi21", "navi31", "gfx1201"])
 def test_shaders_match(cli, tmp_path, target):
     corpus = tmp_path / "shaders"
     corpus.mkdir()
     for name, (stage, source) in SHADERS.items():
         (corpus / f"{name}.spv").write_bytes(glsl(stage, source).spirv)
-    finished = cli("verify", needs.mesa26(), "--corpus", corpus, "--target", target, "-j1")
+    finished = cli("verify", needs.recent_mesa(), "--corpus", corpus, "--target", target, "-j1")
     assert f"{target}: 5 shaders, 5 compiled, 5 executed, 5 matched" in finished.out, finished
+
+
+def test_the_decoder_names_gfx1201_code_as_llvm_does(cli):
+    """RADV's listing is LLVM's disassembly."""
+    options = RunOptions(corpus=[needs.shared("corpus/sascha-willems")], targets=["gfx1201"])
+    results = run_task(built([needs.recent_mesa()], options)[0], options, CompileWithListings())
+    texts = (each.text for found in results for each in found.result[1] if each.name == "Assembly")
+    lines = {line for text in texts for line in re.findall(r"^\t(.*?) *;((?: [0-9a-f]{8})+)$", text, re.M)}
+    assert len(lines) > 10_000
+    for text, words in lines:
+        code = b"".join(int(word, 16).to_bytes(4, "little") for word in words.split())
+        [instruction] = decode(code, "gfx1201")
+        theirs = [re.sub(r"(_e32|_e64|_dpp)+$", "", half.split()[0]) for half in text.split(" :: ")]
+        assert [name.partition("_")[2] for name in theirs] == [
+            name.partition("_")[2] for name in instruction.mnemonic.split(" :: ")
+        ], text

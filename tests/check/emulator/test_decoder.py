@@ -22,7 +22,7 @@ VALID_SHAPES = {
 
 def candidates(format, n, chip):
     """Encodings of opcode `n` with operands of every shape; LLVM accepts at least one."""
-    rdna, rdna3 = chip.encoding != "gcn", chip.encoding == "rdna3"
+    rdna, rdna3 = chip.encoding != "gcn", chip.encoding in ("rdna3", "rdna4")
     null = 124 if rdna3 else 125
     vop3 = (0xD4000000 if rdna else 0xD0000000) | n << 16 | 4
     vop3p = (0xCC004000 if rdna else 0xD3804000) | n << 16 | 4
@@ -86,6 +86,22 @@ def candidates(format, n, chip):
         ],
         "FLAT": [[0xDC000000 | n << 18, (null << 16) * rdna | w] for w in (0x4000002, 0x402)],
     }
+    if chip.encoding == "rdna4":
+        shapes |= {
+            "SOP1": [[0xBE8000C1 | n << 8]] * (n == 0x4E) + shapes["SOP1"],
+            "SOP2": [*shapes["SOP2"], [*shapes["SOP2"][0], 0x1234]],
+            "SMEM": [[0xF4000000 | n << 13 | w, s << 25] for w, s in ((0x402, null), (0, 0), (0, null))],
+            "VOP3": [*shapes["VOP3"], [vop3, 8]],
+            "MUBUF": [[0xC4000000 | n << 14 | null, 4 | 4 << 9 | 1 << 23, 0]],
+            "MTBUF": [[0xC4200000 | n << 14 | null, 4 | 4 << 9 | 20 << 23, 0]],
+            "MIMG": [[0xD0000000 | n << 14 | mask << 22, 4 | 8 << 9, 0] for mask in (1, 3)],
+            "VSAMPLE": [
+                [0xE4000000 | n << 14 | 1 << 22, 4 | 8 << 9 | 4 << 23, addresses]
+                for addresses in (0, 0x0100, 0x020100, 0x03020100)
+            ],
+            "FLAT": [[0xEC000000 | n << 14 | null, w, 2] for w in (4, 4 << 23)]
+            + [[0xEE000000 | n << 14 | null, 0, 0]],
+        }
     return [struct.pack(f"<{len(words)}I", *words) for words in shapes[format]]
 
 
@@ -102,7 +118,7 @@ def known_encodings(target, codes):
 
 
 def wave_size_for(target):
-    return 32 if target == "gfx1100" else 64
+    return 32 if target in ("gfx1100", "gfx1201") else 64
 
 
 def disassembled(target):
@@ -146,7 +162,8 @@ def test_lengths_of_literals_and_extensions(target):
     lines = [
         "s_mov_b32 s0, 0x12345",
         "v_add_f32 v0, 0x12345, v1",
-        "v_add_f32 v0, v0, v1 " + ("dpp8:[0,1,2,3,4,5,6,6]" if target == "gfx1100" else "src0_sel:WORD_1"),
+        "v_add_f32 v0, v0, v1 "
+        + ("dpp8:[0,1,2,3,4,5,6,6]" if not CHIPS[target].has_sdwa else "src0_sel:WORD_1"),
         "v_mov_b32_dpp v3, v2 quad_perm:[1,1,1,1]",
         "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 8), 3",
         "v_add_f32_e64 v0, v0, -v1",
@@ -159,7 +176,7 @@ def test_lengths_of_literals_and_extensions(target):
     instructions = decode(assemble(target, ";".join(lines)), target)
     assert [each.size for each in instructions] == [8] * 6 + [12] * (len(lines) - 6) + [4]
     assert [each.variant for each in instructions[2:6]] == [
-        "dpp8" if target == "gfx1100" else "sdwa",
+        "dpp8" if not CHIPS[target].has_sdwa else "sdwa",
         "dpp",
         "",
         "e64",

@@ -269,3 +269,29 @@ XOR_SWAP = "v_xor_b32 v3, v3, v0; v_xor_b32 v0, v3, v0; v_xor_b32 v3, v3, v0"
 )
 def test_poison_reaches_only_what_depends_on_it(text, expected):
     assert vector(run("gfx1030", text, [5, 6]), 3, 2) == expected
+
+
+SPLIT_LOAD = "v_mov_b32 v2, 0; ds_load_b32 v1, v2; {}; v_mov_b32 v2, v1"
+REWRITTEN = "s_mov_b32 s0, 1; v_mov_b32 v1, s0; {}; {}; v_mov_b32 v2, s0"
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "wrong", "right"),
+    [
+        ("wait", SPLIT_LOAD, "s_wait_kmcnt 0", "s_wait_dscnt 0"),
+        ("wait", SPLIT_LOAD, "s_wait_loadcnt_dscnt 0x1", "s_wait_loadcnt_dscnt 0x100"),
+        ("wait", "{}; s_barrier_wait -1", "", "s_barrier_signal -1"),
+        ("hazard", REWRITTEN.format("s_mov_b32 s0, 2", "{}"), "s_wait_alu 0xf1ff", "s_wait_alu 0xfffe"),
+        (
+            "hazard",
+            REWRITTEN.format("v_readlane_b32 s0, v1, 0", "{}"),
+            "s_wait_alu 0xfffe",
+            "s_wait_alu 0xf1ff",
+        ),
+    ],
+)
+def test_gfx1201s_own_rules(kind, text, wrong, right):
+    run("gfx1201", text.format(right))
+    with pytest.raises(Fault) as caught:
+        run("gfx1201", text.format(wrong))
+    assert caught.value.kind == kind

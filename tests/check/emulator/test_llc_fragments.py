@@ -85,13 +85,13 @@ def expected():
         "implicit": sampled(dx=dx, dy=dy)[1].view(np.float32),
         "narrow": sampled(lod=j)[0].view(np.float32).astype(np.float16),
         "gradients": sampled(**gradients)[0].view(np.float32),
-        "sparse": texture.residency(IMAGE, sampled()),
+        "sparse": texture.residency(True, sampled()[0]),
     }
 
 
 @cache
 def compiled(target, wave_size):
-    bodies = (NEW_INTERPOLATION if target == "gfx1100" else OLD_INTERPOLATION) | IMAGES
+    bodies = (NEW_INTERPOLATION if target in ("gfx1100", "gfx1201") else OLD_INTERPOLATION) | IMAGES
     functions = [
         f"""define amdgpu_ps void @{name}(<8 x i32> inreg %image, <4 x i32> inreg %sampler, i32 inreg %mask,
             float %i, float %j) {{ {body}

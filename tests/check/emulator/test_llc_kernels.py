@@ -15,6 +15,7 @@ from tests.support.execution import run_compute
 from tests.support.machine_code import MACHINES, compile_functions, shader
 
 N = 128
+NEWEST = ("gfx1100", "gfx1201")
 u8, u16, u32, u64 = np.uint8, np.uint16, np.uint32, np.uint64
 i16, i32, i64 = np.int16, np.int32, np.int64
 f16, f32, f64 = np.float16, np.float32, np.float64
@@ -357,11 +358,11 @@ def run_kernel(name, binary, buffers):
 def exists(name, target):
     if name == "waves_float16x1_approximate":
         # In a hazard LLVM takes a register's halves for unrelated, and ACO does not.
-        return target != "gfx1100"
+        return target not in NEWEST
     if name.startswith("scan_") and target == "gfx1010":
         # LLVM lets s_or_saveexec follow a load that may still read EXEC, and ACO does not.
         return False
-    return target == "gfx1100" or (name not in RDNA3 and (target == "gfx1030" or name not in DOTS))
+    return target in NEWEST or (name not in RDNA3 and (target == "gfx1030" or name not in DOTS))
 
 
 def cases():
@@ -428,7 +429,7 @@ def test_kernels_compute_what_numpy_does(target, wave_size):
         launch = Launch(
             "cs",
             [Argument("set", 0, 0), Argument("workgroup_id", 0, 1)],
-            [Argument("local_ids" if target == "gfx1100" else "local_id", 0, 0)],
+            [Argument("local_ids" if target in NEWEST else "local_id", 0, 0)],
             [Binding(0, binding, "buffer", 16 * binding, 16, 1) for binding in range(4)],
             workgroup_size=(1 if kind == "uniform" else N, 1, 1),
             float_mode=0 if kind == "flush" else 0xF0,

@@ -18,7 +18,9 @@ UNLISTED = {"dg2": {"fs": range(2)}, "g13g": {"fs": range(1, 40)}}
 @pytest.mark.parametrize("target", ["navi31", "gfx1201", "dg2", "bmg", "a750", "ga102", "g13g", "builtin"])
 def test_the_sum_is_the_drivers_count(cli, target):
     compiler = (
-        ["builtin", "--target", "navi31"] if target == "builtin" else [needs.mesa26(), "--target", target]
+        ["builtin", "--target", "navi31"]
+        if target == "builtin"
+        else [needs.recent_mesa(), "--target", target]
     )
     corpus = needs.shared("corpus/sascha-willems")
     assert cli("run", *compiler, "--corpus", corpus, "--sample", 12, "-o", "run.parquet").code == 0

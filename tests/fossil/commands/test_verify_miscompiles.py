@@ -49,7 +49,8 @@ def test_builtin_s_code_alone_and_beside_the_right_code(cases):
     assert found == dict.fromkeys(sources, expected)
 
 
-def test_aco_s_code(cli, tmp_path, cases):
+@pytest.mark.parametrize("target", ["navi31", "gfx1201"])
+def test_aco_s_code(cli, tmp_path, cases, target):
     """Mesa compiles a file of MESA_SPIRV_READ_PATH in place of the module that it dumps under that name."""
     (is_wrong, sources), mesa = cases, needs.mesa26()
     corpus, modules = tmp_path / "app", tmp_path / "modules"
@@ -57,7 +58,7 @@ def test_aco_s_code(cli, tmp_path, cases):
     modules.mkdir()
     for name, (first, _) in sources.items():
         (corpus / f"{name}.spv").write_bytes(first)
-    arguments = "--corpus", corpus, "--target", "navi31", "-j1"
+    arguments = "--corpus", corpus, "--target", target, "-j1"
     assert (
         cli("run", f"{mesa} MESA_SPIRV_DUMP_PATH={modules}", *arguments, "-o", tmp_path / "run.parquet").code
         == 0

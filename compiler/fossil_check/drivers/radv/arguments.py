@@ -39,7 +39,6 @@ _POINTERS = {
 _MAX_DIRECT_SETS = 6
 _INLINE_WITH_POINTER = 8  # push constants in registers, if others are loaded
 _FEWEST_USER_SGPRS = 16
-_SEPARATE_DYNAMIC_BUFFERS, _NGG_LDS_LAYOUT = 25, 25  # Mesa versions from which a shader may have these
 
 # What the hardware can give a fragment shader, in its order, with the registers of each.
 _FRAGMENT_INPUTS: list[tuple[Key, ...]] = [
@@ -90,7 +89,7 @@ def _resource_options(listing: Listing, usage: Usage, state: State) -> list[list
     else:
         options = [_maybe(True, ("set", number), likely=likely) for number, likely in sets.items()]
     dynamic = any(is_dynamic(each) and each[:2] in usage.bindings for each in state.bindings)
-    separate = dynamic and listing.executable.mesa >= _SEPARATE_DYNAMIC_BUFFERS
+    separate = dynamic and listing.release.separates_dynamic_buffers
     return [
         *options,
         [(0, ()), (0, (("push_constants", 0),))] if usage.push_dwords or dynamic else _always(),
@@ -106,7 +105,8 @@ def _compute_options(listing: Listing, usage: Usage) -> list[list[Option]]:
     )
     ids = [
         _maybe(
-            bool({("WorkgroupId", axis), ("GlobalInvocationId", axis)} & usage.builtins),
+            not listing.chip.has_ids_in_ttmps
+            and bool({("WorkgroupId", axis), ("GlobalInvocationId", axis)} & usage.builtins),
             ("workgroup_id", axis),
         )
         for axis in range(3)
@@ -138,7 +138,7 @@ def _vertex_options(listing: Listing, usage: Usage, state: State) -> list[list[O
 def _primitive_options(listing: Listing) -> list[list[Option]]:
     """What an NGG shader takes last."""
     return [
-        _maybe(listing.executable.mesa >= _NGG_LDS_LAYOUT, _UNUSED),
+        _maybe(listing.release.has_ngg_lds_layout, _UNUSED),
         _maybe(True, ("ngg_state", 0), likely=False),
         _maybe(listing.culls, *_axes("culling", 5)),  # LDS and a barrier may also pass the primitive's id
         _maybe(not listing.chip.has_gds_queries, ("queries", 0), likely=False),
@@ -150,12 +150,17 @@ def _options(listing: Listing, usage: Usage, state: State) -> list[list[Option]]
     resources = _resource_options(listing, usage, state)
     scratch = _always() if listing.chip.flat_scratch == "known" else _always(("scratch_offset", 0))
     if listing.stage == "cs":
-        return [_always(*_RING), *resources, *_compute_options(listing, usage), scratch]
+        has_rings = listing.release.compute_always_has_rings or listing.chip.flat_scratch != "known"
+        return [_always(*_RING * has_rings), *resources, *_compute_options(listing, usage), scratch]
     if listing.stage == "fs":
         epilog = _always(*_axes("epilog", listing.has_epilog))
         own = _maybe(True, ("fragment_state", 0), likely=False)
         provoking = _maybe(usage.reads_barycentrics, ("provoking_vertex", 0))
-        return [_always(*_RING), *resources, epilog, own, _always(("primitive_mask", 0)), provoking, scratch]
+        view = _maybe(
+            listing.release.fragments_take_view_index and usage.reads("ViewIndex"), ("view_index", 0)
+        )
+        user = [*resources, epilog, own, view]
+        return [_always(*_RING), *user, _always(("primitive_mask", 0)), provoking, scratch]
     view = _maybe(bool(state.pipeline.multiview) or usage.reads("ViewIndex"), ("view_index", 0))
     user = [*_vertex_options(listing, usage, state), *resources, view]
     if not listing.ngg:
@@ -279,6 +284,8 @@ def _hardware_vgprs(listing: Listing, registers: Sequence[Register]) -> Sequence
         keys = [vertex, _UNUSED, ("primitive_id", 0), _UNUSED]
         keys[listing.chip.instance_id_register] = instance
         return keys
+    if listing.chip.packs_primitives:
+        return [("primitive", 0), ("primitive_id", 0), _UNUSED, vertex, instance]
     passthrough = len(registers) > 1 and not registers[1].live
     indices = [("primitive", 0), _UNUSED] if passthrough else _axes("vertex_indices", 2)
     return [*indices, ("primitive_id", 0), ("invocation_id", 0), _UNUSED, vertex, _UNUSED, _UNUSED, instance]

@@ -32,7 +32,7 @@ def read_assembly(listing: str, ir: str) -> Assembly:
                 jumps.append(len(code) - len(last))
             elif "s_getpc_b64" in line:
                 program_counter = len(code)
-            elif program_counter is not None and "s_add_u32" in line and len(last) == 8:
+            elif program_counter is not None and re.search("s_add_(co_)?u32", line) and len(last) == 8:
                 references.append(program_counter + int.from_bytes(last[4:], "little"))
                 program_counter = None
         elif repeated := _REPEATED.search(line):

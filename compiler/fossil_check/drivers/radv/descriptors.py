@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fossil_check.drivers.radv.releases import Packing
 from fossil_check.drivers.radv.state import LayoutBinding, Unsure
 from fossil_check.emulator import Resources
-from fossil_check.emulator.chips import Chip
 from fossil_check.workload import IMMUTABLE_SAMPLER, Descriptor, Workload
 from fossil_spirv import vulkan
 
@@ -26,25 +26,9 @@ _SMALL, _IMAGE = 16, 32  # bytes of a buffer or sampler descriptor, and of an im
 _SPARE_BYTES = 1024
 
 
-class Packing(NamedTuple):
-    """The rules that differ between versions of Mesa."""
-
-    grouped: bool  # the bindings of one alignment come before the others, not in the order of their numbers
-    fmask: bool  # a sampled image has room for a second descriptor
-    drops_samplers: bool  # immutable samplers that are all the same take no room
-
-
 class Place(NamedTuple):
     offset: int
     stride: int
-
-
-def packings(mesa: int, chip: Chip) -> list[Packing]:
-    """Versions between the two that were studied may have either's rules. A drirc may keep the FMASK."""
-    if mesa <= 22:
-        return [Packing(grouped=False, fmask=True, drops_samplers=True)]
-    orders = [True] if mesa >= 26 else [True, False]
-    return [Packing(grouped, fmask, mesa < 26) for grouped in orders for fmask in (chip.has_fmask, True)]
 
 
 def is_dynamic(binding: LayoutBinding) -> bool:

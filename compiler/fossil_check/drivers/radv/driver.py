@@ -7,17 +7,17 @@ import numpy as np
 
 from fossil_check.binary import ADDRESS_HIGH, Binary
 from fossil_check.drivers.radv.arguments import Key
-from fossil_check.drivers.radv.descriptors import Packing, Tables
+from fossil_check.drivers.radv.descriptors import Tables
 from fossil_check.drivers.radv.listing import Listing
+from fossil_check.drivers.radv.releases import Packing, Release
 from fossil_check.drivers.radv.state import State
 from fossil_check.emulator import Resources, Setup
 from fossil_check.emulator.image_descriptors import SAMPLER_TRUNCATES
 from fossil_check.workload import IMMUTABLE_SAMPLER, Dispatch, Fragments, Vertices, Words, Workload
 
 _ATTRIBUTE_RING, _SAMPLE_POSITIONS = 160, 168  # bytes into the table of rings
-_BACK_FACES, _TRIANGLES = 2, 2
+_BACK_FACES = 2
 _VIEWPORT = (0x44000000,) * 4  # scale and translation of 512.0, in x and y
-_SIGNED_FRONT_FACE = 25  # the Mesa version from which a back face is -1
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Guess:
 
     def __call__(self, _: Binary, workload: Workload, resources: Resources) -> Setup:
         tables = Tables(self.state.bindings, self.packing, workload, resources, self.asks_buffer_sizes)
-        scalars = _constants(workload) | self._rings(workload, resources)
+        scalars = _constants(workload, self.listing.release) | self._rings(workload, resources)
         scalars["ngg_state", 0] = self.state.primitive_vertices
         scalars |= {
             ("culling", number): word for number, word in enumerate((self.culling * _BACK_FACES, *_VIEWPORT))
@@ -64,7 +64,7 @@ class Guess:
             parameters=self.parameters,
             after_code=listing.after_code,
             low_pointers=not listing.address_high,
-            signed_front_face=executable.mesa >= _SIGNED_FRONT_FACE,
+            signed_front_face=listing.release.signed_front_face,
             packed_parameters=listing.packed_attributes,
             per_vertex_parameters=listing.per_vertex_attributes,
             packed_targets=self.packed_targets,
@@ -138,14 +138,17 @@ def _dwords(numbers: list[int]) -> bytes:
     return struct.pack(f"<{len(numbers)}I", *numbers)
 
 
-def _constants(workload: Workload) -> dict[Key, int]:
+def _constants(workload: Workload, release: Release) -> dict[Key, int]:
     invocations = workload.invocations
     if isinstance(invocations, Dispatch):
         return {("workgroup_count", axis): count for axis, count in enumerate(invocations.count)}
     if isinstance(invocations, Fragments):
-        # The number of samples, from bit 6 those that one invocation covers, and from bit 22 the primitive.
-        state = len(invocations.sample_positions) | 1 << 6 | _TRIANGLES << 22
-        return {("fragment_state", 0): state, ("provoking_vertex", 0): 0}
+        state = len(invocations.sample_positions) | release.fragment_state
+        return {
+            ("fragment_state", 0): state,
+            ("provoking_vertex", 0): 0,
+            ("view_index", 0): workload.view_index,
+        }
     return {
         ("base_vertex", 0): invocations.base_vertex,
         ("base_instance", 0): invocations.base_instance,

@@ -11,7 +11,7 @@ from fossil_check.drivers.radv.driver import Guess
 from fossil_check.drivers.radv.guessing import Guesses
 from fossil_check.drivers.radv.listing import FIRST_VARYING
 from fossil_check.drivers.radv.state import Unsure
-from fossil_check.drivers.radv.trying import MOVES_CODE, Subject, first_match
+from fossil_check.drivers.radv.trying import Subject, first_match
 from fossil_check.drivers.radv.usage import Place, Usage, usage_of
 from fossil_check.drivers.radv.vertex import VertexRun, VertexStage
 from fossil_check.emulator import Watched
@@ -75,7 +75,7 @@ class FragmentStage:
         runs = self._producer.runs if self._reads_varyings else []
         if isinstance(runs, Mismatch):
             raise Unsure("the vertex shader that feeds it does not match")
-        if self._listing.executable.mesa >= MOVES_CODE:
+        if self._listing.release.moves_code:
             usage = usage.with_moved_code(usage_of(self._producer.reference))
         sources: list[Source] = [partial(self._drawn, run) for run in runs]
         return self._shade(usage, sources or [lambda *_: {}])

@@ -61,7 +61,7 @@ class Guesses:
         listing = self._listing
         by_places = {
             (*descriptors.places(self._state.bindings, packing).values(), packing.fmask): packing
-            for packing in descriptors.packings(listing.executable.mesa, listing.chip)
+            for packing in listing.release.packings(listing.chip.has_fmask)
         }
         program = self._reference.observer.program
         modes = list(_float_modes(program, listing))

@@ -41,7 +41,11 @@ class Register:
 
 class Listing:
     def __init__(self, executable: Executable) -> None:
-        self.executable = executable
+        if executable.release is None:
+            raise Unsure(
+                "this Mesa is newer than the model, and launches such shaders in a way that it does not know"
+            )
+        self.executable, self.release = executable, executable.release
         self.stage, self.nir, self.ir = executable.stage, executable.nir, executable.aco_ir
         self.chip = CHIPS[executable.target]
         start = re.search(r"^(.*) = p_startpgm", self.ir, re.MULTILINE)

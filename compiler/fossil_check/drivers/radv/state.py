@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fossil_check.drivers.radv.rasteriser import Rasteriser
+from fossil_check.drivers.radv.releases import Release
 from fossil_check.workload import Workload
 from fossil_spirv.pipeline import Pipeline, Stage
 from fossil_spirv.vulkan import number
@@ -82,7 +83,7 @@ class Executable(NamedTuple):
 
     stage: Stage
     target: str  # such as gfx1030
-    mesa: int  # the major version
+    release: Release | None  # if one is known to fit this kind of shader
     wave_size: int
     vgprs: int
     lds_bytes: int

@@ -18,9 +18,6 @@ from fossil_check.workloads.trial import Trial
 from fossil_spirv import reader
 from fossil_spirv.pipeline import Pipeline
 
-MOVES_CODE = 24
-"""The Mesa version from which linking moves arithmetic between the stages."""
-
 
 class Subject:
     def __init__(self, state: State, executable: Executable, references: References) -> None:

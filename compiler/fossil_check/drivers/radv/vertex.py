@@ -11,7 +11,7 @@ from fossil_check.drivers.radv import varyings
 from fossil_check.drivers.radv.driver import Guess
 from fossil_check.drivers.radv.guessing import Guesses
 from fossil_check.drivers.radv.state import Unsure
-from fossil_check.drivers.radv.trying import MOVES_CODE, Subject, first_match
+from fossil_check.drivers.radv.trying import Subject, first_match
 from fossil_check.drivers.radv.usage import Place, usage_of
 from fossil_check.drivers.radv.varyings import Carrier, Identification
 from fossil_check.interpreter.program import Program
@@ -69,11 +69,7 @@ class VertexStage:
         reference = self._subject.reference(pipeline, self.constrain, key=self._clips)
         if any(name == "Xfb" for name, _ in reference.observer.program.modes):
             raise Unsure("transform feedback is not modelled")
-        return (
-            _without_dropped_distances(reference)
-            if self._listing.executable.mesa >= MOVES_CODE
-            else reference
-        )
+        return _without_dropped_distances(reference) if self._listing.release.moves_code else reference
 
     @cached_property
     def runs(self) -> list[VertexRun] | Mismatch:
@@ -155,7 +151,7 @@ class VertexStage:
         """Varyings of which one at least must have been exported, and was not."""
         if not self._trims and found.lost():
             return found.lost()
-        may_be_rewritten = self._trims and self._listing.executable.mesa >= MOVES_CODE
+        may_be_rewritten = self._trims and self._listing.release.moves_code
         if may_be_rewritten or len(found.unexplained) <= found.open_varyings:
             return []
         uncarried = found.lost() or [place for place, carriers in found.carriers.items() if not carriers]

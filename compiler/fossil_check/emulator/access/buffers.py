@@ -82,10 +82,10 @@ def _in_range(
 
 
 def _locator(instruction: Instruction) -> Locate:
-    has_offset, has_index, constant = instruction["offen"], instruction["idxen"], instruction.field(0, 12)
-    address = instruction.read(V0 + instruction.field(32, 8), has_offset + has_index)
-    descriptor = instruction.read(4 * instruction.field(48, 5), 4)
-    read_offset = scalar_reader(instruction, instruction.operand(56, 8))
+    has_offset, has_index, constant = instruction["offen"], instruction["idxen"], instruction["offset"]
+    address = instruction.read(V0 + instruction["address"], has_offset + has_index)
+    descriptor = instruction.read(4 * instruction["descriptor"], 4)
+    read_offset = scalar_reader(instruction, instruction.operand(*instruction.place_of("soffset")))
     typed, swizzle_bit = "format" in instruction.name, 30 if instruction.chip.selects_swizzle_size else 31
 
     def locate(wave: Wave, size: int) -> Span:
@@ -100,7 +100,8 @@ def _locator(instruction: Instruction) -> Locate:
         offsets, active = start[:, None] + BYTE_OFFSETS[:size], to_flags(wave.exec & ~lost)[:, None]
         if not typed:
             check_alignment(wave.exec & ~lost, start + (base & 3), min(size, 4))
-        if not high >> swizzle_bit:
+        # ACO makes a descriptor of a sign-extended address, and then reads without an index.
+        if not high >> swizzle_bit or (high >> 16 == 0xFFFF and not has_index and not flags & _ADDS_LANE):
             addresses = base + offsets + (index * (high >> 16 & 0x3FFF))[:, None]
         elif flags & _ADDS_LANE:  # scratch
             addresses = base + _swizzled(instruction, words, index + LANE_IDS, offsets)
@@ -109,9 +110,10 @@ def _locator(instruction: Instruction) -> Locate:
         else:
             addresses = base + _swizzled(instruction, words, index, offsets)
             if base in outside.attribute_ring:
+                outside.attribute_stride = high >> 16 & 0x3FFF
+            if base in outside.attribute_ring and instruction.chip.ring_precedes_position:
                 if any(export.done and export.target != PRIMITIVE for export in wave.exports):
                     raise Fault("launch", "a parameter is stored after the position is finished")
-                outside.attribute_stride = high >> 16 & 0x3FFF
                 wave.waits.issue("attribute ring", instruction, 0, wave.exec)
         inside = active & _in_range(instruction, words, index, offsets, skipped)
         return Span(outside.memory, addresses, inside, False, lost)
@@ -126,13 +128,13 @@ def bind_buffer(instruction: Instruction) -> Step:
         return lambda wave: None  # caches are not modelled
     if instruction["lds"] or (instruction["tfe"] and "load_format" not in name):
         raise NotModelled("encoding", "loads to LDS, and tfe on all but typed loads, are not emulated")
-    data, locate = V0 + instruction.field(40, 8), _locator(instruction)
+    data, locate = V0 + instruction["data"], _locator(instruction)
     access = (
         _typed(instruction, data, locate)
         if "format" in name
         else bind_untyped(instruction, data, data, locate)
     )
-    if instruction.field(56, 8) >= 128:
+    if instruction["soffset"] >= 128:
         note_wide_store(instruction, data)
     return counted(instruction, "vector", access)
 
@@ -143,8 +145,8 @@ def _typed(instruction: Instruction, data: int, locate: Locate) -> Callable[[Wav
     layout = (
         "32" if "d16" not in name else "high" if "_hi" in name else "packed" if chip.packs_d16 else "unpacked"
     )
-    own_format = data_format(instruction.field(19, 7), chip) if instruction.format == "MTBUF" else None
-    descriptor, size = 4 * instruction.field(48, 5), transfer.channel_registers(count, layout)
+    own_format = data_format(instruction["format"], chip) if instruction.format == "MTBUF" else None
+    descriptor, size = 4 * instruction["descriptor"], transfer.channel_registers(count, layout)
     status = instruction["tfe"]
 
     def find_format(wave: Wave) -> tuple[DataFormat, list[int]]:
@@ -171,7 +173,9 @@ def _typed(instruction: Instruction, data: int, locate: Locate) -> Callable[[Wav
         if found.widths[0] != 32:
             raise NotModelled("encoding", "typed stores of less than 32 bits a channel are not emulated")
         given = transfer.read_channels(wave, data, count, layout, found.numeric)
-        channels = (given + [Lanes(broadcast(0), WHOLE)] * 3)[: len(found.widths)]
+        channels = (given + [given[0] if chip.stores_repeat_first else Lanes(broadcast(0), WHOLE)] * 3)[
+            : len(found.widths)
+        ]
         locate(wave, found.size).store(
             np.stack([channel.bits for channel in channels], axis=1).view(np.uint8),
             np.hstack([poison_to_bytes(channel.poison) for channel in channels]),

@@ -24,10 +24,10 @@ def _no_register(instruction: Instruction) -> int:
 
 
 def _global_locator(instruction: Instruction, constant: int) -> Locate:
-    code = instruction.operand(48, 7)
+    code = instruction.operand(*instruction.place_of("base"))
     has_base = instruction["segment"] == _GLOBAL and code != _no_register(instruction)
     base = instruction.read(code, 2) if has_base else None
-    address = instruction.read(V0 + instruction.field(32, 8), 1 if has_base else 2)
+    address = instruction.read(V0 + instruction["address"], 1 if has_base else 2)
 
     def locate(wave: Wave, size: int) -> Span:
         start = wave.defined_vector(address, "address") + constant
@@ -55,10 +55,10 @@ def _scratch_base(instruction: Instruction, wave: Wave) -> int:
 
 
 def _scratch_locator(instruction: Instruction, constant: int) -> Locate:
-    code, absent = instruction.operand(48, 7), _no_register(instruction)
+    code, absent = instruction.operand(*instruction.place_of("base")), _no_register(instruction)
     scalar = None if code in (_NO_BASE, absent) else instruction.read(code)
     has_vector = instruction["sve"] if instruction.has("sve") else code == absent
-    vector = instruction.read(V0 + instruction.field(32, 8)) if has_vector else None
+    vector = instruction.read(V0 + instruction["address"]) if has_vector else None
 
     def locate(wave: Wave, size: int) -> Span:
         start = np.full(
@@ -80,10 +80,15 @@ def _scratch_locator(instruction: Instruction, constant: int) -> Locate:
 
 
 def bind_flat(instruction: Instruction) -> Step:
+    if instruction.name.endswith(
+        ("_inv", "_wb", "_wbinv")
+    ):  # Caches are not modelled, but these are counted.
+        counts_as_load = instruction.name.endswith("_inv")
+        return lambda wave: wave.waits.issue("vector", instruction, 0, 0) if counts_as_load else None
     has_segments = instruction.chip.has_global
     constant = instruction.signed_field(*instruction.place_of("offset")) if has_segments else 0
     locator = _scratch_locator if has_segments and instruction["segment"] == _SCRATCH else _global_locator
-    data, result = V0 + instruction.field(40, 8), V0 + instruction.field(56, 8)
+    data, result = V0 + instruction["data"], V0 + instruction["result"]
     note_wide_store(instruction, data)
     return counted(
         instruction, "vector", bind_untyped(instruction, data, result, locator(instruction, constant))

@@ -97,6 +97,9 @@ def _survives_in_rdna3(found: DataFormat) -> bool:
     return found.widths[0] != 2 or not found.numeric.endswith("scaled")
 
 
+_FEWER = dict(enumerate(filter(_survives_in_rdna3, _SPLIT.values()), start=1))
+
+
 class _Numbering(NamedTuple):
     formats: dict[int, DataFormat]  # by their codes in an MTBUF instruction
     fields: tuple[tuple[int, int], ...]  # where a buffer descriptor has a code's bits, the lowest first
@@ -105,7 +108,8 @@ class _Numbering(NamedTuple):
 _NUMBERINGS: dict[Encoding, _Numbering] = {
     "gcn": _Numbering(_SPLIT, ((15, 4), (12, 3))),
     "rdna": _Numbering(_UNIFIED, ((12, 7),)),
-    "rdna3": _Numbering(dict(enumerate(filter(_survives_in_rdna3, _SPLIT.values()), start=1)), ((12, 7),)),
+    "rdna3": _Numbering(_FEWER, ((12, 7),)),
+    "rdna4": _Numbering(_FEWER, ((12, 6),)),
 }
 _CODES = {key: {found: code for code, found in each.formats.items()} for key, each in _NUMBERINGS.items()}
 

@@ -15,7 +15,12 @@ class Addresses:
 
     def __init__(self, instruction: Instruction, wave: Wave) -> None:
         self._instruction, self._wave = instruction, wave
-        *named, last = (V0 + instruction.field(8 * byte, 8) for byte in (4, *range(8, instruction.size)))
+        first = instruction.place_of("address")[0] // 8
+        numbers = [
+            instruction.field(8 * byte, 8) for byte in (first, *range(max(first + 1, 8), instruction.size))
+        ]
+        numbers += [instruction["fifth_address"]] * instruction.has("fifth_address")
+        *named, last = (V0 + number for number in numbers)
         goes_on = not named or instruction.chip.continues_scattered_addresses
         self._registers = chain(named, range(last, V0 + 256 if goes_on else last + 1))
         self._width = 16 if instruction["a16"] else 32

@@ -54,20 +54,20 @@ def _fragment_mask(image: Image, coordinates: list[Array]) -> Array:
 
 class _Access:
     def __init__(self, instruction: Instruction) -> None:
-        bits, chip = instruction.field, instruction.chip
+        dmask, chip = instruction["dmask"], instruction.chip
         if instruction["r128"] or instruction["lwe"]:
             raise NotModelled("encoding", "r128 and lwe are not emulated")
         self.instruction = instruction
         _, self.kind, *self.suffixes = instruction.name.replace("get_", "").split("_")
         self.samples = self.kind in ("sample", "gather4", "lod")
-        self.channels = [channel for channel in range(4) if bits(8 + channel)]
+        self.channels = [channel for channel in range(4) if dmask >> channel & 1]
         if not self.channels or (self.kind == "gather4" and len(self.channels) > 1):
-            raise Fault("encoding", f"dmask {bits(8, 4):#x} is not valid")
+            raise Fault("encoding", f"dmask {dmask:#x} is not valid")
         if self.samples and instruction["unorm"]:
             raise NotModelled("encoding", "unnormalised coordinates are not emulated")
         self.layout = "32" if not instruction["d16"] else "packed" if chip.packs_d16 else "unpacked"
-        self.data = V0 + bits(40, 8)
-        self.descriptor = instruction.read(4 * bits(48, 5), 8)
+        self.data = V0 + instruction["data"]
+        self.descriptor = instruction.read(4 * instruction["descriptor"], 8)
         self.sampler = instruction.read(4 * instruction["sampler"], 4) if self.samples else 0
         count = 4 if self.kind == "gather4" else len(self.channels)
         self.size = transfer.channel_registers(count, self.layout)
@@ -77,7 +77,7 @@ class _Access:
             atomic = atomic_of(instruction.name)
             width, rest = divmod(count, 1 + (atomic.kind == "cmpswap"))
             if rest or width > 2:
-                raise Fault("encoding", f"dmask {bits(8, 4):#x} is not valid for this atomic")
+                raise Fault("encoding", f"dmask {dmask:#x} is not valid for this atomic")
             self.atomic = atomic._replace(size=4 * width)
             instruction.write(self.data, width * instruction["glc"])
         elif self.kind != "store":
@@ -231,7 +231,8 @@ class _Access:
     def _store(self, wave: Wave, span: Span, stored: int, numeric: str) -> None:
         given = transfer.read_channels(wave, self.data, len(self.channels), self.layout, numeric)
         by_channel = dict(zip(self.channels, given, strict=True))
-        channels = [by_channel.get(channel, Lanes(broadcast(0))) for channel in range(stored)]
+        rest = given[0] if self.instruction.chip.stores_repeat_first else Lanes(broadcast(0))
+        channels = [by_channel.get(channel, rest) for channel in range(stored)]
         span.store(
             np.stack([channel.bits for channel in channels], axis=1).view(np.uint8),
             np.hstack([poison_to_bytes(channel.poison) for channel in channels]),
@@ -259,4 +260,6 @@ class _Access:
 
 
 def bind_image(instruction: Instruction) -> Step:
-    return transfer.counted(instruction, "vector", _Access(instruction))
+    return transfer.counted(
+        instruction, "sampler" if instruction.format == "VSAMPLE" else "vector", _Access(instruction)
+    )

@@ -13,14 +13,20 @@ def bind_scalar_memory(instruction: Instruction) -> Step:
     bits, name = instruction.field, instruction.name
     if "load" not in name:
         return lambda wave: None  # caches are not modelled
-    count, from_buffer = shape_of(name.replace("_buffer", "")).registers, "buffer" in name
+    shape, from_buffer = shape_of(name.replace("_buffer", "")), "buffer" in name
+    count, unit = shape.registers, min(shape.size, 4)
+    queue = "scalar alone" if instruction.chip.splits_counters else "scalar"
     base_size = 4 if from_buffer else 2
     base, result = (
         instruction.read(2 * bits(0, 6), base_size),
         instruction.write(instruction.operand(6, 7), count),
     )
     zero, coherent = 128, instruction["glc"]
-    constant = instruction.signed_field(32, 21) if instruction.chip.has_signed_scalar_offset else bits(32, 20)
+    constant = (
+        instruction.signed_field(*instruction.place_of("offset"))
+        if instruction.chip.has_signed_scalar_offset
+        else bits(32, 20)
+    )
     if instruction.has("soffset"):
         code = instruction.operand(*instruction.place_of("soffset"))
     elif instruction.chip.has_signed_scalar_offset and bits(14):
@@ -41,17 +47,18 @@ def bind_scalar_memory(instruction: Instruction) -> Step:
         offset += constant
         found = count
         if from_buffer:
-            offset &= DWORD & ~3
-            found = 0 if undefined else max(0, min(count, (words[2] - offset + 3) // 4))
+            offset &= DWORD & -unit
+            found = 0 if undefined else max(0, min(count, (words[2] - offset + unit - 1) // unit))
         values, poisons = [0] * count, [DWORD if undefined else 0] * count
         if found:
-            address = (words[0] | words[1] << 32) + offset & ADDRESS_BITS & ~3
-            data, poison = wave.outside.memory.read(address, 4 * found, cached=not coherent)
-            values[:found] = data.view(np.uint32).tolist()
+            address = (words[0] | words[1] << 32) + offset & ADDRESS_BITS & -unit
+            data, poison = wave.outside.memory.read(address, unit * found, cached=not coherent)
+            kind = f"{'i' if shape.signed else 'u'}{unit}"
+            values[:found] = data.view(kind).astype(np.uint32).tolist()
             if poison.any():
-                poisons[:found] = (poison * np.uint8(0xFF)).view(np.uint32).tolist()
+                poisons[:found] = (poison * np.uint8(0xFF)).view(kind).astype(np.uint32).tolist()
         for index in range(count):
             wave.set_scalar(result + index, values[index], poisons[index])
-        wave.waits.issue("scalar", instruction, instruction.writes, ALL)
+        wave.waits.issue(queue, instruction, instruction.writes, ALL)
 
     return step

@@ -13,9 +13,10 @@ from fossil_check.emulator.alu.scalar import (
 from fossil_check.emulator.instruction import EXEC, LITERAL, M0, NULL, VCC, Fault, Instruction, NotModelled
 from fossil_check.emulator.lanes import DWORD
 from fossil_check.emulator.waits import VM_VSRC, awaits_dependency, waitcnt_fields
-from fossil_check.emulator.wave import BARRIER, END, Step, Wave
+from fossil_check.emulator.wave import BARRIER, END, SIGNAL, Step, Wave
 
 _MODE_REGISTER, _FLAT_SCRATCH_REGISTERS = 1, (20, 21)
+_WORKGROUPS_BARRIER = 193  # the constant -1
 _GS_ALLOC_REQ, DEALLOC_VGPRS = 9, 3
 
 
@@ -113,6 +114,24 @@ def _program_counter(instruction: Instruction) -> Step:
     return lambda wave: store(wave, wave.outside.code_address + after, 0)
 
 
+def _signal_barrier(instruction: Instruction) -> Step:
+    if instruction.field(0, 8) != _WORKGROUPS_BARRIER:
+        raise NotModelled("encoding", "only the workgroup's barrier is emulated")
+
+    def step(wave: Wave) -> int:
+        wave.waits.has_signalled = True
+        return SIGNAL
+
+    return step
+
+
+def _await_barrier(wave: Wave) -> int:
+    if not wave.waits.has_signalled:
+        raise Fault("wait", "the wave waits at a barrier that it has not signalled")
+    wave.waits.has_signalled = False
+    return BARRIER
+
+
 def _past_the_end(wave: Wave) -> None:
     raise Fault("opcode", "the wave ran into the padding after the code")
 
@@ -121,6 +140,10 @@ _BINDERS: dict[str, Callable[[Instruction], Step]] = {
     **dict.fromkeys(("s_getreg_b32", "s_setreg_b32", "s_setreg_imm32_b32"), _hardware_register),
     **dict.fromkeys(("s_round_mode", "s_denorm_mode"), _mode_field),
     **{f"s_waitcnt_{counter}": _wait for counter in ("vmcnt", "vscnt", "expcnt", "lgkmcnt")},
+    **{f"s_wait_{counter}cnt": _wait for counter in ("load", "store", "sample", "bvh", "exp", "ds", "km")},
+    **{f"s_wait_{counter}_dscnt": _wait for counter in ("loadcnt", "storecnt")},
+    "s_barrier_signal": _signal_barrier,
+    "s_barrier_wait": lambda instruction: _await_barrier,
     "s_waitcnt": _wait,
     "s_wait_idle": _wait,
     "s_waitcnt_depctr": _wait_for_dependency,

@@ -10,6 +10,8 @@ from fossil_check.emulator.alu.operation import Compute, Operation, exponent_of,
 from fossil_check.emulator.lanes import Array
 from fossil_check.emulator.wave import F16_OVERFLOW_CLAMP
 
+_MINIMUM, _MAXIMUM = map(floats.passing_nans, (floats.minimum, floats.maximum))
+
 
 def _sine(turns: Array) -> Array:
     """Exact at multiples of a quarter turn."""
@@ -41,6 +43,12 @@ def _float_operations(form: Format) -> dict[str, Operation]:
         f"v_max3_{f}": op(ternary, lambda *sources: reduce(floats.maximum, sources)),
         f"v_minmax_{f}": op(ternary, lambda a, b, c: floats.maximum(floats.minimum(a, b), c)),
         f"v_maxmin_{f}": op(ternary, lambda a, b, c: floats.minimum(floats.maximum(a, b), c)),
+        f"v_minimum_{f}": op(binary, _MINIMUM),
+        f"v_maximum_{f}": op(binary, _MAXIMUM),
+        f"v_minimum3_{f}": op(ternary, lambda *sources: reduce(_MINIMUM, sources)),
+        f"v_maximum3_{f}": op(ternary, lambda *sources: reduce(_MAXIMUM, sources)),
+        f"v_minimummaximum_{f}": op(ternary, lambda a, b, c: _MAXIMUM(_MINIMUM(a, b), c)),
+        f"v_maximumminimum_{f}": op(ternary, lambda a, b, c: _MINIMUM(_MAXIMUM(a, b), c)),
         f"v_med3_{f}": op(ternary, floats.median),
         f"v_floor_{f}": op(unary, np.floor),
         f"v_ceil_{f}": op(unary, np.ceil),

@@ -4,6 +4,8 @@ A product of two f32 is exact in float64. A sum is rounded to odd there, after w
 the narrow format gives what a single rounding of the exact value would.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fossil_check.emulator.lanes import Array
@@ -108,6 +110,10 @@ def minimum(a: Array, b: Array) -> Array:
 
 def maximum(a: Array, b: Array) -> Array:
     return np.where((a > b) | (b != b) | ((a == b) & np.signbit(b)), a, b)
+
+
+def passing_nans(extreme: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, extreme(a, b))
 
 
 def median(a: Array, b: Array, c: Array) -> Array:

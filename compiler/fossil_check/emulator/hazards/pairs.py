@@ -55,6 +55,8 @@ def _drains(i: Instruction, counter: str) -> bool:
 
 
 def _memory_counter(i: Instruction) -> str | None:
+    if i.format == "VSAMPLE":
+        return "samplecnt"
     if i.format in VMEM:
         return "vmcnt" if i.writes else "vscnt"
     return "lgkmcnt" if i.format == "DS" else None
@@ -65,14 +67,16 @@ def _scattered_dwords(i: Instruction) -> int:
     return i.size // 4 - 2 if i.format == "MIMG" else 0
 
 
+def _awaits_sources(i: Instruction) -> bool:
+    return i.has("vm_vsrc") and not i["vm_vsrc"] if i.format == "LDSDIR" else awaits_dependency(i, VM_VSRC)
+
+
 def _parameter_load_after_access(counter: str) -> _Pair:
     return _Pair(
         "a parameter load overwrites a VGPR that a VMEM or LDS access may still use",
         lambda i: i.reads | i.writes if _memory_counter(i) == counter else 0,
-        lambda i: i.writes if i.format == "LDSDIR" else 0,
-        cure=lambda i: (
-            i.format in VALU or i.format == "EXP" or awaits_dependency(i, VM_VSRC) or _drains(i, counter)
-        ),
+        lambda i: i.writes if i.format == "LDSDIR" and not _awaits_sources(i) else 0,
+        cure=lambda i: i.format in VALU or i.format == "EXP" or _awaits_sources(i) or _drains(i, counter),
     )
 
 
@@ -162,7 +166,7 @@ _PAIRS: dict[Hazard, tuple[_Pair, ...]] = {
             1,
         ),
     ),
-    Hazard.PARAMETER_LOADS: tuple(map(_parameter_load_after_access, _COUNTERS)),
+    Hazard.PARAMETER_LOADS: tuple(map(_parameter_load_after_access, (*_COUNTERS, "samplecnt"))),
     Hazard.EARLY_DEALLOCATION: (
         _Pair(
             "the VGPRs are given back without an s_nop first",

@@ -10,15 +10,20 @@ from fossil_check.emulator.instruction import (
     SALU,
     SCALAR_REGISTERS,
     VALU,
+    VCC,
     VMEM,
     Fault,
     Instruction,
+    registers,
 )
-from fossil_check.emulator.waits import SA_SDST, VA_VDST, awaits_dependency
+from fossil_check.emulator.waits import SA_SDST, VA_SDST, VA_VCC, VA_VDST, awaits_dependency
 
 _TRANSCENDENTAL = ("v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_")
 _AWAITING_VALU = VMEM | {"DS", "EXP"}
 _SGPRS = SCALAR_REGISTERS & ~EXEC_REGISTERS
+
+_BELOW_M0, _VCC, _EVEN = registers(0, VCC + 2), registers(VCC, 2), SCALAR_REGISTERS // 3
+_SALUS_THAT_CURE = 10
 
 _State = TypeVar("_State", bound=Hashable)
 
@@ -169,6 +174,34 @@ def _lane_masks(paths: _Paths) -> None:
     paths.walk(paths.forward, overwrites, after_write)
 
 
+def _sgpr_writes(paths: _Paths) -> None:
+    """Once a VALU has read an SGPR's pair, a write of it needs a wait before the next VALU reads it.
+
+    This looks only along straight code, and takes any memory access for such a wait.
+    """
+    was_read = by_salu = by_valu = salus = 0
+    for index, i in enumerate(paths.instructions):
+        if paths.backward[index] != [index - 1]:
+            was_read = by_salu = by_valu = 0
+        if i.format in VMEM | {"SMEM"} or i.target is not None:
+            by_salu = by_valu = 0
+        by_salu *= not awaits_dependency(i, SA_SDST)
+        by_valu &= ~(_VCC * awaits_dependency(i, VA_VCC) | ~_VCC * awaits_dependency(i, VA_SDST))
+        if i.format in VALU:
+            if i.reads & (by_salu | by_valu):
+                raise Fault("hazard", "a VALU reads an SGPR too soon after it was overwritten").at(i)
+            read = i.reads & _BELOW_M0
+            was_read |= read | (read & _EVEN) << 1 | (read & ~_EVEN) >> 1
+            by_valu |= i.writes & was_read
+            by_salu *= not i.writes & SCALAR_REGISTERS  # It waits for the SALUs by itself.
+        elif i.format in SALU:
+            salus += 1
+            by_salu *= salus < _SALUS_THAT_CURE
+            by_valu *= not (i.reads | i.writes) & _BELOW_M0  # Likewise, for the VALUs.
+            if i.writes & was_read:
+                by_salu, salus = by_salu | i.writes & was_read, salus * bool(by_salu)
+
+
 def _clauses(instructions: list[Instruction], chip: Chip) -> None:
     for index, clause in enumerate(instructions):
         if clause.name != "s_clause":
@@ -190,6 +223,7 @@ _SEQUENCES = {
     Hazard.PARAMETER_LOADS: (_parameter_loads, (32, 64)),
     Hazard.PARTIAL_FORWARDING: (_partial_forwarding, (64,)),
     Hazard.LANE_MASK_WRITE: (_lane_masks, (64,)),
+    Hazard.SGPR_WRITE_AFTER_VECTOR_READ: (_sgpr_writes, (32, 64)),
 }
 
 

@@ -3,9 +3,11 @@
 from math import prod
 
 from fossil_check import workload as api
-from fossil_check.emulator.instruction import Fault
+from fossil_check.emulator.instruction import TTMP0, Fault
 from fossil_check.emulator.lanes import LANE_IDS, to_mask
 from fossil_check.emulator.launch.hardware import Hardware
+
+_DISPATCH_INDEX = 0x12345  # beside the wave's number
 
 
 def dispatch_workgroups(hardware: Hardware, dispatch: api.Dispatch) -> None:
@@ -26,6 +28,10 @@ def dispatch_workgroups(hardware: Hardware, dispatch: api.Dispatch) -> None:
                 vectors = {("local_ids", 0): x | y << 10 | z << 20}
             live = to_mask(index < prod(size))
             waves.append(hardware.start(live, live, scalars, vectors))
+            if hardware.chip.has_ids_in_ttmps:
+                ids = workgroup[1] | workgroup[2] << 16, number << 25 | _DISPATCH_INDEX, workgroup[0]
+                for register, value in enumerate(ids, TTMP0 + 7):
+                    waves[-1].set_scalar(register, int(value))
         hardware.run(waves)
         if any(wave.exports for wave in waves):
             raise Fault("launch", "a compute shader exports")

@@ -57,7 +57,11 @@ def _vector_arguments(hardware: Hardware, fragments: api.Fragments) -> dict[Key,
         fragments.front_face, 0x3F800000, 0xBF800000 * hardware.setup.signed_front_face
     )
     # The primitive's type and the bits above the layer are set, as they may be on hardware.
-    vectors["ancillary", 0] = fragments.sample_index << 8 | fragments.layer << 16 | np.uint32(0x20001002)
+    vectors["ancillary", 0] = (
+        fragments.sample_index << 8
+        | fragments.layer << 16
+        | np.uint32(0x1002 | 1 << 16 + hardware.chip.layer_bits)
+    )
     if hardware.chip.shading_rate_bits:
         vectors["ancillary", 0] |= fragments.coarse[0] << 2 | fragments.coarse[1] << 4
     vectors["coverage", 0] = fragments.coverage

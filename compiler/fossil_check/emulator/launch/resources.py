@@ -42,19 +42,23 @@ def _split_image_words(chip: Chip, code: int, width: int, height: int, last: int
 
 
 def _unified_image_words(chip: Chip, code: int, width: int, height: int, last: int, number: int) -> list[int]:
-    size = width >> 2 | height << 14 | _LAYOUTS[chip.encoding].resource_level << 31
-    return [code << 20 | (width & 3) << 30, size, last, (number & 0xFFF) << 8]
+    layout = _LAYOUTS[chip.encoding]
+    size = width >> 2 | height << 14 | layout.resource_level << 31
+    return [code << layout.format_bit | (width & 3) << 30, size, last, (number & 0xFFF) << 8]
 
 
 class _Layout(NamedTuple):
     image_words: Callable[[Chip, int, int, int, int, int], list[int]]  # dwords 1, 2, 4 and 5
     resource_level: int = 0
+    format_bit: int = 20
+    last_level_bit: int = 16
 
 
 _LAYOUTS: dict[Encoding, _Layout] = {
     "gcn": _Layout(_split_image_words),
     "rdna": _Layout(_unified_image_words, resource_level=1),
     "rdna3": _Layout(_unified_image_words),
+    "rdna4": _Layout(_unified_image_words, format_bit=17, last_level_bit=15),
 }
 
 
@@ -160,7 +164,11 @@ class Resources:
         width, height, last = (side - 1 for side in image.size)
         dimension = hardware_dimension(replace(image, samples=1) if bound.is_fmask else image, chip)
         last_level = image.samples.bit_length() - 1 if "msaa" in dimension else image.levels - 1
-        kind = 8 + DIMENSIONS.index(dimension) << 28 | last_level << 16 | _selectors(4)
+        kind = (
+            8 + DIMENSIONS.index(dimension) << 28
+            | last_level << _LAYOUTS[chip.encoding].last_level_bit
+            | _selectors(4)
+        )
         code = format_code(_texel_format(image), chip)
         layout, size, *slices = _LAYOUTS[chip.encoding].image_words(chip, code, width, height, last, number)
         words = (0x1A6E0000 + number, 0x80 | layout, size, kind, *slices, number & 0x7F, 0x7E7A0000 + number)

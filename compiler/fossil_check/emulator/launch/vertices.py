@@ -65,8 +65,8 @@ class _PrimitiveShader:
                 ("primitive", 0): 0,
                 ("vertex_indices", 0): 0,
                 ("vertex_indices", 1): 1,
-                ("vertex_id", 0): 5,
-                ("instance_id", 0): 8,
+                ("vertex_id", 0): hardware.chip.ngg_id_registers[0],
+                ("instance_id", 0): hardware.chip.ngg_id_registers[1],
             }
         )
         firsts = range(0, self._count, hardware.launch.wave_size)
@@ -100,9 +100,9 @@ class _PrimitiveShader:
             ("wave_info", 0): vertices | primitives << 8 | number << 24 | waves << 28,
             ("attribute_offset", 0): ATTRIBUTE_OFFSET // 512,
         }
-        a, b, c = self._corners
+        (a, b, c), bits = self._corners, self._hardware.chip.primitive_index_bits
         of_primitives = {
-            ("primitive", 0): a | b << 10 | c << 20,
+            ("primitive", 0): a | b << bits | c << 2 * bits,
             ("vertex_indices", 0): a | b << 16,
             ("vertex_indices", 1): c,
             ("primitive_id", 0): LANE_IDS,
@@ -150,12 +150,13 @@ class _PrimitiveShader:
             threads[self._lanes] = np.arange(self._count)
         elif not hardware.setup.culls:
             raise Fault("launch", "a primitive is not exported")
+        bits = hardware.chip.primitive_index_bits
         for corner, given in enumerate(self._corners[: hardware.setup.primitive_vertices]):
             for primitive in np.flatnonzero(drawn).tolist():
                 assert primitives is not None
                 lane, thread = (
                     self._lanes[given[primitive]],
-                    primitives.bits[primitive] >> 10 * corner & 0x1FF,
+                    primitives.bits[primitive] >> bits * corner & (1 << bits - 1) - 1,
                 )
                 if threads[lane] not in (-1, thread) or thread >= self._count:
                     raise Fault("launch", f"primitive {primitive} is exported with the wrong vertex {corner}")
