@@ -92,7 +92,10 @@ class Edits:
 
     def memory(self, descriptor: Descriptor | None, offset: int, data: Array, shared: bool) -> bool:
         """Without a descriptor, of the push constants."""
-        resources, end = self._resources, offset + len(data)
+        resources = self._resources
+        if resources.is_folded and descriptor in resources.folds:
+            offset = int(resources.folds[descriptor].place_of(np.array(offset)))
+        end = offset + len(data)
         content = resources.push_constants if descriptor is None else resources.buffers.get(descriptor, b"")
         if not 0 <= offset < end <= len(content) or not self._claim(descriptor, offset, shared=shared):
             return False

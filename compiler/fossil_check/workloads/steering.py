@@ -103,6 +103,7 @@ class Site:
     rank: int = 0  # of the next aim
     failures: int = 0
     spent: bool = False
+    by_lane: bool = False  # some aim was met by one lane's own inputs
 
 
 def _steered_operands(program: Program, name: str, operands: tuple[int, ...]) -> tuple[int, ...]:
@@ -375,9 +376,14 @@ class Steering:
             -site.interest * site.nearness * _DECAY ** (rank + site.failures) * self._random.uniform(0.5, 1)
         )
 
+    def _is_held_up(self, site: Site) -> bool:
+        """Its aims wait for an input of all lanes, so more of them would only crowd out the others'."""
+        return not site.by_lane and site in self._postponed
+
     def _workload(self, sites: list[Site]) -> Edits | None:
         random = self._random
-        queue = [(self._priority(site, site.rank), n, site) for n, site in enumerate(sites) if not site.spent]
+        ready = [site for site in sites if not site.spent and not self._is_held_up(site)]
+        queue = [(self._priority(site, site.rank), n, site) for n, site in enumerate(ready)]
         heapq.heapify(queue)
         waiting = sorted(self._postponed, key=lambda site: self._priority(site, self._postponed[site][0]))
         # An input that all lanes read can spoil them all, so some workloads leave those alone.
@@ -410,10 +416,12 @@ class Steering:
                 break
             _, order, site = heapq.heappop(queue)
             if number in site.times:
-                if self._pursue(site, site.rank, number, edits, free) is False:
+                found = self._pursue(site, site.rank, number, edits, free)
+                site.by_lane |= bool(found)
+                if found is False:
                     self._postponed[site].append(site.rank)
                 site.rank += 1
-                if not site.spent:
+                if not site.spent and not self._is_held_up(site):
                     heapq.heappush(queue, (self._priority(site, site.rank), order, site))
         if group is not None:
             edits.keep_workgroup(group)
