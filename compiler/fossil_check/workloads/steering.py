@@ -74,6 +74,7 @@ KEPT = 0.7
 _BRANCHES = ("BranchConditional", "Switch")
 _FURTHER = 10  # workloads that try to reach more blocks
 _REPAIRS = 3
+_EARLY_AIMS = 8
 _IMAGE_SIDES = (1920, 3840, 16384, 16384, 16384)
 _FIRST_NUMBER = 100
 _ROUNDS = 2  # through all of a site's aims
@@ -387,13 +388,9 @@ class Steering:
         heapq.heapify(queue)
         waiting = sorted(self._postponed, key=lambda site: self._priority(site, self._postponed[site][0]))
         # An input that all lanes read can spoil them all, so some workloads leave those alone.
-        first_alone = queue[0][0] if queue else 0
-        if (
-            waiting
-            and self._count % 3 != 0
-            and self._priority(waiting[0], self._postponed[waiting[0]][0]) > first_alone
-        ):
-            waiting = waiting * (self._count % 3 == 2)
+        if queue and waiting:
+            is_behind = self._priority(waiting[0], self._postponed[waiting[0]][0]) > queue[0][0]
+            waiting = [] if self._count % (2 if is_behind else 4) == 1 else waiting
         leader = waiting[0] if waiting else queue[0][2]
         outcomes = [(self._bases[each].trial.outcome, times[0]) for each, times in leader.times.items()]
         merits = [each.events[time][2].sum() ** 0.75 / (each.steps + 500) for each, time in outcomes]
@@ -415,7 +412,9 @@ class Steering:
             if not queue or not free.any():
                 break
             _, order, site = heapq.heappop(queue)
-            if number in site.times:
+            if number in site.times and waiting:  # the aim may be spoilt, so it is not counted
+                self._pursue(site, random.randrange(_EARLY_AIMS), number, edits, free)
+            elif number in site.times:
                 found = self._pursue(site, site.rank, number, edits, free)
                 site.by_lane |= bool(found)
                 if found is False:
@@ -468,7 +467,7 @@ class Steering:
             now = [number_at(history, place, site.name) for place in places]
             aims = self._aims(site, [each if math.isfinite(each) else 1.0 for each in now], random)
             aims = [aim for aim in aims if not fixed.issuperset(aim)]
-            site.spent |= rank + 1 >= _ROUNDS * len(aims)
+            site.spent |= site.rank + 1 >= _ROUNDS * len(aims)
             for operand, number in (aims[rank % len(aims)] if aims else {}).items():
                 if row < types[site.operands[operand]].size or len(rows) == 1:
                     yield places[operand], number * (random.uniform(0.5, 1) if is_whole else 1)
