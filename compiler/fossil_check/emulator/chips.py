@@ -246,6 +246,7 @@ _GFX1201 = replace(
     encoding="rdna4",
     same_code=("gfx1200",),
     hazards=(Hazard.PERMUTE_AFTER_CMPX, Hazard.PARAMETER_LOADS, Hazard.SGPR_WRITE_AFTER_VECTOR_READ),
+    permute_lanes=64,
     splits_counters=True,
     stores_repeat_first=True,
     layer_bits=14,

@@ -58,7 +58,7 @@ def test_main_and_newer_releases_must_be_calibrated():
 def test_calibration_keeps_a_record_that_fits_and_refuses_one_that_does_not(cli):
     right = known_release((26, 1, 6))
     assert statuses(needs.mesa26(), [right]) == {("cs", "matched"), ("fs", "matched")}
-    wrong = replace(right, compute_always_has_rings=False, signed_front_face=False)
+    wrong = replace(right, compute_always_has_rings=False, fragment_state=3 << 4)
     assert statuses(needs.mesa26(), [wrong]) == {("cs", "unsupported"), ("fs", "unsupported")}
 
 
@@ -77,6 +77,13 @@ def test_what_the_newest_mesa_changed(cli, target):
 
 def test_a_chip_by_the_shims_own_id(cli):
     corpus = needs.shared("faults/open/bda.comp")
-    run = fossil.run(needs.mesa26(), corpus, ["ga102", "NOUVEAU_CHIPSET=172", "ad102", "gb202"], jobs=1)
+    run = fossil.run(needs.mesa26(), corpus, ["ga102", "NOUVEAU_CHIPSET=172", "NOUVEAU_CHIPSET=124"], jobs=1)
     assert set(run["outcome"]) == {"ok"}
-    assert run["code_hash"][0] == run["code_hash"][1] != run["code_hash"][3]
+    assert run["code_hash"][0] == run["code_hash"][1] != run["code_hash"][2]
+
+
+def test_the_newest_chips(cli):
+    run = fossil.run(
+        needs.newest_mesa(), needs.shared("faults/open/bda.comp"), ["gb202", "ad102", "a610", "nvl"]
+    )
+    assert run["outcome"].tolist() == ["ok"] * 4
