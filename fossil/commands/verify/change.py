@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fossil.commands.explain.choice import keys
 from fossil.commands.verify.corpus import Checked, by_reason, is_verifiable, narrowed, verify_corpus
-from fossil.config.configuration import Configuration
+from fossil.config.configuration import Configuration, pinned
 from fossil.config.run_options import RunOptions
 from fossil.errors import UserError
 from fossil.messages import note
@@ -162,14 +162,14 @@ def _told(
     yield from by_reason(target, [(f"not checked: {each.reason or never}", each.name) for each in unchecked])
     failures = [(each.name, each.failure) for each in shaders if each.failure]
     corpus = [word for path in options.corpus or () for word in ("--corpus", str(path))]
-    against = ["--against", control.text] if control else []
+    against = ["--against", pinned(control.text, control.commit)] if control else []
     for name, failure in failures[:_SHOWN]:
         stage = failure.verdict.stage
         through = "" if name.endswith(f"/{stage}") else f"its {stage} now gives "
         words = [
             "fossil-db",
             "verify",
-            after.text,
+            pinned(after.text, after.commit),
             *against,
             *corpus,
             "--target",

@@ -333,7 +333,7 @@ RDNA3 = {
 }
 
 
-# Hazards that ACO cures and LLVM leaves. AMD's manuals describe neither, so our rules keep the safe side.
+# Hazards that ACO cures and LLVM leaves. Our rules keep the safe side.
 _SAVED_EXEC = "s_or_saveexec_b64 .* scalar code overwrites an SGPR that a VMEM or LDS access may still read"
 HAZARDS = {
     # LLVM cures this for an instruction that names EXEC, but looks only at the results that are spelt out.
