@@ -44,9 +44,11 @@ def test_what_an_atomic_returns_is_checked_where_one_invocation_can_be_alone():
     assert (status(meant, meant), status(meant, meant + " + 5")) == ("matched", "mismatch")
 
 
-@pytest.mark.parametrize("index", ["int(i) - 9", "i + 0x10000000"])
-def test_robustness_2_gives_zeros_far_from_a_buffer(index):
-    meant, clamped = (f"r = cells[{each}] + 1" for each in (index, f"clamp(int({index}), 0, 1023)"))
+@pytest.mark.parametrize(
+    ("index", "limited"), [("int(i) - 9", "max({}, 0)"), ("i + 0x10000000", "min({}, 1023)")]
+)
+def test_robustness_2_gives_zeros_far_from_a_buffer(index, limited):
+    meant, clamped = (f"r = cells[{each}] + 1" for each in (index, limited.format(index)))
     assert (status(meant, meant, robust=True), status(meant, clamped, robust=True)) == ("matched", "mismatch")
     assert status(meant, clamped) != "mismatch"
 
