@@ -62,6 +62,7 @@ class Chip:
     keeps_upper_half: bool = False  # under every 16-bit result
     repeats_packed_constants: bool = False  # both halves get an inline constant
     has_sdwa: bool = True
+    duals_share_sources: bool = False  # the halves of a VOPD may read one VGPR, and two moves any
     has_scalar_sdwa: bool = False
     extremes_flush: bool = False  # minimum and maximum obey the denormal mode
     trigonometry_wraps: bool = False  # beyond 256 turns
@@ -246,6 +247,7 @@ _GFX1201 = replace(
     encoding="rdna4",
     same_code=("gfx1200",),
     hazards=(Hazard.PERMUTE_AFTER_CMPX, Hazard.PARAMETER_LOADS, Hazard.SGPR_WRITE_AFTER_VECTOR_READ),
+    duals_share_sources=True,
     permute_lanes=64,
     splits_counters=True,
     stores_repeat_first=True,

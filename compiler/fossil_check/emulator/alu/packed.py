@@ -134,7 +134,7 @@ def bind_dual(instruction: Instruction) -> Step:
         add_implied_sources(name, form, len(operation.sources))
         forms.append(form)
         evaluators.append(evaluator(instruction, operation, form))
-    _check_banks(*forms)
+    _check_banks(instruction, *forms)
     check_constant_bus(instruction, forms[0].sources + forms[1].sources)
     x, y = evaluators
 
@@ -146,7 +146,11 @@ def bind_dual(instruction: Instruction) -> Step:
     return step
 
 
-def _check_banks(x: Form, y: Form) -> None:
+def _check_banks(instruction: Instruction, x: Form, y: Form) -> None:
+    shares = instruction.chip.duals_share_sources
+    if shares and instruction.name == instruction.partner == "v_mov_b32":
+        return
     for index, (one, other, banks) in enumerate(zip(x.sources, y.sources, (4, 4, 2), strict=False)):
-        if min(one.code, other.code) >= V0 and (one.code - other.code) % banks == 0:
+        is_shared = shares and index < 2 and one.code == other.code
+        if not is_shared and min(one.code, other.code) >= V0 and (one.code - other.code) % banks == 0:
             raise Fault("encoding", f"both operations read source {index} from one VGPR bank")

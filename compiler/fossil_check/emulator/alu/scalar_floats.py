@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from fossil_check.emulator.alu.floats import F16, F32, saturate
+from fossil_check.emulator.alu.floats import F16, F32
 from fossil_check.emulator.alu.operands import CONVERTERS
 from fossil_check.emulator.alu.operations import find_operation
 from fossil_check.emulator.alu.scalar import Reader, result_writer, scalar_reader
-from fossil_check.emulator.instruction import LITERAL, Instruction, NotModelled
+from fossil_check.emulator.alu.vector import rounded
+from fossil_check.emulator.instruction import LITERAL, Instruction
 from fossil_check.emulator.lanes import DWORD
 from fossil_check.emulator.wave import Step, Wave
 
@@ -71,15 +72,14 @@ def _reader(instruction: Instruction, code: int, t: str) -> Reader:
 
 def bind_scalar_float(instruction: Instruction) -> Step:
     is_long = instruction.format == "VOP3"
-    if is_long and instruction.field(59, 2):
-        raise NotModelled("encoding", "omod on a scalar result is not emulated")
     name = "v_" + instruction.name.removeprefix("v_").removeprefix("s_").replace("_hi_", "_")
     operation = find_operation(name, instruction.chip)
     sources = [
         (_reader(instruction, code, t), CONVERTERS[t])
         for code, t in zip(_source_codes(instruction), operation.sources, strict=False)
     ]
-    compares, clamps = operation.result == "mask", is_long and instruction.field(15)
+    compares = operation.result == "mask"
+    clamps, omod = (instruction.field(15), instruction.field(59, 2)) if is_long else (0, 0)
     store = result_writer(instruction, 0 if compares else 32, instruction.operand(0, 7) if is_long else None)
 
     def step(wave: Wave) -> None:
@@ -92,7 +92,8 @@ def bind_scalar_float(instruction: Instruction) -> Step:
         if compares:
             wave.scc, wave.scc_poison = int(result[0]), is_undefined
         elif operation.result in _FORMATS:
-            result = _FORMATS[operation.result].round(saturate(result) if clamps else result, mode)
+            form = _FORMATS[operation.result]
+            result = rounded(form, result, mode, omod * (not wave.mode & form.keeps_outputs), clamps)
         store(wave, int(result[0]) & DWORD, DWORD * is_undefined)
 
     return step

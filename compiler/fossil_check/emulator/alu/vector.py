@@ -179,18 +179,22 @@ def _finished(instruction: Instruction, operation: Operation, form: Form, exact:
 
 
 def _rounded(result: Format, exact: Evaluate, obeyed: int, forced: int, form: Form) -> Evaluate:
-    clamp, omod, factor = form.clamp, form.omod, _OMOD_FACTORS[form.omod]
+    clamp, omod = form.clamp, form.omod
 
     def evaluate(wave: Wave) -> tuple[Array, int]:
         value, poison = exact(wave)
-        mode = wave.mode & obeyed | forced
-        if omod and not wave.mode & (result.keeps_outputs | IEEE):
-            mode &= FLUSH_ALL
-            scaled = result.round(result.value(result.round(value, mode)) * factor, mode)
-            value = result.value(scaled) + 0.0
-        return result.round(saturate(value) if clamp else value, mode), poison
+        scales = omod and not wave.mode & (result.keeps_outputs | IEEE)
+        return rounded(result, value, wave.mode & obeyed | forced, omod * scales, clamp), poison
 
     return evaluate
+
+
+def rounded(result: Format, value: Array, mode: int, omod: int, clamp: int) -> Array:
+    if omod:
+        mode &= FLUSH_ALL
+        scaled = result.round(result.value(result.round(value, mode)) * _OMOD_FACTORS[omod], mode)
+        value = result.value(scaled) + 0.0
+    return result.round(saturate(value) if clamp else value, mode)
 
 
 def _double(instruction: Instruction, form: Form, exact: Evaluate) -> Step:

@@ -29,7 +29,8 @@ def dispatch_workgroups(hardware: Hardware, dispatch: api.Dispatch) -> None:
             live = to_mask(index < prod(size))
             waves.append(hardware.start(live, live, scalars, vectors))
             if hardware.chip.has_ids_in_ttmps:
-                ids = workgroup[1] | workgroup[2] << 16, number << 25 | _DISPATCH_INDEX, workgroup[0]
+                depth = workgroup[2] * hardware.setup.enables_workgroup_z
+                ids = workgroup[1] | depth << 16, number << 25 | _DISPATCH_INDEX, workgroup[0]
                 for register, value in enumerate(ids, TTMP0 + 7):
                     waves[-1].set_scalar(register, int(value))
         hardware.run(waves)

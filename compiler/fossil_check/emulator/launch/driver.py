@@ -20,6 +20,7 @@ class Setup:
     parameters: dict[int, Words] = field(default_factory=dict)  # by 4 * parameter + channel: [vertex, lane]
     vertex_values: dict[Key, Words] = field(default_factory=dict)  # further VGPR arguments, by lane
     after_code: bytes = b""  # what lies directly behind the code, for `s_getpc_b64` to find
+    enables_workgroup_z: bool = True  # otherwise it is 0 in the register that it shares with y
     low_pointers: bool = False  # the shader gives 32-bit pointers a high half of 0, not ADDRESS_HIGH
     signed_front_face: bool = False  # a back face gives -1.0, and otherwise 0
     packed_parameters: frozenset[int] = frozenset()  # each channel has two f16, interpolated separately
