@@ -54,6 +54,8 @@ SHADERS = {
         BUFFER
         % f"const uint t[] = uint[]({', '.join(str(n**3) for n in range(64))}); r[id] = t[a[id] & 63];",
     ),
+    # gfx1201 has y and z in one register, and z only if the shader asks for it.
+    "rows": ("cs", BUFFER % "r[id] = a[id] + gl_WorkGroupID.y;"),
     "images": ("fs", IMAGES),
 }
 
@@ -65,7 +67,7 @@ def test_shaders_match(cli, tmp_path, target):
     for name, (stage, source) in SHADERS.items():
         (corpus / f"{name}.spv").write_bytes(glsl(stage, source).spirv)
     finished = cli("verify", needs.recent_mesa(), "--corpus", corpus, "--target", target, "-j1")
-    assert f"{target}: 5 shaders, 5 compiled, 5 executed, 5 matched" in finished.out, finished
+    assert f"{target}: 6 shaders, 6 compiled, 6 executed, 6 matched" in finished.out, finished
 
 
 def test_the_decoder_names_gfx1201_code_as_llvm_does(cli):

@@ -63,7 +63,7 @@ class Guess:
             culls=self.culling,
             parameters=self.parameters,
             after_code=listing.after_code,
-            enables_workgroup_z="(base=7, arg_upper_bound_u32_amd=65535)" not in listing.nir,
+            enables_workgroup_z="(base=7, arg_upper_bound_u32_amd=65535" not in listing.nir,
             low_pointers=not listing.address_high,
             signed_front_face=listing.release.signed_front_face,
             packed_parameters=listing.packed_attributes,
