@@ -186,7 +186,7 @@ def bind_lds_permute(instruction: Instruction) -> Step:
         pattern = quad_lanes(control)
     else:
         pattern = LANE_IDS & 32 | (LANE_IDS & control | control >> 5) & 31 ^ control >> 10 & 31
-    reach = instruction.chip.permute_lanes - 1
+    reach = min(instruction.chip.permute_lanes, instruction.wave_size) - 1
     instruction.order = "lds"
 
     def step(wave: Wave) -> None:
