@@ -20,6 +20,7 @@ from fossil.results.comparisons import (
 from fossil.system.garbage import collection_paused
 from fossil_reports.errors import ReportError
 from fossil_reports.names.words import printable
+from fossil_reports.runs.metadata import identities
 
 if TYPE_CHECKING:
     from fossil.config.configuration import Configuration
@@ -119,7 +120,7 @@ def run_both(configurations: Sequence[Configuration], options: RunOptions) -> tu
 def _warn_if_nothing_differed(configurations: Sequence[Configuration], old: Results, new: Results) -> None:
     if old.metadata["corpus"]["digest"] != new.metadata["corpus"]["digest"]:
         return
-    if _identities(old) == _identities(new):
+    if identities(old.metadata) == identities(new.metadata):
         warn(
             "both sides ran the same compiler with the same settings. "
             "Check that it was rebuilt, and what variables your shell exports"
@@ -133,8 +134,3 @@ def _warn_if_nothing_differed(configurations: Sequence[Configuration], old: Resu
 def _all_hashed(results: Results) -> bool:
     hashes = results.table["code_hash"]
     return bool(len(hashes) - hashes.null_count == results.outcomes()["ok"])
-
-
-def _identities(results: Results) -> list[str]:
-    targets = results.metadata["targets"].values()
-    return [each["identity"] for target in targets for each in (target, target.get("opengl", target))]

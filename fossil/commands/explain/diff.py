@@ -8,7 +8,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from fossil.commands.explain.listing import LABEL, code_lines, shape
 
-MOVED = "  (moved)"
+_MOVED = "  (moved)"
 # The shortest diff takes a bit of memory for each pair of lines. Past this, a nearly shortest one will do.
 _MAX_LINE_PAIRS = 1 << 31
 
@@ -58,7 +58,7 @@ def _mark_moves(old: list[str], new: list[str], changes: list[_Change]) -> None:
             for place in places:
                 if unmarked[kind := key(lines[place])]:
                     unmarked[kind] -= 1
-                    lines[place] += MOVED
+                    lines[place] += _MOVED
                 else:
                     rest.append(place)
             places[:] = rest

@@ -10,7 +10,7 @@ import pandas as pd
 from fossil_reports.compare.caveats import uncompared_statistics
 from fossil_reports.compare.code_hashes import CodeHashes, PairedCode
 from fossil_reports.compare.comparison import Comparison, TargetComparison, name_order
-from fossil_reports.compare.compile_time import compile_time
+from fossil_reports.compare.compile_time import CompileTime, compile_time
 from fossil_reports.compare.measure import Mask, Measure, Rows, column_values
 from fossil_reports.compare.omissions import Edits, Omissions, RunOmissions, Verification
 from fossil_reports.compare.one_replay import spread
@@ -185,7 +185,7 @@ class _Comparer:
             statistics=uncompared,
             hidden=self.selection.hidden(each.statistic for each in measures.values() if len(each.moved)),
             subgroup_sizes=_transitions(measures.get(SUBGROUP_SIZE)),
-            time=compile_time(self.before, self.after, later.name, self._apps(shaders)),
+            time=self._compile_time(later, shaders),
             edits=self._edits(match, earlier, later),
             verification=self._verification(match.after[affected]),
         )
@@ -252,8 +252,11 @@ class _Comparer:
             failed[column] = pd.concat(said, ignore_index=True).fillna("")
         return failed
 
-    def _apps(self, shaders: pd.DataFrame) -> dict[str, str]:
-        return {source: self.pairing.shown_after[source] for source in shaders["source"].unique()}
+    def _compile_time(self, part: Part, shaders: pd.DataFrame) -> CompileTime | None:
+        if "timing" not in self.after.metadata:
+            return None
+        apps = {source: self.pairing.shown_after[source] for source in shaders["source"].unique()}
+        return compile_time(self.before, self.after, part.name, apps)
 
     def _edits(self, match: Match, old: Part, new: Part) -> Edits | None:
         if not self.selection.edits:

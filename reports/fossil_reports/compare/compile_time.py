@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fossil_reports.runs.metadata import PartTiming, Samples
+from fossil_reports.runs.metadata import PartTiming, Samples, identities
 from fossil_reports.runs.run import Run
 
 LEVEL = 0.95
@@ -58,9 +58,8 @@ class CompileTime:
 
 def baseline_of(run: Run) -> list[str]:
     """Its corpus, and its compilers' keys."""
-    targets = run.metadata.get("targets", {}).values()
-    identities = {each["identity"] for target in targets for each in (target, target.get("opengl", target))}
-    return [corpus["digest"] if (corpus := run.metadata.get("corpus")) else "", *sorted(identities)]
+    corpus = run.metadata.get("corpus")
+    return [corpus["digest"] if corpus else "", *sorted(set(identities(run.metadata)))]
 
 
 def compile_time(before: Run, after: Run, part: str, apps: Mapping[str, str]) -> CompileTime | None:

@@ -114,3 +114,9 @@ class Metadata(TypedDict, total=False):
     """What `compare --verify` found wrong with this run's code, a sentence each."""
     ignored: list[str]
     """The statistics that fossil.toml has taken out."""
+
+
+def identities(metadata: Metadata) -> list[str]:
+    """The key of each target's compiler, and then of its OpenGL driver if it ran two."""
+    targets = metadata.get("targets", {}).values()
+    return [each["identity"] for target in targets for each in (target, target.get("opengl", target))]
