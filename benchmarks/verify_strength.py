@@ -1,9 +1,10 @@
 """How many plausible wrong rules `compare --verify` catches in real ACO's code.
 
-Usage: python benchmarks/verify_strength.py CORPUS ... --driver MESA_26 [--rules NAME,...] [--per-rule N]
+Usage: python benchmarks/verify_strength.py CORPUS ... --driver MESA_26 [--rules NAME,...] [--per-rule N,...]
 
 Each rule in wrong_rules/ rewrites the SPIR-V of a few pipelines. Mesa compiles the rewritten modules in
 place of the true ones under MESA_SPIRV_READ_PATH, and `compare --verify` judges that against plain Mesa.
+A rule that is missed is tried again on more pipelines, in one comparison, so that each gets less search.
 A shader whose code changed may still give the same results, so not every affected one can be caught.
 """
 
@@ -33,6 +34,8 @@ from fossil_datasets.pack import write_archive
 
 MAX_MODULE_BYTES = 32 << 10
 VERDICTS = ("miscompiled", "matched", "unchecked")
+
+Results = dict[str, Counter[str]]
 
 parsed = cache(Module)
 
@@ -139,9 +142,10 @@ def judge(rule: Rule, root: Path, files: dict[str, bytes], options: argparse.Nam
     return Counter(failed=failed, affected=target["affected"], **verdicts)
 
 
-def measure(rules: Sequence[Rule], root: Path, options: argparse.Namespace) -> dict[str, Counter[str]]:
-    items = [item for item in open_corpus(options.corpus).items if item.size <= 2 * MAX_MODULE_BYTES]
-    chosen = {rule.name: list(islice(cases(items, rule, options.seed), options.per_rule)) for rule in rules}
+def measure(
+    rules: Sequence[Rule], items: Sequence[Item], most: int, root: Path, options: argparse.Namespace
+) -> Results:
+    chosen = {rule.name: list(islice(cases(items, rule, options.seed), most)) for rule in rules}
     if not any(chosen.values()):
         sys.exit("none of these rules applies to the corpus")
     for name, group in chosen.items():
@@ -165,13 +169,17 @@ def share(part: int, whole: int) -> str:
     return f"{part} of {whole}" + (f" ({part / whole:.1%})" if whole else "")
 
 
-def summarise(results: dict[str, Counter[str]]) -> None:
-    idle = [name for name, counts in results.items() if not counts["affected"]]
-    missed = [name for name, counts in results.items() if counts["affected"] and not counts["miscompiled"]]
-    total, active = sum(results.values(), Counter()), len(results) - len(idle)
+def summarise(rounds: Sequence[Results]) -> None:
+    """Shaders are counted in the first round alone, since the later ones have only the hard rules."""
+    latest = {name: counts for results in rounds for name, counts in results.items()}
+    idle = [name for name, counts in latest.items() if not counts["affected"]]
+    missed = [name for name, counts in latest.items() if counts["affected"] and not counts["miscompiled"]]
+    total, active = sum(rounds[0].values(), Counter()), len(latest) - len(idle)
+    at_once = sum(bool(counts["miscompiled"]) for counts in rounds[0].values())
     print(f"\nRules caught, of those that changed some code: {share(active - len(missed), active)}")
-    print(f"Affected shaders caught: {share(total['miscompiled'], total['affected'])}")
-    print(f"Affected shaders not checked: {share(total['unchecked'], total['affected'])}")
+    print(f"Rules caught in the first round: {share(at_once, active)}")
+    print(f"Affected shaders caught in it: {share(total['miscompiled'], total['affected'])}")
+    print(f"Affected shaders not checked in it: {share(total['unchecked'], total['affected'])}")
     print(f"Missed: {','.join(missed) or 'none'}")
     print(f"Changed no code: {','.join(idle) or 'none'}")
 
@@ -182,7 +190,7 @@ def main() -> None:
     parser.add_argument("--driver", required=True, help="RADV 26 or later, with absolute paths")
     parser.add_argument("--target", default="navi31")
     parser.add_argument("--rules", default="*", help="names, with commas between them; * matches")
-    parser.add_argument("--per-rule", type=int, default=8, help="at most this many pipelines")
+    parser.add_argument("--per-rule", default="4,16,64", help="the most pipelines in each round")
     parser.add_argument("--seed", type=int, default=0, help="of the choice of pipelines")
     parser.add_argument("-j", "--jobs", type=int, default=2)
     parser.add_argument("--keep", type=Path, help="a new folder for the pipelines, modules and reports")
@@ -194,8 +202,15 @@ def main() -> None:
     if options.keep and options.keep.exists():
         parser.error(f"{options.keep} exists; give --keep a new folder")
     rules = [rule for rule in RULES if any(fnmatchcase(rule.name, pattern) for pattern in patterns)]
+    items = [item for item in open_corpus(options.corpus).items if item.size <= 2 * MAX_MODULE_BYTES]
+    rounds: list[Results] = []
     with tempfile.TemporaryDirectory() as scratch:
-        summarise(measure(rules, (options.keep or Path(scratch)).absolute(), options))
+        for most in map(int, options.per_rule.split(",")):
+            if rules:
+                root = (options.keep or Path(scratch)).absolute() / str(most)
+                rounds.append(measure(rules, items, most, root, options))
+                rules = [rule for rule in rules if not rounds[-1][rule.name]["miscompiled"]]
+    summarise(rounds)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ from fossil_spirv.pipeline import Stage
 
 _NARROW = 64  # changed instructions, up to which it pays to find them in the SPIR-V
 _FEWEST_STEPS = 9000  # that a workload may take
+_LOST, _ADDED = 12.0, 4.0  # factors of priority
+_LONGER = 4  # times as many, if it lengthens a loop
 _RUN_COST, _INSTRUCTION_COST, _SOLVING_COST = 1200, 14, 25
 
 
@@ -85,7 +87,10 @@ class _Hunt:
         self.changes = changes_between(
             *(emulator.decoded(each.code, each.target, each.launch.wave_size) for each in codes)
         )
-        suspects = "|".join(sorted(self.changes[0].origins | self.changes[1].origins))
+        # What BEFORE alone has was made from the SPIR-V. What AFTER alone has may be a wrong substitute.
+        suspects = dict.fromkeys(self.changes[1].origins, _ADDED) | dict.fromkeys(
+            self.changes[0].origins, _LOST
+        )
         self._steering, self._budget = Steering(after.reference, seed, suspects), budget
         self.executed = [
             {offset for _, result in side.results for offset in result.executed} for side in self._sides
@@ -94,7 +99,7 @@ class _Hunt:
             {trial.attempt: result for trial, result in reversed(side.results)} for side in self._sides
         )
         self.differed = any(_differences(old[key], new[key]) is not None for key in old.keys() & new.keys())
-        self.workloads = len(new)
+        self._differs_seldom, self.workloads = not self.differed, len(new)
         longest = max(result.instructions for side in self._sides for _, result in side.results)
         self._steps = max(_FEWEST_STEPS, longest * 5 // 4)
         self._spent = 0.0
@@ -134,10 +139,11 @@ class _Hunt:
     def _run(
         self, side: Launched, inputs: Inputs, watched: emulator.Watched | None = None, steps: int = 0
     ) -> Result | None:
+        steps = steps or self._steps
         try:
-            result = side.execute(inputs, steps or self._steps, watched)
+            result = side.execute(inputs, steps, watched)
         except emulator.Fault as fault:
-            self._spent += _RUN_COST + _INSTRUCTION_COST * self._steps / (
+            self._spent += _RUN_COST + _INSTRUCTION_COST * steps / (
                 1 if isinstance(fault, emulator.StepLimit) else 8
             )
             return None
@@ -147,9 +153,10 @@ class _Hunt:
     def _try(self, inputs: Inputs) -> Iterator[list[Witness]]:
         """Some inputs are interpreted in any case, so that later ones can start from them."""
         before, after = self._sides
-        if (old := self._run(before, inputs)) is None:
+        steps = self._steps * (_LONGER if self._steering.is_long else 1)
+        if (old := self._run(before, inputs, steps=steps)) is None:
             return
-        new = self._run(after, inputs)
+        new = self._run(after, inputs, steps=max(self._steps, 2 * old.instructions))
         lanes = np.ones(WAVE, bool) if new is None else _differences(old, new)
         origin = self._steering.origin
         is_turned_away = origin and new and len(new.executed) < KEPT * len(_executed_in(after, origin))
@@ -165,6 +172,8 @@ class _Hunt:
             if new is None:
                 return
             self.differed |= lanes is not None
+            if lanes is not None and self._differs_seldom:
+                self._steering.pursue_further(lanes)
             self._steering.learn(trial)
             before.results.append((trial, old))
             after.results.append((trial, new))

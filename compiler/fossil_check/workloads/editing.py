@@ -1,7 +1,7 @@
 """Changes to single inputs of a workload, which leave it one that can occur."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from fossil_spirv.pipeline import VertexAttribute
 _MAX_WORKGROUPS = 65535  # on each axis, as Vulkan guarantees
 _MAX_SIDE = 16384
 _MAX_BUFFERED_VERTICES = 1 << 17
+_MAX_MEASURED_BYTES = 1 << 20
 _TEXEL_PATTERN = 5  # one stored texel in this many takes a value
 
 
@@ -45,6 +46,10 @@ class Edits:
     def __init__(self, base: Inputs) -> None:
         self.may_share = False
         """Whether an input may be changed that all lanes read."""
+        self.spared: Collection[object] = ()
+        """Places in memory that may not."""
+        self.places: set[object] = set()
+        """Those in memory that were changed."""
         self._base, self._taken = base, set[object]()
         self._kept = 0
         own = base.workload
@@ -97,8 +102,11 @@ class Edits:
             offset = int(resources.folds[descriptor].place_of(np.array(offset)))
         end = offset + len(data)
         content = resources.push_constants if descriptor is None else resources.buffers.get(descriptor, b"")
-        if not 0 <= offset < end <= len(content) or not self._claim(descriptor, offset, shared=shared):
+        if not 0 <= offset < end <= len(content) or (descriptor, offset) in self.spared:
             return False
+        if not self._claim(descriptor, offset, shared=shared):
+            return False
+        self.places.add((descriptor, offset))
         if descriptor is None:
             pushed = resources.push_constants
             resources.push_constants = pushed[:offset] + data.tobytes() + pushed[end:]
@@ -107,6 +115,22 @@ class Edits:
                 resources.buffers[descriptor] = resources.buffers[descriptor].copy()
             resources.buffers[descriptor][offset:end] = data
         return True
+
+    def length(self, descriptor: Descriptor, start: int, stride: int, count: int) -> bool:
+        """Of the unsized array that ends a buffer. Its elements repeat."""
+        buffers, size = self._resources.buffers, start + count * stride
+        if descriptor not in buffers or not start < size <= _MAX_MEASURED_BYTES:
+            return False
+        if claimed := (descriptor, "length") not in self.spared and self._claim(
+            descriptor, "length", shared=True
+        ):
+            self.places.add((descriptor, "length"))
+            data = buffers[descriptor]
+            elements = np.resize(
+                data[start : len(data) - (len(data) - start) % stride], -(-size // 4) * 4 - start
+            )
+            buffers[descriptor] = np.concatenate([data[:start], elements])
+        return claimed
 
     def texel(
         self, descriptor: Descriptor, place: tuple[int, int], scalar: Scalar, now: float, to: float

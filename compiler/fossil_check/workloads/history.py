@@ -73,7 +73,7 @@ class History:
         """Whether an event gave the same to all of its lanes, and had more than one. Zeros may be chance."""
         if (time, row) not in self._uniform:
             _, value, mask = self.events[time]
-            numbers = value.centre[row][mask].tolist()
+            numbers = value.centre[row][mask].tolist() if isinstance(value, Value) and len(value) else []
             self._uniform[time, row] = 1 < len(numbers) == numbers.count(numbers[0]) and bool(numbers[0])
         return self._uniform[time, row]
 

@@ -16,6 +16,10 @@ _Inverse = Callable[..., float]
 _FAILURES = (ArithmeticError, ValueError)
 
 
+class Together(Step):
+    """Of no use unless every operand can be changed."""
+
+
 def _quotient(wanted: float, factor: float, now: float) -> float:
     """Rounded away from what it is now, so that a limit is passed."""
     return -(-wanted // factor) if wanted / factor > now else wanted // factor
@@ -64,6 +68,8 @@ _BY_OPERAND: dict[str, tuple[_Inverse, ...]] = {
 _SCALED = ("Normalize", "Length", "Distance", "Reflect", "Cross", "FAdd", "FSub", "FMix")
 """Their result is 0 or tiny if all of their operands are, and then nothing cancels."""
 _PRODUCTS = ("Dot", "MatrixTimesVector", "VectorTimesMatrix", "MatrixTimesMatrix")
+_IDENTITIES = {"FMul": 1, "VectorTimesScalar": 1, "FDiv": 1, "IMul": 1, "UDiv": 1, "FAdd": 0, "FSub": 0}
+"""As the second operand."""
 _MOVES = (
     "CopyObject",
     "CompositeExtract",
@@ -96,11 +102,15 @@ def inverses(
         yield [(_moved(history, name, operands, result), wanted)]
         return
     places = [result._replace(id=id_) for id_ in operands if id_ in types]
-    if not places or name.startswith(("Atomic", "ArrayLength", "Undef")):
+    if not places or name.startswith(("Atomic", "Undef")):
         return
     if name.startswith("GroupNonUniform"):
         places = places[1:2] if len(places) == len(operands) else places[-1:]
     now = [number_at(history, place, name) for place in places]
+    if name in _PRODUCTS and name != "MatrixTimesMatrix" and random.random() < 0.4:
+        yield from _one_term(history, name, places, result, wanted, random)
+    if name in _IDENTITIES and random.random() < 0.3:
+        yield from _passed_through(history, name, places, wanted, random)
     if name in _PRODUCTS or (name in _SCALED and _scales(history, name, operands, result, wanted)):
         yield from _scaled(history, name, places, result, wanted, random)
     if is_comparison(name):
@@ -213,6 +223,29 @@ def _scaled(
     else:
         for place in sorted(places, key=lambda each: (types[each.id].size, random.random())):
             yield times(place, factor)
+
+
+def _one_term(
+    history: History, name: str, places: list[Place], result: Place, wanted: float, random: Random
+) -> Iterator[Step]:
+    """Changes one component of the vector, so that the rows of the result do not keep their ratios."""
+    vector, other = places[::-1] if name == "MatrixTimesVector" else places
+    types, now = history.program.type_of, history.scalar(result._replace(time=result.time + 1))[0]
+    terms = types[vector.id].size
+    for term in random.sample(range(terms), terms):
+        row = term * types[result.id].size + result.row if other is places[0] else result.row * terms + term
+        if factor := history.scalar(other._replace(row=row))[0]:
+            part = vector._replace(row=term)
+            yield [(part, history.scalar(part)[0] + (wanted - now) / factor)]
+
+
+def _passed_through(
+    history: History, name: str, places: list[Place], wanted: float, random: Random
+) -> Iterator[Step]:
+    """Without rounding, which would leave a tie or a conversion undecided."""
+    if not any(place.id in history.program.constants for place in places):
+        first, second = random.sample(places, 2) if name in ("FMul", "IMul", "FAdd") else places
+        yield Together([(second, _IDENTITIES[name]), (first, wanted)])
 
 
 def _compared(

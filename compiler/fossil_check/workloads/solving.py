@@ -5,10 +5,11 @@ Nothing rests on its being right, since whatever inputs it arrives at are interp
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 
 from fossil_check.interpreter.access import MAX_DESCRIPTORS
+from fossil_check.interpreter.datatypes import MatrixLayout
 from fossil_check.interpreter.inputs import attributes_of, varying_key
 from fossil_check.interpreter.program import Slot
 from fossil_check.interpreter.state import Pointer, is_buffer
@@ -16,7 +17,7 @@ from fossil_check.interpreter.values import Scalar, Value
 from fossil_check.workload import Descriptor
 from fossil_check.workloads.editing import Edits, bytes_of
 from fossil_check.workloads.history import History, Place, in_lane, operation_of
-from fossil_check.workloads.inverses import Step, inverses
+from fossil_check.workloads.inverses import Step, Together, inverses
 from fossil_spirv.pipeline import VertexAttribute
 
 _PATIENCE = 48  # instructions that one wish may lead through
@@ -39,8 +40,9 @@ class Solver:
         self.visited = 0  # instructions, for all wishes
         self._limit = 0
 
-    def wish(self, place: Place, number: float, edits: Edits, random: Random) -> bool:
-        """Returns whether some input was changed towards it."""
+    def wish(self, place: Place, number: float, edits: Edits, random: Random, shares: bool = False) -> bool:
+        """Returns whether some input was changed towards it. With `shares`, those of all lanes come first."""
+        self._shares = shares
         self._edits, self._random, self._limit = edits, random, self.visited + _PATIENCE
         self._recast = False  # then a float may stand for an integer
         return self._want(place, number)
@@ -62,13 +64,21 @@ class Solver:
             return self._load(history.value(operands[0], place.lane, time), place, number)
         if name == "FunctionCall":
             return self._want(history.returned(place), number)
+        if name == "ArrayLength":
+            return self._length(history.value(operands[0], place.lane, time), place, number)
         if name.startswith("Image"):
             return self._image(name, operands[0], place, number)
         self._recast |= name == "Bitcast"
-        return any(map(self._take, inverses(history, name, operands, place, number, self._random)))
+        steps: Iterable[Step] = inverses(history, name, operands, place, number, self._random)
+        return any(map(self._take, sorted(steps, key=self._varies) if self._shares else steps))
+
+    def _varies(self, step: Step) -> bool:
+        times = [self.history.made(place.id, place.lane, place.time) for place, _ in step]
+        return not all(time is not None and self.history.is_uniform(time, 0) for time in times)
 
     def _take(self, step: Step) -> bool:
-        return sum(self._want(*wish) for wish in step) > 0
+        granted = (self._want(*wish) for wish in step)
+        return all(granted) if isinstance(step, Together) else sum(granted) > 0
 
     def _scalar(self, place: Place) -> Scalar:
         type_ = self._program.type_of[place.id]
@@ -106,6 +116,11 @@ class Solver:
         descriptor = None if is_pushed else (*variable.binding, in_lane(pointer.element, lane))
         offset += int(pointer.type.offsets(pointer.matrix)[place.row])
         return self._edits.memory(descriptor, offset, bytes_of(allowed, scalar), shared)
+
+    def _length(self, block: Pointer, place: Place, number: float) -> bool:
+        start, stride = block.type.members[-1]["Offset"][0], block.type.parts[-1].stride(MatrixLayout())
+        descriptor = *block.variable.binding, in_lane(block.element, place.lane)
+        return math.isfinite(number) and self._edits.length(descriptor, start, stride, int(number))
 
     def _input(self, slot: Slot, place: Place, number: float) -> bool:
         edits, lane = self._edits, place.lane

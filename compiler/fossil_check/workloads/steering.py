@@ -7,65 +7,24 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from fossil_check.interpreter.program import Program, successors
+from fossil_check.interpreter.program import successors
 from fossil_check.interpreter.values import Array, Value
 from fossil_check.workload import Dispatch, Fragments
 from fossil_check.workloads.editing import Edits
-from fossil_check.workloads.history import History, Place, operation_of
-from fossil_check.workloads.inverses import number_at
+from fossil_check.workloads.history import History, Place
 from fossil_check.workloads.search import Reference
 from fossil_check.workloads.shaping import linked
+from fossil_check.workloads.sites import Site, Sites
 from fossil_check.workloads.solving import Solver
 from fossil_check.workloads.trial import Inputs, Trial
-from fossil_check.workloads.trouble import WHOLE_VECTORS, Aim, float_aims, integer_aims, interest
-from fossil_spirv.reader import Instruction
 
-_NO_ARITHMETIC = (
-    *(
-        "Load",
-        "Variable",
-        "Composite",
-        "VectorShuffle",
-        "Copy",
-        "Access",
-        "InBounds",
-        "Ptr",
-        "Function",
-        "Bitcast",
-    ),
-    *(
-        "Branch",
-        "Switch",
-        "Return",
-        "Select",
-        "Logical",
-        "Any",
-        "All",
-        "Sampled",
-        "Transpose",
-        "Undef",
-        "ImageQuery",
-    ),
-    *(
-        "Control",
-        "Memory",
-        "Array",
-        "Atomic",
-        "Group",
-        "Subgroup",
-        "Interpolate",
-        "ImageTexel",
-        "ImageSparseTexels",
-    ),
-)
 _AIMS_PER_WORKLOAD = 20
 _SHARED_AIMS = 3
 _DECAY = 0.8  # of a site's priority with each aim
@@ -77,8 +36,7 @@ _REPAIRS = 3
 _EARLY_AIMS = 8
 _IMAGE_SIDES = (1920, 3840, 16384, 16384, 16384)
 _FIRST_NUMBER = 100
-_ROUNDS = 2  # through all of a site's aims
-_SUSPECT, _NEAR = 12.0, 12.0  # factors of priority
+_NEAR, _TELLING = 12.0, 3.0  # factors of priority
 _LANES_OF_A_GROUP = 32  # from this many, one workgroup is enough
 
 
@@ -91,53 +49,24 @@ class Base(NamedTuple):
     solver: Solver
 
 
-@dataclass(eq=False)
-class Site:
-    """An instruction whose operands can be steered."""
-
-    instruction: Instruction
-    name: str
-    operands: tuple[int, ...]
-    interest: float
-    times: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # by base
-    nearness: float = 1.0  # to a changed instruction
-    rank: int = 0  # of the next aim
-    failures: int = 0
-    spent: bool = False
-    by_lane: bool = False  # some aim was met by one lane's own inputs
-
-
-def _steered_operands(program: Program, name: str, operands: tuple[int, ...]) -> tuple[int, ...]:
-    if name.startswith(_NO_ARITHMETIC):
-        return ()
-    if name == "Store":
-        is_seen = program.type_of[operands[0]].storage not in ("Function", "Private", "Workgroup")
-        operands = operands[1:2] * is_seen
-    elif name.startswith("Image"):
-        operands = operands[1:2]
-    elif "Dot" in name:
-        operands = operands[:2]
-    kinds = [program.type_of[id_].scalar.kind if id_ in program.type_of else "" for id_ in operands]
-    if not kinds or kinds[0] not in ("int", "float") or all(id_ in program.constants for id_ in operands):
-        return ()
-    return tuple(id_ for id_, kind in zip(operands, kinds, strict=True) if kind == kinds[0])
-
-
 def _work_of(trial: Trial) -> int:
     return sum(int(np.count_nonzero(mask)) for _, _, mask in trial.outcome.events[::8])
 
 
 class Steering:
-    def __init__(self, reference: Reference, seed: int, suspects: str = "") -> None:
-        """`suspects` is a pattern for the names of instructions to prefer."""
-        self._suspects = suspects
+    def __init__(self, reference: Reference, seed: int, suspects: Mapping[str, float] | None = None) -> None:
+        """`suspects` has factors of priority, by patterns for the names of instructions."""
+        self._suspects = suspects or {}
         self._reference, self._program, self._random = reference, reference.observer.program, Random(seed)
+        self._aims = Sites(self._program, self._random)
         self._bases: list[Base] = []
+        self._loop_limits: set[object] = set()  # places in memory
         self._sites: dict[int, Site | None] = {}  # by the instruction's place in the module
         self._reached: set[int] = set()
         self._turns: list[_Turn] = []  # a heap
         self._turned: dict[tuple[int, int], int] = defaultdict(int)
         self._postponed: dict[Site, list[int]] = defaultdict(list)  # aims that need an input of all lanes
+        self._pursued: list[tuple[Site, int | None]] = []  # in the latest workload: by which lane, or by all
         self._count = 0
         self.number = _FIRST_NUMBER - 1
         """Of the latest workload."""
@@ -145,6 +74,8 @@ class Steering:
         """Whether reaching more of the shader comes first."""
         self.explores = False
         """Whether the latest workload is meant to."""
+        self.is_long = False
+        """Whether the latest workload gives some loop another number of turns."""
         self.origin: Trial | None = None
         """What the latest workload was made from, if an input of all lanes was changed."""
         self._latest: Trial | None = None
@@ -171,19 +102,14 @@ class Steering:
         if is_known and not (self.explores and _work_of(trial) > 2 * max(map(_work_of, self.trials))):
             return
         self._reached |= trial.outcome.blocks
-        program, number = self._program, len(self._bases)
+        number = len(self._bases)
         self._bases.append(self._base(trial))
         for time, (instruction, _, _) in enumerate(trial.outcome.events):
             if instruction.word not in self._sites:
-                name, operands = operation_of(instruction)
-                operands = _steered_operands(program, name, operands)
-                is_suspect = operands and self._suspects and re.search(self._suspects, name)
-                site = (
-                    Site(instruction, name, operands, interest(name) * (_SUSPECT if is_suspect else 1))
-                    if operands
-                    else None
-                )
-                self._sites[instruction.word] = site
+                site = self._sites[instruction.word] = self._aims.of(instruction)
+                if site:
+                    factors = (by for name, by in self._suspects.items() if re.search(name, site.name))
+                    site.interest *= max(factors, default=1)
             if site := self._sites[instruction.word]:
                 site.times[number].append(time)
             elif instruction.op in _BRANCHES:
@@ -198,6 +124,21 @@ class Steering:
                             0,
                         ),
                     )
+
+        self._find_loop_limits(number)
+
+    def _find_loop_limits(self, number: int) -> None:
+        """An extreme number in one of them would only make its loop endless."""
+        trial, solver = self._bases[number]
+        edits = Edits(trial.inputs)
+        edits.may_share = True
+        for site in self._sites.values():
+            if site and site.ends_loop and number in site.times:
+                lane = int(trial.outcome.events[site.times[number][0]][2].argmax())
+                if loop := site.loop_limit(solver.history, number, lane):
+                    for _ in range(_SHARED_AIMS):
+                        solver.wish(loop[0], loop[1] + 9 * loop[2], edits, self._random)
+        self._loop_limits |= edits.places
 
     def _base(self, trial: Trial) -> Base:
         vertex, producer = self._reference.producer, None
@@ -226,14 +167,6 @@ class Steering:
             size += len(block.body) + 1
         return size
 
-    @cached_property
-    def _constants(self) -> dict[str, list[float]]:
-        found: dict[str, list[float]] = {"int": [1.0], "float": [1.0]}
-        for id_, value in self._program.constants.items():
-            if (type_ := self._program.type_of[id_]).kind == "scalar" and type_.scalar.kind in found:
-                found[type_.scalar.kind].append(value.centre.item(0))
-        return found
-
     def focus(self, base: int, registers: Sequence[Array]) -> None:
         """Prefers the instructions that handled, in that trial, what these machine registers held."""
         history = self._bases[base].solver.history
@@ -260,6 +193,11 @@ class Steering:
                     sites = {own[each][0] for each in set.intersection(*found)}
                     for site in sites if not uniform or (bits == bits[0]).all() else ():
                         site.nearness = max(site.nearness, _NEAR / len(sites) ** 0.5)
+
+    def pursue_further(self, lanes: Array) -> None:
+        """The latest workload made the two sides differ, in these lanes if in any exports."""
+        for site in {site for site, lane in self._pursued if lane is None or not lanes.any() or lanes[lane]}:
+            site.nearness = min(site.nearness * _TELLING, _NEAR * _TELLING)
 
     def workloads(self) -> Iterator[Inputs]:
         """The same ones in the same order, however many are taken. Tell `learn` what came of each."""
@@ -324,7 +262,7 @@ class Steering:
 
     def _further(self) -> Inputs | None:
         """Inputs that should take some branch where none has gone. None if there is nothing left to try."""
-        self.explores, self.origin = True, None
+        self.explores, self.is_long, self.origin, self._pursued = True, False, None, []
         edits, chosen, shares = None, None, 0
         later: list[_Turn] = []
         while self._turns and len(later) < _AIMS_PER_WORKLOAD:
@@ -382,7 +320,7 @@ class Steering:
         return not site.by_lane and site in self._postponed
 
     def _workload(self, sites: list[Site]) -> Edits | None:
-        random = self._random
+        random, self.is_long, self._pursued = self._random, False, []
         ready = [site for site in sites if not site.spent and not self._is_held_up(site)]
         queue = [(self._priority(site, site.rank), n, site) for n, site in enumerate(ready)]
         heapq.heapify(queue)
@@ -417,7 +355,8 @@ class Steering:
             elif number in site.times:
                 found = self._pursue(site, site.rank, number, edits, free)
                 site.by_lane |= bool(found)
-                if found is False:
+                # A lane's own inputs often miss the aim, as when they scale both sides of a ratio.
+                if found is False or (found and site.is_favoured and site.rank < _EARLY_AIMS):
                     self._postponed[site].append(site.rank)
                 site.rank += 1
                 if not site.spent and not self._is_held_up(site):
@@ -441,43 +380,19 @@ class Steering:
         mask = trial.outcome.events[time][2]
         lanes = np.flatnonzero(mask & free)
         lane = int(random.choice((lanes if len(lanes) else np.flatnonzero(mask)).tolist()))
-        found = None
-        for wishes in self._wishes(site, rank, solver.history, lane, time):
+        found, edits.spared = None, () if site.ends_loop else self._loop_limits
+        for wishes in self._aims.wishes(site, rank, solver.history, number, lane, time):
             if wishes[0].id not in program.constants:
-                found = solver.wish(*wishes, edits, random) or bool(found)
+                found = solver.wish(*wishes, edits, random, edits.may_share and site.by_lane) or bool(found)
                 if not found and not edits.may_share:
                     break
+        self._pursued += [(site, None if edits.may_share else lane)] * bool(found)
+        self.is_long |= site.ends_loop and bool(found)
         if found and not edits.may_share:
             is_quad = isinstance(trial.workload.invocations, Fragments)
             free[slice(lane & ~3, (lane | 3) + 1) if is_quad else lane] = False
         site.failures += edits.may_share and not edits
         return found
-
-    def _wishes(
-        self, site: Site, rank: int, history: History, lane: int, time: int
-    ) -> Iterator[tuple[Place, float]]:
-        """All components of a vector get the aim, or else one."""
-        types, random = self._program.type_of, self._random
-        first = types[site.operands[0]]
-        fixed = {n for n, id_ in enumerate(site.operands) if id_ in self._program.constants}
-        rows = range(0, min(max(types[id_].size for id_ in site.operands), 4), 1 + first.scalar.wide)
-        is_whole = site.name in WHOLE_VECTORS
-        for row in rows if is_whole or random.random() < 0.7 else [random.choice(rows)]:
-            places = [Place(id_, row, lane, time) for id_ in site.operands]
-            now = [number_at(history, place, site.name) for place in places]
-            aims = self._aims(site, [each if math.isfinite(each) else 1.0 for each in now], random)
-            aims = [aim for aim in aims if not fixed.issuperset(aim)]
-            site.spent |= site.rank + 1 >= _ROUNDS * len(aims)
-            for operand, number in (aims[rank % len(aims)] if aims else {}).items():
-                if row < types[site.operands[operand]].size or len(rows) == 1:
-                    yield places[operand], number * (random.uniform(0.5, 1) if is_whole else 1)
-
-    def _aims(self, site: Site, now: list[float], random: Random) -> list[Aim]:
-        scalar = self._program.type_of[site.operands[0]].scalar
-        constant = random.choice(self._constants[scalar.kind])
-        if scalar.kind == "int":
-            return integer_aims(site.name, now, scalar.row_bits, constant, random)
-        return float_aims(site.name, now, self._program.arithmetic(scalar.bits), constant, random)
 
     def _finished(self, edits: Edits) -> Inputs:
         self.number, self._edits, self._latest = self.number + 1, edits, None

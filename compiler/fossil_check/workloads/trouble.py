@@ -101,6 +101,12 @@ def integer_aims(name: str, now: Sequence[float], bits: int, constant: float, ra
     return general
 
 
+def loop_aims(name: str, first: float, step: float) -> list[float]:
+    """Limits for a counter: more turns than are unrolled, odd ones, none, and a part of one."""
+    limits = [first + turns * step for turns in (33, 3, 0, 7, 1, 65, 2, 17)]
+    return [*limits, first + 2 * step + 1, *[first - 3 * step] * name.startswith("S")]
+
+
 def float_aims(
     name: str, now: Sequence[float], math_: Arithmetic, constant: float, random: Random
 ) -> list[Aim]:
