@@ -38,5 +38,9 @@ def assembled(stage, text):
 
 
 @cache
+def disassembled(spirv):
+    return _convert("spirv-dis", spirv).decode()
+
+
 def optimised(spirv):
     return _convert("spirv-opt", spirv, "-O")

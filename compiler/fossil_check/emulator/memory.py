@@ -10,6 +10,8 @@ from fossil_check.workload import FOLDED_BYTES, Fold
 STORED, GIVEN, POISON, UNMAPPED = range(4)  # the first two are defined
 _GAP = 256  # after each allocation: it reads as poison, as wide loads overshoot, and cannot be written
 _FOLDED = 0x9000_0000_0000  # from here, each 4 GiB starts with a folded buffer
+_SPARSE_BIT = 1 << 46
+"""RADV maps a buffer whose address has it a second time without it, for scalar loads."""
 
 
 class Memory:
@@ -48,6 +50,8 @@ class Memory:
 
     def read(self, address: int, size: int, cached: bool = False) -> tuple[Array, Array]:
         """The bytes, and which of them are undefined. The scalar cache may not have seen a store."""
+        if 0 <= address + _SPARSE_BIT - self.base < self._used:
+            address += _SPARSE_BIT
         start = address - self.base + self.low_alias * (address >> 32 == 0)
         is_plain = 0 <= start <= self._used - size
         places = slice(start, start + size) if is_plain else self._places(address + np.arange(size))

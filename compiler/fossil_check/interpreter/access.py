@@ -347,7 +347,7 @@ def load(state: State, pointer: Pointer, nonuniform: bool = False) -> Value:
         return picked(state, state.private[variable.id], pointer)
     state.require_in_step()
     if variable.storage == "UniformConstant" and pointer.type.kind != "scalar":
-        return _handles(state, pointer, nonuniform or pointer.nonuniform)
+        return _handles(state, pointer, nonuniform)  # Vulkan asks for it on the image, not its address
     if variable.storage == "Workgroup":
         cells, (index, active) = state.shared_cells(variable), shared_index(state, pointer)
         value = cells.read(index, active).unless(invalid_lanes(state, pointer))

@@ -36,8 +36,8 @@ class Site:
     by_lane: bool = False  # some aim was met by one lane's own inputs
 
     @property
-    def is_favoured(self) -> bool:
-        return self.interest * self.nearness > 4
+    def weight(self) -> float:
+        return self.interest * self.nearness
 
     def loop_limit(self, history: History, base: int, lane: int) -> tuple[Place, float, float] | None:
         """Of a test that ends a loop: the operand that stays, and the other's first value and step."""
@@ -100,7 +100,7 @@ class Sites:
         types, random = self._program.type_of, self._random
         if loop := site.loop_limit(history, base, lane):
             limits = loop_aims(site.name, *loop[1:])
-            site.spent |= site.rank + 1 >= len(limits)
+            site.spent |= site.rank + 1 >= _ROUNDS * len(limits)
             yield loop[0], limits[rank % len(limits)]
             return
         first = types[site.operands[0]]

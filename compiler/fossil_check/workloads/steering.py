@@ -36,7 +36,7 @@ _REPAIRS = 3
 _EARLY_AIMS = 8
 _IMAGE_SIDES = (1920, 3840, 16384, 16384, 16384)
 _FIRST_NUMBER = 100
-_NEAR, _TELLING = 12.0, 3.0  # factors of priority
+_NEAR, _TELLING, _FAVOURED = 12.0, 3.0, 4.0  # factors of priority
 _LANES_OF_A_GROUP = 32  # from this many, one workgroup is enough
 
 
@@ -311,9 +311,7 @@ class Steering:
         return None
 
     def _priority(self, site: Site, rank: int) -> float:
-        return (
-            -site.interest * site.nearness * _DECAY ** (rank + site.failures) * self._random.uniform(0.5, 1)
-        )
+        return -site.weight * _DECAY ** (rank + site.failures) * self._random.uniform(0.5, 1)
 
     def _is_held_up(self, site: Site) -> bool:
         """Its aims wait for an input of all lanes, so more of them would only crowd out the others'."""
@@ -339,7 +337,8 @@ class Steering:
         if waiting and not (base.trial.workload.robust and random.random() < 0.5):
             edits.enlarge(random.choice(_IMAGE_SIDES))
         edits.may_share = True
-        for site in [each for each in waiting if number in each.times][: random.randint(1, _SHARED_AIMS)]:
+        peers = [each for each in waiting if each.weight * _FAVOURED >= leader.weight]
+        for site in [each for each in peers if number in each.times][: random.randint(1, _SHARED_AIMS)]:
             had_company = bool(edits)
             if self._pursue(site, self._postponed[site][0], number, edits, free) or not had_company:
                 self._postponed[site].pop(0)
@@ -356,7 +355,7 @@ class Steering:
                 found = self._pursue(site, site.rank, number, edits, free)
                 site.by_lane |= bool(found)
                 # A lane's own inputs often miss the aim, as when they scale both sides of a ratio.
-                if found is False or (found and site.is_favoured and site.rank < _EARLY_AIMS):
+                if found is False or (found and site.weight > _FAVOURED and site.rank < _EARLY_AIMS):
                     self._postponed[site].append(site.rank)
                 site.rank += 1
                 if not site.spent and not self._is_held_up(site):

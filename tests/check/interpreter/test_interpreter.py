@@ -1,5 +1,7 @@
 """What the interpreter claims to know, and what it must not."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from fossil_check.interpreter import Interpreter, OutOfSteps, Undecidable
 from fossil_check.interpreter.floats import HALF, SINGLE, Arithmetic, relaxed
 from fossil_check.interpreter.values import EXACT, exact
 from fossil_check.workloads.shaping import Shaper
-from tests.support.sources import glsl
+from tests.support.sources import assembled, disassembled, glsl
 
 # `fuzzy` is 1 within its bound, so that nothing decides `fuzzy < 1`.
 FRAGMENT = """
@@ -76,6 +78,16 @@ def test_what_is_undefined_or_undecided_is_never_claimed():
 def test_a_declared_divergent_descriptor_is_defined():
     [value] = ranges(["r = texture(images[nonuniformEXT(n)], v.xy).x;"])
     assert (value.error < 1e-4).all()
+
+
+def test_a_divergent_image_must_itself_be_decorated():
+    """Slang decorates only its index and its address, which Mesa rightly ignores."""
+    shader = glsl("fs", FRAGMENT % (1, "results[0] = texture(images[nonuniformEXT(n)], v.xy).x;"))
+    text = disassembled(shader.spirv)
+    image = re.search(r"OpImageSampleImplicitLod \S+ (\S+)", text)[1]
+    interpreter = Interpreter(assembled("fs", text.replace(f"OpDecorate {image} NonUniform", "")))
+    outcome = interpreter.run(Shaper(interpreter, 0, 0).workload(), 1000)
+    assert np.isinf(outcome.outputs[0][1].error).all()
 
 
 @pytest.mark.parametrize(("leave", "defined"), [("discard", False), ("demote", True)])

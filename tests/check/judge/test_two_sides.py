@@ -21,12 +21,17 @@ SOURCES = {
         layout(binding = 0) uniform sampler2D tex; void main() { %s }""",
     "vs": """layout(location = 0) in vec4 v; void main() { %s }""",
 }
+LOOP = "float sum = 0; for (uint n = 0; n < %s; n++) sum += x[n] * scale; y[i] = sum;"
 WRONG = {
     "a far index": ("cs", "y[i] = x[i * stride];", "y[i] = x[i * (stride & 0xffffff)];"),
     "a far workgroup": ("cs", "y[i] = x[i];", "y[i] = x[i & 0xffff];"),
     "a wide image": ("cs", *(f"imageStore(image, ivec2({i}, 0), vec4(x[i]));" for i in ("i", "i & 1023"))),
     "a whole number": ("cs", "y[i] = ceil(x[i] - 0.375);", "y[i] = floor(x[i] - 0.375) + 1;"),
     "a huge element": ("cs", "y[i] = x[i * 4099];", "y[i] = min(x[i * 4099], 1e9);"),
+    "an array's length": (
+        "cs",
+        *(LOOP % limit for limit in ("x.length()", "(x.length() == 33 ? 32 : x.length())")),
+    ),
     "a bright texel": ("fs", "o = min(texture(tex, v.xy), 100);", "o = texture(tex, v.xy);"),
     "a tie": ("fs", "o = vec4(v.x * 4 < 1.25);", "o = vec4(v.x * 4 <= 1.25);"),
     "a wide screen": ("fs", "o = vec4(int(gl_FragCoord.x));", "o = vec4(int(gl_FragCoord.x) & 1023);"),

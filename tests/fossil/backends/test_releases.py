@@ -87,3 +87,15 @@ def test_the_newest_chips(cli):
         needs.newest_mesa(), needs.shared("faults/open/bda.comp"), ["gb202", "ad102", "a610", "nvl"]
     )
     assert run["outcome"].tolist() == ["ok"] * 4
+
+
+def test_the_newest_mesa_masks_the_address_of_a_scalar_load(cli, tmp_path):
+    needs.program("glslangValidator")
+    (tmp_path / "address.comp").write_text("""#version 450
+        #extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) readonly buffer From { uint x; };
+        layout(binding = 0) buffer To { uint y; };
+        layout(push_constant) uniform P { From from; };
+        void main() { y = from.x; }""")
+    result = cli("verify", needs.newest_mesa(), "--corpus", tmp_path / "address.comp", "--target", "navi31")
+    assert "1 executed, 1 matched" in result.out
