@@ -111,6 +111,8 @@ def _pack(b: Builder, low: Node | None, high: Node | None) -> Node | None:
         return None
     if all(value is None or value.op.name == "f2f32" for value in (low, high)):
         return b.emit("pack16", *(value.args[0] if value else b.undef(16) for value in (low, high)), bits=32)
+    if low and high is None:
+        return b.emit("pack16", b.emit("f2f16", low, attr="rtz"), b.undef(16))
     return b.emit("pack_half_rtz", low or b.const(0), high or b.const(0), bits=32)
 
 

@@ -134,9 +134,14 @@ _ARGUMENTS = {"local_id": "LocalInvocationId", "workgroup_id": "WorkgroupId"}
 _NEVER_NEGATIVE = frozenset({"fabs", "fsat", "fexp2", "fsqrt", "frsq", "ffract", "u2f"})
 _KEEP_SIGN = frozenset(
     {"fadd", "fmul", "fmul_legacy", "ffma", "fmin", "frcp", "ffloor", "fceil", "ftrunc", "fround_even"}
-    | {"f2f32", "f2f16", "f2fmp"}
+    | {"ffma_legacy", "f2f32", "f2f16", "f2fmp"}
 )
 _INTEGRAL = frozenset({"ffloor", "fceil", "ftrunc", "fround_even", "i2f", "u2f"})
+_FLUSHING = frozenset({"fadd", "fmul", "fmul_legacy", "ffma", "ffma_legacy", "frcp", "frsq", "fsqrt"})
+
+
+def obeys_denormal_mode(node: Node) -> bool:
+    return node.op.name in _FLUSHING
 
 
 def is_nonnegative(node: Node, depth: int = 5) -> bool:

@@ -102,6 +102,7 @@ _ON_FLOATS: dict[str, Callable[..., float]] = {
     "fmul": operator.mul,
     "fmul_legacy": lambda a, b: a * b if a and b else 0.0,
     "ffma": lambda a, b, c: a * b + c,
+    "ffma_legacy": lambda a, b, c: a * b + c if a and b else c + 0,
     "fmin": lambda a, b: min(a, b, key=_ordered),
     "fmax": lambda a, b: max(a, b, key=_ordered),
     "fsat": lambda a: min(max(0.0, a), 1.0),
@@ -125,7 +126,7 @@ _ON_FLOATS: dict[str, Callable[..., float]] = {
     "f2f64": float,
     "f64_to_f32": float,
 }
-_ROUNDED_ONCE = ("fadd", "fmul", "fmul_legacy", "ffma")
+_ROUNDED_ONCE = ("fadd", "fmul", "fmul_legacy", "ffma", "ffma_legacy")
 _FROM_FLOATS: dict[str, Callable[..., int]] = {
     "feq": operator.eq,
     "fne": operator.ne,
@@ -179,7 +180,7 @@ def fold(
         if any(map(math.isnan, values)):
             return None
         result = _ON_FLOATS[name](*values)
-        if name in _ROUNDED_ONCE and (name == "ffma" or rounding != "rtne") and 0 < abs(result) < math.inf:
+        if name in _ROUNDED_ONCE and ("ffma" in name or rounding != "rtne") and 0 < abs(result) < math.inf:
             result = _ON_FLOATS[name](*map(Fraction, values))
     except (ArithmeticError, ValueError):
         return None

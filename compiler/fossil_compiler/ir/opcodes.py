@@ -126,6 +126,7 @@ _define("fmul_legacy", (32, 32), 32, commutative=True)
 _define("feq fne", (FLOAT, FLOAT), 1, commutative=True)  # fne is true for NaN
 _define("flt fge", (FLOAT, FLOAT), 1)  # false for NaN
 _define("ffma", (FLOAT, FLOAT, FLOAT), FLOAT)  # always fused
+_define("ffma_legacy", (32, 32, 32), 32)  # from gfx1030, with denormals flushed
 _define("fneg fabs fsat frcp frsq fsqrt fexp2 flog2 ffloor fceil ftrunc fround_even ffract", (FLOAT,), FLOAT)
 _define("fsin_turns fcos_turns", (FLOAT,), FLOAT)  # the angle is in whole turns
 _define("fldexp", (32, 32), 32)

@@ -30,6 +30,7 @@ _ONE_FORM = {
     "fabs": "p_fabs",
     "fsat": "p_fsat",
     "fmul_legacy": "v_mul_legacy_f32",
+    "ffma_legacy": "v_fma_legacy_f32",
     "fldexp": "v_ldexp_f32",
     "frexp_mantissa": "v_frexp_mant_f32",
     "frexp_exponent": "v_frexp_exp_i32_f32",

@@ -47,6 +47,7 @@ ARITHMETIC = {
     "fmul": np.multiply,
     "fmul_legacy": lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
     "ffma": lambda a, b, c: sticky_sum(a * b, c),
+    "ffma_legacy": lambda a, b, c: sticky_sum(np.where((a == 0) | (b == 0), 0.0, a * b), c),
     "fmin": lesser,
     "fmax": lambda a, b: -lesser(-a, -b),
     "fsat": lambda a: np.where(a > 0, np.minimum(a, 1), 0.0),
@@ -121,6 +122,10 @@ class Reference:
         result = rounded(exact, node.bits, rounding, narrow and self.function.fp16_overflow_clamp)
         return to_bits(flushed(result, node.bits) if self.flushes(node.bits) else result, node.bits)
 
+    def narrowed(self, numbers, rounding):
+        result = rounded(numbers, 16, rounding, False)
+        return to_bits(flushed(result, 16) if self.flushes(16) else result, 16)
+
     def access(self, node, active):
         rows = self.memory[node.args[0].attr.offset // 16].view(TYPES[8 * node.attr.size][0])
         column = node.attr.offset // node.attr.size
@@ -133,6 +138,9 @@ class Reference:
         name = node.op.name
         if name in ARITHMETIC:
             return self.arithmetic(node)
+        if name == "pack_half_rtz":
+            low, high = (self.narrowed(self.number(arg), "rtz") for arg in node.args)
+            return low | high << 16
         if name in COMPARES:
             return COMPARES[name](*map(self.number, node.args))
         if name in BITS:

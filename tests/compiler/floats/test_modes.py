@@ -176,7 +176,8 @@ def test_random_control_flow_with_mixed_modes(seed):
     kernel = ControlFlow(seed).kernel()
     switches = []
     for switch in (True, False):
-        compiled = kernel.compile(ALL_TARGETS[seed % len(ALL_TARGETS)], fp_mode=switch)
-        kernel.check(compiled, waves=4)
+        target = ALL_TARGETS[seed % len(ALL_TARGETS)]
+        kernel.check(kernel.compile(target, fp_mode=switch), waves=4)
+        compiled = kernel.compile(target, fp_mode=switch, mad_mix=False)  # so that both have the same needs
         switches.append(len(SWITCH.findall(compiled.listings["asm"])))
     assert switches[0] <= switches[1]

@@ -2,15 +2,17 @@
 
 import math
 import random
+from itertools import product
 
 import pytest
 
 from fossil_compiler.ir.floats import decode, encode
 from fossil_compiler.ir.nodes import FloatControls, Node
 from fossil_compiler.ir.opcodes import ANY, CONST, FLOAT, OPS
-from fossil_compiler.ir.rules.pattern import FLUSHING, ROUNDING, SPECIALS, Variable
+from fossil_compiler.ir.rules.pattern import FLUSHING, ROUNDING, SPECIALS, K, Variable, a, b, c, d
 from fossil_compiler.ir.rules.table import RULES, Candidates
 from fossil_compiler.ir.validate import validate
+from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.opt import late
 from fossil_compiler.options import Options
 from tests.compiler.front.expressions import evaluate, function_of, leaf, results_of, shape
@@ -72,7 +74,10 @@ class Instance:
         )
         booleans = "True" in repr(rule.pattern) or "False" in repr(rule.pattern) or seed % 3 == 2
         root = self.build(rule.pattern, 1 if booleans else 32, self.is_float)
+        if rule.pattern[0] == "ffma" and rule.switch is None:  # the legacy fma cannot keep denormals
+            controls = FloatControls(preserve_special=controls.preserve_special)
         self.function = function_of(self.body, [root], float16=controls, float32=controls)
+        self.function.target = TARGETS["gfx1030"]
 
     def node(self, name, *args):
         op = OPS[name]
@@ -83,7 +88,7 @@ class Instance:
         if variable.constant:
             return constant(bits, number(self.rng, bits, is_float))
         if bits == 32 and self.rng.random() < 0.3:
-            twin = self.bound.get(dict(zip("abcd", "cdab", strict=True))[variable.name])
+            twin = self.bound.get(dict(zip("abcde", "cdabe", strict=True))[variable.name])
             if twin is not None and twin.bits == 32:
                 return twin
         self.leaves[variable.name] = bits, is_float
@@ -118,9 +123,9 @@ class Instance:
         return self.bound[pattern]
 
 
-def rewritten(rule, seed, monkeypatch, **demands):
+def rewritten(rule, example, seed, monkeypatch, **demands):
     """The instance before and after the rule alone, or None if it did not fire."""
-    before, after = (Instance(rule, seed, **demands) for _ in range(2))
+    before, after = (Instance(rule._replace(pattern=example), seed, **demands) for _ in range(2))
     try:
         validate(before.function)
     except Exception:  # the random widths do not suit this pattern
@@ -146,20 +151,43 @@ def same(rule, instance, old, new):
     return (math.isnan(old) and math.isnan(new)) or (old == new and bool(rule.gives_up & SPECIALS))
 
 
-def label(rule):
-    def words(pattern):
-        if isinstance(pattern, tuple):
-            return f"{pattern[0]}({','.join(map(words, pattern[1:]))})"
-        return pattern.name if isinstance(pattern, Variable) else str(pattern)
-
-    return words(rule.pattern)
+def words(pattern):
+    if isinstance(pattern, tuple):
+        return f"{pattern[0]}({','.join(map(words, pattern[1:]))})"
+    return pattern.name if isinstance(pattern, Variable) else str(pattern)
 
 
-@pytest.mark.parametrize("rule", RULES, ids=label)
-def test_rule(rule, monkeypatch):
+def guarded_factors():
+    """No random operands would meet the condition of the rules that recognise a legacy product."""
+
+    def guards(tested, kept):
+        for zero in (0.0, tested):
+            yield from (
+                ("select", ("feq", tested, 0.0), zero, kept),
+                ("select", ("fne", tested, 0.0), kept, zero),
+            )
+
+    yield from product(guards(b, a), guards(a, b))
+    yield from product(guards(a, K), [a])
+    for number, factor in (((c, 1.0, 0.0), (c, a, 0.0)), ((c, 0.0, 1.0), (c, 0.0, a))):
+        yield from product(guards(a, ("select", *number)), [("select", *factor)])
+
+
+def examples():
+    for rule in RULES:
+        name, *parts = rule.pattern
+        patterns = [rule.pattern]
+        if ("select", a, b, c) in parts and rule.switch is None:
+            order = 1 if parts[0] is not d else -1
+            patterns = [(name, *factors[::order], *parts[2:]) for factors in guarded_factors()]
+        yield from (pytest.param(rule, pattern, id=words(pattern)) for pattern in patterns)
+
+
+@pytest.mark.parametrize(("rule", "example"), list(examples()))
+def test_rule(rule, example, monkeypatch):
     fired = []
     for seed in range(400):
-        pair = rewritten(rule, seed, monkeypatch)
+        pair = rewritten(rule, example, seed, monkeypatch)
         if pair is None:
             continue
         before, after = pair
@@ -174,4 +202,4 @@ def test_rule(rule, monkeypatch):
     assert fired
     for guarantee, demands in DEMANDS.items():
         if rule.gives_up & guarantee:
-            assert rewritten(rule, fired[0], monkeypatch, **demands) is None
+            assert rewritten(rule, example, fired[0], monkeypatch, **demands) is None

@@ -11,6 +11,12 @@ _ADD, _MUL, _MAD, _FMA = (OPCODES[f"v_{name}_f32"] for name in ("add", "mul", "m
 _MIX, _MIX_LOW = OPCODES["v_fma_mix_f32"], OPCODES["v_fma_mixlo_f16"]
 _WIDEN, _NARROW = OPCODES["v_cvt_f32_f16"], OPCODES["v_cvt_f16_f32"]
 _NARROW_RTNE, _NARROW_RTZ = OPCODES["p_cvt_f16_f32_rtne"], OPCODES["p_cvt_f16_f32_rtz"]
+_MIX_LOW_RTZ, _PACK_RTZ = OPCODES["p_fma_mixlo_f16_rtz"], OPCODES["v_cvt_pkrtz_f16_f32"]
+_ROUND_AS_THE_SHADER = {
+    op
+    for op in OPCODES.values()
+    if op.result in ("f16", "f16x2", "f64") and not op.exact and not op.name.endswith("_rtz")
+}
 _ONE = Term(constant(0x3F800000))
 _NEGATIVE_ZERO = Term(constant(0), neg=1)  # adding +0 would turn a product of -0 into +0
 
@@ -74,29 +80,54 @@ def _absorb_widenings(graph: Graph) -> None:
 
 
 def _narrowing_opcode(graph: Graph, narrowing: Opcode) -> Opcode | None:
+    """Without a pass that places them well, the switches to another rounding cost more than a mix saves."""
     own_rounding = graph.program.float16.rounding or "rtne"
     if narrowing is _NARROW or narrowing.name.endswith(own_rounding):
         return _MIX_LOW
-    return OPCODES["p_fma_mixlo_f16_rtz"] if narrowing is _NARROW_RTZ else None
+    return _MIX_LOW_RTZ if narrowing is _NARROW_RTZ and graph.program.options.fp_mode else None
+
+
+def _narrowed(graph: Graph, narrowing: Instr, source: Term) -> tuple[Instr, list[Term]] | None:
+    """The arithmetic that makes a source of a narrowing, and the sources of a mix that does both."""
+    wide = graph.sole_producer(source.value)
+    if wide is None or not _can_mix(graph, wide) or narrowing.omod or source.abs:
+        return None
+    # Sources differ on whether the hardware rounds to f32 on the way, so precise results stay apart.
+    if wide.precise or narrowing.precise:
+        return None
+    sources = terms(wide)
+    if source.neg:
+        if wide.clamp or (wide.op is not _MUL and (graph.keeps_specials(2) or graph.keeps_specials(4))):
+            return None
+        kept = 1 if wide.op is not _ADD else None  # one factor of a product keeps its sign
+        sources = [term.negated(index != kept) for index, term in enumerate(sources)]
+    mixed = _mix_sources(graph, wide, sources)
+    return (wide, mixed) if mixed else None
 
 
 def _absorb_narrowing(graph: Graph, narrowing: Instr) -> None:
-    wide = graph.sole_producer(narrowing.srcs[0])
     op = _narrowing_opcode(graph, narrowing.op)
-    if wide is None or op is None or not _can_mix(graph, wide) or narrowing.omod or narrowing.abs:
+    if op and (found := _narrowed(graph, narrowing, terms(narrowing)[0])):
+        narrowing.clamp |= found[0].clamp  # rounding is monotonic and keeps 0 and 1, so the order is free
+        graph.rewrite(narrowing, op, found[1])
+
+
+def _absorb_packs(graph: Graph) -> None:
+    """Both halves of a pack toward zero, as of a colour export, are written by the arithmetic itself."""
+    op = _narrowing_opcode(graph, _NARROW_RTZ)
+    packs = []
+    for pack in graph.each((_PACK_RTZ,)) if op else ():
+        halves = [found for source in terms(pack) if (found := _narrowed(graph, pack, source))]
+        if len(halves) == 2 and not pack.clamp:
+            packs.append((pack, halves))
+    # Other f16 arithmetic needs a switch of the rounding, which takes the saving of one pack.
+    if len(packs) == 1 and op is _MIX_LOW_RTZ and any(graph.each(_ROUND_AS_THE_SHADER)):
         return
-    # Sources differ on whether the hardware rounds to f32 on the way, so precise results stay apart.
-    if wide.precise or narrowing.precise:
-        return
-    sources = terms(wide)
-    if narrowing.neg:
-        if wide.clamp or (wide.op is not _MUL and (graph.keeps_specials(2) or graph.keeps_specials(4))):
-            return
-        kept = 1 if wide.op is not _ADD else None  # one factor of a product keeps its sign
-        sources = [term.negated(index != kept) for index, term in enumerate(sources)]
-    if mixed := _mix_sources(graph, wide, sources):
-        narrowing.clamp |= wide.clamp  # rounding is monotonic and keeps 0 and 1, so the order is free
-        graph.rewrite(narrowing, op, mixed)
+    for pack, halves in packs:
+        for wide, sources in halves:
+            graph.rewrite(wide, op or _MIX_LOW, sources)
+            wide.defs[0].size = 2
+        graph.rewrite(pack, CONCAT, [Term(wide.defs[0]) for wide, _ in halves])
 
 
 def _write_beside_constant(graph: Graph, concat: Instr) -> None:
@@ -117,5 +148,6 @@ def absorb_conversions(graph: Graph) -> None:
     _absorb_widenings(graph)
     for narrowing in graph.each((_NARROW, _NARROW_RTNE, _NARROW_RTZ)):
         _absorb_narrowing(graph, narrowing)
+    _absorb_packs(graph)
     for concat in graph.each((CONCAT,)):
         _write_beside_constant(graph, concat)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fossil_compiler.ir.facts import is_integral, is_nonnegative, is_unit
+from fossil_compiler.ir.facts import is_integral, is_nonnegative, is_unit, obeys_denormal_mode
 from fossil_compiler.ir.nodes import Node
 from fossil_compiler.ir.rules.pattern import (
     FLUSHING,
@@ -116,6 +116,7 @@ RULES = (
     Rule(("fmul", a, 0.0), 0.0, LOOSE),
     Rule(("fmul", a, -0.0), 0.0, LOOSE),
     Rule(("fmul", a, 1.0), a, FLUSHING),
+    Rule(("fmul", a, 1.0), a, when=lambda m: obeys_denormal_mode(m.a)),
     Rule(("fmul", a, -1.0), ("fneg", a), FLUSHING),
     Rule(("fmul", ("fneg", a), ("fneg", b)), ("fmul", a, b)),
     Rule(("fmul", ("fneg", a), K), ("fmul", a, ("fneg", K))),

@@ -1,7 +1,7 @@
 """What a rewrite rule is, and how one is matched and applied.
 
 A pattern is a variable, a Python constant, or a tuple of an opcode's name and patterns for its arguments.
-The variables a, b, c and d match any value; K, L and M match any constant. Both orders of a commutative
+The variables a to e match any value; K, L and M match any constant. Both orders of a commutative
 operation are tried. A replacement has the same form, and may also hold functions of the `Match` that give
 a node or an integer.
 """
@@ -30,7 +30,7 @@ class Variable:
         self.constant = name.isupper()
 
 
-a, b, c, d, K, L, M = map(Variable, "abcdKLM")
+a, b, c, d, e, K, L, M = map(Variable, "abcdeKLM")
 
 
 class Once(tuple[Any, ...]):
@@ -60,6 +60,7 @@ class Match:
     b: Node
     c: Node
     d: Node
+    e: Node
     K: Node
     L: Node
     M: Node
