@@ -65,6 +65,9 @@ class _Accesses:
         far |= self.group[cells] != own
         self.lane[cells[near]] = _SEVERAL
         self.group[cells[far]] = _SEVERAL
+        return self.contended(cells)
+
+    def contended(self, cells: Array) -> Array:
         contended: Array = (self.lane[cells] == _SEVERAL) | (self.group[cells] == _SEVERAL)
         return contended
 
@@ -129,7 +132,7 @@ class Cells:
         return contended
 
     def write(self, index: Array, value: Value, active: Array) -> None:
-        """Racing writes of one value leave that value."""
+        """Racing writes of one value leave that value. Two zeros of unknown sign need not be one value."""
         cells, lanes = index[active], np.nonzero(active)[1]
         centre, error = value.centre[active], value.error[active]
         clash = self._note_write(cells, lanes) & (
@@ -137,6 +140,8 @@ class Cells:
         )
         self.centre[cells], self.error[cells], self._atomic[cells] = centre, error, 0
         clash |= (self.centre[cells] != centre) | (self.error[cells] != error)
+        if self._writes and some(signless := (centre == 0) & (error > 0)):
+            clash |= signless & self._writes.contended(cells)
         self.error[cells[clash]] = UNDEFINED
 
     def combine(self, index: Array, on: Array, kind: int, update: Callable[[Value, Batch], Value]) -> Value:

@@ -39,6 +39,11 @@ def test_a_barrier_that_orders_nothing_may_go(body):
     assert status(body.replace("BARRIER", "barrier()"), body.replace("BARRIER", "")) == "matched"
 
 
+def test_racing_zeros_may_differ_in_sign():
+    body = "floats[0] = float(size / 1000000007) * (l < 64 ? 3 : -3); barrier(); r = l < 9 ? floats[0] : a"
+    assert status(body, body) == "matched"
+
+
 def test_what_an_atomic_returns_is_checked_where_one_invocation_can_be_alone():
     meant = "r = a; if (i < size) r = atomicAdd(cells[0], 5)"
     assert (status(meant, meant), status(meant, meant + " + 5")) == ("matched", "mismatch")

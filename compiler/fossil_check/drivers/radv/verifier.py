@@ -111,7 +111,7 @@ class PipelineCheck:
         listing = self._subject("cs").listing
         try:
             return first_match(Guesses(listing, reference, usage_of(reference), self._state), attempt)
-        except Mismatch:
+        except (Mismatch, Unsure):
             if any(trial.workload.zeroed_shared for trial in reference.trials):
                 raise Unsure("it reads unwritten shared memory, and does not match if that is 0") from None
             raise
