@@ -2,9 +2,9 @@
 
     python benchmarks/switch_prediction.py CORPUS... --radv "mesa prefix=/usr" --target navi21
 
-Every shader is taken out of its pipeline, so both compilers see the same modules. RADV's off side is a debug
-option, or the modules edited so that they forbid the change. Where it needs a patch, give a configuration
-without the change: --off "mad_mix=mesa rev=no-mix".
+RADV's off side is a debug option, or a build without the change: --off "mad_mix=mesa rev=no-mix". For some
+switches it is the modules, edited so that they forbid the change; those are taken out of their pipelines.
+Shaders that have the same code as another on every side count once.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import random
 import struct
 import tempfile
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,36 +97,46 @@ def modules_of(paths: list[Path], sample: int, largest: int) -> list[bytes]:
 
 
 class Runs:
-    def __init__(self, modules: list[bytes], folder: Path, arguments: argparse.Namespace) -> None:
-        self._modules, self._folder, self._arguments = modules, folder, arguments
-        self._done: dict[tuple[str, Edit | None], pd.DataFrame] = {}
+    def __init__(self, folder: Path, arguments: argparse.Namespace) -> None:
+        self._folder, self._arguments = folder, arguments
+        self._done: dict[tuple[str, bool, Edit | None], pd.DataFrame] = {}
 
-    def __call__(self, configuration: str, edit: Edit | None = None) -> pd.DataFrame:
-        key = configuration.strip(), edit
+    @cached_property
+    def _modules(self) -> list[bytes]:
+        return modules_of(self._arguments.corpus, self._arguments.modules, self._arguments.largest)
+
+    def __call__(self, configuration: str, is_loose: bool, edit: Edit | None = None) -> pd.DataFrame:
+        key = configuration.strip(), is_loose, edit
         if key not in self._done:
             self._done[key] = self._run(*key)
         return self._done[key]
 
-    def _run(self, configuration: str, edit: Edit | None) -> pd.DataFrame:
-        for number, spirv in enumerate(self._modules):
+    def _run(self, configuration: str, is_loose: bool, edit: Edit | None) -> pd.DataFrame:
+        for number, spirv in enumerate(self._modules if is_loose else ()):
             words = list(reader.words_of(spirv))
             if edit:
                 edit(words, list(reader.instructions(tuple(words))))
             (self._folder / f"{number}.spv").write_bytes(struct.pack(f"<{len(words)}I", *words))
-        target, jobs = self._arguments.target, self._arguments.jobs
-        run = fossil.run(configuration, self._folder, target, jobs=jobs, timeout=60)
-        return run[run.outcome == "ok"].set_index(["pipeline", "stage"])
+        given = self._arguments
+        corpus, sample = (self._folder, None) if is_loose else (given.corpus, given.sample)
+        run = fossil.run(configuration, corpus, given.target, jobs=given.jobs, timeout=60, sample=sample)
+        return run[run.outcome == "ok"].set_index(["source", "pipeline", "stage"])
 
 
 def row(switch: str, run: Runs, arguments: argparse.Namespace) -> list[str]:
     statistic = STATISTICS.get(switch, "Instrs")
-    sides = {"on": run("builtin"), "off": run(f"builtin {switch}=off")}
     patched = dict(each.split("=", 1) for each in arguments.off).get(switch)
     counterpart = Counterpart("A patch") if patched else COUNTERPARTS.get(switch)
+    is_loose = bool(counterpart and counterpart.edit)
+    sides = {"on": run("builtin", is_loose), "off": run(f"builtin {switch}=off", is_loose)}
     if counterpart:
-        sides["real on"] = run(arguments.radv)
-        sides["real off"] = run(patched or f"{arguments.radv} {counterpart.words}", counterpart.edit)
-    values = pd.DataFrame({name: side[statistic] for name, side in sides.items()}).dropna().astype(float)
+        sides["real on"] = run(arguments.radv, is_loose)
+        sides["real off"] = run(
+            patched or f"{arguments.radv} {counterpart.words}", is_loose, counterpart.edit
+        )
+    hashes = pd.DataFrame({name: side.code_hash for name, side in sides.items()}).drop_duplicates()
+    values = pd.DataFrame({name: side[statistic] for name, side in sides.items()}).loc[hashes.index]
+    values = values.dropna().astype(float)
     pairs = [(on, on.replace("on", "off")) for on in sides if on.endswith("on")]
     affected = values[pd.concat([values[on] != values[off] for on, off in pairs], axis=1).any(axis=1)]
     cells = [f"`{switch}`", statistic, f"{len(affected)} of {len(values)}"]
@@ -146,14 +157,15 @@ def main() -> None:
     parser.add_argument("--off", action="append", default=[], metavar="SWITCH=CONFIGURATION")
     parser.add_argument("--switches", nargs="+", default=SWITCHES.split())
     parser.add_argument("--target", default="navi21")
-    parser.add_argument("--sample", type=int, default=60, help="modules from each corpus")
+    parser.add_argument("--sample", type=int, help="only this many pipelines")
+    parser.add_argument("--modules", type=int, default=60, help="to edit, from each corpus")
     parser.add_argument("--largest", type=int, default=30_000, help="bytes in a module")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     print("| Switch | Statistic | Affected shaders | `builtin` | RADV | Correlation | RADV's off side |")
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        run = Runs(modules_of(arguments.corpus, arguments.sample, arguments.largest), Path(folder), arguments)
+        run = Runs(Path(folder), arguments)
         for switch in arguments.switches:
             print("| " + " | ".join(row(switch, run, arguments)) + " |", flush=True)
 

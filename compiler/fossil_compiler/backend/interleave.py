@@ -6,7 +6,7 @@ Only vector arithmetic and interpolation move, and only up, within a short windo
 from collections import Counter
 
 from fossil_compiler.backend.latency import memory_delay, timing
-from fossil_compiler.isa.opcodes import OPCODES
+from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.mir.model import VGPR, Instr, Program
 
 _WINDOW = 16
@@ -14,15 +14,24 @@ _NEVER = 1 << 60
 _COPIES = {OPCODES[name] for name in ("p_copy", "p_concat", "p_extract")}
 
 
+def _is_placeholder(op: Opcode) -> bool:
+    return op.pseudo and not op.mix
+
+
 def _can_move(instr: Instr) -> bool:
     op = instr.op
-    return (op.valu or op.vintrp) and not op.pseudo and len(instr.defs) == 1 and instr.defs[0].kind == VGPR
+    return (
+        (op.valu or op.vintrp)
+        and not _is_placeholder(op)
+        and len(instr.defs) == 1
+        and instr.defs[0].kind == VGPR
+    )
 
 
 def _can_be_passed(instr: Instr) -> bool:
     """Memory accesses stay in their clauses. EXEC, M0, phis and some masks change in place."""
     op = instr.op
-    if op.pseudo:
+    if _is_placeholder(op):
         is_plain = op in _COPIES and not instr.fields.edge
     else:
         is_plain = (
