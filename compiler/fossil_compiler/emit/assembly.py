@@ -163,10 +163,11 @@ def _valu(instr: Instr, target: Target) -> Parts:
     form = forms.form_of(instr, target)
     if form == forms.SDWA:
         return operands, output + _sdwa_modifiers(instr)
-    if instr.fields.dpp:
-        return operands, _dpp_modifiers(instr.fields.dpp)
+    dpp = _dpp_modifiers(instr.fields.dpp) if instr.fields.dpp else []
     if form == forms.PACKED:
-        return operands, _packed_modifiers(instr) + output
+        return operands, _packed_modifiers(instr) + output + dpp
+    if dpp:
+        return operands, dpp
     halves = [value.half for value in instr.srcs + instr.defs]
     return operands, [_list("op_sel", halves)] * (any(halves) and not named) + output
 
@@ -282,7 +283,7 @@ def _suffix(instr: Instr, target: Target) -> str:
     """Names the encoding wherever the opcode has several."""
     op = instr.op
     if not op.valu or op.short_only or op.formats[target.name] in (Format.VOP3, Format.VOP3P):
-        return ""
+        return "_e64_dpp" if instr.fields.dpp else ""
     return ("_e32", "_e64", "_sdwa", "_dpp")[forms.form_of(instr, target)]
 
 

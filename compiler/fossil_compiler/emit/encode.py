@@ -139,15 +139,15 @@ class _Encoder:
             **output,
         )
 
-    def dpp(self, instr: Instr, first: int) -> list[int]:
+    def dpp(self, instr: Instr, first: int, has_modifiers: bool = True) -> list[int]:
         dpp = instr.fields.dpp
         assert dpp is not None
         return DPP.pack(
             src0=first & 255,
             control=_dpp_control(dpp),
             bound_ctrl=dpp.bound_ctrl,
-            neg=instr.neg,
-            abs=instr.abs,
+            neg=instr.neg * has_modifiers,
+            abs=instr.abs * has_modifiers,
             bank_mask=dpp.bank_mask,
             row_mask=dpp.row_mask,
         )
@@ -172,6 +172,8 @@ class _Encoder:
             raise unencodable(instr, f"its 64-bit encoding takes no such literal on {target.name}")
         if op.tied is not None:
             codes[op.tied] = 0
+        if instr.fields.dpp:
+            literal, codes[0] = self.dpp(instr, codes[0], has_modifiers=False), _DPP_SOURCE
         result, halves = instr.defs[0], forms.op_sel(instr)
         if form == forms.PACKED:
             layout = self.layouts[Format.VOP3P]

@@ -8,6 +8,7 @@ from fossil_compiler.mir.constants import is_inline, long_form_takes_literal
 from fossil_compiler.mir.model import CONSTANT, NO_FIELDS, SGPR, VGPR, Instr, Program, Value
 
 EXTRACT, CONCAT = OPCODES["p_extract"], OPCODES["p_concat"]
+INTERPOLATE = OPCODES["v_interp_p2_f32_inreg"]
 _THREE_SOURCES = (Format.VOP3, Format.VOP3P)
 
 
@@ -51,6 +52,7 @@ class Graph:
         self.uses = [0] * (len(program.temps) + 1)  # the last entry takes the id -1 of constants
         self.producers: dict[Value, Instr] = {}
         self.instrs: list[Instr] = []  # the ones that may be rewritten, in program order
+        self.interpolations: dict[Value, Instr] = {}  # the last steps of those that are an fma within quads
         self.dead: set[Instr] = set()
         self.preludes: dict[Instr, Instr] = {}  # new instructions, by the one that they go before
         self._scan()
@@ -78,6 +80,8 @@ class Graph:
                     if len(instr.defs) == 1 and instr.defs[0].kind == VGPR:
                         producers[instr.defs[0]] = instr
                         open_loops[-1].append(instr.defs[0])
+                elif op is INTERPOLATE:
+                    self.interpolations[instr.defs[0]] = instr
 
     def each(self, ops: Container[Opcode]) -> Iterator[Instr]:
         """The instructions with these opcodes, but for any that die before their turn."""
@@ -113,7 +117,7 @@ class Graph:
 
     def absorb(self, producer: Instr, user: Instr) -> None:
         """Lets `producer` write the result of `user`, its only reader, which dies."""
-        del self.producers[producer.defs[0]]
+        self.producers.pop(producer.defs[0], None)
         producer.defs = user.defs
         producer.precise |= user.precise
         if self.producers.get(user.defs[0]) is user:

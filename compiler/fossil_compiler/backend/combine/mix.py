@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from fossil_compiler.backend.combine.graph import CONCAT, Graph, Term, terms
+from fossil_compiler.backend.combine.graph import CONCAT, INTERPOLATE, Graph, Term, terms
 from fossil_compiler.isa.opcodes import OPCODES, Opcode
 from fossil_compiler.mir.constants import is_inline
-from fossil_compiler.mir.model import CONSTANT, Instr, constant
+from fossil_compiler.mir.model import CONSTANT, VGPR, Dpp, Fields, Instr, constant
 
 _ADD, _MUL, _MAD, _FMA = (OPCODES[f"v_{name}_f32"] for name in ("add", "mul", "mad", "fma"))
 _MIX, _MIX_LOW = OPCODES["v_fma_mix_f32"], OPCODES["v_fma_mixlo_f16"]
@@ -17,6 +17,7 @@ _ROUND_AS_THE_SHADER = {
     for op in OPCODES.values()
     if op.result in ("f16", "f16x2", "f64") and not op.exact and not op.name.endswith("_rtz")
 }
+_THIRD_VERTEX = Fields(dpp=Dpp("quad_perm", (2, 2, 2, 2)))  # the lane that holds its parameter
 _ONE = Term(constant(0x3F800000))
 _NEGATIVE_ZERO = Term(constant(0), neg=1)  # adding +0 would turn a product of -0 into +0
 
@@ -89,11 +90,13 @@ def _narrowing_opcode(graph: Graph, narrowing: Opcode) -> Opcode | None:
 
 def _narrowed(graph: Graph, narrowing: Instr, source: Term) -> tuple[Instr, list[Term]] | None:
     """The arithmetic that makes a source of a narrowing, and the sources of a mix that does both."""
-    wide = graph.sole_producer(source.value)
-    if wide is None or not _can_mix(graph, wide) or narrowing.omod or source.abs:
-        return None
     # Sources differ on whether the hardware rounds to f32 on the way, so precise results stay apart.
-    if wide.precise or narrowing.precise:
+    if narrowing.precise or narrowing.omod or source.abs or graph.uses[source.value.id] != 1:
+        return None
+    if step := graph.interpolations.get(source.value):
+        return (step, terms(step)) if not source.neg and all(x.kind == VGPR for x in step.srcs) else None
+    wide = graph.producers.get(source.value)
+    if wide is None or wide.precise or not _can_mix(graph, wide):
         return None
     sources = terms(wide)
     if source.neg:
@@ -105,11 +108,26 @@ def _narrowed(graph: Graph, narrowing: Instr, source: Term) -> tuple[Instr, list
     return (wide, mixed) if mixed else None
 
 
+def _narrow_in_place(graph: Graph, wide: Instr, op: Opcode, sources: list[Term]) -> None:
+    if wide.op is INTERPOLATE:
+        wide.fields = _THIRD_VERTEX
+    graph.rewrite(wide, op, sources)
+    wide.defs[0].size = 2
+
+
 def _absorb_narrowing(graph: Graph, narrowing: Instr) -> None:
     op = _narrowing_opcode(graph, narrowing.op)
-    if op and (found := _narrowed(graph, narrowing, terms(narrowing)[0])):
-        narrowing.clamp |= found[0].clamp  # rounding is monotonic and keeps 0 and 1, so the order is free
-        graph.rewrite(narrowing, op, found[1])
+    if op is None or (found := _narrowed(graph, narrowing, terms(narrowing)[0])) is None:
+        return
+    wide, sources = found
+    narrowing.clamp |= wide.clamp  # rounding is monotonic and keeps 0 and 1, so the order is free
+    if wide.op is INTERPOLATE:  # it must stay where the quads are whole
+        _narrow_in_place(graph, wide, op, sources)
+        wide.clamp = narrowing.clamp
+        graph.absorb(wide, narrowing)
+        graph.producers.pop(wide.defs[0], None)
+    else:
+        graph.rewrite(narrowing, op, sources)
 
 
 def _absorb_packs(graph: Graph) -> None:
@@ -125,8 +143,7 @@ def _absorb_packs(graph: Graph) -> None:
         return
     for pack, halves in packs:
         for wide, sources in halves:
-            graph.rewrite(wide, op or _MIX_LOW, sources)
-            wide.defs[0].size = 2
+            _narrow_in_place(graph, wide, op or _MIX_LOW, sources)
         graph.rewrite(pack, CONCAT, [Term(wide.defs[0]) for wide, _ in halves])
 
 
