@@ -10,7 +10,7 @@ from fossil_compiler.mir.model import EXEC, Block, Instr, Program
 _SGPR_SHIFT = 16  # demand is one number: VGPRs in the low bits, SGPRs above
 _VGPRS = (1 << _SGPR_SHIFT) - 1
 _FREE_SGPRS = 72
-_WINDOW = {"vmem": 96, "ds": 32, "smem": 160}
+_WINDOW = {"vmem": 128, "ds": 32, "smem": 160}
 _LONGEST_CLAUSE = 16
 _HEAD_START = 24  # instructions by which a load that joins no clause moves up
 

@@ -36,6 +36,8 @@ def lower_mediump(function: Function, options: Options) -> None:
     def narrow(b: Builder, value: Node) -> Node:
         if value.bits != 32:
             return value
+        if value.op.name == "fneg":  # a rule would do this too, but lose the flag
+            return b.emit("fneg", narrow(b, value.args[0]))
         b.relaxed = True
         narrowed = b.emit("f2fmp", value)
         b.relaxed = False

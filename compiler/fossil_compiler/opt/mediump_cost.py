@@ -1,7 +1,8 @@
 """Chooses which RelaxedPrecision operations to do in 16 bits, by what the back end will make of them.
 
 An f16 operation saves an instruction only by pairing with another, and a change of width costs one
-unless a neighbour absorbs it. Costs are in hundredths of an instruction.
+unless a neighbour absorbs it. Either takes a longer encoding. So a cost counts instructions and their words
+alike, and a 4-byte instruction costs 100.
 """
 
 from collections import defaultdict
@@ -14,8 +15,10 @@ from fossil_compiler.opt.min_cut import NEVER, Choices
 from fossil_compiler.options import Options
 
 _INSTRUCTION = 100
-_ABSORBED = 15  # by a mix instruction, which has a longer encoding and cannot pair
+_LONGER = 50  # for a second word
+_EXPORTED = 40  # half a pack, less what it takes to write a high half
 _REGISTER = 3  # for a result that takes half of one
+_ONE_ALU = 6  # where only f32 operations run on two at once
 _LOOP = 4
 _WINDOW = 12  # unpaired operations in which a partner is sought
 _PAIRED = ("fadd", "fmul", "ffma", "fmin", "fmax")
@@ -39,6 +42,8 @@ class _Model:
         self._packs = options.packed and OPCODES["v_pk_add_f16"].exists(target)
         self._mixes = options.mad_mix and target.fused_mix
         self._narrows_samples = options.d16 and target.d16 and not (half.rounding or half.denormals)
+        self._mixes_inputs = self._mixes and target.quad_parameters
+        self._narrowness = _REGISTER - _ONE_ALU * (target.two_alus and function.launch.wave_size == 64)
         self._allowed = allowed
         self._choices = Choices()
         self._weights: dict[Node, int] = {}
@@ -96,7 +101,8 @@ class _Model:
             waiting.remove(twin)
             self._twins |= {twin: node, node: twin}
             if node.op.name in _PAIRED and not self._is_fused(node) and not self._is_fused(twin):
-                saving = _INSTRUCTION * self._weights[node]
+                constants = (x is not y and x.op is CONST for x, y in zip(twin.args, node.args, strict=True))
+                saving = (_INSTRUCTION - _LONGER) * self._weights[node] * (not any(constants))
                 self._choices.gain(twin, saving)
                 self._choices.unless(twin, node, saving)
 
@@ -120,15 +126,16 @@ class _Model:
         for reader in narrow:
             choices.unless(reader, conversion, NEVER)
         absorbed = (
-            self._mixes
-            and value.op.name in _MIXED
+            (
+                self._mixes_inputs
+                if value.op.name == "interpolate"
+                else self._mixes and value.op.name in _MIXED
+            )
             and len(narrow) == len(readers)
             and not self._is_fused(value)
         )
         cost = (
-            0
-            if value.op.name == "f2f32"
-            else (_ABSORBED if absorbed else _INSTRUCTION) * self._weights[value]
+            0 if value.op.name == "f2f32" else (_LONGER if absorbed else _INSTRUCTION) * self._weights[value]
         )
         if value in self._allowed:
             choices.unless(conversion, value, cost)
@@ -143,22 +150,26 @@ class _Model:
     def _widening(self, value: Node, readers: list[Node]) -> None:
         """Paid once if the value has 16 bits and any reader 32."""
         choices, weight = self._choices, self._weights[value]
-        choices.gain(value, _REGISTER * weight)
-        by_cost: dict[int, list[Node]] = defaultdict(list)
+        choices.gain(value, self._narrowness * weight)
+        converted = []
         for reader in readers:
             name = reader.op.name
             if name == "pack_half_rtz":  # halves that are already side by side need no packing
-                choices.gain(value, _INSTRUCTION // 2 * weight)
+                choices.gain(value, _EXPORTED * weight)
+                for other in self._sources(reader):
+                    if other is not value:
+                        self._unless_narrow(value, other, (_INSTRUCTION + _LONGER) * weight)
+            elif self._mixes and name in _MIXED and not self._is_fused(value):
+                self._unless_narrow(value, reader, _LONGER * weight)
             elif name not in ("f2f16", "f2fmp"):
-                absorbed = self._mixes and name in _MIXED and not self._is_fused(value)
-                by_cost[_ABSORBED if absorbed else _INSTRUCTION].append(reader)
-        for cost, wide in by_cost.items():
-            choices.unless(value, ("widened", value, cost), cost * weight)
-            for reader in wide:
-                self._unless_narrow(("widened", value, cost), reader, NEVER)
+                converted.append(reader)
+        if converted:
+            choices.unless(value, ("widened", value), _INSTRUCTION * weight)
+            for reader in converted:
+                self._unless_narrow(("widened", value), reader, NEVER)
 
     def _unless_narrow(self, choice: object, reader: Node, cost: int) -> None:
-        if reader in self._allowed:
+        if reader in self._allowed or reader.op.name == "f2f32":
             self._choices.unless(choice, reader, cost)
         else:
             self._choices.gain(choice, -cost)

@@ -75,6 +75,8 @@ class HalfCopier:
             return False
         low, high = pending.pop((register, 0), None), pending.pop((register, 1), None)
         word = Value(VGPR, 4, reg=register)
+        if self._joins_constant(low or high) and {(register, 0), (register, 1)} <= self.written:
+            low, high = low or _half((register, 0)), high or _half((register, 1))
         if low and high:
             self._pack(word, low, high)
             return True
@@ -85,6 +87,11 @@ class HalfCopier:
         else:
             self._overwrite(word, half, source)
         return True
+
+    def _joins_constant(self, source: Value | None) -> bool:
+        """Whether a pack, which is one instruction, can put it beside a half that is in place."""
+        is_plain = source is not None and source.kind == CONSTANT and source.bits != 0 and is_inline(source)
+        return is_plain and _PACK.exists(self.program.target) and not self.program.flushes16
 
     def _overwrite(self, word: Value, half: int, source: Value) -> None:
         """Write one half, and anything to the other."""
