@@ -176,6 +176,10 @@ class _Compilation:
         state = bytes([launch.float_mode]) + launch.constant_data + b"wave32" * (launch.wave_size == 32)
         digest = blake2b(code + state, digest_size=8).hexdigest()
         figures = statistics(program, code)
+        for (
+            block
+        ) in program.blocks:  # their edges are cycles, through which the collector would find the rest
+            block.instrs = block.phis = block.exits = []
         return CompiledShader(
             self.shader, program.target.name, code, launch, figures, digest, self.listings or {}
         )

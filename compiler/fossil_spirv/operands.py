@@ -29,6 +29,11 @@ def _shape(entry: enums.Entry) -> Shape:
 
 
 SHAPES = {entry.name: _shape(entry) for entry in enums.INSTRUCTIONS.values()}
+_IDS_THEN_WORDS = {
+    op
+    for op, (kinds, _, leading) in SHAPES.items()
+    if leading < len(kinds) and kinds[int(leading) :] == ["word*"]
+}
 
 
 def parameters_needed(kind: str, number: int) -> int:
@@ -44,6 +49,8 @@ def ids_among(op: str, words: Words) -> Sequence[int]:
     kinds, fewest, leading_ids = SHAPES[op]
     if fewest <= len(words) <= leading_ids:
         return words
+    if fewest <= len(words) and op in _IDS_THEN_WORDS:
+        return words[: int(leading_ids)]
     ids: list[int] = []
     if _walk(kinds, words, 0, ids) < len(words):
         raise Malformed("it has too many operands")

@@ -1,5 +1,7 @@
 """How long one wave takes when it has its SIMD to itself. docs/compiler/statistics.md gives the model."""
 
+from collections.abc import Mapping
+
 from fossil_compiler.emit.memory import wait_counts
 from fossil_compiler.isa.dual import SECOND_HALVES
 from fossil_compiler.isa.opcodes import OPCODES, Format, Opcode
@@ -18,17 +20,32 @@ def is_slow(op: Opcode, target: Target) -> bool:
     return (op.conversion and target.slow_conversions) or (op is _FMA and target.slow_fma)
 
 
-def timing(op: Opcode, program: Program) -> tuple[int, int]:
+class _Timings(dict[Opcode, tuple[int, int]]):
+    def __init__(self, target: Target, wave_size: int) -> None:
+        self._target, self._wave_size = target, wave_size
+
+    def __missing__(self, op: Opcode) -> tuple[int, int]:
+        self[op] = self._of(op, self._target)
+        return self[op]
+
+    def _of(self, op: Opcode, target: Target) -> tuple[int, int]:
+        if not target.pipelined:
+            return (16, 0) if op.export or is_slow(op, target) else (4, 0)
+        if op.salu or op.smem:
+            return 1, 2
+        issue, delay = (4, 10 if op.transcendental else 8) if is_slow(op, target) else (1, 5)
+        if self._wave_size == 32 or (op in _BOTH_ALUS and target.two_alus):
+            return issue, delay
+        return 2 * issue, issue + delay  # once for each half of the wave
+
+
+_TIMINGS: dict[tuple[str, int], _Timings] = {}
+
+
+def timings_of(program: Program) -> Mapping[Opcode, tuple[int, int]]:
     """Cycles until the next instruction can issue, and until an ALU result can be read."""
-    target = program.target
-    if not target.pipelined:
-        return (16, 0) if op.export or is_slow(op, target) else (4, 0)
-    if op.salu or op.smem:
-        return 1, 2
-    issue, delay = (4, 10 if op.transcendental else 8) if is_slow(op, target) else (1, 5)
-    if program.wave.size == 32 or (op in _BOTH_ALUS and target.two_alus):
-        return issue, delay
-    return 2 * issue, issue + delay  # once for each half of the wave
+    target, size = program.target, program.launch.wave_size
+    return _TIMINGS.setdefault((target.name, size), _Timings(target, size))
 
 
 def memory_delay(instr: Instr, target: Target) -> tuple[str, int]:
@@ -53,7 +70,7 @@ def latency(program: Program) -> int:
     """Blocks run in layout order, and what is still in flight carries over to the next."""
     target = program.target
     pipelined = target.pipelined
-    timings: dict[Opcode, tuple[int, int]] = {}
+    timings = timings_of(program)
     in_flight: dict[str, list[int]] = {"vmcnt": [], "vscnt": [], "lgkmcnt": [], "expcnt": []}
     ready = ([0] * 256, [0] * 128)  # by bank and register
     now, total = 0, 0.0
@@ -61,7 +78,7 @@ def latency(program: Program) -> int:
         start = now
         for instr in block.instrs:
             op = instr.op
-            issue, delay = timings.get(op) or timings.setdefault(op, timing(op, program))
+            issue, delay = timings[op]
             if op in _WAITS:
                 counts = wait_counts(instr) if op.name == "s_waitcnt" else {"vscnt": instr.fields.simm16}
                 for counter, count in counts.items():

@@ -72,21 +72,10 @@ class _Unreachable(Exception):
 class Executor:
     def __init__(self, t: Context) -> None:
         self.t = t
-        self._handlers = HANDLERS | {"FunctionCall": self._call}
         self._flags: dict[int, tuple[bool, bool]] = {}
         self._bodies: dict[int, list[Statement]] = {}
         self._work = 0
         self._depth = 0
-        self._statements: dict[type, Callable[[Any], bool]] = {
-            Block: self._block,
-            Edge: self._edge,
-            Fork: self._fork,
-            Repeat: self._repeat,
-            SetFlag: self._set_flag,
-            Result: self._result,
-            Stop: self._stop,
-            Break: self._break,
-        }
 
     def prepare(self, flags: dict[int, tuple[bool, bool]]) -> None:
         """Structure every function that is called, once the constants are known.
@@ -101,24 +90,27 @@ class Executor:
         }
         self._bodies = {key: structure(t.module.functions[key], booleans, t.types) for key in t.usage.sizes}
 
-    def execute(self, instructions: list[Instruction], handlers: dict[str, Handler] | None = None) -> None:
-        t, flags, handlers = self.t, self._flags, handlers or self._handlers
+    def execute(self, instructions: list[Instruction], handlers: dict[str, Handler] = HANDLERS) -> None:
+        t, flags = self.t, self._flags
         b, values, types = t.b, t.values, t.types
         for instruction in instructions:
             op, _, result, _, _ = instruction
-            if op not in handlers:
-                raise unsupported(op)
+            handler = handlers.get(op)
+            if handler is None:
+                if op != "FunctionCall" or handlers is not HANDLERS:
+                    raise unsupported(op)
+                handler = self._call
             if flags:
                 b.precise, b.relaxed = flags.get(result, (False, False))
             try:
-                value = handlers[op](t, instruction)
+                value = handler(t, instruction)
             except Malformed as error:
                 raise InvalidSpirv(f"{instruction}: {error}") from None
             if value is not None:
-                if len(value) != types[result].size:
-                    raise InternalError(f"{instruction} was given {len(value)} scalars")
+                if (size := len(value)) != types[result].size:
+                    raise InternalError(f"{instruction} was given {size} scalars")
                 values[result] = value
-                self._work += len(value)
+                self._work += size
             if self._work > MAX_WORK:
                 raise Unsupported(f"a shader that handles more than {MAX_WORK} scalars")
         b.precise = b.relaxed = False
@@ -128,7 +120,7 @@ class Executor:
         self._depth += 1
         reached = True
         for statement in statements:
-            reached = self._statements[statement.__class__](statement)
+            reached = _STATEMENTS[statement.__class__](self, statement)
             if not reached:
                 break
         self._depth -= 1
@@ -227,6 +219,16 @@ class Executor:
         return False
 
 
+_STATEMENTS: dict[type, Callable[[Executor, Any], bool]] = {
+    Block: Executor._block,
+    Edge: Executor._edge,
+    Fork: Executor._fork,
+    Repeat: Executor._repeat,
+    SetFlag: Executor._set_flag,
+    Result: Executor._result,
+    Stop: Executor._stop,
+    Break: Executor._break,
+}
 _PHI: dict[str, Handler] = {
     "Phi": lambda t, phi: t.variables.state.pop(phi.result) or t.undefined(t.types[phi.result])
 }

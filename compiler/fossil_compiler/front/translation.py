@@ -22,7 +22,7 @@ from fossil_compiler.options import Options
 from fossil_spirv import enums
 from fossil_spirv.errors import InvalidSpirv, Malformed, Unsupported
 from fossil_spirv.pipeline import Shader
-from fossil_spirv.reader import Instruction, Words, located, read
+from fossil_spirv.reader import Instruction, Words, read
 
 MAX_INVOCATIONS = 1024
 
@@ -46,8 +46,7 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     validator, executor, variables = Validator(t), Executor(t), Globals(t)
     handlers = _declaration_handlers(shader, variables)
     for declaration in module.declarations:  # the check of one may need the value of an earlier one
-        with located(declaration):
-            validator.declaration(declaration)
+        validator.declaration(declaration)
         if declaration.op == "ExtInst" and (imported := module.imports.get(declaration.operands[0])):
             raise Unsupported(f"the instruction set {imported} outside a function")
         executor.execute([declaration], handlers)
@@ -65,6 +64,7 @@ def translate(shader: Shader, target: Target, options: Options) -> Function:
     returns = executor.run_function(entry.function)
     invariants = write_outputs(t, variables.outputs()) if returns else []
     t.b.finish()
+    t.values.deferred.clear()  # with no cycle left, all of this is freed without the collector
     export_escaping(function)
     remove_dead(function)
     if invariants:

@@ -12,12 +12,12 @@ class Dependence:
 
     def closure(self, roots: list[Node]) -> set[Node]:
         pending, needs = list(roots), self.needs
-        reached: set[Node] = set()
-        while pending:
-            node = pending.pop()
-            if node not in reached:
-                reached.add(node)
-                pending += needs.get(node, node.args)
+        reached = set(roots)
+        for node in pending:
+            for needed in needs.get(node, node.args):
+                if needed not in reached:
+                    reached.add(needed)
+                    pending.append(needed)
         return reached
 
 

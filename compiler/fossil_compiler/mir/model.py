@@ -30,6 +30,7 @@ backend/whole_wave.py describes and expands two more, p_reduce and p_permute_far
 """
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from fossil_compiler.interface import Launch
@@ -155,6 +156,12 @@ class Fields(NamedTuple):
 
 
 NO_FIELDS = Fields()
+
+
+@cache
+def immediate(simm16: int) -> Fields:
+    """So many fields are slow to fill."""
+    return Fields(simm16=simm16)
 
 
 class Instr:

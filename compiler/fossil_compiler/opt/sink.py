@@ -22,22 +22,22 @@ def _costs_no_register(node: Node) -> bool:
     return node.args[-1].op is CONST and (node.op in _TABLE_LOADS or node.attr.readonly)
 
 
+def _place(node: Node, delayed: dict[Node, None], result: Region) -> None:
+    for arg in node.args:
+        if arg in delayed:
+            del delayed[arg]
+            _place(arg, delayed, result)
+    result.append(node)
+
+
 def _sink(region: Region, delayed: dict[Node, None]) -> Region:
     result: Region = []
-
-    def place(node: Node) -> None:
-        for arg in node.args:
-            if arg in delayed:
-                del delayed[arg]
-                place(arg)
-        result.append(node)
-
     uses: Counter[Node] | None = None
     for node in region:
         if node.op in _CANDIDATES and _costs_no_register(node):
             delayed[node] = None
             continue
-        if isinstance(node, If | Loop):
+        if not node.bits and isinstance(node, If | Loop):
             arms = [node.then, node.otherwise] if isinstance(node, If) else [node.body]
             if delayed and uses is None:
                 uses = Counter([arg for each in walk(region) for arg in each.args])
@@ -54,8 +54,8 @@ def _sink(region: Region, delayed: dict[Node, None]) -> Region:
                         if uses and uses[value] == count and value.op is _INTERPOLATE and len(arms) == 2:
                             inside[-1][value] = None
                         else:
-                            place(value)
+                            _place(value, delayed, result)
             for arm, values in zip(arms, inside, strict=True):
                 arm[:] = _sink(arm, values)
-        place(node)
+        _place(node, delayed, result)
     return result

@@ -75,10 +75,22 @@ class _Layout:
         return [*relays.values(), rest]
 
 
+def _could_need_it(program: Program) -> bool:
+    """From the numbers of instructions alone, since their sizes take an encoding."""
+    blocks, broken = program.blocks, program.target.broken_branch_offset
+    starts = list(accumulate((len(block.instrs) for block in blocks), initial=0))
+    start_of = dict(zip(blocks, starts, strict=False))
+    for block, end in zip(blocks, starts[1:], strict=True):
+        for after, branch in enumerate(reversed(final_branches(block))):
+            passed = start_of[branch.destination] - (end - after)
+            if _LONGEST * abs(passed) > REACH or (broken and passed <= broken <= _LONGEST * passed):
+                return True
+    return False
+
+
 def fit_branch_offsets(program: Program) -> None:
     """Relays branches that are too long, and pads the one offset that gfx1010 gets wrong."""
-    could_be_long = _LONGEST * sum(len(block.instrs) for block in program.blocks) > REACH
-    if (could_be_long or program.target.broken_branch_offset) and any(map(final_branches, program.blocks)):
+    if _could_need_it(program):
         layout = _Layout(program)
         while layout.improve():
             pass

@@ -109,6 +109,9 @@ def _around_each(program: Program, own: int) -> _Plan:
     for block in program.blocks:
         instrs = [] if block.index else _switches(own & OVERFLOW16, own, program.target)
         for instr in block.instrs:
+            if instr.op not in _EXPLICIT:
+                instrs.append(instr)
+                continue
             need = need_of(instr, own)
             differing = (need.mode ^ own) & need.fields
             instrs += _switches(differing, need.mode, program.target)
@@ -153,7 +156,8 @@ class _Backward:
                 need, self.entry_needs[successor.index], successor
             )
         for instr in reversed(block.instrs):
-            if _FIELDS_READ[instr.op]:
+            fields = _FIELDS_READ[instr.op]
+            if instr.op in _EXPLICIT or fields & (~need.fields | need.mode ^ self.own):  # else it is met
                 need, _ = self.join(need_of(instr, self.own), need, block)
             self.backwards[block.index].append(instr)
         loop_end = max((predecessor.index for predecessor in block.wave_preds), default=-1)

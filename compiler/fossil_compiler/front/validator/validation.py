@@ -41,14 +41,15 @@ class Validator:
 
     def declaration(self, instruction: Instruction) -> None:
         op, _, _, operands, _ = instruction
-        if op.startswith("Type"):
-            ids_among(op, operands)
-            if op == "TypeArray":
-                self._types_of(operands[1:])
-        elif op == "SpecConstantOp":
-            self._instruction(embedded(instruction))
-        else:
-            self._instruction(instruction)
+        try:
+            if op.startswith("Type"):
+                ids_among(op, operands)
+                if op == "TypeArray":
+                    self._types_of(operands[1:])
+            else:
+                self._instruction(embedded(instruction) if op == "SpecConstantOp" else instruction)
+        except Malformed as error:
+            raise InvalidSpirv(f"{instruction}: {error}") from None
 
     def functions(self, entry: int) -> None:
         """Check the entry point and all that it calls."""
@@ -66,8 +67,7 @@ class Validator:
         if not self._visible.issuperset(ids):
             missing = next(key for key in ids if key not in self._visible)
             raise Malformed(f"id %{missing} is not defined for this use")
-        types = self._t.types
-        return [types[key] for key in ids]
+        return list(map(self._t.types.__getitem__, ids))
 
     def _instruction(self, instruction: Instruction) -> None:
         t, (op, type_id, key, operands, _) = self._t, instruction
@@ -108,7 +108,9 @@ class Validator:
         selectors = {
             block.terminator.operands[0] for block in blocks.values() if block.terminator.op == "Switch"
         }
-        early = [each for block in blocks.values() for each in block.body if each.result in selectors]
+        early = [
+            each for block in blocks.values() if selectors for each in block.body if each.result in selectors
+        ]
         for instruction in (*function.parameters, *phis, *early):  # edges need these types
             with located(instruction):
                 self._t.types[instruction.result] = self._t.declared[instruction.type]

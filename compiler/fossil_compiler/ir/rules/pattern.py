@@ -87,13 +87,18 @@ class Rule(NamedTuple):
 class Shape:
     """An operation of a pattern, with one order of its arguments."""
 
-    __slots__ = ("args", "once", "op", "probes")
+    __slots__ = ("args", "heads", "once", "op", "probes")
 
     def __init__(self, op: Op, args: tuple[Any, ...], once: bool) -> None:
         self.op = op
         self.args = args
         self.once = once
         self.probes = list(self._probes())
+        self.heads = [  # the opcodes that arguments must have, by place
+            (place, arg.op if isinstance(arg, Shape) else CONST)
+            for place, arg in enumerate(args)
+            if not isinstance(arg, Variable) or arg.constant
+        ]
 
     def _probes(self) -> Iterator[tuple[int, int, Any]]:
         """Quick tests that most failing matches fail: argument, its argument or -1, and what must be there.
@@ -113,9 +118,8 @@ class Shape:
 
     def admits(self, ops: tuple[Op, ...]) -> bool:
         """Could it match arguments with these opcodes?"""
-        for arg, op in zip(self.args, ops, strict=True):
-            free = isinstance(arg, Variable) and not arg.constant
-            if not free and op is not (arg.op if isinstance(arg, Shape) else CONST):
+        for place, op in self.heads:  # noqa: SIM110 (a generator doubles the cost)
+            if ops[place] is not op:
                 return False
         return True
 

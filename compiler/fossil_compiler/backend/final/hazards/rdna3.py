@@ -22,7 +22,7 @@ from fossil_compiler.backend.final.flow import (
     scalar_mask,
 )
 from fossil_compiler.isa.opcodes import OPCODES, Format
-from fossil_compiler.mir.model import Block, Fields, Instr, Program
+from fossil_compiler.mir.model import Block, Instr, Program, immediate
 
 _DEPCTR = OPCODES["s_waitcnt_depctr"]
 _NO_WAIT = 0xFFFF  # clearing a counter's bits waits until it is zero
@@ -146,7 +146,7 @@ def cure(program: Program) -> None:
         for instr in instrs:
             reads = VCC_BITS if instr.op.reads_vcc else register_mask(instr.srcs)
             if counters := state.counters_before(instr, reads):
-                result.append(Instr(_DEPCTR, [], [], Fields(simm16=_NO_WAIT & ~counters)))
+                result.append(Instr(_DEPCTR, [], [], immediate(_NO_WAIT & ~counters)))
                 state.wait(counters)
             state.issue(instr, reads, wave64)
             result.append(instr)
