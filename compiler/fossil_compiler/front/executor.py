@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any
 
 from fossil_compiler.errors import InternalError
+from fossil_compiler.front.declared_precision import round_trip, widened_ids
 from fossil_compiler.front.instructions import (
     arithmetic,
     composites,
@@ -73,6 +74,7 @@ class Executor:
     def __init__(self, t: Context) -> None:
         self.t = t
         self._flags: dict[int, tuple[bool, bool]] = {}
+        self._widened: set[int] = set()
         self._bodies: dict[int, list[Statement]] = {}
         self._work = 0
         self._depth = 0
@@ -83,6 +85,9 @@ class Executor:
         `flags` say which instructions are precise and which are relaxed.
         """
         t, self._flags = self.t, flags
+        self._widened = widened_ids(
+            t, {key for key, (precise, relaxed) in flags.items() if relaxed and not precise}
+        )
         booleans = {
             key: bool(value[0].attr)
             for key, value in t.values.items()
@@ -109,7 +114,7 @@ class Executor:
             if value is not None:
                 if (size := len(value)) != types[result].size:
                     raise InternalError(f"{instruction} was given {size} scalars")
-                values[result] = value
+                values[result] = round_trip(b, value) if flags and result in self._widened else value
                 self._work += size
             if self._work > MAX_WORK:
                 raise Unsupported(f"a shader that handles more than {MAX_WORK} scalars")

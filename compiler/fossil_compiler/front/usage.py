@@ -98,8 +98,11 @@ class Usage:
         else:
             self.writes_images = True
 
+    def root_of(self, pointer: int) -> int:
+        return self._roots.get(pointer, pointer)
+
     def _write(self, pointer: int, written: set[int]) -> None:
-        written.add(self._roots.get(pointer, pointer))
+        written.add(self.root_of(pointer))
         self.writes_buffers |= self.types[pointer].storage in ("Uniform", "StorageBuffer", PHYSICAL)
 
     def _find_transforms(self, definition: Definition) -> None:

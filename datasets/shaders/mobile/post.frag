@@ -10,7 +10,7 @@ precision mediump float;
 
 layout(constant_id = 0) const bool TONEMAP = false;
 
-layout(push_constant) uniform Pass { highp vec2 texel; float amount; float bloom; float vignette; float exposure; } pass;
+layout(push_constant) uniform Pass { vec2 texel; float amount; float bloom; float vignette; float exposure; } pass;
 layout(binding = 0) uniform mediump sampler2D scene;
 layout(binding = 1) uniform mediump sampler2D bloom;
 layout(binding = 2) uniform mediump sampler2D grading_strip;

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections import Counter
 
 import pytest
 
@@ -32,7 +33,8 @@ def test_a_lone_operation_is_not_worth_its_conversions():
 
 def test_vector_arithmetic_between_a_sample_and_an_export_is():
     pipeline = fragment("mediump vec4 t = texture(image, v.xy); color = max(t * t + t, 0.25) * t;")
-    assert instructions(pipeline) <= instructions(pipeline, mediump=False) - 8
+    assert instructions(pipeline) <= instructions(pipeline, mediump=False, fp_mode=False) - 8
+    assert instructions(pipeline) <= instructions(pipeline, mediump=False) - 6  # its packs are folded
 
 
 def linked(precision):
@@ -62,12 +64,6 @@ def test_a_varying_keeps_32_bits_unless_both_stages_allow_16():
     assert not any(each.launch.varying_halves for each in compiled(linked("highp"), "gfx1030"))
 
 
-def test_it_lowers_instructions_on_the_bundled_mobile_shaders():
-    items = [item for item in open_corpus().items if item.app == "mobile"][::18]
-    pipelines = [compiler_pipeline(item.pipeline()) for item in items]
-    assert sum(instructions(each) - instructions(each, mediump=False) for each in pipelines) < 0
-
-
 @pytest.mark.parametrize("seed", range(20))
 def test_the_minimum_cut_is_the_best_of_all_subsets(seed):
     rng = random.Random(seed)
@@ -85,3 +81,36 @@ def test_the_minimum_cut_is_the_best_of_all_subsets(seed):
 
     subsets = [set(each) for size in range(8) for each in itertools.combinations(range(7), size)]
     assert choices.best() == max(subsets, key=worth)
+
+
+ROUND_TRIPS = {
+    "a uniform": ("color = uv.xyxy + stride;", True),
+    "a variable that holds a precise result": ("mediump vec2 at = uv * uv; color = (at * uv).xyxy;", True),
+    "one that only relaxed arithmetic reads": ("mediump vec2 at = uv * uv; color = (at * at).xyxy;", False),
+    "a sample": ("color = texture(image, uv) * uv.x;", False),
+}
+
+
+@pytest.mark.parametrize("name", ROUND_TRIPS)
+def test_f2fmp_spares_a_declared_half_the_round_trip_to_a_precise_reader(name):
+    body, makes_one = ROUND_TRIPS[name]
+    source = f"""layout(binding = 0) uniform mediump sampler2D image; layout(location = 0) in vec2 uv;
+        layout(push_constant) uniform P {{ mediump float stride; }}; layout(location = 0) out vec4 color;
+        void main() {{ {body} }}"""
+    pipeline = Pipeline((glsl("fs", source),))
+    assert instructions(pipeline) == instructions(pipeline, mediump=False)
+    on, off = (compiled(pipeline, "gfx1030", f2fmp=setting)[0].statistics for setting in (True, False))
+    assert (off["CodeSize"] > on["CodeSize"]) == makes_one
+    assert_matches(pipeline, ["gfx1030"], f2fmp=False)
+
+
+@pytest.mark.parametrize("gpu", ["gfx1030", "gfx1100"])
+def test_it_costs_less_than_it_gains_on_the_bundled_mobile_shaders(gpu):
+    items = [item for item in open_corpus().items if item.app == "mobile"][::6]
+    totals = {setting: Counter() for setting in (True, False)}
+    for item, (setting, total) in itertools.product(items, totals.items()):
+        total.update(compiled(compiler_pipeline(item.pipeline()), gpu, mediump=setting)[0].statistics)
+    instrs, size, latency = (
+        totals[True][name] / totals[False][name] - 1 for name in ("Instrs", "CodeSize", "Latency")
+    )
+    assert instrs < 0 and size < 0 and instrs + latency < 0

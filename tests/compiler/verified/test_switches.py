@@ -28,7 +28,9 @@ def sample():
     return [(pipeline, code_hashes(pipeline)) for pipeline in pipelines]
 
 
-@pytest.mark.parametrize("switch", ["mad16", "legacy_mul", "mad_mix", "mediump", "mediump_cost", "fp_mode"])
+@pytest.mark.parametrize(
+    "switch", ["mad16", "legacy_mul", "mad_mix", "mediump", "mediump_cost", "f2fmp", "fp_mode"]
+)
 def test_a_switch_affects_a_minority_and_both_settings_verify(switch):
     affected = [
         pipeline for pipeline, hashes in sample() if code_hashes(pipeline, **{switch: False}) != hashes
