@@ -22,7 +22,7 @@ def schedule(program: Program) -> None:
     live = live_out(program)
     blocks = [_BlockScheduler(block, live[block.index], weight) for block in program.blocks]
     demands = [demand for block in blocks for demand in block.demand]
-    peak_vgprs = max(demand & _VGPRS for demand in demands)
+    peak_vgprs = _most_vgprs(demands)
     peak_sgprs = max(demands) >> _SGPR_SHIFT
     program.counts |= {"PreVGPRs": peak_vgprs, "PreSGPRs": peak_sgprs, "PeakVGPRs": peak_vgprs}
     if not program.options.schedule:
@@ -30,11 +30,17 @@ def schedule(program: Program) -> None:
     vgpr_limit = min(_vgprs_at_equal_occupancy(peak_vgprs, program), program.options.max_vgprs - 4)
     sgpr_limit = min(_FREE_SGPRS, program.options.max_sgprs - 12)
     for block in blocks:
+        accesses = {instr.op for instr in block.instrs if instr.op.counted}
         for unit in _WINDOW:
-            block.form_clauses(unit, vgpr_limit, sgpr_limit)
-    program.counts["PeakVGPRs"] = max(demand & _VGPRS for block in blocks for demand in block.demand)
+            if any(getattr(op, unit) for op in accesses):
+                block.form_clauses(unit, vgpr_limit, sgpr_limit)
+    program.counts["PeakVGPRs"] = max(_most_vgprs(block.demand) for block in blocks)
     if program.options.interleave and program.target.pipelined:
         _interleave(program, blocks, vgprs, vgpr_limit)
+
+
+def _most_vgprs(demands: list[int]) -> int:
+    return max(map(_VGPRS.__and__, demands))
 
 
 def _interleave(program: Program, blocks: "list[_BlockScheduler]", vgprs: list[int], limit: int) -> None:
@@ -69,6 +75,7 @@ class _BlockScheduler:
         self.demand = [sum(weight[id] for id in live)]  # before each instruction, and after the last
         self._find_last_uses()
         self.demand[:0] = self._demand_before(self.instrs, len(self.instrs) - 1, self.demand[0])
+        self._is_reordered = False
 
     def _find_last_uses(self) -> None:
         self.last_use = {value.id: i for i, instr in enumerate(self.instrs) for value in instr.srcs}
@@ -99,11 +106,13 @@ class _BlockScheduler:
         loads = [
             i
             for i, instr in enumerate(instrs)
-            if getattr(instr.op, unit) and instr.defs and not instr.op.stores
+            if instr.op.counted and getattr(instr.op, unit) and instr.defs and not instr.op.stores
         ]
         if not loads:
             return
-        self._find_last_uses()
+        if self._is_reordered:
+            self._find_last_uses()
+            self._is_reordered = False
         clauses: list[list[Instr]] = []
         for position in loads:  # a move only permutes what lies before the next load
             load = instrs[position]
@@ -158,7 +167,8 @@ class _BlockScheduler:
             op = instr.op
             wanted = needs_scc and op.writes_scc
             for value in instr.defs:
-                wanted = wanted or value.id in needed
+                if value.id in needed:
+                    wanted = True
             if not wanted:
                 passed.append(instr)
                 continue
@@ -184,8 +194,9 @@ class _BlockScheduler:
         old = self.demand[start : position + 1]
         if max(demands) >> _SGPR_SHIFT > max(sgpr_limit, max(old) >> _SGPR_SHIFT):
             return False
-        if unit != "smem" and max(demand & _VGPRS for demand in demands) > vgpr_limit:
+        if unit != "smem" and _most_vgprs(demands) > vgpr_limit:
             return False
         instrs[start : position + 1] = order
         self.demand[start : position + 1] = demands
+        self._is_reordered = True
         return True

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fossil_compiler.ir.facts import Facts
 from fossil_compiler.ir.floats import encode
 from fossil_compiler.ir.fold import controls_of, fold
-from fossil_compiler.ir.memory import SPACES, Contents, narrow_store, split_address
+from fossil_compiler.ir.memory import SPACES, Contents, is_split, narrow_store, split_address
 from fossil_compiler.ir.nodes import Function, If, Loop, Node, Region
 from fossil_compiler.ir.opcodes import BREAK, CONST, IF, LOOP, OPS, PHI, UNDEF, YIELD, Access, Op
 from fossil_compiler.ir.rules.pattern import (
@@ -45,7 +45,7 @@ class Scope(NamedTuple):
 
 def _is_unfolded(node: Node) -> bool:
     """An operation on constants that is left to the hardware, as one on a NaN is."""
-    return all(arg.op is CONST for arg in node.args)
+    return not node.args or (node.args[0].op is CONST and all(arg.op is CONST for arg in node.args))
 
 
 class Builder:
@@ -145,7 +145,7 @@ class Builder:
             if args[0].op is CONST or args[0].op is UNDEF:
                 return args[1] if args[0].attr else args[2]
             return args[1] if args[2].op is UNDEF else args[2] if args[1].op is UNDEF else None
-        if all(arg.op is CONST for arg in args):
+        if args[-1].op is CONST and all(arg.op is CONST for arg in args):
             pattern = fold(self.function, op.name, [arg.attr for arg in args], args[0].bits, bits, attr)
             return None if pattern is None else self.const(pattern, bits)
         return self.undef(bits) if len(args) == 1 and args[0].op is UNDEF else None
@@ -207,7 +207,8 @@ class Builder:
         key = (op, args, attr, bits)
         node = self._numbered.get(key)
         if node is None:
-            node = self._append(op, args, bits, attr)
+            node = Node(op, args, bits, attr)
+            self.region.append(node)
             if self._cse or not args:
                 self._numbered[key] = node
         return node
@@ -215,10 +216,11 @@ class Builder:
     def _access(self, op: Op, args: tuple[Node, ...], bits: int, access: Access) -> Node:
         space = SPACES[op.name]
         at = 1 if space == "buffer" else 0
-        wraps = space == "shared" and not self.function.target.lds_bounded_by_m0
-        base, access = split_address(args[at], access, self.facts, wraps)
-        if base is not args[at]:
-            args = (*args[:at], base or self.const(0), *args[at + 1 :])
+        if not is_split(args[at], access):
+            wraps = space == "shared" and not self.function.target.lds_bounded_by_m0
+            base, access = split_address(args[at], access, self.facts, wraps)
+            if base is not args[at]:
+                args = (*args[:at], base or self.const(0), *args[at + 1 :])
         if op.pure or (access.readonly and not op.effect):
             return self._numbered_node(op, args, bits, access)
         address = args[: at + 1]

@@ -18,6 +18,11 @@ _MAX_OFFSET = 1 << 20
 _MAX_REMEMBERED = 64
 
 
+def is_split(address: Node, access: Access) -> bool:
+    """A quick test for the commonest address that needs no splitting."""
+    return address.op is CONST and not address.attr and access.align == 1 << _MAX_ALIGN_LOG
+
+
 def split_address(address: Node, access: Access, facts: Facts, wraps: bool) -> tuple[Node | None, Access]:
     """Move the address's constant term into the offset; None stands for an address of zero.
 

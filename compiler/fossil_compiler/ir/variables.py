@@ -206,7 +206,7 @@ class _Exporter:
                     node.args = tuple([self._visible(arg, frame, len(homes)) for arg in node.args])
                     break
             homes[node] = frame, len(homes)
-            if isinstance(node, If | Loop):
+            if not node.bits and isinstance(node, If | Loop):
                 self.exits[node] = []
                 if isinstance(node, If):
                     self.region(node.then, _Frame(frame, node), loop)

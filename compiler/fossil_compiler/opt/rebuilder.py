@@ -47,7 +47,7 @@ class Rebuilder:
             args = tuple(map(forward, node.args))
             builder.precise = node.precise
             builder.relaxed = node.relaxed
-            if op in lower:
+            if lower and op in lower:
                 value = lower[op](builder, node, args)
                 if value is None:
                     continue

@@ -241,8 +241,10 @@ class _Packer:
 
 
 def pack_halves(program: Program) -> None:
+    instrs = (instr for block in program.blocks for instr in block.instrs)
     if not OPCODES["v_pk_fma_f16"].exists(program.target) or not any(
-        value.size == 2 for value in program.temps
+        instr.op in _PACKED or instr.relaxed or (instr.op is EXTRACT and instr.defs[0].size == 2)
+        for instr in instrs
     ):
         return
     packer = _Packer(program)

@@ -16,7 +16,9 @@ def start_of(bundle: Bundle) -> int:
     for slot in bundle.slots:
         if slot:
             chunk = min(slot)
-            first = min(first, (chunk << CHUNK_SHIFT) + (slot[chunk] & -slot[chunk]).bit_length())
+            bits = slot[chunk]
+            if (start := (chunk << CHUNK_SHIFT) + (bits & -bits).bit_length()) < first:
+                first = start
     return first
 
 
@@ -51,8 +53,9 @@ class Placement:
         for i, slot in enumerate(bundle.slots, register):
             for chunk, bits in slot.items():
                 self.taken[chunk][i] |= bits << high
-        if register != VCC or bundle.bank == VGPR:
-            self.count = max(self.count, register + len(bundle.slots))
+        end = register + len(bundle.slots)
+        if end > self.count and (register != VCC or bundle.bank == VGPR):
+            self.count = end
 
     def _first_fit(
         self, bundle: Bundle, registers: range, spread: Callable[[int], int] | None = None
@@ -62,6 +65,12 @@ class Placement:
             for i, slot in enumerate(bundle.slots)
             for chunk, bits in slot.items()
         ]
+        if len(pieces) == 1:
+            [(row, i, bits)] = pieces
+            for register in registers:
+                if not row[register + i] & bits:
+                    return register
+            return None
         for register in registers:
             for row, i, bits in pieces:
                 if row[register + i] & bits:
