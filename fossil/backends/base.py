@@ -116,6 +116,8 @@ class Compiler(ABC, Generic[Content]):
         self.options = options
         self.warnings: list[str] = []
         """Anything appended here is shown to the user, once."""
+        self.unread_options: frozenset[str] = frozenset()
+        """Those on which the latest result surely does not depend."""
 
     @abstractmethod
     def describe(self) -> Description: ...
@@ -155,6 +157,8 @@ class Backend:
     """The block's line order; by default that of today's Mesa."""
     verifiable: ClassVar[bool] = False
     """Whether its Compiler has `verify`."""
+    tells_unread_options: ClassVar[bool] = False
+    """Whether its Compiler sets `unread_options`."""
     cacheable = True
     """False where `Compiler.describe` cannot name all that the results depend on."""
     variables: ClassVar[str] = ""

@@ -18,6 +18,7 @@ from fossil.running.recorder import Recorder
 from fossil.running.runaways import RunawayWatch
 from fossil.running.sides import Side, prepared, without_a_driver
 from fossil.running.summary import summary
+from fossil.running.twins import Twins
 from fossil.workers.pool import Pool
 from fossil.workers.progress import progress_bar
 from fossil.workers.schedule import Job, Lane, Work, run_locally, slowest_first
@@ -66,12 +67,16 @@ def run_all(
         time_before = before.milliseconds if before else recorders[0].milliseconds
         watch = RunawayWatch(configurations[-1], options, time_before) if before or judges_the_last else None
         left = sum(len(lane.jobs) for lane in served)
+        all_tell = all(side.backend.tells_unread_options for side in sides)
+        twins = Twins(served if all_tell and options.cache and not options.scheduler else ())
 
         def deliver(lane: Lane, job: Job, reply: Reply[list[Row]]) -> None:
             nonlocal left, watch
             left -= 1
             for each in served[lane]:
                 owners[each].add(each, job.item, reply)
+            for spared in twins.spared(lane, job, reply):
+                deliver(*spared, reply)
             is_late = isinstance(reply.result, Failure) and reply.result.outcome == "timeout"
             if watch and is_late and owners[lane] is recorders[-1]:
                 watch.timed_out(lane.identity.target, job.item)
@@ -81,7 +86,12 @@ def run_all(
                 watch = watching
 
         try:
-            _execute(Work(list(served), Compile(), options.timeout, deliver), pool, options)
+            work = Work(
+                [lane for lane in served if not twins.follows(lane)], Compile(), options.timeout, deliver
+            )
+            _execute(work, pool, options)
+            if followers := twins.remaining():
+                _execute(replace(work, lanes=followers), pool, options)
         finally:
             for recorder in recorders:
                 recorder.store_held()

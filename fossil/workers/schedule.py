@@ -80,7 +80,7 @@ def _replies(work: Work[Value], pool: Pool, lane: Lane, jobs: list[Job]) -> Iter
 
 
 def run_locally(work: Work[Value], pool: Pool, cores: int) -> None:
-    """A thread for each core waits on a worker. This closes the pool."""
+    """A thread for each core waits on a worker. An error closes the pool."""
     lock = threading.Lock()
     stopped = threading.Event()
     finished: queue.SimpleQueue[tuple[Lane, Job, Reply[Value]] | Exception] = queue.SimpleQueue()
@@ -114,9 +114,11 @@ def run_locally(work: Work[Value], pool: Pool, cores: int) -> None:
             if isinstance(result, Exception):
                 raise result
             work.deliver(*result)
-    finally:
+    except BaseException:
         stopped.set()
         pool.close()
+        raise
+    finally:
         for thread in threads:
             thread.join()
         # After Ctrl-C or an error, what has finished still reaches the cache.

@@ -45,6 +45,7 @@ class Reply(NamedTuple, Generic[Value]):
     result: Value | Failure
     milliseconds: float = 0.0
     warnings: tuple[str, ...] = ()
+    unread_options: frozenset[str] = frozenset()
 
 
 def unreadable(error: CorpusError) -> Failure:
@@ -120,7 +121,7 @@ def _load(content: Item | Pipeline | File) -> Pipeline | File | Failure:
 
 def _answer(compiler: Compiler[Any], task: Task[Value], content: Pipeline | File | Failure) -> Reply[Value]:
     result: Value | Failure
-    started = time.perf_counter()
+    started, compiler.unread_options = time.perf_counter(), frozenset()
     try:
         result = content if isinstance(content, Failure) else task.perform(compiler, content)
     except Exception as error:
@@ -129,7 +130,7 @@ def _answer(compiler: Compiler[Any], task: Task[Value], content: Pipeline | File
     warnings = tuple(compiler.warnings)
     compiler.warnings.clear()
     sys.stdout.flush()
-    return Reply(result, milliseconds, warnings)
+    return Reply(result, milliseconds, warnings, compiler.unread_options)
 
 
 def _failure(error: Exception) -> Failure:

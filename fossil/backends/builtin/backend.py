@@ -47,6 +47,7 @@ def _value(name: str, text: str, default: Any) -> bool | int:
 class Builtin(Backend):
     summary = "Our own SPIR-V to AMD compiler"
     verifiable = True
+    tells_unread_options = True
     compiler = "fossil.backends.builtin.compiler:BuiltinCompiler"
     statistic_order = ORDER_2020
 

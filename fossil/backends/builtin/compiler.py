@@ -36,6 +36,20 @@ def failure_rows(content: Pipeline, error: Exception) -> list[Row]:
     ]
 
 
+class _Watched:
+    """Stands for the options, and comes to hold those that were read."""
+
+    def __init__(self, options: object) -> None:
+        self._options = options
+
+    def __getattr__(self, name: str) -> object:
+        if name not in vars(self._options):  # a method or a property could read any of them
+            vars(self).update(vars(self._options))
+        value = getattr(self._options, name)
+        setattr(self, name, value)
+        return value
+
+
 class BuiltinCompiler(Compiler[Pipeline]):
     def __init__(self, target: str, options: Mapping[str, str]) -> None:
         super().__init__(target, options)
@@ -61,7 +75,11 @@ class BuiltinCompiler(Compiler[Pipeline]):
         shaders = tuple(as_record(entry.Shader, shader) for shader in pipeline.shaders)
         with collection_paused(), compiling():
             own = as_record(entry.Pipeline, pipeline, shaders=shaders)
-            return list(entry.compile_pipeline(own, self.gpu, self.switches, listings))
+            # Another revision may copy its options, or remember what it made of them.
+            watched = self.switches if SOURCE in self.options else _Watched(self.switches)
+            compiled = list(entry.compile_pipeline(own, self.gpu, watched, listings))
+        self.unread_options = frozenset(vars(self.switches).keys() - vars(watched).keys())
+        return compiled
 
     def compile(self, content: Pipeline) -> list[Row]:
         return self._rows(content, listings=False)[0]

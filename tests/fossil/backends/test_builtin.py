@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,9 @@ import pytest
 
 import fossil_compiler
 from fossil.backends.builtin.compiler import BuiltinCompiler
+from fossil.config.configuration import from_words
+from fossil.config.run_options import RunOptions
+from fossil.running.runner import run_all
 from fossil_check.emulator import decode
 from fossil_compiler.options import SWITCHES
 from fossil_datasets import open_corpus
@@ -67,6 +71,27 @@ def test_a_folder_of_modules(cli, folder):
     # The other stages have pipeline state in a run, and none in `compile`.
     [row] = rows[rows.stage == "cs"].itertuples()
     assert (alone["Hash"], int(alone["Instrs"])) == (row.code_hash, row.Instrs)
+
+
+@pytest.mark.parametrize(
+    ("after", "is_shared"),
+    [("mad16=off", True), ("mad16=off schedule=off", False), ("mad16=off OTHER=1", False)],
+)
+def test_sides_share_a_compilation_that_read_no_option_in_which_they_differ(
+    tmp_path, monkeypatch, after, is_shared
+):
+    monkeypatch.setenv("FOSSIL_DB_CACHE", str(tmp_path))
+    sides = [from_words(["builtin"]), from_words(["builtin", *after.split()])]
+    columns = [*KEY, "outcome", "code_hash", "Instrs"]
+    options = RunOptions(targets=["gfx803"], sample=40, jobs=1)
+    shared = [results.table.to_pandas() for results in run_all(sides, options)]
+    apart = [results.table.to_pandas() for results in run_all(sides, replace(options, cache=False))]
+    for ours, expected in zip(shared, apart, strict=True):
+        pd.testing.assert_frame_equal(ours[columns], expected[columns])
+    assert (apart[0].code_hash != apart[1].code_hash).any()
+    # One compilation has one time.
+    assert ((shared[0].compile_ms == shared[1].compile_ms).mean() > 0.5) == is_shared
+    assert (apart[0].compile_ms == apart[1].compile_ms).mean() < 0.5
 
 
 def test_rows_have_the_keys_of_radv(cli, folder):
