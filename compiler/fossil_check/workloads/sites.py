@@ -1,7 +1,7 @@
 """The instructions whose operands can be steered, and the numbers that each of their aims asks for."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from random import Random
@@ -18,6 +18,7 @@ _NO_ARITHMETIC = (
     "Undef", "ImageQuery", "Control", "Memory", "Array", "Atomic", "Group", "Subgroup", "Interpolate",
     "ImageTexel", "ImageSparseTexels",
 )  # fmt: skip
+_RAREST = 2.0  # a factor of interest
 _ROUNDS = 2  # through all of a site's aims
 
 
@@ -59,6 +60,7 @@ class Sites:
             if (type_ := program.type_of[id_]).kind == "scalar" and type_.scalar.kind in self._constants:
                 self._constants[type_.scalar.kind].append(value.centre.item(0))
         blocks = [block for order in program.orders.values() for block in order]
+        self._counts = Counter(operation_of(each)[0] for block in blocks for each in block.body)
         exits = {each.merge.operands[0] for each in blocks if each.merge and each.merge.op == "LoopMerge"}
         exits |= {
             each.label for each in blocks if not each.body and exits.issuperset(successors(each) or [0])
@@ -75,7 +77,9 @@ class Sites:
             return None
         counts = self._program.type_of[operands[0]].scalar.kind == "int" and is_comparison(name)
         ends_loop = counts and "Than" in name and instruction.result in self._loop_tests
-        return Site(instruction, name, operands, interest(name), ends_loop)
+        # A wrong rule is about one kind of instruction, so a rare kind must not drown among the common.
+        rarity = _RAREST / max(self._counts[name], 1) ** 0.5
+        return Site(instruction, name, operands, interest(name) * rarity, ends_loop)
 
     def _steered_operands(self, name: str, operands: tuple[int, ...]) -> tuple[int, ...]:
         program = self._program
