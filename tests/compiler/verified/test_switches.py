@@ -10,7 +10,9 @@ from fossil_compiler.isa.targets import TARGETS
 from fossil_compiler.options import Options
 from fossil_compiler.pipeline import compile_pipeline
 from fossil_datasets import open_corpus
-from tests.support.matching import assert_matches
+from fossil_spirv.pipeline import Pipeline
+from tests.support.matching import assert_matches, compiled
+from tests.support.sources import glsl
 
 VERIFIED = 5
 
@@ -40,3 +42,22 @@ def test_a_switch_affects_a_minority_and_both_settings_verify(switch):
     for pipeline in affected[:VERIFIED]:
         for setting in (True, False):
             assert_matches(pipeline, ["gfx1010"], verifier, **{switch: setting})
+
+
+@pytest.mark.parametrize(
+    ("switch", "expression"),
+    [
+        ("mad32", "fma(v.x, v.y, v.z)"),
+        ("mad16", "float(fma(float16_t(v.x), float16_t(v.y), float16_t(v.z)))"),
+        ("legacy_mul", "fma(v.y == 0.0 ? 0.0 : v.x, v.x == 0.0 ? 0.0 : v.y, v.z)"),
+    ],
+)
+def test_an_off_side_keeps_an_fma_that_the_shader_wrote(switch, expression):
+    source = f"""layout(local_size_x = 64) in; layout(binding = 0) buffer B {{ vec4 data[]; }};
+        void main() {{
+            vec4 v = data[gl_LocalInvocationID.x]; data[gl_LocalInvocationID.x].w = {expression};
+        }}"""
+    pipeline = Pipeline((glsl("cs", source),))
+    on, off = (compiled(pipeline, "gfx1100", **{switch: setting})[0] for setting in (True, False))
+    assert off.statistics["Instrs"] == on.statistics["Instrs"]
+    assert_matches(pipeline, ["gfx1010", "gfx1100"], **{switch: False})

@@ -61,7 +61,17 @@ def _refract(b: Builder, incident: Values, normal: Values, ratio: Values) -> Val
 
 
 def _fma(b: Builder, x: Node, y: Node, z: Node) -> Node:
-    return b.emit("ffma", x, y, z) if b.precise else fma(b, x, y, z)
+    """Split for the rules' sake, unless the switch is off that would fuse it again."""
+    if b.precise:
+        return b.emit("ffma", x, y, z)
+    product = mul(b, x, y)
+    if product.op.name == "fmul" and not (b.options.mad16 if x.bits == 16 else b.options.mad32):
+        return b.emit("ffma", x, y, z)
+    if product.op.name == "fmul_legacy":  # no rule gains from the split
+        whole = b.emit("ffma", x, y, z)
+        if whole.op.name == "ffma_legacy":
+            return whole
+    return formulas.add(b, product, z)
 
 
 def _by_exponent(b: Builder, name: str, x: Node, *rest: Node) -> Node:
