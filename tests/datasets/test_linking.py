@@ -8,7 +8,7 @@ import pytest
 import fossil
 from fossil_datasets import open_corpus
 from fossil_datasets.item import content_digest
-from fossil_datasets.loose.linking import as_linked
+from fossil_datasets.loose.linking import as_library, as_linked, library_info
 from fossil_datasets.pack import write_archive
 from tests.support import needs
 from tests.support.archives import own_spirv, raw_entries, sample_pipelines
@@ -142,3 +142,13 @@ def test_a_run_from_before_libraries_has_other_input_digests(tmp_path):
     first, second = open_corpus([tmp_path]).items
     assert first.digest == released_digest(compute)
     assert second.digest != released_digest(fragment)
+
+
+def test_the_library_bit_goes_into_the_flags_of_the_chain():
+    items = open_corpus([needs.shared("faults/open/descriptor-heap.foz")]).items
+    [whole] = [item.pipeline() for item in items if "fs" in item.origin.stage_names()]
+    [own] = whole.record.info["pNext"]
+    info = as_library(whole).record.info
+    assert info["pNext"][0]["flags"] == own["flags"] | 0x800
+    recorded = replace(whole, record=replace(whole.record, info=library_info(whole.record.info)))
+    assert as_linked(recorded).record.info["pNext"] == [own]

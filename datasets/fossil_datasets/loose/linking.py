@@ -13,12 +13,23 @@ from fossil_spirv.vulkan import number, structure_type
 
 _LIBRARY = number("VK_PIPELINE_CREATE_LIBRARY_BIT_KHR")
 _LIBRARY_INFO = structure_type("VkGraphicsPipelineLibraryCreateInfoEXT")
+_FLAGS_2 = structure_type("VkPipelineCreateFlags2CreateInfo")
 _VERTEX_INPUT, _PRE_RASTERIZATION, _FRAGMENT_SHADER, _FRAGMENT_OUTPUT = 1, 2, 4, 8
 
 
 def has_companions(pipeline: Pipeline) -> bool:
     record = pipeline.record
     return record.tag is Tag.GRAPHICS and any(stage["name"] == COMPANION for stage in record.stage_infos())
+
+
+def _flagged(info: Json, is_library: bool) -> Json:
+    """Flags in the chain replace those of the create-info."""
+
+    def flagged(holder: Json) -> Json:
+        return holder | {"flags": holder["flags"] & ~_LIBRARY | _LIBRARY * is_library}
+
+    chain = [each for each in info.get("pNext", ()) if each["sType"] != _LIBRARY_INFO]
+    return flagged(info) | {"pNext": [flagged(each) if each["sType"] == _FLAGS_2 else each for each in chain]}
 
 
 def library_info(whole: Json) -> Json:
@@ -30,21 +41,16 @@ def library_info(whole: Json) -> Json:
     else:
         own, others = earlier, fragment
         parts = _PRE_RASTERIZATION | _VERTEX_INPUT * ("vertexInputState" in whole)
-    return whole | {
-        "flags": whole["flags"] | _LIBRARY,
-        "pNext": [*whole.get("pNext", ()), {"sType": _LIBRARY_INFO, "flags": parts}],
-        "stages": own,
-        OTHER_STAGES: others,
-    }
+    library = _flagged(whole, is_library=True) | {"stages": own, OTHER_STAGES: others}
+    library["pNext"].append({"sType": _LIBRARY_INFO, "flags": parts})
+    return library
 
 
 def as_linked(pipeline: Pipeline) -> Pipeline:
     """A whole pipeline, with every companion. A captured one stays as it is."""
     if OTHER_STAGES not in pipeline.record.info:
         return pipeline
-    info: Json = pipeline.record.info | {"stages": pipeline.record.stage_infos()}
-    info["flags"] &= ~_LIBRARY
-    info["pNext"] = [each for each in info.get("pNext", ()) if each["sType"] != _LIBRARY_INFO]
+    info = _flagged(pipeline.record.info, is_library=False) | {"stages": pipeline.record.stage_infos()}
     del info[OTHER_STAGES]
     return replace(pipeline, record=replace(pipeline.record, info=info))
 

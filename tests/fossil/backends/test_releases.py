@@ -72,7 +72,8 @@ def test_the_newest_mesa_without_its_record_is_not_accused(cli):
 def test_what_the_newest_mesa_changed(cli, target):
     corpus = [f"--corpus={needs.shared(f'faults/open/{name}')}" for name in (*OPEN, "descriptor-heap.foz")]
     done = cli("verify", needs.newest_mesa(), *corpus, "--target", target)
-    assert "7 executed, 7 matched" in done.out and "a descriptor heap is not modelled" in done.out + done.err
+    assert "7 executed, 7 matched" in done.out and done.code == 0
+    assert "2 not executed: a descriptor heap is not modelled" in done.err
 
 
 def test_a_chip_by_the_shims_own_id(cli):
@@ -83,10 +84,9 @@ def test_a_chip_by_the_shims_own_id(cli):
 
 
 def test_the_newest_chips(cli):
-    run = fossil.run(
-        needs.newest_mesa(), needs.shared("faults/open/bda.comp"), ["gb202", "ad102", "a610", "nvl"]
-    )
-    assert run["outcome"].tolist() == ["ok"] * 4
+    corpus = sorted(needs.shared("corpus/sascha-willems").glob("triangle.*"))  # a610 has no SPIR-V 1.5
+    run = fossil.run(needs.newest_mesa(), corpus, ["gb202", "ad102", "a610", "nvl"])
+    assert set(run["outcome"]) == {"ok"} and run["target"].nunique() == 4
 
 
 def test_the_newest_mesa_masks_the_address_of_a_scalar_load(cli, tmp_path):
