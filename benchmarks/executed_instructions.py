@@ -8,6 +8,7 @@ shader in waves of 32 executes more. ACO's NGG shaders run with culling switched
 
 import argparse
 import statistics
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from fossil.config.run_options import RunOptions
 from fossil.revisions.resolving import build_configuration
 from fossil.running.runner import run_task
 from fossil.workers.tasks import Task
+from fossil.workers.worker import Failure
 from fossil_check.drivers.builtin.driver import builtin_driver
 from fossil_check.judge.expectation import Mismatch
 from fossil_check.judge.verify import launched, run_trial
@@ -49,7 +51,7 @@ class CountAll(Task[Counts]):
                 (rows, listings),
                 compiler.all_listings,
                 compiler.target,
-                compiler.major_version,
+                compiler.releases,
             )
         except CompileError:
             return {}
@@ -78,6 +80,9 @@ def executed_pairs(
     from executed_instructions import CountAll  # a worker cannot unpickle it from __main__
 
     results = run_task(build_configuration(driver, options.targets), options, CountAll(settings))
+    for _, item, result in results:
+        if isinstance(result, Failure) and result.outcome != "unsupported":
+            print(f"{item.source}/{item.name} was not executed: {result.message}", file=sys.stderr)
     return {
         (target, item.source, item.name, stage): pair
         for target, item, counts in results

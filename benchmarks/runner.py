@@ -88,7 +88,7 @@ def write_corpus(template: str, folder: Path, pipelines: int) -> None:
     first = folder / "game0.foz"
     write_archive(first, map(variant, range(PIPELINES_PER_ARCHIVE)))
     with foz.open_archive(first) as archive:
-        [offset] = archive.index([Tag.APPLICATION], print)[Tag.APPLICATION].values()
+        [offset] = [offset for offset, tag, _ in archive.entries(print) if tag == Tag.APPLICATION]
         objects = first.read_bytes()[offset + len(archive.stored(offset)[0]) :]
     for number in range(1, full):
         info = real[0].application["applicationInfo"] | {"applicationName": f"game{number}"}

@@ -48,15 +48,15 @@ class MesaCompiler(VulkanCompiler):
         from fossil.backends.mesa.verifier import verify_pipeline  # only `verify` pays for numpy
 
         content = self.as_compiled(content)
-        return verify_pipeline(content, self.all_listings, self.target, self._releases, request)
+        return verify_pipeline(content, self.all_listings, self.target, self.releases, request)
 
     def code_to_verify(self, content: Pipeline) -> bytes | None:
         from fossil.backends.mesa.verifier import packed_code
 
-        return packed_code(self.as_compiled(content), self.all_listings, self.target, self._releases)
+        return packed_code(self.as_compiled(content), self.all_listings, self.target, self.releases)
 
     @cached_property
-    def _releases(self) -> "Releases":
+    def releases(self) -> "Releases":
         from fossil.backends.mesa.calibration import releases_for
 
         return releases_for(self.version, self.target, self.all_listings)
