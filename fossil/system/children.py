@@ -57,10 +57,17 @@ class Child(subprocess.Popen[bytes]):
     """`close`, or the end of a `with`, ends it and all that it has started."""
 
     def __init__(self, command: Sequence[str], grace: float = 0, **options: Any) -> None:
-        super().__init__(command, **{"start_new_session": True, **options})
-        self._grace = grace
-        self._is_closed = False
-        _REAPER.remember([grace, self.pid])
+        self._grace, self._is_closed, self.pid = grace, False, 0
+        _REAPER.remember(None)  # It is slow to start, and the child would be in nobody's care meanwhile.
+        try:
+            super().__init__(command, **{"start_new_session": True, **options})
+            _REAPER.remember([grace, self.pid])
+        except KeyboardInterrupt:
+            if self.pid:
+                self.end()
+            raise
+        finally:
+            _REAPER.forget(None)
 
     def end(self) -> None:
         """Safe from any thread."""

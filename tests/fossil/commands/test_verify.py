@@ -46,7 +46,7 @@ def sabotaged(tmp_path_factory):
     copy = shutil.copytree(Path(fossil_compiler.__file__).parent, folder / "fossil_compiler")
     with (copy / "pipeline.py").open("a") as file:
         file.write(SABOTAGE)
-    return f"builtin source={folder} mad32=off"
+    return f"builtin source={folder} mad32=off mad_mix=off"
 
 
 def cached_verdicts():
