@@ -1,12 +1,12 @@
 """Numbers as Mesa's commit messages print them."""
 
-import numpy as np
-
 Number = int | float
 
 
 def number(value: Number) -> str:
     if isinstance(value, float):
+        import numpy as np  # Not above, since OpenGL's workers load this module.
+
         return np.format_float_positional(value + 0.0, precision=12, fractional=False, trim="-")
     return str(value)
 

@@ -96,8 +96,8 @@ def test_hashes_are_not_statistics():
     assert from_driver(values) == ({"CodeSize": 8, "Early-preamble": 1}, "255")
 
 
-def test_workers_can_name_statistics_without_pandas():
-    program = "from fossil_reports.names import stages, statistics; import sys; exit('numpy' in sys.modules)"
+def test_workers_can_name_and_read_statistics_without_numpy():
+    program = "import sys, fossil.backends.mesa.opengl_compiler; exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
