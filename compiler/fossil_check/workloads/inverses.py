@@ -62,6 +62,8 @@ _BY_OPERAND: dict[str, tuple[_Inverse, ...]] = {
     "Log2": (lambda t, a: 2**t,),
     "Sin": (lambda t, a: math.asin(t),),
     "Cos": (lambda t, a: math.acos(t),),
+    "Radians": (lambda t, a: math.degrees(t),),
+    "Degrees": (lambda t, a: math.radians(t),),
     "Step": (lambda t, a, b: b + (t < 0.5), lambda t, a, b: a - (t < 0.5)),
     "SmoothStep": (lambda t, a, b, c: a, lambda t, a, b, c: b, lambda t, a, b, c: a + t * (b - a)),
 }

@@ -25,6 +25,8 @@ from fossil_spirv.pipeline import Pipeline
 
 _DEPTH_CHANNELS = {"FragDepth": 0, "FragStencilRefEXT": 1, "SampleMask": 2}
 SHORT_OUTPUTS = ("FragStencilRefEXT", "SampleMask")  # the hardware takes 16 bits of these
+POOR_SHARE = 0.5
+"""Of decided results, below which other inputs are sought."""
 COVERAGE_ALPHA = "mrtz", 0, 3
 MISC_CHANNELS = {"PointSize": 0, "PrimitiveShadingRateKHR": 1, "Layer": 2, "ViewportIndex": 3}
 VIEW_LAYER = Slot("Layer", 0, 0, U32, {})
@@ -99,6 +101,17 @@ class Observer:
             name_of(slot) for slot, value in self.outputs(outcome) if tight_as(value, slot.scalar).any()
         }
         return found | {key for key, memory in outcome.memory.items() if decided_cells(memory).any()}
+
+    def decided_share(self, outcome: Outcome) -> float:
+        """Of what the outcome writes. Races and undefined values lower it."""
+        written = decided = 0
+        for slot, value in self.outputs(outcome):
+            written += int(outcome.live.sum())
+            decided += int(tight_as(value, slot.scalar).sum())
+        for memory in outcome.memory.values():
+            written += int(memory.cells.written.sum())
+            decided += int(decided_cells(memory).sum())
+        return decided / written if written else 0.0
 
     def export_of(self, slot: Slot, result: Result, chip: Chip) -> tuple[ExportKey, bool]:
         """Where a fragment output or a vertex built-in must go, and whether packed."""

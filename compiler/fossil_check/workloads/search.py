@@ -13,7 +13,7 @@ from fossil_check.interpreter.values import UNDEFINED, Array
 from fossil_check.workload import WAVE, Workload
 from fossil_check.workloads.feeding import Feed, VertexFeed
 from fossil_check.workloads.hints import barriers, uses_atomic_results
-from fossil_check.workloads.observer import Observer, name_of
+from fossil_check.workloads.observer import POOR_SHARE, Observer, name_of
 from fossil_check.workloads.shaping import (
     ALL_WORKERS,
     EDGE_CASES,
@@ -126,6 +126,7 @@ class _Search:
         }
         self.reached: set[object] = set()
         self.spent = 0
+        self.had_a_poor_share = False
         self.cut_off: dict[int, object] = {}  # by attempt, the place where it was
 
     def attempt(self, attempt: int, steps: int, uses: Sequence[Uses] = ()) -> bool:
@@ -172,6 +173,7 @@ class _Search:
         if not decided and outcome.unwritten_shared and not self.zeroes_shared:
             self.zeroes_shared = True
             return self.attempt(attempt, steps)
+        self.had_a_poor_share |= reference.observer.decided_share(outcome) < POOR_SHARE
         if not decided and (not reference.silent or outcome.lost.all()):
             return False
         new = (decided | outcome.blocks) - self.reached
@@ -210,9 +212,12 @@ class _Search:
         return self.reference
 
     def _vary_workers(self) -> None:
-        """What an atomic returns is known only if it is alone, and a barrier matters only to busy waves."""
+        """What an atomic returns is known only if it is alone, and a barrier matters only to busy waves.
+
+        Sizes and strides of 1 also keep the lanes' stores apart, where random ones make them race.
+        """
         program, trials = self.interpreter.program, self.reference.trials
-        if uses_atomic_results(program):
+        if uses_atomic_results(program) or self.had_a_poor_share:
             self.attempt(ONE_WORKER, STEPS)
         in_loops = list(barriers(program))
         steps = min(BUDGET, 2000 + 4 * max(trial.outcome.steps for trial in trials))

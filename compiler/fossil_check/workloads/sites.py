@@ -19,6 +19,7 @@ _NO_ARITHMETIC = (
     "ImageTexel", "ImageSparseTexels",
 )  # fmt: skip
 _RAREST = 2.0  # a factor of interest
+_FIRST_AIMS = 4
 _ROUNDS = 2  # through all of a site's aims
 
 
@@ -29,6 +30,7 @@ class Site:
     operands: tuple[int, ...]
     interest: float
     ends_loop: bool
+    ordinal: int  # among those of its name
     times: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # by base
     nearness: float = 1.0  # to a changed instruction
     rank: int = 0  # of the next aim
@@ -61,6 +63,7 @@ class Sites:
                 self._constants[type_.scalar.kind].append(value.centre.item(0))
         blocks = [block for order in program.orders.values() for block in order]
         self._counts = Counter(operation_of(each)[0] for block in blocks for each in block.body)
+        self._made: Counter[str] = Counter()
         exits = {each.merge.operands[0] for each in blocks if each.merge and each.merge.op == "LoopMerge"}
         exits |= {
             each.label for each in blocks if not each.body and exits.issuperset(successors(each) or [0])
@@ -79,7 +82,8 @@ class Sites:
         ends_loop = counts and "Than" in name and instruction.result in self._loop_tests
         # A wrong rule is about one kind of instruction, so a rare kind must not drown among the common.
         rarity = _RAREST / max(self._counts[name], 1) ** 0.5
-        return Site(instruction, name, operands, interest(name) * rarity, ends_loop)
+        self._made[name] += 1
+        return Site(instruction, name, operands, interest(name) * rarity, ends_loop, self._made[name] - 1)
 
     def _steered_operands(self, name: str, operands: tuple[int, ...]) -> tuple[int, ...]:
         program = self._program
@@ -102,8 +106,10 @@ class Sites:
     ) -> Iterator[tuple[Place, float]]:
         """All components of a vector get the aim, or else one."""
         types, random = self._program.type_of, self._random
+        if rank < _FIRST_AIMS:  # instructions of one kind take them in turn, so that each is tried early
+            rank = (rank + site.ordinal) % _FIRST_AIMS
         if loop := site.loop_limit(history, base, lane):
-            limits = loop_aims(site.name, *loop[1:])
+            limits = loop_aims(site.name, *loop[1:], types[site.operands[0]].scalar.row_bits)
             site.spent |= site.rank + 1 >= _ROUNDS * len(limits)
             yield loop[0], limits[rank % len(limits)]
             return

@@ -19,8 +19,10 @@ from fossil_check.interpreter.values import Array, Value
 from fossil_check.workload import Dispatch, Fragments
 from fossil_check.workloads.editing import Edits
 from fossil_check.workloads.history import History, Place
+from fossil_check.workloads.observer import POOR_SHARE
+from fossil_check.workloads.remedies import defined, opened
 from fossil_check.workloads.search import Reference
-from fossil_check.workloads.shaping import linked
+from fossil_check.workloads.shaping import ONE_WORKER, linked
 from fossil_check.workloads.sites import Site, Sites
 from fossil_check.workloads.solving import Solver
 from fossil_check.workloads.trial import Inputs, Trial
@@ -47,10 +49,14 @@ _Turn = tuple[float, int, int, int, int]
 class Base(NamedTuple):
     trial: Trial
     solver: Solver
+    share: float
+    """Of its results, those that are decided. Only they can show a fault."""
 
 
-def _work_of(trial: Trial) -> int:
-    return sum(int(np.count_nonzero(mask)) for _, _, mask in trial.outcome.events[::8])
+def _work_of(trial: Trial, share: float) -> float:
+    """In the second half, since lanes that a bounds check turns away are still there at the start."""
+    events = trial.outcome.events
+    return share * sum(int(np.count_nonzero(mask)) for _, _, mask in events[len(events) // 2 :: 4])
 
 
 class Steering:
@@ -81,7 +87,7 @@ class Steering:
         self._latest: Trial | None = None
         self._repairing = 0
         for trial in reference.trials:
-            self.learn(trial)
+            self._start_from(trial)
 
     @property
     def trials(self) -> list[Trial]:
@@ -94,13 +100,12 @@ class Steering:
         return self._repairing + sum(base.solver.visited for base in self._bases)
 
     def learn(self, trial: Trial) -> None:
-        """A trial that reaches further, or keeps more lanes busy, is one to start from."""
+        """A trial that reaches further is one to start from."""
         self._latest = trial
-        is_known = trial.outcome.blocks <= self._reached and all(
-            trial is not each for each in self._reference.trials
-        )
-        if is_known and not (self.explores and _work_of(trial) > 2 * max(map(_work_of, self.trials))):
-            return
+        if not trial.outcome.blocks <= self._reached:
+            self._start_from(trial)
+
+    def _start_from(self, trial: Trial) -> None:
         self._reached |= trial.outcome.blocks
         number = len(self._bases)
         self._bases.append(self._base(trial))
@@ -129,7 +134,7 @@ class Steering:
 
     def _find_loop_limits(self, number: int) -> None:
         """An extreme number in one of them would only make its loop endless."""
-        trial, solver = self._bases[number]
+        trial, solver, _ = self._bases[number]
         edits = Edits(trial.inputs)
         edits.may_share = True
         for site in self._sites.values():
@@ -144,8 +149,9 @@ class Steering:
         vertex, producer = self._reference.producer, None
         if trial.vertices and vertex:
             producer = Solver(History(vertex.program, trial.vertices), vertex.observer.pipeline.attributes)
-        attributes = self._reference.observer.pipeline.attributes
-        return Base(trial, Solver(History(self._program, trial), attributes, producer))
+        observer = self._reference.observer
+        solver = Solver(History(self._program, trial), observer.pipeline.attributes, producer)
+        return Base(trial, solver, observer.decided_share(trial.outcome))
 
     @cached_property
     def _successors(self) -> dict[int, tuple[int, ...]]:
@@ -202,7 +208,7 @@ class Steering:
     def workloads(self) -> Iterator[Inputs]:
         """The same ones in the same order, however many are taken. Tell `learn` what came of each."""
         turns = troubles = 0
-        yield from self._opened()
+        yield from self._remedies() if self._bases else ()
         while True:
             explores = (
                 turns < _FURTHER and (self.is_urgent or troubles > 3 * turns) and turns <= 2 * troubles + 1
@@ -217,28 +223,27 @@ class Steering:
                 if inputs := self._repaired():
                     yield inputs
 
-    def _opened(self) -> Iterator[Inputs]:
-        """If a bounds check leaves most invocations idle, a limit that lets them work."""
-        if self._program.shader.stage != "cs" or not self._bases:
-            return
-        base = max(self._bases, key=lambda each: _work_of(each.trial))
-        events = base.trial.outcome.events
-        busy = events[2 * len(events) // 3][2]
-        for time, (instruction, _, mask) in enumerate(events if 4 * busy.sum() < len(busy) else ()):
-            if instruction.op == "BranchConditional" and (mask & busy).any():
-                lane, edits = (
-                    int(np.flatnonzero(mask)[-1]),
-                    Edits(base.trial.inputs).continued(base.trial.inputs),
-                )
-                place = Place(instruction.operands[0], 0, lane, time)
-                now, wanted = (
-                    base.solver.history.scalar(place._replace(lane=n))[0] for n in (lane, int(busy.argmax()))
-                )
-                edits.may_share = self.explores = True
-                edits.enlarge(_IMAGE_SIDES[0])
-                if now != wanted and base.solver.wish(place, wanted, edits, self._random):
-                    yield self._finished(edits)
-                    return
+    def _remedies(self) -> Iterator[Inputs]:
+        for _ in range(_REPAIRS):
+            busiest = max(self._bases, key=lambda base: _work_of(base.trial, base.share))
+            if any(base.share >= POOR_SHARE for base in self._bases):
+                break
+            if edits := defined(busiest.solver, self._random):
+                yield from self._improving(busiest, edits)
+        if self._program.shader.stage == "cs":
+            # With sizes of 1 no lanes race, but products and quotients are trivial. So both are of use.
+            for base in [each for each in self._bases if each is busiest or each.trial.attempt == ONE_WORKER]:
+                if edits := opened(base.solver, self._random):
+                    yield from self._improving(base, edits)
+
+    def _improving(self, base: Base, edits: Edits) -> Iterator[Inputs]:
+        """Their trial is one to start from if it decides far more work than the base does."""
+        self.explores = True
+        yield self._finished(edits)
+        if (trial := self._latest) and trial is not self._bases[-1].trial:
+            share = self._reference.observer.decided_share(trial.outcome)
+            if _work_of(trial, share) > 2 * _work_of(base.trial, base.share):
+                self._start_from(trial)
 
     def _repaired(self) -> Inputs | None:
         """If the latest changes turned the shader away from most of its work, as a bounds check does."""
@@ -328,8 +333,11 @@ class Steering:
             is_behind = self._priority(waiting[0], self._postponed[waiting[0]][0]) > queue[0][0]
             waiting = [] if self._count % (2 if is_behind else 4) == 1 else waiting
         leader = waiting[0] if waiting else queue[0][2]
-        outcomes = [(self._bases[each].trial.outcome, times[0]) for each, times in leader.times.items()]
-        merits = [each.events[time][2].sum() ** 0.75 / (each.steps + 500) for each, time in outcomes]
+        starts = [(self._bases[each], times[0]) for each, times in leader.times.items()]
+        merits = [
+            (trial.outcome.events[time][2].sum() * (share + 0.01)) ** 0.75 / (trial.outcome.steps + 500)
+            for (trial, _, share), time in starts
+        ]
         [number] = random.choices(list(leader.times), merits)
         base = self._bases[number]
         edits, free, group = Edits(base.trial.inputs), *self._lanes(base, leader.times[number][0])
@@ -374,7 +382,7 @@ class Steering:
 
     def _pursue(self, site: Site, rank: int, number: int, edits: Edits, free: Array) -> bool | None:
         """Whether inputs were found for an aim. None if the aim is not one for this instruction."""
-        (trial, solver), random, program = self._bases[number], self._random, self._program
+        (trial, solver, _), random, program = self._bases[number], self._random, self._program
         time = random.choice(site.times[number])
         mask = trial.outcome.events[time][2]
         lanes = np.flatnonzero(mask & free)

@@ -82,16 +82,21 @@ def integer_aims(name: str, now: Sequence[float], bits: int, constant: float, ra
         return [*near, *general]
     if name in _DIVISIONS:
         a, b = now
-        multiple = random.randrange(top, 2 * top) // (b or 1) * b
+        divisor: Aim = {} if abs(b) > 1 else {1: small}  # by 1, every way of dividing is right
+        b = divisor.get(1, b)
+        multiple = random.randrange(top, 2 * top) // b * b
         return [
-            {0: -small},
-            {0: multiple - 1},
+            {**divisor, 0: -small},
+            {**divisor, 0: multiple - 1},
             {1: -1},
-            {0: beyond(a, 24) + 1},
+            {**divisor, 0: beyond(a, 24) + 1},
             {1: small},
-            {0: multiple},
+            {**divisor, 0: multiple},
             *general,
         ]
+    if name.endswith("MulExtended"):  # the high half is 0 unless the factors are large together
+        huge = [random.randrange(top, 2 * top) for _ in now]
+        return [dict(enumerate(huge)), {1: huge[1]}, {0: beyond(now[0], 24), 1: huge[1]}, *general]
     if name.startswith("Shift"):
         return [*general[:4:2], {1: random.randrange(bits // 2, bits)}, *general[4::2], {1: bits - 1}, {1: 0}]
     if name.startswith("BitField"):
@@ -101,10 +106,14 @@ def integer_aims(name: str, now: Sequence[float], bits: int, constant: float, ra
     return general
 
 
-def loop_aims(name: str, first: float, step: float) -> list[float]:
+def loop_aims(name: str, first: float, step: float, bits: int) -> list[float]:
     """Limits for a counter: more turns than are unrolled, odd ones, none, and a part of one."""
-    limits = [first + turns * step for turns in (33, 3, 0, 7, 1, 65, 2, 17)]
-    return [*limits, first + 2 * step + 1, *[first - 3 * step] * name.startswith("S")]
+    limits = [*(first + turns * step for turns in (33, 3, 0, 7, 1, 65, 2, 17)), first + 2 * step + 1]
+    if name.startswith("S"):  # the one extreme that ends the loop at once, and a limit just behind the start
+        top = 1 << bits - 1
+        limits[3:3] = [-top if step > 0 else top - 1]
+        limits.append(first - 3 * step)
+    return limits
 
 
 def float_aims(

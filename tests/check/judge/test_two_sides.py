@@ -32,6 +32,28 @@ WRONG = {
         "cs",
         *(LOOP % limit for limit in ("x.length()", "(x.length() == 33 ? 32 : x.length())")),
     ),
+    "the least limit": (
+        "cs",
+        *(
+            f"float sum = 0; for (int n = 0; {test}; n++) sum += x[n & 63]; y[i] = sum;"
+            for test in ("n < int(stride)", "n - int(stride) < 0")
+        ),
+    ),
+    "a product's high half": (
+        "cs",
+        *(
+            f"uint a, b; umulExtended(stride >> 8, {factor}, a, b); y[i] = a;"
+            for factor in ("i * 4099", "(i * 4099 & 0xffffff)")
+        ),
+    ),
+    "a huge element, and a divisor that is lost in its error": (
+        "cs",
+        *(
+            f"y[3 * i] = 1; float q = {top} / (cos(radians(scale / 64)) - 1); "
+            "y[3 * i + 1] = q; y[3 * i + 2] = -q;"
+            for top in ("x[i]", "min(x[i], 1e9)")
+        ),
+    ),
     "a bright texel": ("fs", "o = min(texture(tex, v.xy), 100);", "o = texture(tex, v.xy);"),
     "a tie": ("fs", "o = vec4(v.x * 4 < 1.25);", "o = vec4(v.x * 4 <= 1.25);"),
     "a wide screen": ("fs", "o = vec4(int(gl_FragCoord.x));", "o = vec4(int(gl_FragCoord.x) & 1023);"),
