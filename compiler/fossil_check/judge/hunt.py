@@ -28,6 +28,7 @@ _NARROW = 64  # changed instructions, up to which it pays to find them in the SP
 _FEWEST_STEPS = 9000  # that a workload may take
 _LOST, _ADDED = 12.0, 4.0  # factors of priority
 _LONGER = 4  # times as many, if it lengthens a loop
+_OVERRUN = 16  # times the budget that the first workload may cost
 _RUN_COST, _INSTRUCTION_COST, _SOLVING_COST = 1200, 14, 25
 
 
@@ -109,6 +110,9 @@ class _Hunt:
         self._focused, self._blocks = 0, set[int]()  # the trials and blocks in which they were looked for
 
     def suspicions(self) -> Iterator[list[Witness]]:
+        shortest = min(result.instructions for _, result in self._sides[1].results)
+        if 2 * _INSTRUCTION_COST * shortest > _OVERRUN * self._budget:
+            return
         self._steering.is_urgent = bool(self.changes[1].changed - self.executed[1])
         for inputs in self._steering.workloads():
             yield from self._try(inputs)

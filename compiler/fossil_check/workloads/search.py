@@ -173,7 +173,8 @@ class _Search:
         if not decided and outcome.unwritten_shared and not self.zeroes_shared:
             self.zeroes_shared = True
             return self.attempt(attempt, steps)
-        self.had_a_poor_share |= reference.observer.decided_share(outcome) < POOR_SHARE
+        if workload.stage == "cs" and not self.had_a_poor_share:
+            self.had_a_poor_share = reference.observer.decided_share(outcome) < POOR_SHARE
         if not decided and (not reference.silent or outcome.lost.all()):
             return False
         new = (decided | outcome.blocks) - self.reached

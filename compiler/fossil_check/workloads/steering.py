@@ -21,7 +21,7 @@ from fossil_check.workloads.editing import Edits
 from fossil_check.workloads.history import History, Place
 from fossil_check.workloads.observer import POOR_SHARE
 from fossil_check.workloads.remedies import defined, opened
-from fossil_check.workloads.search import Reference
+from fossil_check.workloads.search import STEPS, Reference
 from fossil_check.workloads.shaping import ONE_WORKER, linked
 from fossil_check.workloads.sites import Site, Sites
 from fossil_check.workloads.solving import Solver
@@ -226,7 +226,8 @@ class Steering:
     def _remedies(self) -> Iterator[Inputs]:
         for _ in range(_REPAIRS):
             busiest = max(self._bases, key=lambda base: _work_of(base.trial, base.share))
-            if any(base.share >= POOR_SHARE for base in self._bases):
+            is_slow = busiest.trial.outcome.steps > STEPS  # interpreting it again would use up any budget
+            if is_slow or any(base.share >= POOR_SHARE for base in self._bases):
                 break
             if edits := defined(busiest.solver, self._random):
                 yield from self._improving(busiest, edits)
