@@ -82,6 +82,12 @@ def wait_for(condition, seconds=60):
         time.sleep(0.05)
 
 
+def heed_signals():
+    """For `preexec_fn`. A test runner in the background or under nohup passes these on as ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import toy_repository
 from tests.support.needs import program
+from tests.support.toy_backend import heed_signals
 from tests.support.toy_repository import Checkout, log_named_in
 
 own_git, toy = toy_repository.own_git, toy_repository.toy
@@ -207,7 +208,7 @@ def test_an_interrupted_build_keeps_nothing_and_is_done_again(cli, toy, interrup
             [sys.executable, "-m", "fossil", "run", "toy rev=main", "-o", "x.parquet"],
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=heed_signals,
         )
 
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import needs
-from tests.support.toy_backend import is_running, wait_for
+from tests.support.toy_backend import heed_signals, is_running, wait_for
 
 SHADER = """#version 450
 layout(binding = 0) buffer Data { float f[]; };
@@ -38,8 +38,9 @@ def ended(stop, *words):
     scratch = Path("scratch").absolute()
     scratch.mkdir()
     environment = os.environ | {"TMPDIR": str(scratch)}
+    command = [sys.executable, "-m", "fossil", *words]
     try:
-        with subprocess.Popen([sys.executable, "-m", "fossil", *words], env=environment) as process:
+        with subprocess.Popen(command, env=environment, preexec_fn=heed_signals) as process:
             wait_for(Path("hanging").exists)
             assert len(marked(scratch)) > 2
             process.send_signal(stop)
