@@ -99,6 +99,4 @@ if __name__ == "__main__":
     from fossil.cli import main
 
     BACKENDS["toy"] = ENTRY
-    # A test runner in the background passes SIGINT on as ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     main()

@@ -2,13 +2,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 from tests.support import toy_repository
 from tests.support.needs import program
-from tests.support.toy_backend import heed_signals
+from tests.support.toy_backend import heed_signals, is_running, wait_for
 from tests.support.toy_repository import Checkout, log_named_in
 
 own_git, toy = toy_repository.own_git, toy_repository.toy
@@ -188,13 +187,6 @@ def test_an_artifact_that_loads_a_library_from_the_worktree_is_refused(cli, toy)
     assert "libcost.so, which the next build replaces" in cli("run", "toy rev=main", "-o", "x.parquet").err
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupted_build_keeps_nothing_and_is_done_again(cli, toy, interruption):
     hold, pid_file = toy.folder / "hold", toy.folder / "pid"
@@ -213,11 +205,11 @@ def test_an_interrupted_build_keeps_nothing_and_is_done_again(cli, toy, interrup
 
     try:
         with start() as process:
-            wait_until(lambda: pid_file.exists() and pid_file.read_text())
+            wait_for(lambda: pid_file.exists() and pid_file.read_text(), 120)
             process.send_signal(interruption)
             assert "Traceback" not in process.stderr.read()
         assert not list(toy.folder.glob("our cache/builds/*/kept/*"))
-        wait_until(lambda: not is_running(int(pid_file.read_text())))
+        wait_for(lambda: not is_running(int(pid_file.read_text())), 120)
     finally:
         hold.unlink()
     assert "Instrs: 100 -> 90 " in cli("compare", "toy rev=main~", "toy rev=main").out
@@ -230,18 +222,10 @@ def test_two_commands_take_turns_at_a_worktree(toy, tmp_path):
     command = [sys.executable, "-m", "fossil", "run", "toy rev=main"]
     with subprocess.Popen(command, cwd=tmp_path) as first:
         try:
-            wait_until(started.exists)
+            wait_for(started.exists, 120)
             second = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
             assert "Waiting for another build" in second.stderr.readline()
         finally:
             hold.unlink()
         second.communicate()
     assert (first.returncode, second.returncode, len(toy.take("built"))) == (0, 0, 1)
-
-
-def is_running(pid):
-    try:
-        with open(os.path.join("/proc", str(pid), "stat")) as status:
-            return status.read().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False

@@ -12,7 +12,7 @@ from fossil.errors import UserError
 from fossil.revisions.resolving import build_configuration
 from fossil.running.runner import run_all, run_task
 from tests.support.needs import ROOT
-from tests.support.toy_backend import COMMAND, Shout, is_running, wait_for
+from tests.support.toy_backend import COMMAND, Shout, heed_signals, is_running, wait_for
 
 HANG_WITH_CHILD = "(home / 'child').write_text(str(subprocess.Popen(['sleep', '600']).pid)); time.sleep(600)"
 
@@ -183,7 +183,9 @@ def test_an_interrupted_run_leaves_no_worker_and_resumes(toy, stop, tmp_path):
     toy.write(a="", b="pass", c=f"if not (home / 'go').exists(): time.sleep(0.5); {HANG_WITH_CHILD}")
     output = tmp_path / "run.parquet"
     command = [*COMMAND, "run", toy.configuration, "--corpus", toy.corpus, "-j", "1", "-o", output]
-    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, cwd=ROOT, stderr=subprocess.PIPE, text=True, preexec_fn=heed_signals
+    ) as process:
         wait_for(lambda: (toy.home / "child").exists() and (toy.home / "child").read_text())
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
